@@ -1,0 +1,99 @@
+#include "backend/host/evaluator.h"
+
+#include <algorithm>
+
+#include "absl/log/log.h"
+#include "backend/host/kernels.h"
+
+namespace tilewright {
+namespace {
+
+using host::Operands;
+using host::Tensors;
+using Result = absl::StatusOr<Tensors>;
+
+Result Run(const op::Input&, Operands, const Dims&) {
+  LOG(FATAL) << "an input has no value of its own";
+}
+
+Result Run(const op::Constant& op, Operands, const Dims&) {
+  return Tensors{op.value};
+}
+
+Result Run(const op::Iota& op, Operands, const Dims& shape) {
+  return Tensors{Tensor::FromInts({DType::kI64, shape}, Range(0, op.size))};
+}
+
+Result Run(const op::If& op, Operands in, const Dims&) {
+  return Evaluate(in[0].Get(0).ToInt() != 0 ? *op.then_body : *op.else_body,
+                  in.subspan(1));
+}
+
+Result Run(const op::Loop& op, Operands in, const Dims&) {
+  Tensors state(in.begin(), in.end());
+  for (int64_t trip = 0; trip != op.trips && state[0].Get(0).ToInt() != 0;
+       ++trip) {
+    if (trip == kMaxLoopTrips) {
+      return Invalid("the loop has not ended after ", trip, " iterations");
+    }
+    state[0] = Tensor(Scalar::FromInt(DType::kI64, trip));
+    ABSL_ASSIGN_OR_RETURN(const Tensors next, Evaluate(*op.body, state));
+    std::ranges::copy(next, state.begin());
+  }
+  return Tensors(state.begin() + 1,
+                 state.begin() + std::ssize(op.body->outputs()));
+}
+
+// Every other op has a kernel, which can fail only on the values it is given.
+template <typename T>
+Result Run(const T& op, Operands in, const Dims& shape) {
+  auto result = host::Compute(op, in, shape);
+  if constexpr (std::is_same_v<decltype(result), Tensor>) {
+    return Tensors{std::move(result)};
+  } else {
+    return result;
+  }
+}
+
+}  // namespace
+
+Result EvaluateOp(const Graph& graph, const Op& op, Operands operands) {
+  auto run = [&](const auto& attrs) -> Result {
+    for (const ValueId id : op.results) {
+      ABSL_RETURN_IF_ERROR(CheckHostTensor(graph.type(id)));
+    }
+    return Run(attrs, operands,
+               op.results.empty() ? Dims() : graph.type(op.results[0]).shape);
+  };
+  Result results = std::visit(run, op.attrs);
+  if (!results.ok()) return InContext(results.status(), op.origin.ToString());
+  return results;
+}
+
+Result Evaluate(const Graph& graph, Operands inputs) {
+  CHECK_EQ(inputs.size(), graph.inputs().size());
+  IdVector<ValueId, Tensor> values(graph.value_count());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    CHECK_EQ(inputs[i].type(), graph.type(graph.inputs()[i]));
+    values[graph.inputs()[i]] = inputs[i];
+  }
+  for (const Op& op : graph.ops()) {
+    if (op.Is<op::Input>()) continue;
+    Tensors operands;
+    for (const ValueId id : op.operands) operands.push_back(values[id]);
+    ABSL_ASSIGN_OR_RETURN(Tensors results, EvaluateOp(graph, op, operands));
+    for (size_t i = 0; i < results.size(); ++i) {
+      values[op.results[i]] = std::move(results[i]);
+    }
+    for (const ValueId id : op.operands) {
+      if (graph.users(id).back() == op.id && !graph.is_output(id))
+        values[id] = {};
+    }
+  }
+  Tensors outputs;
+  for (const Output& out : graph.outputs())
+    outputs.push_back(values[out.value]);
+  return outputs;
+}
+
+}  // namespace tilewright

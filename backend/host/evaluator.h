@@ -1,0 +1,21 @@
+// Evaluates a graph on whole tensors, in the plainest way. It is the reference
+// for the simulator, and shares no kernel with it. Sums are taken in double.
+
+#pragma once
+
+#include <vector>
+
+#include "absl/types/span.h"
+#include "ir/graph.h"
+#include "support/status.h"
+
+namespace tilewright {
+
+absl::StatusOr<std::vector<Tensor>> Evaluate(const Graph& graph,
+                                             absl::Span<const Tensor> inputs);
+
+// One op of `graph`, other than an input. An error names the op's origin.
+absl::StatusOr<std::vector<Tensor>> EvaluateOp(
+    const Graph& graph, const Op& op, absl::Span<const Tensor> operands);
+
+}  // namespace tilewright

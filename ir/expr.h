@@ -1,0 +1,144 @@
+// Scalar expressions: what an elementwise op computes for each element.
+// Fusing two such ops is composing their expressions.
+
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "ir/dtype.h"
+#include "ir/scalar.h"
+#include "support/fields.h"
+#include "support/status.h"
+
+namespace tilewright {
+
+// X(enumerator, name, operands, types it takes). Saved programs hold the
+// positions, so new functions go at the end.
+//
+// Integers wrap. Integer div truncates, rem has the dividend's sign, and both
+// give zero for a zero divisor. A shift by the type's width or more shifts
+// every bit out. max and min pass NaN on. round takes ties to even.
+#define TW_FUNCTIONS(X)              \
+  X(kArg, "arg", 0, kAny)            \
+  X(kConst, "const", 0, kAny)        \
+  X(kCast, "cast", 1, kAny)          \
+  X(kBitcast, "bitcast", 1, kAny)    \
+  X(kSelect, "select", 3, kAny)      \
+  X(kEq, "eq", 2, kAny)              \
+  X(kLt, "lt", 2, kAny)              \
+  X(kLe, "le", 2, kAny)              \
+  X(kMax, "max", 2, kAny)            \
+  X(kMin, "min", 2, kAny)            \
+  X(kAdd, "add", 2, kNumbers)        \
+  X(kSub, "sub", 2, kNumbers)        \
+  X(kMul, "mul", 2, kNumbers)        \
+  X(kDiv, "div", 2, kNumbers)        \
+  X(kRem, "rem", 2, kNumbers)        \
+  X(kPow, "pow", 2, kNumbers)        \
+  X(kNeg, "neg", 1, kNumbers)        \
+  X(kAbs, "abs", 1, kNumbers)        \
+  X(kNot, "not", 1, kBits)           \
+  X(kAnd, "and", 2, kBits)           \
+  X(kOr, "or", 2, kBits)             \
+  X(kXor, "xor", 2, kBits)           \
+  X(kShl, "shl", 2, kIntegers)       \
+  X(kShr, "shr", 2, kIntegers)       \
+  X(kFloor, "floor", 1, kFloats)     \
+  X(kCeil, "ceil", 1, kFloats)       \
+  X(kRound, "round", 1, kFloats)     \
+  X(kSqrt, "sqrt", 1, kFloats)       \
+  X(kExp, "exp", 1, kFloats)         \
+  X(kExpm1, "expm1", 1, kFloats)     \
+  X(kLog, "log", 1, kFloats)         \
+  X(kLog1p, "log1p", 1, kFloats)     \
+  X(kSigmoid, "sigmoid", 1, kFloats) \
+  X(kTanh, "tanh", 1, kFloats)       \
+  X(kErf, "erf", 1, kFloats)         \
+  X(kSin, "sin", 1, kFloats)         \
+  X(kCos, "cos", 1, kFloats)         \
+  X(kTan, "tan", 1, kFloats)         \
+  X(kAsin, "asin", 1, kFloats)       \
+  X(kAcos, "acos", 1, kFloats)       \
+  X(kAtan, "atan", 1, kFloats)       \
+  X(kSinh, "sinh", 1, kFloats)       \
+  X(kCosh, "cosh", 1, kFloats)       \
+  X(kAsinh, "asinh", 1, kFloats)     \
+  X(kAcosh, "acosh", 1, kFloats)     \
+  X(kAtanh, "atanh", 1, kFloats)
+
+enum class Fn : uint8_t {
+#define TW_ENUMERATOR(enumerator, ...) enumerator,
+  TW_FUNCTIONS(TW_ENUMERATOR)
+#undef TW_ENUMERATOR
+};
+
+enum class FnDomain : uint8_t { kAny, kNumbers, kBits, kIntegers, kFloats };
+
+struct FnInfo {
+  Fn fn;
+  std::string_view name;
+  int operands;
+  FnDomain domain;
+};
+
+inline constexpr std::array kFunctions = {
+#define TW_INFO(enumerator, name, operands, domain) \
+  FnInfo{Fn::enumerator, name, operands, FnDomain::domain},
+    TW_FUNCTIONS(TW_INFO)
+#undef TW_INFO
+};
+
+constexpr const FnInfo& Info(Fn fn) {
+  return kFunctions[static_cast<size_t>(fn)];
+}
+std::optional<Fn> ParseFn(std::string_view name);
+
+// The type that `fn` gives for these operands. `to` is a cast's target.
+absl::StatusOr<DType> ResultOf(Fn fn, absl::Span<const DType> operands,
+                               DType to);
+
+// The value that `fn` (add, mul, max, min or or) leaves any other unchanged by.
+Scalar IdentityOf(Fn fn, DType type);
+
+struct Instruction {
+  Fn fn = Fn::kConst;
+  DType type = DType::kF32;       // Results are rounded to it.
+  std::array<int, 3> operands{};  // Earlier instructions.
+  uint64_t immediate = 0;         // kArg: which one. kConst: its bits.
+  TW_FIELDS(Instruction, fn, type, operands, immediate)
+};
+
+inline constexpr int kMaxInstructions = 256;
+
+// A straight-line program whose result is its last instruction.
+struct Expr {
+  std::vector<Instruction> code;
+  TW_FIELDS(Expr, code)
+
+  // Just argument 0.
+  static Expr Identity(DType type);
+
+  bool empty() const { return code.empty(); }
+  DType type() const { return code.back().type; }
+
+  // These append an instruction, unless an equal one is there already, and
+  // return its position.
+  int Add(const Instruction& instruction);
+  int Arg(int index, DType type);
+  int Const(Scalar value);
+  // Appends `other`, with the instructions at `args` as its arguments.
+  int Inline(const Expr& other, absl::Span<const int> args);
+
+  // The instructions that `result` needs, in a canonical order.
+  Expr Extract(int result) const;
+
+  // Checks the structure and the types, given the arguments' types.
+  absl::Status Verify(absl::Span<const DType> args) const;
+};
+
+}  // namespace tilewright

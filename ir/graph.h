@@ -1,0 +1,93 @@
+// A graph of ops in SSA form. Ops stand in an order in which they can run, and
+// ids are positions, so everything that walks a graph is deterministic.
+// Graphs don't change: a pass builds a new one.
+
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
+#include "ir/ops.h"  // IWYU pragma: export
+#include "support/fields.h"
+#include "support/strong_id.h"
+
+namespace tilewright {
+
+using OpId = StrongId<struct OpTag>;
+using ValueId = StrongId<struct ValueTag>;
+using ValueIds = absl::InlinedVector<ValueId, 4>;
+
+// The ONNX node that an op came from.
+struct Origin {
+  std::string node;
+  std::string op_type;
+  TW_FIELDS(Origin, node, op_type)
+
+  // `node "/layer1/conv1" (Conv)`, as errors begin.
+  std::string ToString() const;
+};
+
+struct Op {
+  OpId id;
+  OpAttrs attrs;
+  ValueIds operands;
+  ValueIds results;
+  Origin origin;
+
+  // The attributes if this is a T, else null.
+  template <typename T>
+  const T* As() const {
+    return std::get_if<T>(&attrs);
+  }
+  template <typename T>
+  bool Is() const {
+    return std::holds_alternative<T>(attrs);
+  }
+};
+
+struct Output {
+  std::string name;
+  ValueId value;
+};
+
+class Graph {
+ public:
+  const IdVector<OpId, Op>& ops() const { return ops_; }
+  const Op& op(OpId id) const { return ops_[id]; }
+
+  int64_t value_count() const { return values_.size(); }
+  const TensorType& type(ValueId id) const { return values_[id].type; }
+  const Op& producer(ValueId id) const { return ops_[values_[id].producer]; }
+  // The ops that take a value, in order, once for each time they take it.
+  absl::Span<const OpId> users(ValueId id) const { return values_[id].users; }
+  bool is_output(ValueId id) const { return values_[id].is_output; }
+
+  const std::vector<ValueId>& inputs() const { return inputs_; }
+  const std::string& input_name(ValueId input) const {
+    return producer(input).As<op::Input>()->name;
+  }
+  const std::vector<Output>& outputs() const { return outputs_; }
+
+  // These two check nothing. Builder is the way to make a graph.
+  const Op& Append(OpAttrs attrs, ValueIds operands,
+                   absl::Span<const TensorType> result_types, Origin origin);
+  void AppendOutput(Output output);
+
+ private:
+  struct ValueInfo {
+    TensorType type;
+    OpId producer;
+    absl::InlinedVector<OpId, 2> users;
+    bool is_output = false;
+  };
+
+  IdVector<OpId, Op> ops_;
+  IdVector<ValueId, ValueInfo> values_;
+  std::vector<ValueId> inputs_;
+  std::vector<Output> outputs_;
+};
+
+}  // namespace tilewright

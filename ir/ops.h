@@ -1,0 +1,202 @@
+// The op table. An op is a struct of attributes in the variant at the end, and
+// code that visits the variant must handle every op or it won't compile.
+
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "ir/conv_axis.h"  // IWYU pragma: export
+#include "ir/expr.h"       // IWYU pragma: export
+#include "ir/tensor.h"     // IWYU pragma: export
+#include "ir/views.h"      // IWYU pragma: export
+#include "support/fields.h"
+
+namespace tilewright {
+
+class Graph;
+using GraphRef = std::shared_ptr<const Graph>;
+
+namespace op {
+
+// A graph's inputs are its input ops, in order.
+struct Input {
+  static constexpr std::string_view kName = "input";
+  std::string name;
+  TensorType type;
+  TW_FIELDS(Input, name, type)
+};
+
+struct Constant {
+  static constexpr std::string_view kName = "constant";
+  Tensor value;
+  TW_FIELDS(Constant, value)
+};
+
+// The i64 vector 0, 1, ..., size - 1.
+struct Iota {
+  static constexpr std::string_view kName = "iota";
+  int64_t size = 0;
+  TW_FIELDS(Iota, size)
+};
+
+// Elementwise, over one or more operands of one shape. $i is operand i.
+struct Map {
+  static constexpr std::string_view kName = "map";
+  Expr expr;
+  TW_FIELDS(Map, expr)
+};
+
+// In this op and the next two, `fn` is add, mul, max or min, and floats
+// narrower than f32 accumulate in f32. Reduced axes stay, with size one.
+struct Reduce {
+  static constexpr std::string_view kName = "reduce";
+  Fn fn = Fn::kAdd;
+  Dims axes;
+  TW_FIELDS(Reduce, fn, axes)
+};
+
+// Reduces every window that lies wholly within the operand. Each list has an
+// entry for every axis.
+struct Window {
+  static constexpr std::string_view kName = "window";
+  Fn fn = Fn::kAdd;
+  Dims sizes;
+  Dims strides;
+  Dims dilations;
+  TW_FIELDS(Window, fn, sizes, strides, dilations)
+};
+
+// The running reduction along an axis, each element included.
+struct Scan {
+  static constexpr std::string_view kName = "scan";
+  Fn fn = Fn::kAdd;
+  int64_t axis = 0;
+  TW_FIELDS(Scan, fn, axis)
+};
+
+// A stable sort, with NaN as the greatest. Gives the values and their i64
+// positions in the operand.
+struct Sort {
+  static constexpr std::string_view kName = "sort";
+  int64_t axis = 0;
+  bool descending = false;
+  TW_FIELDS(Sort, axis, descending)
+};
+
+// Input [batch, groups * in, field...] and weight [groups * out, in, kernel...]
+// give [batch, groups * out, field...], of the type ProductType(input's).
+//
+// An epilogue, here and in Matmul, is a Map applied to the result: $0 is the
+// product, and $1 onwards are the operands after the first two.
+struct Conv {
+  static constexpr std::string_view kName = "conv";
+  int64_t groups = 1;
+  std::vector<ConvAxis> axes;
+  Expr epilogue;
+  TW_FIELDS(Conv, groups, axes, epilogue)
+};
+
+// [groups, m, k] and [groups, k, n] give [groups, m, n].
+struct Matmul {
+  static constexpr std::string_view kName = "matmul";
+  Expr epilogue;
+  TW_FIELDS(Matmul, epilogue)
+};
+
+// A table [batch, rows, width] and i64 indices [batch, count] give
+// [batch, count, width]. A negative index counts from the end, and one outside
+// [-rows, rows) is an error at run time.
+struct Gather {
+  static constexpr std::string_view kName = "gather";
+  TW_FIELDS(Gather)
+};
+
+// A table, indices and updates [batch, count, width], as in Gather, give the
+// table with the updates applied in order. They replace rows or, with `fn`
+// (add, mul, max or min), combine with them.
+struct Scatter {
+  static constexpr std::string_view kName = "scatter";
+  std::optional<Fn> fn;
+  TW_FIELDS(Scatter, fn)
+};
+
+// Takes a bool scalar, then the inputs of both bodies. Gives the outputs of
+// one.
+struct If {
+  static constexpr std::string_view kName = "if";
+  GraphRef then_body;
+  GraphRef else_body;
+  TW_FIELDS(If, then_body, else_body)
+};
+
+// Operands are (go, carried..., fixed...), where go is a bool scalar. The body
+// takes (i64 iteration, carried..., fixed...) and gives (go, carried...). It
+// runs while go holds, and at most `trips` times if that is given. The results
+// are the last carried values.
+struct Loop {
+  static constexpr std::string_view kName = "loop";
+  std::optional<int64_t> trips;
+  GraphRef body;
+  TW_FIELDS(Loop, trips, body)
+};
+
+// The last three ops have results whose sizes depend on the data. Their types
+// give the greatest sizes, and only a graph's outputs may use them.
+
+// Keeps the positions along `axis` where a bool vector of that size is true.
+struct Compress {
+  static constexpr std::string_view kName = "compress";
+  int64_t axis = 0;
+  TW_FIELDS(Compress, axis)
+};
+
+// Gives the distinct slices along `axis`, ascending or else as first met, and
+// three i64 vectors: where each first stands, which one each slice of the
+// operand is, and how often each occurs.
+struct Unique {
+  static constexpr std::string_view kName = "unique";
+  int64_t axis = 0;
+  bool sorted = false;
+  TW_FIELDS(Unique, axis, sorted)
+};
+
+// Takes f32 boxes [batch, boxes, 4], each as two opposite corners, f32 scores
+// [batch, classes, boxes], and three scalars: the i64 most boxes for a class,
+// and the f32 overlap and score thresholds. Gives i64 rows (batch, class, box).
+struct NonMaxSuppression {
+  static constexpr std::string_view kName = "non_max_suppression";
+  TW_FIELDS(NonMaxSuppression)
+};
+
+}  // namespace op
+
+using OpAttrs =
+    std::variant<op::Input, op::Constant, op::Iota, op::Map, op::Reduce,
+                 op::Window, op::Scan, op::Sort, op::Conv, op::Matmul,
+                 op::Reshape, op::Permute, op::Slice, op::Reverse,
+                 op::Broadcast, op::Pad, op::Concat, op::Split, op::Gather,
+                 op::Scatter, op::If, op::Loop, op::Compress, op::Unique,
+                 op::NonMaxSuppression>;
+
+// A loop that has run this often without ending is an error.
+inline constexpr int64_t kMaxLoopTrips = 1 << 20;
+
+// The type of a conv or matmul before its epilogue.
+constexpr DType ProductType(DType input) {
+  return IsFp8(input) ? DType::kF16 : input;
+}
+
+std::string_view NameOf(const OpAttrs& attrs);
+bool IsView(const OpAttrs& attrs);
+bool HasDataDependentShape(const OpAttrs& attrs);
+// The graphs that an op holds.
+std::vector<GraphRef*> BodiesOf(OpAttrs& attrs);
+std::vector<GraphRef> BodiesOf(const OpAttrs& attrs);
+
+}  // namespace tilewright

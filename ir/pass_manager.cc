@@ -1,0 +1,69 @@
+#include "ir/pass_manager.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
+#include "ir/printer.h"
+#include "ir/rewriter.h"
+#include "ir/verifier.h"
+#include "support/files.h"
+
+namespace tilewright {
+namespace {
+
+constexpr int64_t kMaxDumpedElements = 64;
+
+absl::StatusOr<Graph> RunEverywhere(const Pass& pass, const Graph& graph) {
+  if (std::ranges::all_of(graph.ops(), [](const Op& op) {
+        return BodiesOf(op.attrs).empty();
+      })) {
+    return pass.run(graph);
+  }
+  auto run_on_bodies = [&](const Op& op, Rewriter& rewriter) {
+    OpAttrs attrs = op.attrs;
+    for (GraphRef* body : BodiesOf(attrs)) {
+      absl::StatusOr<Graph> result = RunEverywhere(pass, **body);
+      if (result.ok())
+        *body = std::make_shared<Graph>(*std::move(result));
+      else
+        rewriter.builder().Fail(result.status());
+    }
+    return rewriter.builder().AddMulti(attrs, rewriter.OperandsOf(op));
+  };
+  ABSL_ASSIGN_OR_RETURN(const Graph outer, Rewriter::Run(graph, run_on_bodies));
+  return pass.run(outer);
+}
+
+}  // namespace
+
+absl::StatusOr<Graph> RunPasses(Graph graph, absl::Span<const Pass> passes,
+                                const std::string& dump_folder) {
+  int dumps = 0;
+  auto dump = [&](std::string_view name, std::string_view heading) {
+    if (dump_folder.empty()) return absl::OkStatus();
+    return WriteFile(
+        absl::StrFormat("%s/%02d-%s.ir", dump_folder, dumps++, name),
+        absl::StrCat("# ", heading, "\n", ToText(graph, kMaxDumpedElements)));
+  };
+  ABSL_RETURN_IF_ERROR(Verify(graph));
+  ABSL_RETURN_IF_ERROR(dump("input", "Before any pass."));
+  for (const Pass& pass : passes) {
+    const absl::Time start = absl::Now();
+    absl::StatusOr<Graph> next = RunEverywhere(pass, graph);
+    if (absl::IsInternal(next.status())) {
+      return InContext(next.status(), absl::StrCat("the pass ", pass.name));
+    }
+    ABSL_ASSIGN_OR_RETURN(graph, std::move(next));
+    if (const absl::Status status = Verify(graph); !status.ok()) {
+      return absl::InternalError(absl::StrCat(
+          "the pass ", pass.name, " broke the graph: ", status.message()));
+    }
+    ABSL_RETURN_IF_ERROR(
+        dump(pass.name, absl::StrCat("After ", pass.name, ", which took ",
+                                     absl::Now() - start, ".")));
+  }
+  return graph;
+}
+
+}  // namespace tilewright

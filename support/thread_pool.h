@@ -1,0 +1,42 @@
+// A fixed set of threads that share the iterations of a loop.
+
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+
+namespace tilewright {
+
+class ThreadPool {
+ public:
+  // `threads` counts the caller's. Zero means one for each usable core.
+  explicit ThreadPool(int threads);
+  ~ThreadPool();
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+
+  int threads() const { return static_cast<int>(workers_.size()) + 1; }
+
+  // Calls body(i) for each i in [0, count) and waits for them all. Calls from
+  // several threads take turns. `body` must not use the pool itself.
+  void For(int64_t count, absl::FunctionRef<void(int64_t)> body);
+
+ private:
+  void Work();
+  void RunChunks();
+
+  std::mutex turn_;
+  const absl::FunctionRef<void(int64_t)>* body_ = nullptr;  // Null: shut down.
+  int64_t count_ = 0;
+  std::atomic<int64_t> next_ = 0;
+  std::atomic<uint32_t> started_ = 0;  // Loops started so far.
+  std::atomic<uint32_t> busy_ = 0;     // Workers still in the current loop.
+  std::vector<std::jthread> workers_;
+};
+
+}  // namespace tilewright

@@ -1,0 +1,55 @@
+"""The project's build macros."""
+
+def component(name, deps = [], test_deps = None, srcs = None, test_data = [], **kwargs):
+    """A library of NAME.h and NAME.cc and, given test_deps, its NAME_test.cc.
+
+    Args:
+      name: The target, and the stem of its files.
+      deps: What the library needs besides Abseil.
+      test_deps: What the test needs besides the library and GoogleTest.
+      srcs: The sources, where they are not just NAME.cc.
+      test_data: Files that the test reads.
+      **kwargs: Passed to cc_library.
+    """
+    native.cc_library(
+        name = name,
+        srcs = [name + ".cc"] if srcs == None else srcs,
+        hdrs = [name + ".h"],
+        deps = deps + ["@conda//:abseil"],
+        **kwargs
+    )
+    if test_deps != None:
+        unit_test(name = name + "_test", deps = [name] + test_deps, data = test_data)
+
+def unit_test(name, deps, **kwargs):
+    """A GoogleTest binary of NAME.cc."""
+    native.cc_test(
+        name = name,
+        srcs = [name + ".cc"],
+        deps = deps + ["//support:testing"],
+        **kwargs
+    )
+
+def proto(name, **kwargs):
+    """The C++ library NAME of the file X.proto, where NAME is X_proto.
+
+    Args:
+      name: The target.
+      **kwargs: Passed to cc_library.
+    """
+    stem = name.removesuffix("_proto")
+    native.genrule(
+        name = name + "_code",
+        srcs = [stem + ".proto"],
+        outs = [stem + ".pb.h", stem + ".pb.cc"],
+        cmd = "$(location @conda//:protoc) --cpp_out=$(GENDIR) $<",
+        tools = ["@conda//:protoc"],
+    )
+    native.cc_library(
+        name = name,
+        srcs = [stem + ".pb.cc"],
+        hdrs = [stem + ".pb.h"],
+        copts = ["-w"],
+        deps = ["@conda//:protobuf"],
+        **kwargs
+    )
