@@ -1,0 +1,13 @@
+// Composes elementwise ops, across reshapes, into one op or into the epilogue
+// of a conv or a matmul. Nothing is computed twice, and no value changes.
+
+#pragma once
+
+#include "ir/graph.h"
+#include "support/status.h"
+
+namespace tilewright {
+
+absl::StatusOr<Graph> FuseElementwise(const Graph& graph);
+
+}  // namespace tilewright

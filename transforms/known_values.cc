@@ -1,0 +1,108 @@
+#include "transforms/known_values.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+#include <vector>
+
+#include "backend/host/evaluator.h"
+#include "transforms/bodies.h"
+#include "transforms/matching.h"
+
+namespace tilewright {
+namespace {
+
+// The size of a temporary that is always affordable.
+constexpr int64_t kScratchElements = int64_t{1} << 20;
+
+}  // namespace
+
+KnownValues::Entry& KnownValues::EntryOf(ValueId id) {
+  while (std::ssize(entries_) <= id.index()) {
+    entries_.push_back({Describe(ValueId(std::ssize(entries_)))});
+  }
+  return entries_[id.index()];
+}
+
+KnownValues::Facts KnownValues::Describe(ValueId id) const {
+  const Op& op = builder_.graph().producer(id);
+  const TensorType& type = builder_.graph().type(id);
+  // A loop may run for long, or for ever.
+  if (op.Is<op::Input>() || HasBodies(op) || HasDataDependentShape(op.attrs)) {
+    return {};
+  }
+  const bool is_view = IsView(op.attrs);
+  const bool generates =
+      op.Is<op::Broadcast>() || op.Is<op::Iota>() || op.Is<op::Pad>();
+  Facts facts{.known = true,
+              .stored = op.Is<op::Constant>() ? type.bytes() : 0,
+              .affordable = true,
+              .generated = generates,
+              .tiny = IsSmall(type) && !generates &&
+                      (is_view || op.Is<op::Constant>())};
+  for (ValueId operand : op.operands) {
+    // A map's broadcast operands are no larger than its result.
+    if (op.Is<op::Map>()) operand = Unbroadcast({&builder_, operand}).id();
+    const Facts& source = entries_[operand.index()].facts;
+    if (!source.known) return {};
+    facts.stored = is_view ? facts.stored + source.stored
+                           : std::max(facts.stored, source.stored);
+    facts.affordable &= source.affordable;
+    facts.generated |= is_view && source.generated;
+    facts.tiny &= source.tiny;
+  }
+  facts.stored = std::min(facts.stored, type.bytes());
+  facts.affordable &=
+      type.elements() <= std::max(kScratchElements, facts.stored);
+  return facts;
+}
+
+bool KnownValues::Evaluate(const Op& op) {
+  std::vector<Tensor> operands;
+  for (const ValueId id : op.operands) {
+    operands.push_back(EntryOf(id).tensor.value());
+  }
+  auto results = EvaluateOp(builder_.graph(), op, operands);
+  if (!results.ok()) return false;
+  for (size_t i = 0; i < results->size(); ++i) {
+    EntryOf(op.results[i]).tensor = std::move((*results)[i]);
+  }
+  // Broadcasts are large to keep and quick to make again.
+  for (const ValueId id : op.operands) {
+    if (builder_.graph().producer(id).Is<op::Broadcast>()) {
+      EntryOf(id).tensor.reset();
+    }
+  }
+  return true;
+}
+
+std::optional<Tensor> KnownValues::Compute(Value x) {
+  auto missing = [&](ValueId id) { return !EntryOf(id).tensor; };
+  std::vector<ValueId> stack = {x.id()};
+  while (!stack.empty()) {
+    const ValueId id = stack.back();
+    const Op& op = builder_.graph().producer(id);
+    Facts& facts = EntryOf(id).facts;
+    if (!missing(id)) {
+      stack.pop_back();
+    } else if (facts.known && std::ranges::any_of(op.operands, missing)) {
+      std::ranges::copy_if(op.operands, std::back_inserter(stack), missing);
+    } else if (!facts.known || !Evaluate(op)) {
+      facts = EntryOf(x.id()).facts = {};
+      return std::nullopt;
+    }
+  }
+  return EntryOf(x.id()).tensor;
+}
+
+Value KnownValues::AsConstant(Value x) {
+  if (MadeBy<op::Constant>(x) != nullptr) return x;
+  Value& constant = EntryOf(x.id()).constant;
+  if (constant == Value()) {
+    const std::optional<Tensor> tensor = Compute(x);
+    constant = tensor ? builder_.Constant(*tensor) : x;
+  }
+  return constant;
+}
+
+}  // namespace tilewright

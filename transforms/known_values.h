@@ -1,0 +1,54 @@
+// Tracks which values of a graph under construction depend only on constants,
+// and computes them on demand.
+
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+
+#include "ir/builder.h"
+
+namespace tilewright {
+
+class KnownValues {
+ public:
+  struct Facts {
+    bool known = false;
+    // The bytes of constants that stand behind the value, at most its own.
+    int64_t stored = 0;
+    // Computing it makes nothing vastly larger than the constants it reads.
+    bool affordable = false;
+    // A broadcast, an iota or a pad, or a view of one.
+    bool generated = false;
+    // A small constant, or a small rearrangement of such.
+    bool tiny = false;
+  };
+
+  explicit KnownValues(Builder& builder) : builder_(builder) {}
+
+  const Facts& FactsOf(Value x) { return EntryOf(x.id()).facts; }
+
+  // Nothing if `x` is not known, or if an op on the way to it fails.
+  std::optional<Tensor> Compute(Value x);
+
+  // A constant equal to `x`, the same each time, or `x` if Compute gives
+  // nothing.
+  Value AsConstant(Value x);
+
+ private:
+  struct Entry {
+    Facts facts;
+    std::optional<Tensor> tensor;
+    Value constant;
+  };
+
+  Entry& EntryOf(ValueId id);
+  Facts Describe(ValueId id) const;
+  bool Evaluate(const Op& op);
+
+  Builder& builder_;
+  std::deque<Entry> entries_;  // By value. References outlive growth.
+};
+
+}  // namespace tilewright
