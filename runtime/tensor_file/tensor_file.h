@@ -1,0 +1,27 @@
+// Reads and writes the files that users keep tensors in. Errors name the file.
+
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "ir/tensor.h"
+#include "support/status.h"
+
+namespace tilewright {
+
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+};
+
+// Reads numpy's .npy or .npz, or ONNX's .pb, as the extension says. Only an
+// .npz has names, or any number of tensors but one.
+absl::StatusOr<std::vector<NamedTensor>> ReadTensors(
+    const std::filesystem::path& path);
+
+// A type that numpy lacks is widened, exactly, to f32, i8 or u8.
+absl::Status WriteNpy(const std::filesystem::path& path, const Tensor& tensor);
+
+}  // namespace tilewright
