@@ -24,6 +24,19 @@ int64_t Truncate(double value) {
   return static_cast<int64_t>(std::fmax(value, -0x1p63));
 }
 
+// Rounding to double and then to a narrower type would round twice. So what a
+// double can't hold is cut off, and leaves a one behind to break ties.
+double ForConversion(DType to, uint64_t magnitude) {
+  const int excess =
+      std::bit_width(magnitude) - std::numeric_limits<double>::digits;
+  if (to != DType::kF64 && excess > 0) {
+    const uint64_t last = uint64_t{1} << excess;
+    if (magnitude % last != 0)
+      magnitude = (magnitude - magnitude % last) | last;
+  }
+  return static_cast<double>(magnitude);
+}
+
 template <typename Float>
 std::string Shortest(Float value) {
   std::array<char, 32> text{};
@@ -44,7 +57,9 @@ Scalar Scalar::FromDouble(DType type, double value) {
 
 Scalar Scalar::FromInt(DType type, int64_t value) {
   if (IsInteger(type)) return {type, static_cast<uint64_t>(value) & Mask(type)};
-  return FromDouble(type, static_cast<double>(value));
+  const auto bits = static_cast<uint64_t>(value);
+  return FromDouble(type, value < 0 ? -ForConversion(type, -bits)
+                                    : ForConversion(type, bits));
 }
 
 Scalar Scalar::Highest(DType type) {
@@ -98,8 +113,10 @@ int64_t Scalar::ToInt() const {
 }
 
 Scalar Scalar::Cast(DType to) const {
-  return IsInteger(type) && IsInteger(to) ? FromInt(to, ToInt())
-                                          : FromDouble(to, ToDouble());
+  if (type == DType::kU64 && IsFloat(to)) {
+    return FromDouble(to, ForConversion(to, bits));
+  }
+  return IsInteger(type) ? FromInt(to, ToInt()) : FromDouble(to, ToDouble());
 }
 
 std::string Scalar::ToString() const {
