@@ -14,25 +14,39 @@ namespace {
 
 constexpr int64_t kMaxDumpedElements = 64;
 
+absl::StatusOr<Graph> RunAndVerify(const Pass& pass, const Graph& graph) {
+  absl::StatusOr<Graph> next = pass.run(graph);
+  if (absl::IsInternal(next.status())) {
+    return InContext(next.status(), absl::StrCat("the pass ", pass.name));
+  }
+  ABSL_RETURN_IF_ERROR(next.status());
+  if (const absl::Status status = Verify(*next); !status.ok()) {
+    return absl::InternalError(absl::StrCat(
+        "the pass ", pass.name, " broke the graph: ", status.message()));
+  }
+  return next;
+}
+
 absl::StatusOr<Graph> RunEverywhere(const Pass& pass, const Graph& graph) {
   if (std::ranges::all_of(graph.ops(), [](const Op& op) {
         return BodiesOf(op.attrs).empty();
       })) {
-    return pass.run(graph);
+    return RunAndVerify(pass, graph);
   }
   auto run_on_bodies = [&](const Op& op, Rewriter& rewriter) {
     OpAttrs attrs = op.attrs;
     for (GraphRef* body : BodiesOf(attrs)) {
       absl::StatusOr<Graph> result = RunEverywhere(pass, **body);
-      if (result.ok())
+      if (result.ok()) {
         *body = std::make_shared<Graph>(*std::move(result));
-      else
+      } else {
         rewriter.builder().Fail(result.status());
+      }
     }
     return rewriter.builder().AddMulti(attrs, rewriter.OperandsOf(op));
   };
   ABSL_ASSIGN_OR_RETURN(const Graph outer, Rewriter::Run(graph, run_on_bodies));
-  return pass.run(outer);
+  return RunAndVerify(pass, outer);
 }
 
 }  // namespace
@@ -50,15 +64,7 @@ absl::StatusOr<Graph> RunPasses(Graph graph, absl::Span<const Pass> passes,
   ABSL_RETURN_IF_ERROR(dump("input", "Before any pass."));
   for (const Pass& pass : passes) {
     const absl::Time start = absl::Now();
-    absl::StatusOr<Graph> next = RunEverywhere(pass, graph);
-    if (absl::IsInternal(next.status())) {
-      return InContext(next.status(), absl::StrCat("the pass ", pass.name));
-    }
-    ABSL_ASSIGN_OR_RETURN(graph, std::move(next));
-    if (const absl::Status status = Verify(graph); !status.ok()) {
-      return absl::InternalError(absl::StrCat(
-          "the pass ", pass.name, " broke the graph: ", status.message()));
-    }
+    ABSL_ASSIGN_OR_RETURN(graph, RunEverywhere(pass, graph));
     ABSL_RETURN_IF_ERROR(
         dump(pass.name, absl::StrCat("After ", pass.name, ", which took ",
                                      absl::Now() - start, ".")));

@@ -26,13 +26,14 @@ absl::Status VerifyOp(const Graph& graph, const Op& op, int depth) {
     return Unsupported("a result whose size depends on the data is not ",
                        "supported inside a loop or a branch");
   }
+  // First, since the type rules trust a body's outputs.
+  for (const GraphRef& body : BodiesOf(op.attrs)) {
+    if (body != nullptr) ABSL_RETURN_IF_ERROR(VerifyGraph(*body, depth + 1));
+  }
   ABSL_ASSIGN_OR_RETURN(const auto types, InferTypes(op.attrs, operands));
   if (!std::ranges::equal(types, op.results, {}, {},
                           [&](ValueId id) { return graph.type(id); })) {
     return Invalid("the results do not have the types that the rules give");
-  }
-  for (const GraphRef& body : BodiesOf(op.attrs)) {
-    ABSL_RETURN_IF_ERROR(VerifyGraph(*body, depth + 1));
   }
   return absl::OkStatus();
 }
