@@ -1,0 +1,197 @@
+#include "importer/frame.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "backend/host/evaluator.h"
+#include "support/text.h"
+
+namespace tilewright::importer {
+namespace {
+
+// A body can fold a constant of its own, but then holds a copy of it.
+constexpr int64_t kMaxCopiedElements = 64;
+
+}  // namespace
+
+Frame::Frame(Frame* outer) : outer_(outer) {
+  builder_.set_origin(outer->builder_.origin());
+  if (!outer->builder_.ok()) builder_.Fail(outer->builder_.status());
+}
+
+Value Frame::Feed(const std::string& name, const TensorType& type,
+                  std::optional<Tensor> value) {
+  const Value input = builder_.Input(name, type);
+  feeds_[input.id()] = std::move(value);
+  return input;
+}
+
+Value Frame::Iteration(std::optional<int64_t> trips) {
+  trips_ = trips;
+  iteration_ = builder_.Input("iteration", {DType::kI64, {}});
+  return iteration_;
+}
+
+Values Frame::Capture(absl::Span<const Value> outer_values) {
+  Values inner;
+  for (const Value& outer : outer_values) {
+    if (outer_->StageOf(outer) == Stage::kConstant &&
+        outer.elements() <= kMaxCopiedElements) {
+      absl::StatusOr<Tensor> tensor = outer_->Evaluate(outer);
+      inner.push_back(tensor.ok() ? builder_.Constant(*std::move(tensor))
+                                  : builder_.Fail(tensor.status()));
+      continue;
+    }
+    inner.push_back(
+        builder_.Input(absl::StrCat("fixed", captured_.size()), outer.type()));
+    outer_values_[inner.back().id()] = outer;
+    captured_.push_back(outer);
+  }
+  return inner;
+}
+
+Stage Frame::StageOf(Value value) {
+  return builder_.ok() ? StageOf(value.id()) : Stage::kRunTime;
+}
+
+Stage Frame::StageOf(ValueId id) {
+  const Graph& graph = builder_.graph();
+  while (std::ssize(stages_) <= id.index()) {
+    const ValueId next(std::ssize(stages_));
+    const Op& op = graph.producer(next);
+    Stage stage = op.Is<op::Input>() ? Stage::kRunTime : Stage::kConstant;
+    for (const ValueId operand : op.operands) {
+      stage = std::max(stage, stages_[operand.index()]);
+    }
+    if (feeds_.contains(next)) stage = Stage::kFeed;
+    if (next == iteration_.id() && trips_) stage = Stage::kIteration;
+    if (outer_values_.contains(next)) {
+      stage = outer_->StageOf(outer_values_[next]);
+      if (stage == Stage::kIteration) stage = Stage::kRunTime;
+    }
+    if (graph.type(next).elements() == 0) {
+      stage = Stage::kConstant;
+      known_.emplace(next, Tensor(graph.type(next)));
+    }
+    stages_.push_back(stage);
+  }
+  return stages_[id.index()];
+}
+
+absl::StatusOr<Tensor> Frame::ValueOfInput(ValueId id) {
+  if (outer_values_.contains(id)) return outer_->Evaluate(outer_values_[id]);
+  const std::string& name = builder_.graph().input_name(id);
+  const std::optional<Tensor>& value = feeds_.at(id);
+  if (!value) {
+    return Invalid("a shape depends on the value of the input ", Quoted(name),
+                   ", so that input must be given a value");
+  }
+  feeds_used_.insert(name);
+  return *value;
+}
+
+absl::StatusOr<Tensor> Frame::Compute(ValueId id, Known& varying) {
+  const Graph& graph = builder_.graph();
+  auto home = [&](ValueId value) -> Known& {
+    return StageOf(value) == Stage::kIteration ? varying : known_;
+  };
+  // Cones can be deeper than the stack.
+  std::set<OpId> cone;
+  for (std::vector<ValueId> pending = {id}; !pending.empty();) {
+    const ValueId next = pending.back();
+    pending.pop_back();
+    const Op& op = graph.producer(next);
+    if (!home(next).contains(next) && cone.insert(op.id).second) {
+      pending.insert(pending.end(), op.operands.begin(), op.operands.end());
+    }
+  }
+  for (const OpId op_id : cone) {
+    const Op& op = graph.op(op_id);
+    std::vector<Tensor> tensors;
+    for (const ValueId operand : op.operands) {
+      tensors.push_back(home(operand).at(operand));
+    }
+    if (op.Is<op::Input>()) {
+      ABSL_ASSIGN_OR_RETURN(tensors.emplace_back(),
+                            ValueOfInput(op.results[0]));
+    } else {
+      ABSL_ASSIGN_OR_RETURN(tensors, EvaluateOp(graph, op, tensors));
+    }
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      home(op.results[i])[op.results[i]] = std::move(tensors[i]);
+    }
+  }
+  return home(id).at(id);
+}
+
+absl::StatusOr<Tensor> Frame::Evaluate(Value value) {
+  ABSL_RETURN_IF_ERROR(builder_.status());
+  if (StageOf(value) > Stage::kFeed) {
+    return Unsupported("a shape depends on a value that changes from one ",
+                       "iteration of a loop to the next");
+  }
+  Known none;
+  return Compute(value.id(), none);
+}
+
+absl::StatusOr<std::vector<Tensor>> Frame::EvaluateEachIteration(Value value) {
+  ABSL_RETURN_IF_ERROR(builder_.status());
+  CHECK(StageOf(value) <= Stage::kIteration);
+  std::vector<Tensor> tensors;
+  for (int64_t trip = 0; trip < trips_.value_or(0); ++trip) {
+    Known varying = {
+        {iteration_.id(), Tensor(Scalar::FromInt(DType::kI64, trip))}};
+    ABSL_ASSIGN_OR_RETURN(tensors.emplace_back(), Compute(value.id(), varying));
+  }
+  return tensors;
+}
+
+absl::StatusOr<Graph> Frame::Finish(absl::Span<const Value> outputs,
+                                    absl::Span<const std::string> names) {
+  ABSL_RETURN_IF_ERROR(
+      InContext(builder_.status(), builder_.origin().ToString()));
+  const Graph& graph = builder_.graph();
+  Builder pruned;
+  Values inputs;
+  for (const ValueId id : graph.inputs()) {
+    pruned.set_origin(graph.producer(id).origin);
+    inputs.push_back(pruned.Input(graph.input_name(id), graph.type(id)));
+  }
+  std::vector<ValueId> ids;
+  for (const Value& output : outputs) ids.push_back(output.id());
+  const Values copies = CopyOps(graph, ids, inputs, pruned);
+  for (size_t i = 0; i < copies.size(); ++i) {
+    pruned.AddOutput(i < names.size() ? names[i] : "", copies[i]);
+  }
+  return pruned.Finish();
+}
+
+Values CopyOps(const Graph& graph, absl::Span<const ValueId> results,
+               absl::Span<const Value> args, Builder& builder) {
+  IdVector<OpId, bool> needed(graph.ops().size());
+  for (const ValueId id : results) needed[graph.producer(id).id] = true;
+  for (int64_t i = graph.ops().size() - 1; i >= 0; --i) {
+    if (!needed[OpId(i)]) continue;
+    for (const ValueId id : graph.op(OpId(i)).operands) {
+      needed[graph.producer(id).id] = true;
+    }
+  }
+  IdVector<ValueId, Value> copies(graph.value_count(), {&builder, ValueId()});
+  for (size_t i = 0; i < args.size(); ++i) copies[graph.inputs()[i]] = args[i];
+  auto copies_of = [&](absl::Span<const ValueId> ids) {
+    Values values;
+    for (const ValueId id : ids) values.push_back(copies[id]);
+    return values;
+  };
+  const Origin origin = builder.origin();
+  for (const Op& op : graph.ops()) {
+    if (!needed[op.id] || op.Is<op::Input>()) continue;
+    builder.set_origin(op.origin);
+    const Values made = builder.AddMulti(op.attrs, copies_of(op.operands));
+    for (size_t i = 0; i < made.size(); ++i) copies[op.results[i]] = made[i];
+  }
+  builder.set_origin(origin);
+  return copies_of(results);
+}
+
+}  // namespace tilewright::importer

@@ -1,0 +1,81 @@
+// A graph under construction, and what is known of its values at compile time.
+// The body of a loop or a branch has a frame inside that of its op.
+
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "ir/builder.h"
+#include "support/status.h"
+
+namespace tilewright::importer {
+
+// The latest thing that a value depends on.
+enum class Stage : uint8_t {
+  kConstant,
+  kFeed,       // An input of the segment.
+  kIteration,  // The number of this frame's iteration, of a known count.
+  kRunTime,
+};
+
+class Frame {
+ public:
+  Frame() = default;
+  // A body of the op that `outer` is about to add.
+  explicit Frame(Frame* outer);
+
+  Builder& builder() { return builder_; }
+
+  // These add the graph's inputs. A plain Builder::Input is of Stage::kRunTime.
+  Value Feed(const std::string& name, const TensorType& type,
+             std::optional<Tensor> value);
+  Value Iteration(std::optional<int64_t> trips);
+  // Gives what stands for values of the outer frame. Small constants are
+  // copied in, and the rest join captured().
+  Values Capture(absl::Span<const Value> outer_values);
+  const Values& captured() const { return captured_; }
+
+  Stage StageOf(Value value);
+  // Computes a value on the host, and notes the feeds that it took.
+  absl::StatusOr<Tensor> Evaluate(Value value);
+  // What a value of at most Stage::kIteration is in each iteration.
+  absl::StatusOr<std::vector<Tensor>> EvaluateEachIteration(Value value);
+  Value iteration() const { return iteration_; }
+  const std::set<std::string>& feeds_used() const { return feeds_used_; }
+
+  // Gives the graph of what the outputs need, or the first error with its node.
+  // Outputs beyond `names` are unnamed.
+  absl::StatusOr<Graph> Finish(absl::Span<const Value> outputs,
+                               absl::Span<const std::string> names = {});
+
+ private:
+  using Known = std::map<ValueId, Tensor>;
+
+  Stage StageOf(ValueId id);
+  absl::StatusOr<Tensor> ValueOfInput(ValueId id);
+  // Values that vary with the iteration go in `varying`, the rest in known_.
+  absl::StatusOr<Tensor> Compute(ValueId id, Known& varying);
+
+  Builder builder_;
+  Frame* outer_ = nullptr;
+  std::map<ValueId, std::optional<Tensor>> feeds_;
+  std::map<ValueId, Value> outer_values_;
+  Values captured_;
+  Value iteration_;
+  std::optional<int64_t> trips_;
+  std::vector<Stage> stages_;  // Of the values so far, by id.
+  Known known_;
+  std::set<std::string> feeds_used_;
+};
+
+// Adds the ops that `results` of `graph` need, with `args` for its inputs, and
+// gives what stands for the results.
+Values CopyOps(const Graph& graph, absl::Span<const ValueId> results,
+               absl::Span<const Value> args, Builder& builder);
+
+}  // namespace tilewright::importer

@@ -1,0 +1,159 @@
+#include "importer/model.h"
+
+#include <limits>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "importer/file_kind.h"
+#include "importer/reader.h"
+#include "importer/segments.h"
+#include "importer/translate.h"
+#include "onnx/onnx_pb.h"
+#include "support/files.h"
+#include "support/text.h"
+#include "utf8_validity.h"
+
+namespace tilewright {
+namespace {
+
+// Protobuf's limit. A larger model keeps its weights in external data.
+constexpr int64_t kMaxProtoBytes = std::numeric_limits<int32_t>::max();
+
+using ProtoRef = std::shared_ptr<const onnx::ModelProto>;
+
+absl::StatusOr<ProtoRef> Parse(std::string_view bytes, std::string_view what) {
+  auto proto = std::make_shared<onnx::ModelProto>();
+  // A file that is cut between two fields parses, but lacks the later ones.
+  if (std::ssize(bytes) > kMaxProtoBytes || !proto->ParseFromString(bytes) ||
+      !proto->has_graph() ||
+      (proto->opset_import().empty() && proto->ir_version() >= 3)) {
+    return Invalid(what, " is not an ONNX model: ", DescribeNonModel(bytes));
+  }
+  return proto;
+}
+
+absl::Status CheckUtf8(const std::string& name) {
+  if (utf8_range::IsStructurallyValid(name)) return absl::OkStatus();
+  return Invalid("the name \"", absl::CHexEscape(name), "\" is not UTF-8");
+}
+
+absl::StatusOr<Declaration> Declare(const onnx::ValueInfoProto& proto) {
+  ABSL_RETURN_IF_ERROR(CheckUtf8(proto.name()));
+  const auto& type = proto.type().tensor_type();
+  Declaration declaration{
+      proto.name(), DTypeFromOnnx(type.elem_type()).value_or(DType::kF32)};
+  if (!type.has_shape()) return declaration;
+  std::vector<Dimension>& shape = declaration.shape.emplace();
+  for (const auto& dim : type.shape().dim()) {
+    ABSL_RETURN_IF_ERROR(CheckUtf8(dim.dim_param()));
+    shape.push_back({.name = dim.dim_param()});
+    // Some exporters write -1 for an open dimension.
+    if (dim.has_dim_value() && dim.dim_value() >= 0) {
+      shape.back().size = dim.dim_value();
+    }
+  }
+  return declaration;
+}
+
+}  // namespace
+
+struct Model::Contents {
+  static absl::StatusOr<Model> Read(const ProtoRef& proto,
+                                    std::optional<std::filesystem::path> file);
+
+  std::vector<Declaration> inputs;
+  std::vector<Declaration> optional_inputs;
+  std::vector<Declaration> outputs;
+  std::vector<importer::SourceGraph> segments;
+};
+
+absl::StatusOr<Model> Model::Contents::Read(
+    const ProtoRef& proto, std::optional<std::filesystem::path> file) {
+  ABSL_ASSIGN_OR_RETURN(const importer::SourceGraph graph,
+                        importer::ReadModel(*proto, {proto, std::move(file)}));
+  auto contents = std::make_shared<Contents>();
+  for (const auto& input : proto->graph().input()) {
+    ABSL_ASSIGN_OR_RETURN(Declaration declaration, Declare(input));
+    if (const auto at = graph.initializers.find(input.name());
+        at != graph.initializers.end()) {
+      declaration.dtype = at->second.dtype();
+      contents->optional_inputs.push_back(std::move(declaration));
+    } else if (DTypeFromOnnx(input.type().tensor_type().elem_type()).ok()) {
+      contents->inputs.push_back(std::move(declaration));
+    } else {
+      return Invalid("the input ", Quoted(input.name()), " has no type");
+    }
+  }
+  for (const auto& output : proto->graph().output()) {
+    ABSL_ASSIGN_OR_RETURN(contents->outputs.emplace_back(), Declare(output));
+  }
+  if (contents->outputs.empty()) return Invalid("the model has no outputs");
+  contents->segments = importer::CutIntoSegments(graph);
+  return Model(std::move(contents));
+}
+
+Model::Model(std::shared_ptr<const Contents> contents)
+    : contents_(std::move(contents)) {}
+
+absl::StatusOr<Model> Model::Load(const std::filesystem::path& path) {
+  ProtoRef proto;
+  {  // The file's bytes go before any external data is read.
+    ABSL_ASSIGN_OR_RETURN(const std::string bytes,
+                          ReadFile(path, kMaxProtoBytes));
+    ABSL_ASSIGN_OR_RETURN(proto, Parse(bytes, Quoted(path.string())));
+  }
+  return Contents::Read(proto, path);
+}
+
+absl::StatusOr<Model> Model::FromBytes(std::string_view bytes) {
+  ABSL_ASSIGN_OR_RETURN(const ProtoRef proto, Parse(bytes, "the data"));
+  return Contents::Read(proto, std::nullopt);
+}
+
+const std::vector<Declaration>& Model::inputs() const {
+  return contents_->inputs;
+}
+
+const std::vector<Declaration>& Model::optional_inputs() const {
+  return contents_->optional_inputs;
+}
+
+const std::vector<Declaration>& Model::outputs() const {
+  return contents_->outputs;
+}
+
+int Model::segment_count() const {
+  return static_cast<int>(contents_->segments.size());
+}
+
+const std::vector<std::string>& Model::SegmentInputs(int segment) const {
+  return contents_->segments.at(segment).inputs;
+}
+
+absl::StatusOr<ImportedSegment> Model::Import(int segment,
+                                              const Bindings& bindings) const {
+  const importer::SourceGraph& source = contents_->segments.at(segment);
+  importer::Frame frame;
+  std::map<std::string, Value> feeds;
+  for (const std::string& name : source.inputs) {
+    const auto binding = bindings.find(name);
+    if (binding == bindings.end()) {
+      if (source.initializers.contains(name)) continue;
+      return Invalid("the input ", Quoted(name), " is not given");
+    }
+    const auto& [type, value] = binding->second;
+    CHECK(!value || value->type() == type) << name;
+    ABSL_RETURN_IF_ERROR(InContext(CheckShape(type.shape),
+                                   absl::StrCat("the input ", Quoted(name))));
+    frame.builder().set_origin({name, "Input"});
+    feeds[name] = frame.Feed(name, type, value);
+  }
+  // For the outputs that no node makes.
+  frame.builder().set_origin({"initializers", "Constant"});
+  const Values outputs = importer::Translate(source, frame, std::move(feeds));
+  ABSL_ASSIGN_OR_RETURN(Graph graph, frame.Finish(outputs, source.outputs));
+  return ImportedSegment{
+      std::move(graph), {frame.feeds_used().begin(), frame.feeds_used().end()}};
+}
+
+}  // namespace tilewright

@@ -1,0 +1,79 @@
+// An ONNX model that has been read and checked, and its translation to IR.
+
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/graph.h"
+#include "support/status.h"
+
+namespace tilewright {
+
+struct Dimension {
+  std::optional<int64_t> size;  // None where it is open.
+  std::string name;             // The symbol of an open one, if it has any.
+};
+
+// An input or an output, as the model declares it.
+struct Declaration {
+  std::string name;
+  DType dtype = DType::kF32;
+  std::optional<std::vector<Dimension>> shape;  // None where the rank is open.
+};
+
+// What is known of a tensor when a segment is imported.
+struct Binding {
+  TensorType type;
+  std::optional<Tensor> value;
+};
+using Bindings = std::map<std::string, Binding, std::less<>>;
+
+struct ImportedSegment {
+  // Its inputs and outputs go by the model's tensor names. The outputs are what
+  // later segments read, and the model's outputs that this segment makes.
+  Graph graph;
+  // The bound tensors whose values decided a shape. The graph holds only for
+  // those values.
+  std::vector<std::string> specialised_on;
+};
+
+// Cheap to copy, and safe to share between threads.
+class Model {
+ public:
+  // External data is read from the file's folder.
+  static absl::StatusOr<Model> Load(const std::filesystem::path& path);
+  static absl::StatusOr<Model> FromBytes(std::string_view bytes);
+
+  // The inputs that must be fed.
+  const std::vector<Declaration>& inputs() const;
+  // The inputs that have an initializer, and may be fed.
+  const std::vector<Declaration>& optional_inputs() const;
+  const std::vector<Declaration>& outputs() const;
+
+  // Shapes in a graph are static, so a node whose output shape depends on the
+  // data is a segment of its own, between segments of the other nodes. Most
+  // models are one segment, and every model has at least one.
+  int segment_count() const;
+  // The model inputs, optional ones too, and outputs of earlier segments that a
+  // segment may read.
+  const std::vector<std::string>& SegmentInputs(int segment) const;
+  // `bindings` has each of SegmentInputs, except optional inputs that keep
+  // their defaults. A value is used only where it decides a shape.
+  absl::StatusOr<ImportedSegment> Import(int segment,
+                                         const Bindings& bindings) const;
+
+ private:
+  struct Contents;
+  explicit Model(std::shared_ptr<const Contents> contents);
+
+  std::shared_ptr<const Contents> contents_;
+};
+
+}  // namespace tilewright

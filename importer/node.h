@@ -1,0 +1,123 @@
+// An ONNX node as the importer of its op sees it.
+//
+// Errors stick to the builder, and an accessor that fails gives a harmless
+// stand-in. So an importer checks only before it trusts a shape or a number.
+
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "importer/frame.h"
+#include "importer/source.h"
+#include "ir/compose.h"  // IWYU pragma: export
+
+namespace tilewright::importer {
+
+class Node {
+ public:
+  Node(const SourceNode& source, Frame& frame,
+       std::vector<std::optional<Value>> inputs, Values captured);
+
+  const SourceNode& source() const { return source_; }
+  Frame& frame() const { return frame_; }
+  Builder& builder() const { return frame_.builder(); }
+  int version() const { return source_.version; }
+
+  bool has_input(int index) const;
+  Value input(int index) const;
+  // An input of one element, with rank zero.
+  Value ScalarInput(int index) const;
+  // The inputs from `first` on.
+  Values inputs(int first = 0) const;
+  // The values of the source's captures.
+  const Values& captured() const { return captured_; }
+
+  int output_count() const { return static_cast<int>(source_.outputs.size()); }
+  bool wants(int output) const;
+
+  // What a value is, where a shape depends on it. If that takes the value of a
+  // feed, the graph is specialised on it.
+  Tensor Known(Value value) const;
+  // The same for an input. An absent list is empty.
+  Dims KnownInts(int index) const;
+  std::vector<double> KnownFloats(int index) const;
+  int64_t KnownInt(int index) const;
+  // What a value is if it depends on no feed, for choosing a cheaper form.
+  std::optional<Tensor> IfConstant(Value value) const;
+
+  // Attributes, with the schema's defaults. An absent list is empty, and an
+  // absent flag is false.
+  bool has(std::string_view name) const;
+  int64_t Int(std::string_view name);
+  int64_t Int(std::string_view name, int64_t absent);
+  bool Flag(std::string_view name) { return Int(name, 0) != 0; }
+  double Float(std::string_view name);
+  std::string String(std::string_view name);
+  // A string that is one of `choices`. If absent, it is the first.
+  std::string Choice(std::string_view name,
+                     std::initializer_list<std::string_view> choices);
+  DType Type(std::string_view name, DType absent);
+  Dims Ints(std::string_view name);
+  std::vector<double> Floats(std::string_view name);
+  Names Strings(std::string_view name);
+  Tensor TensorAttribute(std::string_view name);
+  const SourceGraph& Subgraph(std::string_view name);
+  // For a list that was an attribute and became an input.
+  Dims IntsOrInput(std::string_view name, int index);
+  // Accepts attributes that make no difference to the result.
+  void Ignore(std::initializer_list<std::string_view> names);
+  // Fails on an attribute that nothing has read, since it may matter.
+  void RefuseUnread() const;
+
+  bool ok() const { return builder().ok(); }
+  // Fails unless `condition` holds, and gives ok().
+  template <typename... Parts>
+  bool Check(bool condition, const Parts&... message) const {
+    if (!condition) builder().Fail(Invalid(message...));
+    return ok();
+  }
+  // Fails unless the rank of `x`, which `what` names, is from least to most.
+  bool CheckRank(Value x, std::string_view what, int least,
+                 int most = kMaxRank) const;
+  // Fails for what is valid ONNX, but not supported.
+  Value Refuse(std::string_view reason) const;
+
+ private:
+  template <typename T>
+  T Read(std::string_view name, bool required);
+
+  const SourceNode& source_;
+  Frame& frame_;
+  std::vector<std::optional<Value>> inputs_;
+  Values captured_;
+  Names unread_;
+};
+
+// An op that is imported from the function body that its schema gives.
+struct FunctionBody {};
+
+// What the sizes of an op's outputs depend on, and their values.
+enum class OpKind : uint8_t {
+  kPlain,
+  kReadsOnlyShapes,
+  kSizeDependsOnData,
+};
+
+// A row of the table of ops.
+struct OpEntry {
+  // With its domain, unless that is the default one.
+  std::string_view name;
+  // After a failure, what an importer gives is ignored.
+  std::variant<FunctionBody, Value (*)(Node&), Values (*)(Node&)> import;
+  // For the page of supported ops.
+  std::string_view note;
+  OpKind kind = OpKind::kPlain;
+};
+
+}  // namespace tilewright::importer

@@ -1,0 +1,129 @@
+#include "importer/op_table.h"
+
+#include <array>
+#include <map>
+
+#include "absl/base/no_destructor.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "importer/ops/families.h"
+#include "importer/schemas.h"
+
+namespace tilewright::importer {
+namespace {
+
+struct Family {
+  std::string_view title;
+  OpEntries (*entries)();
+};
+
+constexpr auto kFamilies = std::to_array<Family>({
+    {"Arithmetic and logic", ElementwiseOps},
+    {"Activations", ActivationOps},
+    {"Casts", CastOps},
+    {"Constants and shapes", GeneratorOps},
+    {"Views", ViewOps},
+    {"Slices and padding", SliceOps},
+    {"Reductions and sorting", ReductionOps},
+    {"Matrices", MatrixOps},
+    {"Convolutions", ConvolutionOps},
+    {"Pooling", PoolingOps},
+    {"Normalisation", NormalizationOps},
+    {"Gather and scatter", IndexingOps},
+});
+
+struct Refusal {
+  std::string_view reason;
+  std::string_view ops;  // Separated by spaces.
+};
+
+constexpr auto kRefusals = std::to_array<Refusal>({
+    {"it draws random numbers",
+     "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform "
+     "RandomUniformLike"},
+    {"it works on sequences",
+     "ConcatFromSequence SequenceAt SequenceConstruct SequenceEmpty "
+     "SequenceErase SequenceInsert SequenceLength SequenceMap SplitToSequence"},
+    {"it works on optional values",
+     "Optional OptionalGetElement OptionalHasElement"},
+    {"it works on text",
+     "RegexFullMatch StringConcat StringNormalizer StringSplit "
+     "TfIdfVectorizer"},
+    {"it decodes image files", "ImageDecoder"},
+    {"RoiAlign has replaced it", "MaxRoiPool"},
+});
+
+std::string_view HowImported(const OpEntry& entry) {
+  if (entry.kind == OpKind::kSizeDependsOnData) return "host";
+  return std::holds_alternative<FunctionBody>(entry.import) ? "function body"
+                                                            : "direct";
+}
+
+}  // namespace
+
+const OpEntry* FindOp(std::string_view qualified_name) {
+  using Index = std::map<std::string_view, const OpEntry*>;
+  static const absl::NoDestructor<Index> kIndex([] {
+    Index index;
+    for (const Family& family : kFamilies) {
+      for (const OpEntry& entry : family.entries()) {
+        CHECK(index.emplace(entry.name, &entry).second) << entry.name;
+      }
+    }
+    return index;
+  }());
+  const auto at = kIndex->find(qualified_name);
+  return at == kIndex->end() ? nullptr : at->second;
+}
+
+std::string_view WhyUnsupported(std::string_view qualified_name) {
+  for (const auto& [reason, ops] : kRefusals) {
+    for (const std::string_view name : absl::StrSplit(ops, ' ')) {
+      if (name == qualified_name) return reason;
+    }
+  }
+  return qualified_name.find('.') == std::string_view::npos
+             ? "an unknown op"
+             : "it is outside the default domain";
+}
+
+std::string SupportedOpsPage() {
+  std::string page = absl::StrCat(
+      "# Supported ONNX ops\n\n"
+      "`./bazelw run //importer:print_ops` prints this page from the "
+      "importer's table.\n\n"
+      "Tilewright reads opsets ",
+      kOldestOpset, " to ", NewestOpset(),
+      " of the default domain, and inlines a model's own functions.\n"
+      "A version is an opset in which the op changed. An op is imported in one "
+      "of three ways:\n\n"
+      "- **direct**: written in the IR's primitives.\n"
+      "- **function body**: expanded into the other ops by which ONNX defines "
+      "it.\n"
+      "- **host**: the size of its output depends on the data, so it runs on "
+      "the host, between\n  device segments.\n\n"
+      "Shapes are static. Where the value of an input decides one, as with "
+      "Reshape, the model is\ncompiled for that value.\n");
+  for (const Family& family : kFamilies) {
+    absl::StrAppend(&page, "\n## ", family.title,
+                    "\n\n| Op | Versions | Import | Notes |\n"
+                    "|---|---|---|---|\n");
+    for (const OpEntry& entry : family.entries()) {
+      absl::StrAppend(&page, "| ", entry.name, " | ",
+                      absl::StrJoin(Schema::Versions(entry.name), ", "), " | ",
+                      HowImported(entry), " | ", entry.note, " |\n");
+    }
+  }
+  absl::StrAppend(&page,
+                  "\n## Not supported\n\n"
+                  "Loading a model lists all of these that it uses, with ops "
+                  "of other domains and with string,\ncomplex, sequence, map "
+                  "and optional values.\n\n| Ops | Reason |\n|---|---|\n");
+  for (const auto& [reason, ops] : kRefusals) {
+    absl::StrAppend(&page, "| ", absl::StrJoin(absl::StrSplit(ops, ' '), ", "),
+                    " | ", reason, " |\n");
+  }
+  return page;
+}
+
+}  // namespace tilewright::importer

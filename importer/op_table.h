@@ -1,0 +1,21 @@
+// The table of supported ops, which the files in ops/ each give rows of.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "importer/node.h"
+
+namespace tilewright::importer {
+
+// Null for an op that is not supported.
+const OpEntry* FindOp(std::string_view qualified_name);
+
+// A few words on why FindOp lacks an op.
+std::string_view WhyUnsupported(std::string_view qualified_name);
+
+// The page of supported ops, in Markdown.
+std::string SupportedOpsPage();
+
+}  // namespace tilewright::importer

@@ -1,0 +1,12 @@
+// Einstein summation, as views, sums and matrix products.
+
+#pragma once
+
+#include "importer/node.h"
+
+namespace tilewright::importer {
+
+// Operands are multiplied from left to right.
+Value Einsum(Node& node);
+
+}  // namespace tilewright::importer

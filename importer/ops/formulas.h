@@ -1,0 +1,58 @@
+// Formulas that several families of ops share.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/types/span.h"
+#include "importer/node.h"
+
+namespace tilewright::importer {
+
+// The longest axis that is given a table of positions or weights.
+inline constexpr int64_t kMaxTableSize = int64_t{1} << 24;
+
+// Casts a float narrower than f32 to f32.
+Value Widen(Value x);
+// A constant vector.
+Value Vector(Builder& builder, DType type, absl::Span<const double> values);
+// A tensor of `shape` that holds one number.
+Value Filled(Builder& builder, DType type, double value,
+             const Dims& shape = {});
+
+// Sizes `begin` to `end` of a shape, or as many of them as there are.
+Dims SubShape(Value x, int64_t begin, int64_t end = kMaxRank);
+// Gives `x` axes of size one, so that its first is `axis` of `rank`.
+Value AlignAt(Value x, int64_t axis, int64_t rank);
+// Puts the axes before `axis` together, and the rest.
+Value Flatten(Value x, int64_t axis);
+// Pads one axis. Negative counts cut.
+Value PadAxis(Value x, int64_t axis, int64_t low, int64_t high, Scalar value);
+// Repeats each element along `axis`.
+Value Repeat(Value x, int64_t axis, int64_t times);
+// The node's axes of `x` counted from the front, or all of them if it has none.
+Dims AxesOrAll(const Node& node, Value x, DimSpan axes);
+
+Value Clamp(Value x, double low, double high);
+Value IsNan(Value x);
+Value Sigmoid(Value x);
+Value Tanh(Value x);
+Value Softplus(Value x);
+// Casts a float so that what is out of range becomes the nearest that is in.
+Value SaturatingCast(Value x, DType to);
+
+// The i64 position of the greatest (Fn::kMax) or least element. The axis stays.
+Value ArgExtreme(Fn fn, Value x, int64_t axis, bool last = false);
+
+// Take, for positions that are known and in range. It is a view where they are
+// evenly spaced.
+Value TakeKnown(Value x, DimSpan positions, int64_t axis);
+// op::Gather and op::Scatter on tensors of any rank. The first `batch` axes of
+// `x` and `indices` are shared, and the next axis of `x` is indexed. Updates
+// and gathered rows have the shape of `indices`, then the rest of that of `x`.
+Value GatherRows(Value x, Value indices, int64_t batch);
+Value ScatterRows(Value x, Value indices, Value updates, int64_t batch,
+                  std::optional<Fn> fn = std::nullopt);
+
+}  // namespace tilewright::importer

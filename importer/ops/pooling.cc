@@ -1,0 +1,199 @@
+// Pools: padding with a value that changes nothing, then a windowed reduction.
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "importer/ops/families.h"
+#include "importer/ops/formulas.h"
+#include "importer/ops/windows.h"
+
+namespace tilewright::importer {
+namespace {
+
+class Pool {
+ public:
+  explicit Pool(Node& node) : field_(SubShape(node.input(0), 2)) {
+    node.CheckRank(node.input(0), "the input", 3);
+    axes_ = ReadWindow(node, field_, node.Ints("kernel_shape"));
+    const bool ceil = node.Flag("ceil_mode") && ReadAutoPad(node) == "NOTSET";
+    if (!node.ok()) axes_.clear();
+    padded_ = axes_;
+    for (size_t i = 0; ceil && i < axes_.size(); ++i) {
+      WindowAxis& axis = padded_[i];
+      // A last, partial window counts unless it starts in the end padding.
+      axis.high += axis.stride - 1;
+      int64_t count = axis.Count(field_[i]);
+      if ((count - 1) * axis.stride >= field_[i] + axis.low) --count;
+      axis.high =
+          (count - 1) * axis.stride + axis.span() - field_[i] - axis.low;
+    }
+  }
+
+  Value Apply(Fn fn, Value x) const {
+    op::Window window{fn, {1, 1}, {1, 1}, {1, 1}};
+    for (const WindowAxis& axis : axes_) {
+      window.sizes.push_back(axis.size);
+      window.strides.push_back(axis.stride);
+      window.dilations.push_back(axis.dilation);
+    }
+    return x.builder().Add(window, {Padded(x, IdentityOf(fn, x.dtype()))});
+  }
+
+  // The elements of each window, along a new first axis.
+  Value Unfold(Value x, Scalar padding) const {
+    x = Unsqueeze(Padded(x, padding), 0);
+    for (int i = 0; i < std::ssize(padded_); ++i) {
+      const WindowAxis& axis = padded_[i];
+      Values taps;
+      for (int64_t tap = 0; tap < axis.size; ++tap) {
+        taps.push_back(Slice(x, 3 + i, tap * axis.dilation,
+                             axis.Count(field_[i]), axis.stride));
+      }
+      x = Concat(taps, 0);
+    }
+    return x;
+  }
+
+  // How many elements each window of `sums` averages.
+  Value Divisor(Value sums, bool count_padding) const {
+    Value divisor = Like(sums, 1);
+    for (int i = 0; i < std::ssize(axes_); ++i) {
+      const WindowAxis& axis = axes_[i];
+      const int64_t begin = count_padding ? -axis.low : 0;
+      const int64_t end = field_[i] + (count_padding ? axis.high : 0);
+      std::vector<double> counts(sums.dim(2 + i));
+      for (int64_t at = 0; at < std::ssize(counts); ++at) {
+        const int64_t start = at * axis.stride - axis.low;
+        counts[at] = static_cast<double>(TapsBefore(axis, end - start) -
+                                         TapsBefore(axis, begin - start));
+      }
+      if (std::ranges::adjacent_find(counts, std::not_equal_to()) ==
+          counts.end()) {
+        counts.resize(1);
+      }
+      divisor = divisor * AlignAt(Vector(sums.builder(), sums.dtype(), counts),
+                                  2 + i, sums.rank());
+    }
+    return divisor;
+  }
+
+ private:
+  static int64_t TapsBefore(const WindowAxis& axis, int64_t offset) {
+    return std::clamp<int64_t>((offset + axis.dilation - 1) / axis.dilation, 0,
+                               axis.size);
+  }
+
+  Value Padded(Value x, Scalar value) const {
+    Dims low = {0, 0};
+    Dims high = {0, 0};
+    for (const WindowAxis& axis : padded_) {
+      low.push_back(axis.low);
+      high.push_back(axis.high);
+    }
+    return Pad(x, low, high, value);
+  }
+
+  Dims field_;
+  WindowAxes axes_;
+  WindowAxes padded_;  // With the padding that ceil_mode adds.
+};
+
+Value AveragePool(Node& node) {
+  const Value x = node.input(0);
+  const Pool pool(node);
+  const Value sums = pool.Apply(Fn::kAdd, Widen(x));
+  if (!node.ok()) return x;
+  return Cast(sums / pool.Divisor(sums, node.Flag("count_include_pad")),
+              x.dtype());
+}
+
+// Each element's position in the flattened tensor.
+Value FlatPositions(Value x, bool column_major) {
+  const Value flat = Iota(x.builder(), {x.elements()}, 0);
+  if (!column_major) return Reshape(flat, x.shape());
+  Dims shape = x.shape();
+  Dims order = Range(0, x.rank());
+  std::reverse(shape.begin() + 2, shape.end());
+  std::reverse(order.begin() + 2, order.end());
+  return Transpose(Reshape(flat, shape), order);
+}
+
+Values MaxPool(Node& node) {
+  const Value x = node.input(0);
+  const Pool pool(node);
+  const bool column_major = node.Flag("storage_order");
+  const Value y = pool.Apply(Fn::kMax, x);
+  if (!node.wants(1) || !node.ok()) return {y};
+  const Scalar none = Scalar::Highest(DType::kI64);
+  const Value taps = pool.Unfold(x, IdentityOf(Fn::kMax, x.dtype()));
+  const Value candidates = Select(Equal(taps, y) | IsNan(taps),
+                                  pool.Unfold(FlatPositions(x, false), none),
+                                  Full(node.builder(), none));
+  const Value first = Squeeze(Reduce(Fn::kMin, candidates, {0}), {0});
+  if (!column_major) return {y, first};
+  return {y, Take(Reshape(FlatPositions(x, true), {x.elements()}), first, 0)};
+}
+
+Value MaxUnpool(Node& node) {
+  const Value x = node.input(0);
+  const WindowAxes axes =
+      ReadWindow(node, SubShape(x, 2), node.Ints("kernel_shape"));
+  Dims shape = SubShape(x, 0, 2);
+  for (int i = 0; i < std::ssize(axes); ++i) {
+    shape.push_back((x.dim(2 + i) - 1) * axes[i].stride + axes[i].size -
+                    axes[i].low - axes[i].high);
+  }
+  const Scalar zero{x.dtype()};
+  const Value y =
+      Reshape(ScatterRows(Full(node.builder(), zero, {Product(shape)}),
+                          node.input(1), x, 0),
+              shape);
+  if (!node.has_input(2)) return y;
+  Dims growth = node.KnownInts(2);
+  if (!node.Check(growth.size() == shape.size() && CheckShape(growth).ok(),
+                  "cannot grow ", y.type(), " to ", ToString(growth))) {
+    return y;
+  }
+  for (size_t i = 0; i < shape.size(); ++i) growth[i] -= shape[i];
+  return Pad(y, Dims(shape.size()), growth, zero);
+}
+
+Dims SpatialAxes(const Node& node) {
+  node.CheckRank(node.input(0), "the input", 2);
+  return Range(2, node.input(0).rank());
+}
+
+Value GlobalAveragePool(Node& node) {
+  return Mean(node.input(0), SpatialAxes(node));
+}
+
+Value GlobalMaxPool(Node& node) {
+  return Reduce(Fn::kMax, node.input(0), SpatialAxes(node));
+}
+
+template <bool kGlobal>
+Value LpPool(Node& node) {
+  const Value x = node.input(0);
+  const auto p = static_cast<double>(node.Int("p"));
+  const Value powers = Pow(Abs(Widen(x)), p);
+  const Value sums = kGlobal ? Reduce(Fn::kAdd, powers, SpatialAxes(node))
+                             : Pool(node).Apply(Fn::kAdd, powers);
+  return Cast(Pow(sums, 1 / p), x.dtype());
+}
+
+constexpr auto kOps = std::to_array<OpEntry>({
+    {"AveragePool", AveragePool},
+    {"GlobalAveragePool", GlobalAveragePool},
+    {"GlobalLpPool", LpPool<true>},
+    {"GlobalMaxPool", GlobalMaxPool},
+    {"LpPool", LpPool<false>},
+    {"MaxPool", MaxPool},
+    {"MaxUnpool", MaxUnpool},
+});
+
+}  // namespace
+
+OpEntries PoolingOps() { return kOps; }
+
+}  // namespace tilewright::importer

@@ -1,0 +1,434 @@
+#include "importer/reader.h"
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <set>
+#include <tuple>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "importer/op_table.h"
+#include "importer/schemas.h"
+#include "onnx/onnx_pb.h"
+#include "support/text.h"
+#include "utf8_validity.h"
+
+namespace tilewright::importer {
+namespace {
+
+constexpr int kMaxGraphDepth = 16;
+constexpr int kMaxCallDepth = 64;
+// Functions that call each other can stand for any number of nodes.
+constexpr int64_t kMaxNodes = 1 << 20;
+
+// Reports and the Python API take only UTF-8.
+std::string Printable(const std::string& name) {
+  return utf8_range::IsStructurallyValid(name) ? name : absl::CHexEscape(name);
+}
+
+std::string DomainOf(const std::string& domain) {
+  return domain == "ai.onnx" ? "" : Printable(domain);
+}
+
+template <typename Proto>
+void AddOpsets(const Proto& proto, Opsets& opsets) {
+  for (const auto& opset : proto.opset_import()) {
+    opsets[DomainOf(opset.domain())] = opset.version();
+  }
+}
+
+struct Context;
+
+// An attribute, and the context in which the names in its graph are meant.
+struct BoundAttribute {
+  const onnx::AttributeProto* proto;
+  const Context* context;
+};
+using BoundAttributes = std::map<std::string, BoundAttribute>;
+
+// Where a node stands: in the model's graph, or in one call of a function.
+struct Context {
+  Opsets opsets;
+  std::optional<Origin> caller;
+  BoundAttributes attributes;
+  std::map<std::string, std::string> arguments;
+  std::string suffix;  // Sets the call's own tensors apart.
+  int depth = 0;
+
+  std::string Name(const std::string& name) const {
+    if (const auto at = arguments.find(name); at != arguments.end()) {
+      return at->second;
+    }
+    return name.empty() ? "" : Printable(name) + suffix;
+  }
+
+  // A reference to an attribute that the call lacks leaves the node without.
+  BoundAttributes AttributesOf(const onnx::NodeProto& node) const {
+    BoundAttributes bound;
+    for (const onnx::AttributeProto& attribute : node.attribute()) {
+      if (attribute.name().starts_with("__")) continue;  // A tool's own notes.
+      if (attribute.ref_attr_name().empty()) {
+        bound[attribute.name()] = {&attribute, this};
+      } else if (attributes.contains(attribute.ref_attr_name())) {
+        bound[attribute.name()] = attributes.at(attribute.ref_attr_name());
+      }
+    }
+    return bound;
+  }
+
+  Origin OriginOf(const onnx::NodeProto& node) const {
+    if (caller) return *caller;
+    // Outputs are unique, so an unnamed node goes by its first.
+    std::string name = node.name();
+    for (const std::string& output : node.output()) {
+      if (name.empty()) name = output;
+    }
+    return {Printable(name), Printable(node.op_type())};
+  }
+};
+
+// Reading goes on after an error, so that all that is unsupported is counted.
+class Reader {
+ public:
+  explicit Reader(TensorStore store) : store_(std::move(store)) {}
+
+  void AddFunction(const onnx::FunctionProto& function) {
+    functions_[{DomainOf(function.domain()), function.name(),
+                function.overload()}] = &function;
+  }
+
+  SourceGraph ReadGraph(const onnx::GraphProto& proto, const Context& context);
+
+  // The body of the standard op that `node` calls.
+  static absl::StatusOr<SourceGraph> Expand(
+      const Schema& schema, const onnx::NodeProto& node, Context context,
+      const std::vector<std::optional<TensorType>>& types);
+
+  absl::Status status() const;
+
+ private:
+  void CountType(int64_t code);
+  void CountType(const onnx::TypeProto& type);
+  template <typename Proto>
+  Tensor Read(const Proto& proto, std::string_view owner);
+  Attribute ReadAttribute(const BoundAttribute& attribute,
+                          const Origin& origin);
+  void ReadNode(const onnx::NodeProto& proto, const Context& context,
+                SourceGraph& graph);
+  void Inline(const onnx::FunctionProto& function, const onnx::NodeProto& call,
+              const Context& outer, SourceGraph& graph);
+  // Gives the node its op, and checks it against the op's schema.
+  void Resolve(const onnx::NodeProto& proto, const Context& context,
+               SourceNode& node);
+
+  TensorStore store_;
+  std::map<std::tuple<std::string, std::string, std::string>,
+           const onnx::FunctionProto*>
+      functions_;
+  std::map<std::pair<const OpEntry*, int>, std::shared_ptr<const Attributes>>
+      defaults_;
+  int64_t nodes_read_ = 0;
+  int graph_depth_ = 0;
+  std::map<std::string, int64_t> unsupported_;
+  absl::Status status_;
+};
+
+absl::Status Reader::status() const {
+  if (unsupported_.empty()) return status_;
+  std::string list;
+  for (const auto& [what, count] : unsupported_) {
+    absl::StrAppend(&list, "\n  ", count, " x ", what);
+  }
+  return Unsupported("the model uses ops or types that are not supported:",
+                     list);
+}
+
+void Reader::CountType(int64_t code) {
+  if (code != onnx::TensorProto::UNDEFINED && !DTypeFromOnnx(code).ok()) {
+    ++unsupported_[absl::StrCat("the type ", OnnxTypeName(code))];
+  }
+}
+
+void Reader::CountType(const onnx::TypeProto& type) {
+  CountType(type.tensor_type().elem_type());
+  if (type.has_sequence_type()) ++unsupported_["the type sequence"];
+  if (type.has_optional_type()) ++unsupported_["the type optional"];
+  if (type.has_map_type()) ++unsupported_["the type map"];
+  if (type.has_sparse_tensor_type()) ++unsupported_["the type sparse tensor"];
+  if (type.has_opaque_type()) ++unsupported_["the type opaque"];
+}
+
+template <typename Proto>
+Tensor Reader::Read(const Proto& proto, std::string_view owner) {
+  if constexpr (std::is_same_v<Proto, onnx::TensorProto>) {
+    CountType(proto.data_type());
+  }
+  if (!status_.ok()) return {};
+  const absl::StatusOr<Tensor> tensor = ReadTensor(proto, store_);
+  status_ = InContext(tensor.status(), owner);
+  return tensor.value_or(Tensor());
+}
+
+Attribute Reader::ReadAttribute(const BoundAttribute& attribute,
+                                const Origin& origin) {
+  using Proto = onnx::AttributeProto;
+  const Proto& proto = *attribute.proto;
+  switch (proto.type()) {
+    case Proto::FLOAT:
+      return double{proto.f()};
+    case Proto::STRING:
+      return Printable(proto.s());
+    case Proto::TENSOR:
+      return Read(proto.t(), origin.ToString());
+    case Proto::SPARSE_TENSOR:
+      return Read(proto.sparse_tensor(), origin.ToString());
+    case Proto::GRAPH:
+      return std::make_shared<const SourceGraph>(
+          ReadGraph(proto.g(), *attribute.context));
+    case Proto::INTS:
+      return Dims(proto.ints().begin(), proto.ints().end());
+    case Proto::FLOATS:
+      return std::vector<double>(proto.floats().begin(), proto.floats().end());
+    case Proto::STRINGS: {
+      Names strings;
+      for (const auto& text : proto.strings()) {
+        strings.push_back(Printable(text));
+      }
+      return strings;
+    }
+    default:  // No supported op takes the other kinds.
+      return proto.i();
+  }
+}
+
+void Reader::Resolve(const onnx::NodeProto& proto, const Context& context,
+                     SourceNode& node) {
+  const std::string domain = DomainOf(proto.domain());
+  const std::string name = QualifiedName(domain, Printable(proto.op_type()));
+  node.op = FindOp(name);
+  if (node.op == nullptr) {
+    ++unsupported_[absl::StrCat(name, " (", WhyUnsupported(name), ")")];
+    return;
+  }
+  if (!context.opsets.contains(domain)) {
+    status_.Update(Invalid(node.origin.ToString(),
+                           ": the model imports no opset for its domain"));
+    return;
+  }
+  const auto schema = Schema::Find(name, context.opsets.at(domain));
+  if (!schema.ok()) {
+    ++unsupported_[absl::StrCat(name, " (", schema.status().message(), ")")];
+    return;
+  }
+  node.version = schema->version();
+  if (name == "Cast" && node.attributes.contains("to")) {
+    CountType(context.AttributesOf(proto).at("to").proto->i());
+  }
+
+  auto& defaults = defaults_[{node.op, node.version}];
+  if (defaults == nullptr) {
+    Attributes values;
+    for (const onnx::AttributeProto* value : schema->defaults()) {
+      values[value->name()] = ReadAttribute({value, &context}, node.origin);
+    }
+    defaults = std::make_shared<const Attributes>(std::move(values));
+  }
+  node.defaults = defaults;
+
+  // The node as it is in this call. Only a function body reads the values.
+  const bool has_body = std::holds_alternative<FunctionBody>(node.op->import);
+  const auto resolved = std::make_shared<onnx::NodeProto>();
+  resolved->set_op_type(proto.op_type());
+  resolved->set_domain(domain);
+  resolved->mutable_input()->Assign(node.inputs.begin(), node.inputs.end());
+  resolved->mutable_output()->Assign(node.outputs.begin(), node.outputs.end());
+  for (const auto& [key, attribute] : context.AttributesOf(proto)) {
+    onnx::AttributeProto& copy = *resolved->add_attribute();
+    if (has_body) copy = *attribute.proto;
+    copy.set_name(key);
+    copy.set_type(attribute.proto->type());
+  }
+  status_.Update(InContext(schema->Check(*resolved), node.origin.ToString()));
+  if (has_body) {
+    node.expand = [schema = *schema, resolved,
+                   call = Context{context.opsets, node.origin}](
+                      const std::vector<std::optional<TensorType>>& types) {
+      return Expand(schema, *resolved, call, types);
+    };
+  }
+}
+
+void Reader::ReadNode(const onnx::NodeProto& proto, const Context& context,
+                      SourceGraph& graph) {
+  if (++nodes_read_ > kMaxNodes) {
+    status_.Update(Unsupported("the model has over ", kMaxNodes, " nodes"));
+    return;
+  }
+  const auto function = functions_.find(
+      {DomainOf(proto.domain()), proto.op_type(), proto.overload()});
+  if (function != functions_.end()) {
+    Inline(*function->second, proto, context, graph);
+    return;
+  }
+  SourceNode node{.origin = context.OriginOf(proto)};
+  for (const auto& name : proto.input()) {
+    node.inputs.push_back(context.Name(name));
+  }
+  for (const auto& name : proto.output()) {
+    node.outputs.push_back(context.Name(name));
+  }
+  std::set<std::string> captures;
+  for (const auto& [name, bound] : context.AttributesOf(proto)) {
+    const Attribute& value = node.attributes[name] =
+        ReadAttribute(bound, node.origin);
+    if (const auto* body =
+            std::get_if<std::shared_ptr<const SourceGraph>>(&value)) {
+      captures.insert((*body)->captures.begin(), (*body)->captures.end());
+    }
+  }
+  node.captures.assign(captures.begin(), captures.end());
+  Resolve(proto, context, node);
+  graph.nodes.push_back(std::move(node));
+}
+
+void Reader::Inline(const onnx::FunctionProto& function,
+                    const onnx::NodeProto& call, const Context& outer,
+                    SourceGraph& graph) {
+  const Origin origin = outer.OriginOf(call);
+  if (outer.depth == kMaxCallDepth) {
+    status_.Update(Invalid(origin.ToString(), ": the function ",
+                           Quoted(Printable(function.name())),
+                           " calls itself, or calls nest too deep"));
+    nodes_read_ = kMaxNodes;
+    return;
+  }
+  if (call.input_size() > function.input_size() ||
+      call.output_size() > function.output_size()) {
+    status_.Update(Invalid(origin.ToString(), ": its function has only ",
+                           function.input_size(), " inputs and ",
+                           function.output_size(), " outputs"));
+    return;
+  }
+  Context inner{.opsets = outer.opsets,
+                .caller = origin,
+                .attributes = outer.AttributesOf(call),
+                .suffix = absl::StrCat(" in call ", nodes_read_),
+                .depth = outer.depth + 1};
+  AddOpsets(function, inner.opsets);
+  for (const onnx::AttributeProto& value : function.attribute_proto()) {
+    inner.attributes.insert({value.name(), {&value, &inner}});
+  }
+  for (int i = 0; i < function.input_size(); ++i) {
+    inner.arguments[function.input(i)] =
+        i < call.input_size() ? outer.Name(call.input(i)) : "";
+  }
+  for (const auto& node : function.node()) ReadNode(node, inner, graph);
+  // An output may be an input or another output too, so it can't be renamed.
+  for (int i = 0; i < call.output_size(); ++i) {
+    if (call.output(i).empty()) continue;
+    graph.nodes.push_back({.origin = origin,
+                           .op = FindOp("Identity"),
+                           .inputs = {inner.Name(function.output(i))},
+                           .outputs = {outer.Name(call.output(i))},
+                           .defaults = std::make_shared<const Attributes>()});
+  }
+}
+
+SourceGraph Reader::ReadGraph(const onnx::GraphProto& proto,
+                              const Context& context) {
+  SourceGraph graph;
+  if (graph_depth_ > kMaxGraphDepth) {
+    status_.Update(
+        Unsupported("subgraphs nest over ", kMaxGraphDepth, " deep"));
+    return graph;
+  }
+  for (const auto& input : proto.input()) {
+    CountType(input.type());
+    graph.inputs.push_back(context.Name(input.name()));
+  }
+  for (const auto& output : proto.output()) {
+    CountType(output.type());
+    graph.outputs.push_back(context.Name(output.name()));
+  }
+  auto add_initializer = [&](const std::string& name, const auto& tensor) {
+    graph.initializers[context.Name(name)] =
+        Read(tensor, absl::StrCat("the initializer ", Quoted(Printable(name))));
+  };
+  for (const auto& dense : proto.initializer()) {
+    add_initializer(dense.name(), dense);
+  }
+  for (const auto& sparse : proto.sparse_initializer()) {
+    add_initializer(sparse.values().name(), sparse);
+  }
+  ++graph_depth_;
+  for (const auto& node : proto.node()) ReadNode(node, context, graph);
+  --graph_depth_;
+  status_.Update(SortNodes(graph));
+  return graph;
+}
+
+absl::StatusOr<SourceGraph> Reader::Expand(
+    const Schema& schema, const onnx::NodeProto& node, Context context,
+    const std::vector<std::optional<TensorType>>& types) {
+  onnx::FunctionProto function;
+  ABSL_RETURN_IF_ERROR(schema.BuildFunction(
+      node, types, context.opsets[node.domain()], function));
+  AddOpsets(function, context.opsets);
+  context.attributes = context.AttributesOf(node);
+  for (const onnx::AttributeProto* value : schema.defaults()) {
+    context.attributes.insert({value->name(), {value, &context}});
+  }
+  SourceGraph body;
+  for (int i = 0; i < function.input_size(); ++i) {
+    body.inputs.push_back(function.input(i));
+    if (i >= std::ssize(types) || !types[i]) {
+      context.arguments[function.input(i)] = "";
+    }
+  }
+  // A body need not make the outputs that aren't wanted.
+  for (int i = 0; i < std::min(node.output_size(), function.output_size());
+       ++i) {
+    body.outputs.push_back(function.output(node.output(i).empty() ? 0 : i));
+  }
+  Reader reader({});
+  for (const auto& inner : function.node()) {
+    reader.ReadNode(inner, context, body);
+  }
+  ABSL_RETURN_IF_ERROR(reader.status());
+  return body;
+}
+
+absl::Status CheckAllDefined(const SourceGraph& graph) {
+  if (graph.captures.empty()) return absl::OkStatus();
+  const std::string& name = graph.captures.front();
+  for (const SourceNode& node : graph.nodes) {
+    if (std::ranges::count(node.Reads(), name) > 0) {
+      return Invalid(node.origin.ToString(), ": nothing defines its input ",
+                     Quoted(name));
+    }
+  }
+  return Invalid("nothing defines the output ", Quoted(name));
+}
+
+}  // namespace
+
+absl::StatusOr<SourceGraph> ReadModel(const onnx::ModelProto& model,
+                                      const TensorStore& store) {
+  Context context;
+  AddOpsets(model, context.opsets);
+  // Models from before there were opsets import none.
+  if (context.opsets.empty() && model.ir_version() < 3) context.opsets[""] = 1;
+  if (context.opsets.contains("") && context.opsets[""] > NewestOpset()) {
+    return Unsupported("the model is of opset ", context.opsets[""],
+                       ", but the newest that is supported is ", NewestOpset());
+  }
+  Reader reader(store);
+  for (const auto& function : model.functions()) reader.AddFunction(function);
+  SourceGraph graph = reader.ReadGraph(model.graph(), context);
+  ABSL_RETURN_IF_ERROR(reader.status());
+  ABSL_RETURN_IF_ERROR(CheckAllDefined(graph));
+  return graph;
+}
+
+}  // namespace tilewright::importer

@@ -1,0 +1,19 @@
+// Turns ONNX's protos into source graphs.
+
+#pragma once
+
+#include "importer/source.h"
+#include "importer/tensor_proto.h"
+#include "support/status.h"
+
+namespace onnx {
+class ModelProto;
+}  // namespace onnx
+
+namespace tilewright::importer {
+
+// One error lists every op and type that is not supported, with counts.
+absl::StatusOr<SourceGraph> ReadModel(const onnx::ModelProto& model,
+                                      const TensorStore& store);
+
+}  // namespace tilewright::importer

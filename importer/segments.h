@@ -1,0 +1,16 @@
+// Cuts a graph at the nodes whose output sizes depend on the data.
+
+#pragma once
+
+#include <vector>
+
+#include "importer/source.h"
+
+namespace tilewright::importer {
+
+// Gives at least one graph, in the order in which they run. Each such node is a
+// graph of its own, and every other node runs as early as it can. Nodes that no
+// output needs are dropped.
+std::vector<SourceGraph> CutIntoSegments(const SourceGraph& graph);
+
+}  // namespace tilewright::importer

@@ -1,0 +1,65 @@
+// An ONNX graph as plain structs: checked against the schemas, in an order that
+// can run, and with the model's own functions inlined.
+
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/graph.h"
+#include "support/status.h"
+
+namespace tilewright::importer {
+
+struct OpEntry;
+struct SourceGraph;
+
+using Names = std::vector<std::string>;
+using Attribute = std::variant<int64_t, double, std::string, Tensor, Dims,
+                               std::vector<double>, Names,
+                               std::shared_ptr<const SourceGraph>>;
+using Attributes = std::map<std::string, Attribute, std::less<>>;
+
+// Gives the body that ONNX defines an op by, for inputs of these types.
+using Expander = std::function<absl::StatusOr<SourceGraph>(
+    const std::vector<std::optional<TensorType>>&)>;
+
+struct SourceNode {
+  Origin origin;
+  const OpEntry* op = nullptr;
+  int version = 0;  // The opset in which the op last changed.
+  // An empty name is an absent input or an unwanted output.
+  Names inputs;
+  Names outputs;
+  // What the node's subgraphs read from outside themselves.
+  Names captures;
+  Attributes attributes;
+  std::shared_ptr<const Attributes> defaults;
+  Expander expand;  // For an op with no importer of its own.
+  // Whether the node is a segment, and may give sizes that depend on the data.
+  bool is_segment = false;
+
+  // The inputs that are present, and the captures.
+  Names Reads() const;
+};
+
+struct SourceGraph {
+  Names inputs;
+  std::map<std::string, Tensor, std::less<>> initializers;
+  std::vector<SourceNode> nodes;
+  Names outputs;
+  // What the graph reads but does not define.
+  Names captures;
+};
+
+// Puts each node after those that it reads, moving as few as it can, and finds
+// the graph's captures. Refuses a cycle, and a tensor that is made twice.
+absl::Status SortNodes(SourceGraph& graph);
+
+}  // namespace tilewright::importer

@@ -1,0 +1,47 @@
+// ONNX's element types and tensors, in every way that a file can store them.
+
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "ir/tensor.h"
+#include "support/status.h"
+
+namespace onnx {
+class SparseTensorProto;
+class TensorProto;
+}  // namespace onnx
+
+namespace tilewright {
+
+// Between element types and the values of TensorProto.DataType.
+absl::StatusOr<DType> DTypeFromOnnx(int64_t code);
+int OnnxTypeCode(DType type);
+
+// "float" or "int64", as in onnxruntime's "tensor(float)".
+std::string OnnxTypeName(DType type);
+std::string OnnxTypeName(int64_t code);
+
+// Where the bytes of a proto's tensors are.
+struct TensorStore {
+  // Keeps the protos alive, so that tensors can share their bytes. Without it
+  // they are copied.
+  std::shared_ptr<const void> owner;
+  // The file that the protos came from. External data lies beside it.
+  std::optional<std::filesystem::path> file;
+};
+
+absl::StatusOr<Tensor> ReadTensor(const onnx::TensorProto& proto,
+                                  const TensorStore& store);
+absl::StatusOr<Tensor> ReadTensor(const onnx::SparseTensorProto& proto,
+                                  const TensorStore& store);
+
+// Reads the contents of a .pb file.
+absl::StatusOr<Tensor> ParseTensorProto(std::string_view bytes);
+
+}  // namespace tilewright

@@ -1,0 +1,25 @@
+// Walks a source graph and has each node's importer add its ops. Both functions
+// stop at the first error, and leave the builder's origin at the node at fault.
+
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "importer/frame.h"
+#include "importer/node.h"
+#include "importer/source.h"
+
+namespace tilewright::importer {
+
+// Gives the graph's outputs. `given` has its captures, and those of its inputs
+// that don't fall back on an initializer.
+Values Translate(const SourceGraph& graph, Frame& frame,
+                 std::map<std::string, Value> given);
+
+// Gives the outputs of a subgraph of `node`. `captured` stands for the node's
+// captures in `frame`.
+Values Call(const Node& node, const SourceGraph& body, Frame& frame,
+            absl::Span<const Value> inputs, absl::Span<const Value> captured);
+
+}  // namespace tilewright::importer
