@@ -69,7 +69,7 @@ Stage Frame::StageOf(ValueId id) {
       stage = outer_->StageOf(outer_values_[next]);
       if (stage == Stage::kIteration) stage = Stage::kRunTime;
     }
-    if (graph.type(next).elements() == 0) {
+    if (graph.type(next).elements() == 0 && !HasDataDependentShape(op.attrs)) {
       stage = Stage::kConstant;
       known_.emplace(next, Tensor(graph.type(next)));
     }

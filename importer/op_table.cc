@@ -30,6 +30,13 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"Pooling", PoolingOps},
     {"Normalisation", NormalizationOps},
     {"Gather and scatter", IndexingOps},
+    {"Resizing", ResizeOps},
+    {"Sampling", SamplingOps},
+    {"Quantisation", QuantizationOps},
+    {"Signals", SignalOps},
+    {"Control flow", ControlFlowOps},
+    {"Recurrent layers", RecurrentOps},
+    {"Sizes that depend on the data", SelectionOps},
 });
 
 struct Refusal {
@@ -44,8 +51,7 @@ constexpr auto kRefusals = std::to_array<Refusal>({
     {"it works on sequences",
      "ConcatFromSequence SequenceAt SequenceConstruct SequenceEmpty "
      "SequenceErase SequenceInsert SequenceLength SequenceMap SplitToSequence"},
-    {"it works on optional values",
-     "Optional OptionalGetElement OptionalHasElement"},
+    {"it makes an optional value", "Optional"},
     {"it works on text",
      "RegexFullMatch StringConcat StringNormalizer StringSplit "
      "TfIdfVectorizer"},

@@ -19,9 +19,14 @@ Value Wide(Node& node) {
 
 Value Relu(Node& node) { return Max(node.input(0), 0); }
 
-Value LeakyRelu(Node& node) {
-  const Value x = node.input(0);
-  return Select(Less(x, 0), x * node.Float("alpha"), x);
+template <Value (*kFormula)(Value)>
+Value Plain(Node&, Value x) {
+  return kFormula(x);
+}
+
+template <Value (*kFormula)(Value, double)>
+Value WithAlpha(Node& node, Value x) {
+  return kFormula(x, node.Float("alpha"));
 }
 
 Value PRelu(Node& node) {
@@ -29,16 +34,9 @@ Value PRelu(Node& node) {
   return Select(Less(x, 0), x * BroadcastTo(node.input(1), x.shape()), x);
 }
 
-Value ThresholdedRelu(Node& node) {
-  const Value x = node.input(0);
-  return Select(Less(node.Float("alpha"), x), x, Like(x, 0));
+Value Selu(Node& node, Value x) {
+  return node.Float("gamma") * Elu(x, node.Float("alpha"));
 }
-
-Value Elu(Node& node, Value x) {
-  return Select(Less(x, 0), node.Float("alpha") * Apply(Fn::kExpm1, {x}), x);
-}
-
-Value Selu(Node& node, Value x) { return node.Float("gamma") * Elu(node, x); }
 
 Value Celu(Node& node, Value x) {
   const double alpha = node.Float("alpha");
@@ -53,17 +51,13 @@ Value Gelu(Node& node, Value x) {
   return 0.5 * x * (1 + odd);
 }
 
-Value HardSigmoid(Node& node, Value x) {
-  return Clamp(x * node.Float("alpha") + node.Float("beta"), 0, 1);
+Value HardSigmoidOf(Node& node, Value x) {
+  return HardSigmoid(x, node.Float("alpha"), node.Float("beta"));
 }
 
-Value HardSwish(Node&, Value x) { return x * Clamp(x * (1.0 / 6) + 0.5, 0, 1); }
+Value HardSwish(Value x) { return x * HardSigmoid(x, 1.0 / 6, 0.5); }
 
-Value Mish(Node&, Value x) { return x * Tanh(Softplus(x)); }
-
-Value SoftplusOf(Node&, Value x) { return Softplus(x); }
-
-Value Softsign(Node&, Value x) { return x / (1 + Abs(x)); }
+Value Mish(Value x) { return x * Tanh(Softplus(x)); }
 
 Value Swish(Node& node, Value x) {
   return x * Sigmoid(x * node.Float("alpha"));
@@ -119,23 +113,23 @@ Values Dropout(Node& node) {
 constexpr auto kOps = std::to_array<OpEntry>({
     {"Celu", Wide<Celu>},
     {"Dropout", Dropout, "In training mode, only with a ratio of zero."},
-    {"Elu", Wide<Elu>},
+    {"Elu", Wide<WithAlpha<Elu>>},
     {"Gelu", Wide<Gelu>},
-    {"HardSigmoid", Wide<HardSigmoid>},
-    {"HardSwish", Wide<HardSwish>},
+    {"HardSigmoid", Wide<HardSigmoidOf>},
+    {"HardSwish", Wide<Plain<HardSwish>>},
     {"Hardmax", Wide<OverAxis<Hardmax>>},
-    {"LeakyRelu", LeakyRelu},
+    {"LeakyRelu", Wide<WithAlpha<LeakyRelu>>},
     {"LogSoftmax", Wide<OverAxis<LogSoftmax>>},
-    {"Mish", Wide<Mish>},
+    {"Mish", Wide<Plain<Mish>>},
     {"PRelu", PRelu},
     {"Relu", Relu},
     {"Selu", Wide<Selu>},
     {"Shrink", Wide<Shrink>},
     {"Softmax", Wide<OverAxis<Softmax>>},
-    {"Softplus", Wide<SoftplusOf>},
-    {"Softsign", Wide<Softsign>},
+    {"Softplus", Wide<Plain<Softplus>>},
+    {"Softsign", Wide<Plain<Softsign>>},
     {"Swish", Wide<Swish>},
-    {"ThresholdedRelu", ThresholdedRelu},
+    {"ThresholdedRelu", Wide<WithAlpha<ThresholdedRelu>>},
 });
 
 }  // namespace

@@ -20,14 +20,6 @@ Value Swapped(Node& node) {
   return Apply(kFn, {node.input(1), node.input(0)});
 }
 
-Value Combine(Fn fn, const Values& operands) {
-  Value result = operands.front();
-  for (size_t i = 1; i < operands.size(); ++i) {
-    result = Apply(fn, {result, operands[i]});
-  }
-  return result;
-}
-
 template <Fn kFn>
 Value Variadic(Node& node) {
   return Combine(kFn, node.inputs());

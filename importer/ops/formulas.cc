@@ -85,6 +85,14 @@ Dims AxesOrAll(const Node& node, Value x, DimSpan axes) {
   return resolved;
 }
 
+Value Combine(Fn fn, const Values& operands) {
+  Value result = operands.front();
+  for (size_t i = 1; i < operands.size(); ++i) {
+    result = Apply(fn, {result, operands[i]});
+  }
+  return result;
+}
+
 Value Clamp(Value x, double low, double high) { return Min(Max(x, low), high); }
 
 Value IsNan(Value x) { return Not(Equal(x, x)); }
@@ -95,6 +103,24 @@ Value Tanh(Value x) { return Apply(Fn::kTanh, {x}); }
 
 Value Softplus(Value x) {
   return Max(x, 0) + Apply(Fn::kLog1p, {Exp(-Abs(x))});
+}
+
+Value Softsign(Value x) { return x / (1 + Abs(x)); }
+
+Value LeakyRelu(Value x, double alpha) {
+  return Select(Less(x, 0), x * alpha, x);
+}
+
+Value ThresholdedRelu(Value x, double alpha) {
+  return Select(Less(alpha, x), x, Like(x, 0));
+}
+
+Value Elu(Value x, double alpha) {
+  return Select(Less(x, 0), alpha * Apply(Fn::kExpm1, {x}), x);
+}
+
+Value HardSigmoid(Value x, double alpha, double beta) {
+  return Clamp(x * alpha + beta, 0, 1);
 }
 
 Value SaturatingCast(Value x, DType to) {

@@ -34,13 +34,30 @@ Value Repeat(Value x, int64_t axis, int64_t times);
 // The node's axes of `x` counted from the front, or all of them if it has none.
 Dims AxesOrAll(const Node& node, Value x, DimSpan axes);
 
+// Folds one or more operands from the left.
+Value Combine(Fn fn, const Values& operands);
 Value Clamp(Value x, double low, double high);
 Value IsNan(Value x);
 Value Sigmoid(Value x);
 Value Tanh(Value x);
 Value Softplus(Value x);
+Value Softsign(Value x);
+Value LeakyRelu(Value x, double alpha);
+Value ThresholdedRelu(Value x, double alpha);
+Value Elu(Value x, double alpha);
+Value HardSigmoid(Value x, double alpha, double beta);
 // Casts a float so that what is out of range becomes the nearest that is in.
 Value SaturatingCast(Value x, DType to);
+
+// Keys's cubic, at a distance of at most one and at one from one to two.
+template <typename T>
+T NearCubic(T distance, double a) {
+  return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+}
+template <typename T>
+T FarCubic(T distance, double a) {
+  return a * (distance - 1) * (distance - 2) * (distance - 2);
+}
 
 // The i64 position of the greatest (Fn::kMax) or least element. The axis stays.
 Value ArgExtreme(Fn fn, Value x, int64_t axis, bool last = false);

@@ -54,6 +54,10 @@ Value Size(Node& node) {
               Scalar::FromInt(DType::kI64, node.input(0).elements()));
 }
 
+Value HasElement(Node& node) {
+  return Filled(node.builder(), DType::kBool, node.has_input(0) ? 1 : 0);
+}
+
 Value RangeOf(Node& node) {
   node.Ignore({"stash_type"});  // Narrow floats are always computed in f32.
   const Value start = Widen(node.ScalarInput(0));
@@ -112,6 +116,8 @@ constexpr auto kOps = std::to_array<OpEntry>({
     {"ConstantOfShape", ConstantOfShape},
     {"EyeLike", EyeLike, "", OpKind::kReadsOnlyShapes},
     {"OneHot", OneHot},
+    {"OptionalHasElement", HasElement, "Only of a tensor, or of no input.",
+     OpKind::kReadsOnlyShapes},
     {"Range", RangeOf},
     {"Shape", Shape, "", OpKind::kReadsOnlyShapes},
     {"Size", Size, "", OpKind::kReadsOnlyShapes},

@@ -161,6 +161,7 @@ constexpr auto kOps = std::to_array<OpEntry>({
     {"Expand", Expand},
     {"Flatten", FlattenAt},
     {"Identity", Identity},
+    {"OptionalGetElement", Identity, "Only of a tensor."},
     {"Reshape", ReshapeTo},
     {"SpaceToDepth", SpaceToDepth},
     {"Split", SplitInput},
