@@ -48,7 +48,9 @@ Value Elementwise(Fn fn, absl::Span<const Value> operands, DType to) {
 }  // namespace
 
 Value Full(Builder& builder, Scalar value, Dims shape) {
-  return BroadcastTo(builder.Constant(Tensor(value)), std::move(shape));
+  const Value one = WithRank(builder.Constant(Tensor(value)), shape.size());
+  if (one.shape() == shape) return one;
+  return builder.Add(op::Broadcast{std::move(shape)}, {one});
 }
 
 Value Like(Value like, double value) {
