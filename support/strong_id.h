@@ -53,6 +53,7 @@ class IdVector {
   int64_t size() const { return items_.size(); }
   auto begin() const { return items_.begin(); }
   auto end() const { return items_.end(); }
+  bool operator==(const IdVector&) const = default;
 
  private:
   std::vector<T> items_;

@@ -1,0 +1,43 @@
+// What the runtime needs of anything that can run a graph.
+
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "backend/profile.pb.h"
+#include "ir/graph.h"
+#include "support/status.h"
+
+namespace tilewright {
+
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  // Makes the device ready, if it isn't yet. Run does so too.
+  virtual absl::Status Load() { return absl::OkStatus(); }
+
+  // Takes and gives tensors in the graph's order. One call at a time.
+  virtual absl::StatusOr<std::vector<Tensor>> Run(
+      absl::Span<const Tensor> inputs) = 0;
+
+  // Of the last run or, before any, an estimate.
+  virtual Profile profile() const = 0;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // An error says why not.
+  virtual absl::Status Supports(const Op& op) const = 0;
+
+  // A graph that doesn't fit compiles all the same: its profile says so, and it
+  // refuses to load.
+  virtual absl::StatusOr<std::unique_ptr<Executable>> Compile(
+      const Graph& graph) = 0;
+};
+
+}  // namespace tilewright

@@ -1,0 +1,80 @@
+// How a tensor lies on the tiles: a grid of boxes, each stored densely on one
+// tile. A layout's size grows with its splits, never with its elements.
+
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/permutation.h"
+#include "ir/shape.h"
+#include "support/fields.h"
+
+namespace tilewright {
+
+// A range of one axis. A block's tile is the sum of its parts' `tile`.
+struct Part {
+  int64_t begin = 0;
+  int64_t size = 0;
+  int64_t tile = 0;
+  TW_FIELDS(Part, begin, size, tile)
+
+  int64_t end() const { return begin + size; }
+};
+using Parts = std::vector<Part>;
+
+// One part of each axis.
+struct Block {
+  int64_t index = 0;  // Row-major over the axes' parts.
+  Box box;
+  int64_t tile = 0;  // Before the replica's offset, and before wrapping.
+};
+
+// In a tensor's home layout, each axis's parts ascend and cover it exactly, and
+// there is one replica. The layout in which a vertex wants an operand may have
+// overlaps (halos), gaps, and replicas (multicast). A tile holds at most one
+// block of a layout.
+struct Layout {
+  std::vector<Parts> axes;
+  // The axes within a block, from outermost to innermost.
+  Permutation order;
+  // Each block lies on its own tile plus each of these, wrapping at the last.
+  std::vector<int64_t> replicas = {0};
+  TW_FIELDS(Layout, axes, order, replicas)
+
+  // One row-major block.
+  static Layout Whole(const Dims& shape);
+
+  int rank() const { return static_cast<int>(axes.size()); }
+  int64_t block_count() const;
+  Block block(int64_t index) const;
+  // The greatest size along each axis.
+  Dims LargestBlock() const;
+  // The element strides of a block of these sizes.
+  Dims Strides(const Dims& sizes) const;
+  bool IsHomeOf(const Dims& shape) const;
+
+  // Copies of blocks are numbered block by block.
+  int64_t instance_count() const {
+    return block_count() * std::ssize(replicas);
+  }
+  int64_t instance(const Block& block, int64_t replica) const {
+    return block.index * std::ssize(replicas) + replica;
+  }
+  int64_t TileOf(const Block& block, int64_t replica, int64_t tiles) const {
+    return (block.tile + replicas[replica]) % tiles;
+  }
+
+  // Calls visit(block, instance, tile) for each copy of each block.
+  template <typename Visitor>
+  void ForEachInstance(int64_t tiles, Visitor visit) const {
+    for (int64_t index = 0, count = block_count(); index < count; ++index) {
+      const Block one = block(index);
+      for (int64_t replica = 0; replica < std::ssize(replicas); ++replica) {
+        visit(one, instance(one, replica), TileOf(one, replica, tiles));
+      }
+    }
+  }
+};
+
+}  // namespace tilewright

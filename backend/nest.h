@@ -1,0 +1,44 @@
+// A nest of loops that steps through two arrays at once.
+
+#pragma once
+
+#include <cstdint>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
+#include "support/fields.h"
+
+namespace tilewright {
+
+struct Loop {
+  int64_t count = 1;
+  int64_t from = 0;  // The strides, in elements.
+  int64_t to = 0;
+  TW_FIELDS(Loop, count, from, to)
+};
+
+// Outermost first.
+using Nest = absl::InlinedVector<Loop, 4>;
+
+// Visits the same pairs in as few loops as it can, and in at least one, with
+// the smallest `to` stride innermost.
+void Simplify(Nest& nest);
+
+// Calls row(from, to) with the offsets at which each run of the innermost loop
+// starts.
+template <typename Row>
+void ForEachRow(absl::Span<const Loop> nest, int64_t from, int64_t to,
+                const Row& row) {
+  if (nest.size() == 1) return row(from, to);
+  const Loop outer = nest.front();
+  for (int64_t i = 0; i < outer.count;
+       ++i, from += outer.from, to += outer.to) {
+    if (nest.size() == 2) {
+      row(from, to);
+    } else {
+      ForEachRow(nest.subspan(1), from, to, row);
+    }
+  }
+}
+
+}  // namespace tilewright

@@ -1,0 +1,136 @@
+// The tile program: all that a device needs to run a model, and nothing of the
+// graph or the plans that it came from. program.proto is its stored form.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "backend/layout.h"  // IWYU pragma: export
+#include "backend/vertex.h"  // IWYU pragma: export
+#include "ir/tensor.h"
+#include "ir/views.h"
+#include "support/strong_id.h"
+
+namespace tilewright {
+
+using BufferId = StrongId<struct BufferTag>;
+using SourceId = StrongId<struct SourceTag>;
+using LayerId = StrongId<struct LayerTag>;
+
+// The ONNX node, input or output that cycles and bytes are charged to.
+struct Layer {
+  std::string name;
+  std::string op;
+  TW_FIELDS(Layer, name, op)
+};
+
+using View = std::variant<op::Reshape, op::Permute, op::Slice, op::Reverse,
+                          op::Broadcast, op::Pad>;
+
+// Something an exchange can read: a buffer in a home layout, or a view or a
+// concat of earlier sources. It takes no memory.
+struct Source {
+  TensorType type;
+  std::variant<BufferId, View, op::Concat> how;
+  std::vector<SourceId> operands;
+  TW_FIELDS(Source, type, how, operands)
+};
+
+enum class BufferKind : uint8_t {
+  kHost,        // One row-major block in the host's memory.
+  kConstant,    // Written when the program is loaded, and always live.
+  kActivation,  // A tensor between layers.
+  kTemporary,   // An operand or partial result within a layer.
+  kAlias,       // No memory of its own: each block lies within `alias`.
+};
+
+// Addresses are multiples of this.
+inline constexpr int64_t kAlignment = 8;
+
+struct Buffer {
+  BufferKind kind = BufferKind::kActivation;
+  TensorType type;
+  Layout layout;
+  LayerId layer;
+  SourceId alias;
+  // For each instance of the layout, its first byte on its tile.
+  std::vector<int64_t> addresses;
+  TW_FIELDS(Buffer, kind, type, layout, layer, alias, addresses)
+
+  bool on_tiles() const {
+    return kind != BufferKind::kHost && kind != BufferKind::kAlias;
+  }
+  int64_t BytesOf(const Block& block) const {
+    return Product(block.box.sizes) * tilewright::BytesOf(type.dtype);
+  }
+};
+
+// Fills every block of `to` from the same box of `from`.
+struct Exchange {
+  SourceId from;
+  BufferId to;
+  TW_FIELDS(Exchange, from, to)
+};
+
+// Runs a vertex on each tile that has a block of the first output, with the
+// blocks of the other buffers that are on that tile.
+struct Compute {
+  Vertex vertex;
+  std::vector<BufferId> inputs;
+  std::vector<BufferId> outputs;
+  TW_FIELDS(Compute, vertex, inputs, outputs)
+};
+
+// A loop that repeats more often than this without leaving is an error.
+inline constexpr int64_t kMaxRepeats = 1 << 20;
+
+// Continues at step `to`, unless the bool scalar `unless` is given and true.
+struct Jump {
+  BufferId unless;
+  int64_t to = 0;
+  TW_FIELDS(Jump, unless, to)
+};
+
+// Sync, exchange, compute, then perhaps jump. A step writes no buffer that its
+// exchanges read, so a tile need not wait for the others before it computes.
+struct Step {
+  LayerId layer;
+  std::vector<Exchange> exchanges;
+  std::optional<Compute> compute;
+  std::optional<Jump> jump;
+  // How often an estimate, which has no values to branch on, counts the step.
+  int64_t assumed_runs = 1;
+  TW_FIELDS(Step, layer, exchanges, compute, jump, assumed_runs)
+};
+
+// What a constant buffer is loaded with.
+struct InitialValue {
+  BufferId buffer;
+  Tensor value;
+  TW_FIELDS(InitialValue, buffer, value)
+};
+
+struct Program {
+  int64_t tiles = 0;
+  IdVector<LayerId, Layer> layers;
+  IdVector<BufferId, Buffer> buffers;
+  IdVector<SourceId, Source> sources;
+  std::vector<InitialValue> initial_values;
+  std::vector<BufferId> inputs;  // Both are host buffers.
+  std::vector<BufferId> outputs;
+  std::vector<Step> steps;
+  TW_FIELDS(Program, tiles, layers, buffers, sources, initial_values, inputs,
+            outputs, steps)
+
+  // The buffers that a source reads, each once.
+  std::vector<BufferId> BuffersOf(SourceId source) const;
+  // The buffers with memory that a step reads or writes, perhaps more than
+  // once.
+  std::vector<BufferId> BuffersOf(const Step& step) const;
+};
+
+}  // namespace tilewright

@@ -1,0 +1,189 @@
+#include "backend/target.h"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <utility>
+
+#include "absl/strings/strip.h"
+#include "google/protobuf/io/tokenizer.h"
+#include "google/protobuf/text_format.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace tilewright {
+namespace {
+
+namespace pb = google::protobuf;
+
+constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kMaxFileBytes = 1 << 20;
+
+using Preset = std::pair<std::string_view, std::string_view>;
+constexpr std::array kPresets = {
+#include "backend/presets.inc"
+};
+
+class FirstError : public pb::io::ErrorCollector {
+ public:
+  void RecordError(int line, pb::io::ColumnNumber /*column*/,
+                   std::string_view message) override {
+    if (message_.empty()) line_ = line + 1, message_ = message;
+  }
+  int line() const { return line_; }
+  const std::string& message() const { return message_; }
+
+ private:
+  int line_ = 0;
+  std::string message_;
+};
+
+// Most figures are small counts, and their limit keeps cycle sums from
+// overflow.
+std::pair<double, double> RangeOf(std::string_view field) {
+  if (field == "tiles") return {1, kMaxTiles};
+  if (field == "tile_bytes") return {1, kMaxTileBytes};
+  if (field == "clock_hz" || field == "host_bytes_per_second")
+    return {1e3, 1e15};
+  if (field.ends_with("_code_bytes")) return {0, 1 << 24};
+  if (field.ends_with("_cycles") || field.ends_with("setup_instructions")) {
+    return {0, 1 << 20};
+  }
+  return {1, 1 << 16};
+}
+
+absl::Status CheckFields(const pb::Message& message) {
+  const pb::Reflection& reflection = *message.GetReflection();
+  for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
+    const pb::FieldDescriptor* field = message.GetDescriptor()->field(i);
+    if (field->is_repeated()) continue;
+    if (!reflection.HasField(message, field)) {
+      return Invalid(field->name(), " is not set");
+    }
+    if (field->type() == pb::FieldDescriptor::TYPE_STRING) continue;
+    const double value =
+        field->type() == pb::FieldDescriptor::TYPE_DOUBLE
+            ? reflection.GetDouble(message, field)
+            : static_cast<double>(reflection.GetInt64(message, field));
+    const auto [least, most] = RangeOf(field->name());
+    if (!(value >= least && value <= most)) {
+      return Invalid(field->name(), " is ", value, ", but must be from ",
+                     static_cast<int64_t>(least), " to ",
+                     static_cast<int64_t>(most));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckMode(const MatrixMode& mode) {
+  ABSL_RETURN_IF_ERROR(CheckFields(mode));
+  for (const std::string& name : {mode.input(), mode.partials()}) {
+    const std::optional<DType> type = ParseDType(name);
+    if (!type || !IsFloat(*type) || BitsOf(*type) > 32) {
+      return Invalid(Quoted(name), " is not a float type of 32 bits or fewer, ",
+                     "such as \"f16\"");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckVersion(const Target& target) {
+  if (target.format_version() <= kFormatVersion) return absl::OkStatus();
+  return Invalid("format_version is ", target.format_version(),
+                 ", but this release reads up to ", kFormatVersion);
+}
+
+}  // namespace
+
+std::vector<std::string> PresetNames() {
+  std::vector<std::string> names;
+  names.reserve(kPresets.size());
+  for (const Preset& preset : kPresets) names.emplace_back(preset.first);
+  return names;
+}
+
+absl::StatusOr<std::string> PresetText(std::string_view name) {
+  const auto* preset = std::ranges::find(kPresets, name, &Preset::first);
+  if (preset != kPresets.end()) return std::string(preset->second);
+  return Invalid("there is no preset ", Quoted(name), ". The presets are ",
+                 QuotedList(PresetNames()));
+}
+
+absl::StatusOr<Target> LoadTarget(std::string_view name_or_path) {
+  absl::StatusOr<std::string> text = PresetText(name_or_path);
+  if (!text.ok()) text = ReadFile(name_or_path, kMaxFileBytes);
+  if (absl::IsNotFound(text.status())) {
+    return Invalid("the target ", Quoted(name_or_path),
+                   " is neither a file nor one of the presets ",
+                   QuotedList(PresetNames()));
+  }
+  ABSL_RETURN_IF_ERROR(text.status());
+  absl::StatusOr<Target> target = ParseTarget(*text);
+  ABSL_RETURN_IF_ERROR(
+      InContext(target.status(), "target " + Quoted(name_or_path)));
+  return target;
+}
+
+absl::StatusOr<Target> ParseTarget(std::string_view text) {
+  if (text.find('\0') != std::string_view::npos) {
+    return Invalid("this is not UTF-8 text. Save it as UTF-8");
+  }
+  Target target;
+  FirstError error;
+  pb::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  if (!parser.ParseFromString(absl::StripPrefix(text, "\xEF\xBB\xBF"),
+                              &target)) {
+    // A later format's new fields are not the cause to name.
+    ABSL_RETURN_IF_ERROR(CheckVersion(target));
+    return Invalid("line ", error.line(), ": ", error.message());
+  }
+  ABSL_RETURN_IF_ERROR(CheckTarget(target));
+  return target;
+}
+
+absl::Status CheckTarget(const Target& target) {
+  ABSL_RETURN_IF_ERROR(CheckVersion(target));
+  ABSL_RETURN_IF_ERROR(CheckFields(target));
+  for (const MatrixMode& mode : target.matrix_modes()) {
+    ABSL_RETURN_IF_ERROR(InContext(CheckMode(mode), "matrix_modes"));
+    if (FindMatrixMode(target, ParseDType(mode.input()).value_or(DType::kF32),
+                       ParseDType(mode.partials()).value_or(DType::kF32)) !=
+        &mode) {
+      return Invalid("matrix_modes has ", mode.input(), " with ",
+                     mode.partials(), " partials twice");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Target> WithField(Target target, std::string_view field,
+                                 std::string_view value) {
+  const pb::FieldDescriptor* descriptor =
+      Target::descriptor()->FindFieldByName(field);
+  if (descriptor == nullptr) {
+    return Invalid("a target has no field ", Quoted(field));
+  }
+  target.GetReflection()->ClearField(&target, descriptor);
+  FirstError error;
+  pb::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  if (!parser.MergeFromString(absl::StrCat(field, ": ", value), &target)) {
+    return Invalid("cannot set ", field, " to ", value, ": ", error.message());
+  }
+  ABSL_RETURN_IF_ERROR(CheckTarget(target));
+  return target;
+}
+
+const MatrixMode* FindMatrixMode(const Target& target, DType input,
+                                 DType partials) {
+  for (const MatrixMode& mode : target.matrix_modes()) {
+    if (mode.input() == Info(input).name &&
+        mode.partials() == Info(partials).name) {
+      return &mode;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace tilewright

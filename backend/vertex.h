@@ -1,0 +1,108 @@
+// The vertices: what a tile can compute on blocks in its own memory.
+//
+// An epilogue is applied to a vertex's result before the store. $0 is the
+// result, rounded to the type that the epilogue gives it, and $1 onwards are
+// the vertex's last inputs. Inputs of an expression repeat along axes of size
+// one.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <variant>
+
+#include "ir/expr.h"
+#include "ir/shape.h"
+#include "support/fields.h"
+
+namespace tilewright {
+
+enum class ConvMethod : uint8_t {
+  kMatrix,     // Streams rows through blocks of weights in the matrix unit.
+  kDepthwise,  // Runs the vector unit across groups of one channel each.
+  kDot,        // Runs the vector unit along the input channels.
+};
+
+namespace vertex {
+
+struct Map {
+  Expr expr;
+  TW_FIELDS(Map, expr)
+};
+
+// Fills a block of an i64 vector with its own positions.
+struct Iota {
+  TW_FIELDS(Iota)
+};
+
+// Reduces the axes on which the output's block has size one. `fn` may also be
+// or, which joins the bits of any type and takes no epilogue.
+struct Reduce {
+  Fn fn = Fn::kAdd;
+  Expr epilogue;
+  TW_FIELDS(Reduce, fn, epilogue)
+};
+
+// These three do to a block what the ops of the same names do to a tensor.
+struct Window {
+  Fn fn = Fn::kAdd;
+  Dims sizes;
+  Dims strides;
+  Dims dilations;
+  TW_FIELDS(Window, fn, sizes, strides, dilations)
+};
+struct Scan {
+  Fn fn = Fn::kAdd;
+  int64_t axis = 0;
+  TW_FIELDS(Scan, fn, axis)
+};
+// Takes values and their i64 positions, and gives both in order. Equal values
+// go by position.
+struct Sort {
+  int64_t axis = 0;
+  bool descending = false;
+  TW_FIELDS(Sort, axis, descending)
+};
+
+// Input [batch, field..., group, in] and weights [kernel..., group, in, out]
+// give [1, batch, field..., group, out], with no padding.
+struct Conv {
+  ConvMethod method = ConvMethod::kMatrix;
+  Dims strides;
+  Dims dilations;  // Of the kernel.
+  // Sums are rounded to this type after each block of weights.
+  DType partials = DType::kF32;
+  // Whether the sums start from what the output holds.
+  bool accumulate = false;
+  Expr epilogue;
+  TW_FIELDS(Conv, method, strides, dilations, partials, accumulate, epilogue)
+};
+
+// Some rows of a table [batch, rows, width] and indices [batch, count] give
+// [1, batch, count, width], with zero bits for rows that are on other tiles.
+struct Gather {
+  int64_t rows = 0;  // Of the whole table.
+  TW_FIELDS(Gather, rows)
+};
+
+// Applies indices and updates to the rows of the table that the output holds.
+struct Scatter {
+  int64_t rows = 0;
+  std::optional<Fn> fn;
+  TW_FIELDS(Scatter, rows, fn)
+};
+
+}  // namespace vertex
+
+using Vertex = std::variant<vertex::Map, vertex::Iota, vertex::Reduce,
+                            vertex::Window, vertex::Scan, vertex::Sort,
+                            vertex::Conv, vertex::Gather, vertex::Scatter>;
+
+// Whether a vertex reads its output before it writes it.
+inline bool UpdatesOutput(const Vertex& vertex) {
+  const auto* conv = std::get_if<vertex::Conv>(&vertex);
+  return conv != nullptr ? conv->accumulate
+                         : std::holds_alternative<vertex::Scatter>(vertex);
+}
+
+}  // namespace tilewright

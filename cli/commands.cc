@@ -1,0 +1,121 @@
+#include "cli/commands.h"
+
+#include <iostream>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "cli/tensor_files.h"
+#include "report/json.h"
+#include "report/summary.h"
+#include "runtime/difference.h"
+#include "runtime/misfit.h"
+#include "support/text.h"
+
+namespace tilewright {
+namespace {
+
+void Print(const Profile& profile, bool json) {
+  for (const std::string& warning : profile.warnings())
+    std::cerr << "warning: " << warning << "\n";
+  std::cout << (json ? ToJson(profile) : Summarise(profile)) << std::flush;
+}
+
+absl::Status CheckAgainstHost(const Model& model, Options options,
+                              const TensorMap& feeds, const TensorMap& outputs,
+                              std::ostream& out) {
+  options.backend = BackendKind::kHost;
+  ABSL_ASSIGN_OR_RETURN(auto host,
+                        InferenceSession::Create(model, std::move(options)));
+  ABSL_ASSIGN_OR_RETURN(const TensorMap expected, host.Run(feeds));
+  double worst = 0;
+  for (const auto& [name, reference] : expected) {
+    const double difference = Difference(outputs.at(name), reference);
+    const double tolerance = ToleranceFor(reference.dtype());
+    if (difference > tolerance) {
+      return absl::InternalError(
+          absl::StrFormat("the output %s differs from the host backend's by "
+                          "%.2g of its largest value, over the "
+                          "tolerance of %.2g",
+                          Quoted(name), difference, tolerance));
+    }
+    worst = std::max(worst, difference);
+  }
+  out << absl::StrFormat(
+      "\nMatches the host backend, to %.2g of the largest output.\n", worst);
+  return absl::OkStatus();
+}
+
+absl::Status RunAndReport(const Model& model, Options options, TensorMap feeds,
+                          const RunFlags& flags) {
+  ABSL_RETURN_IF_ERROR(CheckShapeOptions(model, options));
+  // The feeds' shapes are the ones to compile for.
+  ABSL_RETURN_IF_ERROR(BindInputs(model, options, feeds).status());
+  for (const auto& [name, tensor] : feeds)
+    options.shapes[name] = tensor.shape();
+  ABSL_ASSIGN_OR_RETURN(auto session, InferenceSession::Create(model, options));
+  ABSL_ASSIGN_OR_RETURN(const auto random,
+                        AddRandomFeeds(model, options, flags.seed, feeds));
+  if (!random.empty()) {
+    std::cerr << "Using random values, from seed " << flags.seed << ", for "
+              << QuotedList(random) << "\n";
+  }
+  ABSL_ASSIGN_OR_RETURN(const TensorMap outputs, session.Run(feeds));
+  if (!flags.output_folder.empty())
+    ABSL_RETURN_IF_ERROR(WriteOutputs(flags.output_folder, outputs));
+  ABSL_ASSIGN_OR_RETURN(const Profile profile, session.Report());
+  Print(profile, flags.json);
+  if (!flags.check) return absl::OkStatus();
+  return CheckAgainstHost(model, options, feeds, outputs,
+                          flags.json ? std::cerr : std::cout);
+}
+
+}  // namespace
+
+absl::Status RunCommand(const Model& model, const Options& options,
+                        TensorMap feeds, const RunFlags& flags) {
+  absl::Status status = RunAndReport(model, options, std::move(feeds), flags);
+  if (const std::optional<Profile> misfit = MisfitOf(status))
+    Print(*misfit, flags.json);
+  return status;
+}
+
+absl::Status EstimateCommand(const Model& model, const Options& options,
+                             const TensorMap& feeds, bool json) {
+  ABSL_ASSIGN_OR_RETURN(const Profile profile, Estimate(model, options, feeds));
+  Print(profile, json);
+  return profile.fits() ? absl::OkStatus() : DoesNotFit(profile);
+}
+
+absl::Status TargetsCommand(const std::string& name) {
+  if (!name.empty()) {
+    ABSL_ASSIGN_OR_RETURN(const std::string text, PresetText(name));
+    std::cout << text;
+    return absl::OkStatus();
+  }
+  constexpr std::string_view kRow = "%-6s%6s%13s%11s  %s\n";
+  std::cout << absl::StrFormat(kRow, "Name", "Tiles", "Tile memory", "Clock",
+                               "Matrix unit");
+  for (const std::string& preset : PresetNames()) {
+    ABSL_ASSIGN_OR_RETURN(const Target target, LoadTarget(preset));
+    std::set<std::string> types;
+    for (const MatrixMode& mode : target.matrix_modes())
+      types.insert(mode.input());
+    std::cout << absl::StrFormat(kRow, preset, absl::StrCat(target.tiles()),
+                                 FormatBytes(target.tile_bytes()),
+                                 absl::StrCat(target.clock_hz() / 1e9, " GHz"),
+                                 absl::StrJoin(types, " "));
+  }
+  return absl::OkStatus();
+}
+
+ExitCode Finish(const absl::Status& status) {
+  if (status.ok() && std::cout.flush()) return kDone;
+  std::cerr << "error: "
+            << (status.ok() ? "cannot write to stdout" : status.message())
+            << "\n";
+  return MisfitOf(status) ? kDoesNotFit : kFailed;
+}
+
+}  // namespace tilewright

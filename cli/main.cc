@@ -1,0 +1,169 @@
+// The tilewright command: its flags, and nothing else.
+
+#include <cstdlib>
+#include <filesystem>
+#include <new>
+
+#include "CLI/CLI.hpp"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "cli/commands.h"
+#include "cli/tensor_files.h"
+
+namespace tilewright {
+namespace {
+
+struct Flags {
+  std::string model;
+  std::string target = "mk2";
+  std::vector<std::string> inputs;
+  Options options;
+  RunFlags run;
+};
+
+// Reads NAME=1,2,3. The name may hold "=".
+std::pair<std::string, Dims> ParseSizes(const std::string& flag,
+                                        const std::string& text) {
+  const size_t equals = text.rfind('=');
+  Dims sizes;
+  bool valid = equals != std::string::npos && equals > 0;
+  if (valid && equals + 1 < text.size()) {
+    for (const std::string_view size :
+         absl::StrSplit(std::string_view(text).substr(equals + 1), ',')) {
+      valid = valid && absl::SimpleAtoi(size, &sizes.emplace_back()) &&
+              sizes.back() >= 0;
+    }
+  }
+  if (!valid || (flag == "--dim" && sizes.size() != 1)) {
+    throw CLI::ValidationError(
+        flag, absl::StrCat("expected ",
+                           flag == "--dim" ? "NAME=4" : "NAME=1,3,224,224",
+                           ", found ", text));
+  }
+  return {text.substr(0, equals), sizes};
+}
+
+void AddCommonFlags(CLI::App& command, Flags& flags) {
+  using Texts = std::vector<std::string>;
+  Options& options = flags.options;
+  command.add_option("MODEL", flags.model, "An ONNX file")->required();
+  command
+      .add_option("--target", flags.target,
+                  "A preset or a target file; mk2 by default")
+      ->type_name("NAME|FILE");
+  command
+      .add_option("--input", flags.inputs,
+                  "An input, from .npy, .npz or ONNX .pb")
+      ->type_name("NAME=FILE")
+      ->allow_extra_args(false);
+  command
+      .add_option_function<Texts>(
+          "--dim",
+          [&](const Texts& texts) {
+            for (const std::string& text : texts) {
+              const auto [name, sizes] = ParseSizes("--dim", text);
+              options.dims[name] = sizes[0];
+            }
+          },
+          "The size of an open dimension")
+      ->type_name("NAME=N")
+      ->allow_extra_args(false);
+  command
+      .add_option_function<Texts>(
+          "--shape",
+          [&](const Texts& texts) {
+            for (const std::string& text : texts) {
+              const auto [name, sizes] = ParseSizes("--shape", text);
+              options.shapes[name] = sizes;
+            }
+          },
+          "The shape of an input")
+      ->type_name("NAME=N,N,...")
+      ->allow_extra_args(false);
+  command
+      .add_option_function<std::string>(
+          "--partials",
+          [&](const std::string& name) {
+            options.conv.partials = ParsePartials(name);
+          },
+          "The type that convs and matmuls sum in on a tile")
+      ->check(CLI::IsMember({"fp32", "fp16", "bf16"}));
+  command
+      .add_option("--threads", options.threads,
+                  "Host threads; one for each core by default")
+      ->check(CLI::Range(1, kMaxThreads));
+  command.add_flag("--json", flags.run.json, "Print the report as JSON");
+  command
+      .add_option("--dump-ir", options.dump_ir, "Write the IR after each pass")
+      ->type_name("DIR");
+}
+
+absl::Status RunOnModel(Flags& flags, bool estimate) {
+  ABSL_ASSIGN_OR_RETURN(flags.options.target, LoadTarget(flags.target));
+  ABSL_ASSIGN_OR_RETURN(const Model model, Model::Load(flags.model));
+  ABSL_ASSIGN_OR_RETURN(TensorMap feeds, ReadInputs(model, flags.inputs));
+  return estimate
+             ? EstimateCommand(model, flags.options, feeds, flags.run.json)
+             : RunCommand(model, flags.options, std::move(feeds), flags.run);
+}
+
+int Main(int argc, char** argv) {
+  // Under `bazel run`, relative paths still mean the user's own folder.
+  if (const char* folder = std::getenv("BUILD_WORKING_DIRECTORY")) {
+    std::filesystem::current_path(folder);
+  }
+  Flags flags;
+  CLI::App app(
+      "Compiles an ONNX model for a tile-based accelerator, and simulates it.",
+      "tilewright");
+  app.require_subcommand(1);
+  app.footer("Exit codes: 0 done, 1 failed, 2 bad usage, 3 does not fit.");
+
+  CLI::App& run = *app.add_subcommand("run", "Run a model on the simulator");
+  AddCommonFlags(run, flags);
+  run.add_option("--output", flags.run.output_folder,
+                 "Write each output as NAME.npy")
+      ->type_name("DIR");
+  run.add_flag("--check", flags.run.check,
+               "Compare the outputs with the host backend's");
+  run.add_flag("--checked", flags.options.checked,
+               "Trap faults of the tile program; slower");
+  run.add_option("--seed", flags.run.seed, "For the inputs that are not given");
+  run.footer(
+      "Example: tilewright run resnet50.onnx --input x=photo.npy --output out "
+      "--check");
+
+  CLI::App& estimate = *app.add_subcommand(
+      "estimate", "Find fit and cycles, computing no values");
+  AddCommonFlags(estimate, flags);
+  estimate.footer(
+      "Example: tilewright estimate resnet50.onnx --dim batch=4 --target mk1");
+
+  std::string preset;
+  CLI::App& targets =
+      *app.add_subcommand("targets", "List the presets, or print one to edit");
+  targets.add_option("NAME", preset, "A preset");
+  targets.footer("Example: tilewright targets mk2 > my_chip.txtpb");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kDone : kBadUsage;
+  }
+  return Finish(targets.parsed() ? TargetsCommand(preset)
+                                 : RunOnModel(flags, estimate.parsed()));
+}
+
+}  // namespace
+}  // namespace tilewright
+
+int main(int argc, char** argv) {
+  try {
+    return tilewright::Main(argc, argv);
+  } catch (const std::bad_alloc&) {
+    return tilewright::Finish(
+        absl::ResourceExhaustedError("the host is out of memory"));
+  } catch (const std::exception& error) {
+    return tilewright::Finish(absl::InternalError(error.what()));
+  }
+}

@@ -1,0 +1,30 @@
+// Turns a conv or a matmul into the planner's problem. Truncation, dilation,
+// padding and flips become views, which the exchange applies for free.
+
+#pragma once
+
+#include <vector>
+
+#include "backend/program.h"
+#include "ir/graph.h"
+#include "lowering/conv/problem.h"
+
+namespace tilewright {
+
+struct ConvGeometry {
+  ConvProblem problem;  // With its types not yet set.
+  // True where no input element meets the kernel. Then nothing else is set.
+  bool all_zero = false;
+  // From the op's operands to the problem's.
+  std::vector<View> input;
+  std::vector<View> weights;
+  // From the problem's output to the op's result without its padding, and back.
+  std::vector<View> output;
+  std::vector<View> to_output;
+  op::Pad padding;
+};
+
+// `op` is a conv or a matmul.
+ConvGeometry GeometryOf(const Graph& graph, const Op& op);
+
+}  // namespace tilewright

@@ -1,0 +1,45 @@
+// The layouts that a conv plan gives its operands and its partial sums.
+
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "backend/layout.h"
+#include "lowering/conv/problem.h"
+
+namespace tilewright {
+
+class PlanLayouts {
+ public:
+  // All that each tile works on, with the tiles counted from `first_tile`.
+  PlanLayouts(const ConvProblem& problem, const ConvPlan& plan,
+              int64_t first_tile = 0);
+
+  // What each tile works on in one step. `step` has a piece of each dimension.
+  PlanLayouts InStep(const Dims& step) const;
+
+  Layout Input() const;
+  Layout Weights() const;
+  // [depth, batch, field..., group, out], where depth is the number of tiles
+  // that sum into one output.
+  Layout Partials() const;
+  // One of the partials.
+  Layout Output() const;
+
+  // Home layouts that share each operand out among the tiles that need it.
+  Layout InputHome() const;
+  Layout WeightsHome() const;
+
+ private:
+  // The parts of `dims` as axes. The tiles that differ only in `shared` are
+  // replicas.
+  Layout Of(DimSpan dims, DimSpan shared) const;
+
+  const ConvProblem& problem_;
+  const ConvPlan& plan_;
+  int64_t first_tile_;
+  std::vector<Parts> parts_;  // For each dimension.
+};
+
+}  // namespace tilewright

@@ -1,0 +1,85 @@
+#include "lowering/conv/validation.h"
+
+#include <algorithm>
+
+#include "absl/algorithm/container.h"
+#include "absl/functional/function_ref.h"
+#include "backend/target.h"
+#include "support/text.h"
+
+namespace tilewright {
+namespace {
+
+// An error, which names the presets that would do, unless `target` has `what`.
+absl::Status Require(const Target& target, std::string_view what,
+                     absl::FunctionRef<bool(const Target&)> has) {
+  if (has(target)) return absl::OkStatus();
+  std::vector<std::string> others = PresetNames();
+  std::erase_if(others, [&](const std::string& name) {
+    return !has(LoadTarget(name).value());
+  });
+  return Invalid(
+      "the target ", Quoted(target.name()), " has no ", what,
+      others.empty() ? "" : ". Targets that do: ", QuotedList(others));
+}
+
+absl::Status RequireType(const Target& target, DType type) {
+  return Require(
+      target, absl::StrCat(type, " arithmetic"), [&](const Target& one) {
+        return type == DType::kF32 ||
+               absl::c_any_of(one.matrix_modes(), [&](const MatrixMode& mode) {
+                 return mode.input() == Info(type).name ||
+                        mode.partials() == Info(type).name;
+               });
+      });
+}
+
+}  // namespace
+
+absl::StatusOr<ConvTypes> ResolveConvTypes(DType input, DType output,
+                                           const ConvOptions& options,
+                                           const Target& target,
+                                           std::vector<std::string>& warnings) {
+  if (!IsFloat(input) || input == DType::kF64) {
+    return ConvTypes{input, output, output, output, output};
+  }
+  if (IsFp8(input) && output != DType::kF16) {
+    return Invalid("a product of ", input, " must give f16, not ", output);
+  }
+  ConvTypes types{input, output};
+  ABSL_RETURN_IF_ERROR(RequireType(target, input));
+  ABSL_RETURN_IF_ERROR(RequireType(target, output));
+
+  absl::Status status;
+  auto resolve = [&](std::string_view name, std::optional<DType> asked,
+                     DType& type) {
+    if (asked) status.Update(InContext(RequireType(target, *asked), name));
+    type = IsFp8(input) ? DType::kF16 : asked.value_or(DType::kF32);
+    // Neither of f16 and bf16 holds the other.
+    if (type != output && BitsOf(type) <= BitsOf(output)) {
+      type = BitsOf(type) < BitsOf(output) ? output : DType::kF32;
+    }
+    if (!asked || asked == type) return;
+    const std::string warning =
+        absl::StrCat(name, " is ", *asked, ", but products of ", input,
+                     " sum in ", type, " instead");
+    if (!absl::c_linear_search(warnings, warning)) warnings.push_back(warning);
+  };
+  resolve("partials", options.partials, types.partials);
+  resolve("inter_tile_partials", options.inter_tile_partials,
+          types.inter_tile_partials);
+  resolve("inter_chip_partials", options.inter_chip_partials,
+          types.inter_chip_partials);
+  ABSL_RETURN_IF_ERROR(status);
+  // Every tile has an f32 vector unit, even with no matrix unit.
+  ABSL_RETURN_IF_ERROR(Require(
+      target,
+      absl::StrCat(input, " products with ", types.partials, " partials"),
+      [&](const Target& one) {
+        return input == DType::kF32 ||
+               FindMatrixMode(one, input, types.partials) != nullptr;
+      }));
+  return types;
+}
+
+}  // namespace tilewright

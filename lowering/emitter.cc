@@ -1,0 +1,150 @@
+#include "lowering/emitter.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <ranges>
+#include <utility>
+
+#include "absl/functional/overload.h"
+#include "backend/copies.h"
+#include "backend/target.h"
+#include "lowering/layout/propagation.h"
+#include "support/arithmetic.h"
+
+namespace tilewright {
+namespace {
+
+// Whether a view that keeps the shape also keeps every element in its place.
+bool KeepsOrder(const View& view) {
+  return std::visit(
+      absl::Overload([](const op::Permute& op) { return op.from.IsIdentity(); },
+                     [](const op::Reverse& op) { return op.axes.empty(); },
+                     [](const auto&) { return true; }),
+      view);
+}
+
+// Vertices load whole vectors, so their innermost axis must be contiguous.
+bool IsContiguous(const Layout& layout, const Dims& sizes,
+                  const Dims& strides) {
+  for (const int64_t axis : std::views::reverse(layout.order.sources())) {
+    if (sizes[axis] > 1) return strides[axis] == 1;
+  }
+  return true;
+}
+
+}  // namespace
+
+Emitter::Emitter(const Target& target, int64_t budget)
+    : target_(target), budget_(budget), program_{.tiles = target.tiles()} {}
+
+void Emitter::set_layer(const Layer& layer) {
+  const auto [entry, is_new] = layers_.try_emplace(layer);
+  if (is_new) entry->second = program_.layers.Add(layer);
+  layer_ = entry->second;
+}
+
+SourceId Emitter::Add(Source source) {
+  int depth = 0;
+  for (const SourceId operand : source.operands)
+    depth = std::max(depth, depths_[operand] + 1);
+  depths_.Add(depth);
+  return program_.sources.Add(std::move(source));
+}
+
+SourceId Emitter::Read(BufferId buffer) {
+  return Add({program_.buffers[buffer].type, buffer});
+}
+
+SourceId Emitter::Apply(const View& view, SourceId source) {
+  const TensorType from = type(source);
+  const TensorType to{from.dtype, ShapeAfter(view, from.shape)};
+  return to == from && KeepsOrder(view) ? source : Add({to, view, {source}});
+}
+
+SourceId Emitter::Apply(absl::Span<const View> views, SourceId source) {
+  for (const View& view : views) source = Apply(view, source);
+  return source;
+}
+
+SourceId Emitter::Concat(const Tiling& tiling, Sources parts) {
+  const TensorType whole{type(parts[0]).dtype, tiling.shape()};
+  return Add({whole, op::Concat{tiling}, std::move(parts)});
+}
+
+Layout Emitter::Rotated(Layout layout) {
+  const int64_t count = layout.instance_count();
+  // Neighbours that share a multicast are an even tile and the next.
+  if (count > 1) next_tile_ = RoundUp(next_tile_, 2) % tiles();
+  for (int64_t& replica : layout.replicas) replica += next_tile_;
+  next_tile_ = (next_tile_ + count) % tiles();
+  return layout;
+}
+
+BufferId Emitter::NewBuffer(BufferKind kind, DType dtype, Layout layout) {
+  TensorType type{dtype, {}};
+  for (const Parts& parts : layout.axes) {
+    type.shape.push_back(std::ranges::max(parts, {}, &Part::end).end());
+  }
+  return program_.buffers.Add(
+      {kind, std::move(type), std::move(layout), layer_});
+}
+
+std::optional<BufferId> Emitter::BufferIn(SourceId source,
+                                          const Layout& layout) const {
+  const auto* id = std::get_if<BufferId>(&program_.sources[source].how);
+  if (id == nullptr || program_.buffers[*id].layout != layout)
+    return std::nullopt;
+  return *id;
+}
+
+bool Emitter::LiesIn(SourceId source, const Layout& layout) const {
+  if (layout.replicas.size() > 1) return false;
+  CopyFinder finder(program_);
+  for (int64_t i = 0; i < layout.block_count(); ++i) {
+    const Block block = layout.block(i);
+    const std::optional<InPlace> place =
+        finder.FindInPlace(source, layout, block.box);
+    if (!place || place->tile != layout.TileOf(block, 0, tiles()) ||
+        !IsContiguous(layout, block.box.sizes, place->strides)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+BufferId Emitter::Fetch(SourceId source, Layout layout) {
+  if (const std::optional<BufferId> same = BufferIn(source, layout))
+    return *same;
+  const bool in_place = LiesIn(source, layout);
+  const BufferId id =
+      NewBuffer(in_place ? BufferKind::kAlias : BufferKind::kTemporary,
+                type(source).dtype, std::move(layout));
+  if (in_place) {
+    program_.buffers[id].alias = source;
+  } else {
+    Copy(source, id);
+  }
+  return id;
+}
+
+BufferId Emitter::WindowOf(BufferId buffer, Layout layout) {
+  if (program_.buffers[buffer].layout == layout) return buffer;
+  const SourceId whole = Read(buffer);
+  const BufferId id =
+      NewBuffer(BufferKind::kAlias, type(whole).dtype, std::move(layout));
+  program_.buffers[id].alias = whole;
+  return id;
+}
+
+void Emitter::Copy(SourceId from, BufferId to) {
+  exchanges_.push_back({from, to});
+}
+
+int64_t Emitter::EndStep(std::optional<Compute> compute,
+                         std::optional<Jump> jump) {
+  program_.steps.push_back(
+      {layer_, std::exchange(exchanges_, {}), std::move(compute), jump, runs_});
+  return std::ssize(program_.steps) - 1;
+}
+
+}  // namespace tilewright

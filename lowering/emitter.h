@@ -1,0 +1,84 @@
+// Builds a tile program step by step. A tensor is a source: views of it cost
+// nothing until a vertex needs the elements, and then one exchange brings them
+// straight from wherever they were written.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/types/span.h"
+#include "backend/program.h"  // IWYU pragma: export
+
+namespace tilewright {
+
+class Target;
+using Sources = std::vector<SourceId>;
+
+class Emitter {
+ public:
+  // `budget` is the bytes of a tile that an op's temporaries should stay
+  // within.
+  Emitter(const Target& target, int64_t budget);
+
+  const Target& target() const { return target_; }
+  int64_t budget() const { return budget_; }
+  int64_t tiles() const { return program_.tiles; }
+  Program& program() { return program_; }
+  const Program& program() const { return program_; }
+
+  // What new buffers and steps are charged to.
+  void set_layer(const Layer& layer);
+  // How often new steps are assumed to run.
+  int64_t runs() const { return runs_; }
+  void set_runs(int64_t runs) { runs_ = runs; }
+
+  TensorType type(SourceId source) const {
+    return program_.sources[source].type;
+  }
+  Dims shape(SourceId source) const { return type(source).shape; }
+  // How many views lie between a source and its furthest buffer.
+  int depth(SourceId source) const { return depths_[source]; }
+  SourceId Read(BufferId buffer);
+  SourceId Apply(const View& view, SourceId source);
+  SourceId Apply(absl::Span<const View> views, SourceId source);
+  SourceId Concat(const Tiling& tiling, Sources parts);
+
+  // Moves a layout that starts at tile 0 to start after the last one moved, so
+  // that small tensors don't all collect on the first tiles.
+  Layout Rotated(Layout layout);
+  // The buffer's shape is what the layout covers.
+  BufferId NewBuffer(BufferKind kind, DType dtype, Layout layout);
+
+  // A buffer through which the next step's vertex can read `source` in
+  // `layout`: in place if it lies so already, else after an exchange.
+  BufferId Fetch(SourceId source, Layout layout);
+  // A buffer through which a vertex writes the boxes of `layout` in `buffer`.
+  // Each must lie within the block on the same tile.
+  BufferId WindowOf(BufferId buffer, Layout layout);
+  // Adds an exchange to the next step.
+  void Copy(SourceId from, BufferId to);
+  // Ends a step, with the exchanges added since the last. Gives its position.
+  int64_t EndStep(std::optional<Compute> compute = std::nullopt,
+                  std::optional<Jump> jump = std::nullopt);
+
+ private:
+  SourceId Add(Source source);
+  // The buffer that `source` is, if it has exactly this layout.
+  std::optional<BufferId> BufferIn(SourceId source, const Layout& layout) const;
+  bool LiesIn(SourceId source, const Layout& layout) const;
+
+  const Target& target_;
+  int64_t budget_;
+  Program program_;
+  IdVector<SourceId, int> depths_;
+  absl::flat_hash_map<Layer, LayerId> layers_;
+  LayerId layer_;
+  int64_t runs_ = 1;
+  int64_t next_tile_ = 0;
+  std::vector<Exchange> exchanges_;
+};
+
+}  // namespace tilewright

@@ -1,0 +1,123 @@
+#include "lowering/layout/creators.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "lowering/layout/propagation.h"
+
+namespace tilewright {
+namespace {
+
+// Consumers further than this many views away don't count.
+constexpr int kMaxViews = 16;
+
+struct Candidate {
+  Wish wish;
+  int64_t covered;
+  OpId consumer;
+
+  bool Beats(const Candidate& other) const {
+    return std::tie(wish.priority, covered, other.consumer) >
+           std::tie(other.wish.priority, other.covered, consumer);
+  }
+};
+
+class Search {
+ public:
+  Search(const Graph& graph, WishFinder wish_of)
+      : graph_(graph), wish_of_(wish_of) {}
+
+  std::optional<Candidate> Best(ValueId value, int views) {
+    if (const auto known = best_.find(value); known != best_.end())
+      return known->second;
+    std::optional<Candidate> best;
+    auto offer = [&](std::optional<Candidate> candidate) {
+      if (candidate && (!best || candidate->Beats(*best)))
+        best = std::move(candidate);
+    };
+    for (const OpId user : graph_.users(value)) {
+      const Op& op = graph_.op(user);
+      for (int i = 0; i < std::ssize(op.operands); ++i) {
+        if (op.operands[i] == value) Explore(op, i, views, offer);
+      }
+    }
+    return best_[value] = std::move(best);
+  }
+
+ private:
+  void Explore(const Op& op, int operand, int views,
+               absl::FunctionRef<void(std::optional<Candidate>)> offer) {
+    const TensorType& type = graph_.type(op.operands[operand]);
+    auto through = [&](const View& view, ValueId result) {
+      if (views < kMaxViews)
+        offer(Unwound(Best(result, views + 1), view, type));
+    };
+    if (const std::optional<View> view = AsView(op.attrs)) {
+      through(*view, op.results[0]);
+    } else if (const auto* split = op.As<op::Split>()) {
+      for (size_t i = 0; i < op.results.size(); ++i) {
+        through(SliceOf(split->tiling.windows()[i]), op.results[i]);
+      }
+    } else if (const auto* concat = op.As<op::Concat>()) {
+      // Seen from one of its parts, a concat is padding.
+      const Box& window = concat->tiling.windows()[operand];
+      through(op::Pad{.low = window.origin, .interior = Dims(type.rank())},
+              op.results[0]);
+    } else if (std::optional<Wish> wish = wish_of_(graph_, op, operand)) {
+      offer(Candidate{*std::move(wish), type.elements(), op.id});
+    } else if (operand > 0) {
+      for (const GraphRef& body : BodiesOf(op.attrs)) {
+        const ValueId input =
+            body->inputs()[op.Is<op::If>() ? operand - 1 : operand];
+        std::optional<Candidate> inner =
+            Search(*body, wish_of_).Best(input, views);
+        if (inner) inner->consumer = op.id;
+        offer(std::move(inner));
+      }
+    }
+  }
+
+  static std::optional<Candidate> Unwound(std::optional<Candidate> candidate,
+                                          const View& view,
+                                          const TensorType& type) {
+    if (!candidate) return std::nullopt;
+    Layout& wished = candidate->wish.layout;
+    std::optional<Layout> layout = Unwind(wished, view, type.shape);
+    // What a slice leaves out piles up at its edges, which must stay modest.
+    constexpr int64_t kModestElements = 256;
+    if (!layout ||
+        Product(layout->LargestBlock()) >
+            std::max(4 * Product(wished.LargestBlock()), kModestElements)) {
+      return std::nullopt;
+    }
+    wished = *std::move(layout);
+    candidate->covered = std::min(candidate->covered, type.elements());
+    return candidate;
+  }
+
+  const Graph& graph_;
+  WishFinder wish_of_;
+  absl::flat_hash_map<ValueId, std::optional<Candidate>> best_;
+};
+
+}  // namespace
+
+std::optional<Layout> FindCreator(const Graph& graph, ValueId value,
+                                  WishFinder wish_of) {
+  std::optional<Candidate> best = Search(graph, wish_of).Best(value, 0);
+  if (!best) return std::nullopt;
+  return std::move(best->wish.layout);
+}
+
+std::optional<View> AsView(const OpAttrs& attrs) {
+  return std::visit(
+      []<typename T>(const T& op) -> std::optional<View> {
+        if constexpr (UnaryView<T>) return op;
+        return std::nullopt;
+      },
+      attrs);
+}
+
+}  // namespace tilewright

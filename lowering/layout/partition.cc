@@ -1,0 +1,84 @@
+#include "lowering/layout/partition.h"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "support/arithmetic.h"
+
+namespace tilewright {
+
+Parts Cut(const Part& whole, int64_t count, int64_t grain,
+          int64_t tile_stride) {
+  const int64_t grains = CeilDiv(whole.size, grain);
+  count = std::min(count, grains);
+  auto edge = [&](int64_t i) {
+    return std::min(whole.size, i * grains / count * grain);
+  };
+  Parts parts;
+  for (int64_t i = 0; i < count; ++i) {
+    parts.push_back({whole.begin + edge(i), edge(i + 1) - edge(i),
+                     whole.tile + i * tile_stride});
+  }
+  return parts;
+}
+
+void AssignTiles(Layout& layout) {
+  int64_t stride = 1;
+  for (const int64_t axis : std::views::reverse(layout.order.sources())) {
+    int64_t tile = 0;
+    for (Part& part : layout.axes[axis])
+      part.tile = std::exchange(tile, tile + stride);
+    stride = tile;
+  }
+  layout.replicas = {0};
+}
+
+Layout Refine(Layout layout, int64_t pieces, int64_t min_elements,
+              DimSpan whole_axes) {
+  const Dims sizes = layout.LargestBlock();
+  pieces = std::clamp<int64_t>(Product(sizes) / min_elements, 1, pieces);
+  for (const int64_t axis : layout.order.sources()) {
+    if (absl::c_linear_search(whole_axes, axis)) continue;
+    // The fewest cuts that give the smallest size leave most to the next axes.
+    const int64_t count = CeilDiv(sizes[axis], CeilDiv(sizes[axis], pieces));
+    pieces /= count;
+    Parts finer;
+    for (const Part& part : layout.axes[axis]) {
+      for (const Part& piece : Cut(part, count)) finer.push_back(piece);
+    }
+    layout.axes[axis] = std::move(finer);
+  }
+  AssignTiles(layout);
+  return layout;
+}
+
+Layout Unsplit(const Dims& shape, Permutation order) {
+  Layout layout = Layout::Whole(shape);
+  layout.order = std::move(order);
+  return layout;
+}
+
+Layout Collapsed(Layout layout, DimSpan axes) {
+  for (const int64_t axis : axes) {
+    std::vector<int64_t> replicas;
+    for (const int64_t replica : layout.replicas) {
+      for (const Part& part : layout.axes[axis])
+        replicas.push_back(replica + part.tile);
+    }
+    layout.replicas = std::move(replicas);
+    layout.axes[axis] = {{0, 1, 0}};
+  }
+  return layout;
+}
+
+Layout WithLeadingAxis(Layout layout, Parts parts) {
+  Dims order = {0};
+  for (const int64_t axis : layout.order.sources()) order.push_back(axis + 1);
+  layout.order = Permutation::ComesFrom(order).value();
+  layout.axes.insert(layout.axes.begin(), std::move(parts));
+  return layout;
+}
+
+}  // namespace tilewright

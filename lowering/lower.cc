@@ -1,0 +1,242 @@
+#include "lowering/lower.h"
+
+#include <utility>
+
+#include "absl/functional/overload.h"
+#include "lowering/conv/conv_lowering.h"
+#include "lowering/emitter.h"
+#include "lowering/memory/addresses.h"
+#include "lowering/memory/budget.h"
+#include "lowering/ops/control_flow.h"
+#include "lowering/ops/elementwise.h"
+#include "lowering/ops/indexing.h"
+#include "lowering/ops/lines.h"
+#include "lowering/ops/reduce.h"
+#include "lowering/placement.h"
+#include "lowering/tasks/graph_tasks.h"
+
+namespace tilewright {
+namespace {
+
+// A longer chain of views is copied out, which bounds the work of an exchange.
+constexpr int kMaxViewDepth = 32;
+
+template <typename T, typename... Kinds>
+concept OneOf = (std::is_same_v<T, Kinds> || ...);
+
+Layer LayerOf(const Op& op) { return {op.origin.node, op.origin.op_type}; }
+
+// Runs the tasks of one graph.
+class GraphLowering {
+ public:
+  GraphLowering(const Graph& graph, Emitter& emitter, ConvLowering& convs)
+      : graph_(graph),
+        emitter_(emitter),
+        convs_(convs),
+        sources_(graph.value_count()) {}
+
+  absl::Status LowerMain() {
+    auto host_buffer = [&](const TensorType& type) {
+      return emitter_.NewBuffer(BufferKind::kHost, type.dtype,
+                                Layout::Whole(type.shape));
+    };
+    for (const ValueId input : graph_.inputs()) {
+      emitter_.set_layer(InputLayer(input));
+      emitter_.program().inputs.push_back(host_buffer(graph_.type(input)));
+    }
+    for (const auto& [name, value] : graph_.outputs()) {
+      emitter_.set_layer({name, "Output"});
+      emitter_.program().outputs.push_back(host_buffer(graph_.type(value)));
+    }
+    return RunTasks(TasksOf(graph_, /*is_body=*/false));
+  }
+
+  absl::StatusOr<Sources> LowerBody(const Sources& inputs) {
+    for (size_t i = 0; i < inputs.size(); ++i)
+      sources_[graph_.inputs()[i]] = inputs[i];
+    ABSL_RETURN_IF_ERROR(RunTasks(TasksOf(graph_, /*is_body=*/true)));
+    Sources outputs;
+    for (const Output& output : graph_.outputs())
+      outputs.push_back(sources_[output.value]);
+    return outputs;
+  }
+
+ private:
+  using Result = absl::StatusOr<Sources>;
+
+  absl::Status RunTasks(const TaskGraph& tasks) {
+    ABSL_ASSIGN_OR_RETURN(const std::vector<TaskId> order, tasks.Linearise());
+    for (const TaskId& id : order) {
+      ABSL_RETURN_IF_ERROR(
+          std::visit([&](const auto& task) { return Run(task); }, id));
+    }
+    return absl::OkStatus();
+  }
+
+  Layer InputLayer(ValueId input) const {
+    return {graph_.input_name(input), "Input"};
+  }
+  BufferId BufferOf(ValueId value) const {
+    return std::get<BufferId>(emitter_.program().sources[sources_[value]].how);
+  }
+
+  std::optional<Wish> WishFor(const Graph& graph, const Op& op,
+                              int operand) const {
+    if (op.Is<op::Conv>() || op.Is<op::Matmul>())
+      return convs_.WishFor(graph, op, operand);
+    if (!op.Is<op::Gather>() || operand != 0) return std::nullopt;
+    return Wish{Wish::Priority::kTable,
+                PreferredTableLayout(emitter_, graph.type(op.operands[0]),
+                                     graph.type(op.operands[1]).shape[1])};
+  }
+
+  absl::Status Run(const task::CreateTensor& task) {
+    const Op& op = graph_.producer(task.value);
+    const TensorType& type = graph_.type(task.value);
+    std::optional<Layout> layout =
+        FindCreator(graph_, task.value,
+                    [&](const Graph& graph, const Op& user, int operand) {
+                      return WishFor(graph, user, operand);
+                    });
+    if (!layout)
+      layout = Spread(emitter_, type.shape, Permutation::Identity(type.rank()));
+    const bool is_input = op.Is<op::Input>();
+    emitter_.set_layer(is_input ? InputLayer(task.value) : LayerOf(op));
+    sources_[task.value] = emitter_.Read(emitter_.NewBuffer(
+        is_input ? BufferKind::kActivation : BufferKind::kConstant, type.dtype,
+        emitter_.Rotated(*std::move(layout))));
+    return absl::OkStatus();
+  }
+
+  absl::Status Run(const task::SetInitialValue& task) {
+    emitter_.program().initial_values.push_back(
+        {BufferOf(task.value),
+         graph_.producer(task.value).As<op::Constant>()->value});
+    return absl::OkStatus();
+  }
+
+  absl::Status Run(const task::StreamFromHost& task) {
+    const ValueId value = graph_.inputs()[task.input];
+    emitter_.set_layer(InputLayer(value));
+    emitter_.Copy(emitter_.Read(emitter_.program().inputs[task.input]),
+                  BufferOf(value));
+    emitter_.EndStep();
+    return absl::OkStatus();
+  }
+
+  absl::Status Run(const task::StreamToHost& task) {
+    const auto& [name, value] = graph_.outputs()[task.output];
+    emitter_.set_layer({name, "Output"});
+    emitter_.Copy(sources_[value], emitter_.program().outputs[task.output]);
+    emitter_.EndStep();
+    return absl::OkStatus();
+  }
+
+  absl::Status Run(const task::LowerOp& task) {
+    const Op& op = graph_.op(task.op);
+    emitter_.set_layer(LayerOf(op));
+    Sources in;
+    for (const ValueId operand : op.operands) {
+      CHECK(sources_[operand].valid())
+          << op.origin.ToString() << " takes an empty tensor";
+      in.push_back(sources_[operand]);
+    }
+    ABSL_ASSIGN_OR_RETURN(const Sources results, Emit(op, in));
+    for (size_t i = 0; i < results.size(); ++i) {
+      SourceId source = results[i];
+      if (emitter_.depth(source) > kMaxViewDepth) {
+        source = emitter_.Read(
+            Materialise(emitter_, source, LayoutFor(emitter_, {source})));
+      }
+      CHECK_EQ(emitter_.type(source), graph_.type(op.results[i]))
+          << op.origin.ToString();
+      sources_[op.results[i]] = source;
+    }
+    return absl::OkStatus();
+  }
+
+  Result Emit(const Op& op, const Sources& in) {
+    auto lower_body = [&](const Graph& body, const Sources& inputs) {
+      Result outputs = GraphLowering(body, emitter_, convs_).LowerBody(inputs);
+      emitter_.set_layer(LayerOf(op));
+      return outputs;
+    };
+    auto one = [](SourceId source) -> Result { return Sources{source}; };
+    Emitter& e = emitter_;
+    return std::visit(
+        absl::Overload(
+            [&](const op::Iota& iota) { return one(EmitIota(e, iota.size)); },
+            [&](const op::Map& map) { return one(EmitMap(e, map.expr, in)); },
+            [&](const op::Reduce& reduce) {
+              return one(EmitReduce(e, reduce, in[0]));
+            },
+            [&](const op::Window& window) {
+              return one(EmitWindow(e, window, in[0]));
+            },
+            [&](const op::Scan& scan) { return one(EmitScan(e, scan, in[0])); },
+            [&](const op::Sort& sort) -> Result {
+              return EmitSort(e, sort, in[0]);
+            },
+            [&](const OneOf<op::Conv, op::Matmul> auto&) {
+              return one(convs_.Emit(graph_, op, in));
+            },
+            [&](const UnaryView auto& view) {
+              return one(e.Apply(view, in[0]));
+            },
+            [&](const op::Concat& concat) {
+              return one(e.Concat(concat.tiling, in));
+            },
+            [&](const op::Split& split) -> Result {
+              Sources parts;
+              for (const Box& window : split.tiling.windows()) {
+                parts.push_back(e.Apply(SliceOf(window), in[0]));
+              }
+              return parts;
+            },
+            [&](const op::Gather&) { return one(EmitGather(e, in[0], in[1])); },
+            [&](const op::Scatter& scatter) {
+              return one(EmitScatter(e, scatter, in[0], in[1], in[2]));
+            },
+            [&](const op::If& branch) {
+              return EmitIf(e, branch, in, lower_body);
+            },
+            [&](const op::Loop& loop) {
+              return EmitLoop(e, loop, in, lower_body);
+            },
+            [&](const OneOf<op::Input, op::Constant> auto&) -> Result {
+              return absl::InternalError(
+                  "inputs and constants have tasks of their own");
+            },
+            [&](const OneOf<op::Compress, op::Unique,
+                            op::NonMaxSuppression> auto&) -> Result {
+              return InContext(CanLower(op), op.origin.ToString());
+            }),
+        op.attrs);
+  }
+
+  const Graph& graph_;
+  Emitter& emitter_;
+  ConvLowering& convs_;
+  IdVector<ValueId, SourceId> sources_;
+};
+
+}  // namespace
+
+absl::Status CanLower(const Op& op) {
+  if (!HasDataDependentShape(op.attrs)) return absl::OkStatus();
+  return Unsupported("the size of its result depends on the data");
+}
+
+absl::StatusOr<Lowered> Lower(const Graph& graph, const Target& target,
+                              const ConvOptions& options, ThreadPool& pool) {
+  Lowered lowered;
+  Emitter emitter(target, TemporaryBudget(graph, target));
+  ConvLowering convs(emitter);
+  ABSL_RETURN_IF_ERROR(convs.Plan(graph, options, pool, lowered.warnings));
+  ABSL_RETURN_IF_ERROR(GraphLowering(graph, emitter, convs).LowerMain());
+  lowered.program = std::move(emitter.program());
+  AssignAddresses(lowered.program, pool);
+  return lowered;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,128 @@
+#include "lowering/ops/reduce.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "backend/cycle_model.h"
+#include "lowering/layout/partition.h"
+#include "lowering/ops/partials.h"
+#include "lowering/placement.h"
+
+namespace tilewright {
+namespace {
+
+// Each block's reduction takes one position along each reduced axis.
+Layout PartialsOf(Layout layout, DimSpan axes) {
+  for (const int64_t axis : axes) {
+    int64_t position = 0;
+    for (Part& part : layout.axes[axis]) part = {position++, 1, part.tile};
+  }
+  return layout;
+}
+
+int64_t DepthOf(const Layout& layout, DimSpan axes) {
+  int64_t depth = 1;
+  for (const int64_t axis : axes) depth *= std::ssize(layout.axes[axis]);
+  return depth;
+}
+
+Layout ChooseLayout(Emitter& emitter, const op::Reduce& reduce,
+                    SourceId source) {
+  const TensorType type = emitter.type(source);
+  auto cycles = [&](const Layout& layout, bool moves) {
+    const int64_t block = Product(layout.LargestBlock());
+    return (moves
+                ? ExchangeCycles(emitter.target(), block * BytesOf(type.dtype))
+                : 0) +
+           LoopCycles(emitter.target(), reduce.fn, type.dtype, block) +
+           CombineCycles(
+               emitter.target(), type.dtype, DepthOf(layout, reduce.axes),
+               Product(PartialsOf(layout, reduce.axes).LargestBlock()));
+  };
+  const Permutation order = OrderOf(emitter, source);
+  const Layout lines = Spread(emitter, type.shape, order, reduce.axes);
+  const Layout cut_lines =
+      Refine(lines, emitter.tiles() / lines.block_count(), kMinBlockElements);
+  const Layout& moved =
+      cycles(lines, true) <= cycles(cut_lines, true) ? lines : cut_lines;
+  const std::optional<Layout> home = HomeOf(emitter, source);
+  if (home && cycles(*home, false) <= cycles(moved, true)) return *home;
+  return emitter.Rotated(moved);
+}
+
+}  // namespace
+
+SourceId EmitReduce(Emitter& emitter, const op::Reduce& reduce,
+                    SourceId source) {
+  const auto& [fn, axes] = reduce;
+  const DType dtype = emitter.type(source).dtype;
+  const Layout layout = ChooseLayout(emitter, reduce, source);
+  const int64_t depth = DepthOf(layout, axes);
+  const DType sum_type =
+      depth > 1 && IsFloat(dtype) && BitsOf(dtype) < 32 ? DType::kF32 : dtype;
+  const BufferId sums = emitter.NewBuffer(
+      depth > 1 ? BufferKind::kTemporary : BufferKind::kActivation, sum_type,
+      PartialsOf(layout, axes));
+  emitter.EndStep(Compute{vertex::Reduce{fn, Expr::Identity(sum_type)},
+                          {emitter.Fetch(source, layout)},
+                          {sums}});
+  if (depth == 1) return emitter.Read(sums);
+
+  Dims reduced_first = axes;
+  Dims shape = emitter.shape(source);
+  for (int64_t axis = 0; axis < layout.rank(); ++axis) {
+    if (absl::c_linear_search(axes, axis)) {
+      shape[axis] = 1;
+    } else {
+      reduced_first.push_back(axis);
+    }
+  }
+  const SourceId partials =
+      emitter.Apply({op::Permute{Permutation::ComesFrom(reduced_first).value()},
+                     op::Reshape{Join({{depth}, shape})}},
+                    emitter.Read(sums));
+  return CombinePartials(emitter, fn, partials, Collapsed(layout, axes),
+                         Expr::Identity(dtype));
+}
+
+SourceId EmitWindow(Emitter& emitter, const op::Window& window,
+                    SourceId source) {
+  const TensorType type = emitter.type(source);
+  Dims spans;
+  Dims shape;
+  Dims whole_axes;
+  for (int axis = 0; axis < type.rank(); ++axis) {
+    spans.push_back((window.sizes[axis] - 1) * window.dilations[axis] + 1);
+    shape.push_back((type.shape[axis] - spans[axis]) / window.strides[axis] +
+                    1);
+    if (window.sizes[axis] == type.shape[axis]) whole_axes.push_back(axis);
+  }
+  // A global pool is a reduction, which can also split its windows.
+  if (std::ranges::all_of(Range(0, type.rank()), [&](int64_t axis) {
+        return window.sizes[axis] == type.shape[axis] ||
+               shape[axis] == type.shape[axis];
+      })) {
+    return EmitReduce(emitter, {window.fn, whole_axes}, source);
+  }
+
+  const Layout out = emitter.Rotated(
+      Spread(emitter, shape, OrderOf(emitter, source), {},
+             std::max<int64_t>(1, kMinBlockElements / Product(window.sizes))));
+  Layout in = out;
+  for (int axis = 0; axis < type.rank(); ++axis) {
+    for (Part& part : in.axes[axis]) {
+      part.begin *= window.strides[axis];
+      part.size = (part.size - 1) * window.strides[axis] + spans[axis];
+    }
+  }
+  const BufferId result =
+      emitter.NewBuffer(BufferKind::kActivation, type.dtype, out);
+  emitter.EndStep(Compute{
+      vertex::Window{window.fn, window.sizes, window.strides, window.dilations},
+      {emitter.Fetch(source, std::move(in))},
+      {result}});
+  return emitter.Read(result);
+}
+
+}  // namespace tilewright

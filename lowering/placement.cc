@@ -1,0 +1,142 @@
+#include "lowering/placement.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/functional/overload.h"
+#include "lowering/layout/partition.h"
+#include "lowering/layout/propagation.h"
+
+namespace tilewright {
+namespace {
+
+// Where a source lies. If it has no home, only the order means anything.
+struct Trace {
+  Layout layout;
+  bool is_home;
+  int64_t buffer_block = 0;  // The elements in its buffer's largest block.
+};
+
+Trace Follow(const Program& program, SourceId id) {
+  const Source& source = program.sources[id];
+  if (const auto* buffer = std::get_if<BufferId>(&source.how)) {
+    const Layout& layout = program.buffers[*buffer].layout;
+    return {layout, true, Product(layout.LargestBlock())};
+  }
+  const Trace before = Follow(program, source.operands[0]);
+  const Dims& shape = source.type.shape;
+  if (const auto* view = std::get_if<View>(&source.how)) {
+    if (auto layout = Propagate(before.layout, *view, shape)) {
+      return {*std::move(layout), before.is_home, before.buffer_block};
+    }
+    const Dims& from = program.sources[source.operands[0]].type.shape;
+    if (auto layout =
+            Propagate(Unsplit(from, before.layout.order), *view, shape)) {
+      return {*std::move(layout), false};
+    }
+  }
+  return {Unsplit(shape, before.layout.order), false};
+}
+
+// For each axis, whether the elements along it are all one element.
+std::vector<bool> RepeatedAxes(const Program& program, SourceId id) {
+  const Source& source = program.sources[id];
+  const Dims& shape = source.type.shape;
+  std::vector<bool> repeated(shape.size());
+  if (const auto* view = std::get_if<View>(&source.how)) {
+    const std::vector<bool> before = RepeatedAxes(program, source.operands[0]);
+    const Dims& from = program.sources[source.operands[0]].type.shape;
+    std::visit(
+        absl::Overload(
+            [&](const op::Reshape&) {
+              for (const ReshapeGroup& group : GroupAxes(from, shape)) {
+                const bool all = std::ranges::all_of(
+                    group.from, [&](int64_t axis) { return before[axis]; });
+                for (const int64_t axis : group.to) repeated[axis] = all;
+              }
+            },
+            [&](const op::Permute& op) { repeated = op.from.Apply(before); },
+            [&](const op::Pad&) {
+              for (size_t i = 0; i < shape.size(); ++i) {
+                repeated[i] = before[i] && from[i] == shape[i];
+              }
+            },
+            [&](const auto&) { repeated = before; }),
+        *view);
+  }
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (shape[i] == 1) repeated[i] = true;
+  }
+  return repeated;
+}
+
+// The same, as a list of those of more than one element.
+Dims BroadcastAxes(const Emitter& emitter, SourceId source) {
+  const std::vector<bool> repeated = RepeatedAxes(emitter.program(), source);
+  const Dims shape = emitter.shape(source);
+  Dims axes;
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    if (repeated[axis] && shape[axis] > 1) axes.push_back(axis);
+  }
+  return axes;
+}
+
+}  // namespace
+
+std::optional<Layout> HomeOf(const Emitter& emitter, SourceId source) {
+  Trace trace = Follow(emitter.program(), source);
+  // Only padding makes blocks grow on the way.
+  if (!trace.is_home ||
+      Product(trace.layout.LargestBlock()) >
+          std::max(2 * trace.buffer_block, kMinBlockElements)) {
+    return std::nullopt;
+  }
+  return std::move(trace.layout);
+}
+
+Permutation OrderOf(const Emitter& emitter, SourceId source) {
+  return Follow(emitter.program(), source).layout.order;
+}
+
+Layout Spread(const Emitter& emitter, const Dims& shape,
+              const Permutation& order, DimSpan whole_axes,
+              int64_t min_elements) {
+  return Refine(Unsplit(shape, order), emitter.tiles(), min_elements,
+                whole_axes);
+}
+
+Layout LayoutFor(Emitter& emitter, absl::Span<const SourceId> operands) {
+  std::optional<Layout> best;
+  for (const SourceId operand : operands) {
+    std::optional<Layout> home = HomeOf(emitter, operand);
+    if (home && (!best || Product(home->LargestBlock()) <
+                              Product(best->LargestBlock()))) {
+      best = std::move(home);
+    }
+  }
+  if (best) return *std::move(best);
+  const SourceId fullest = std::ranges::min(
+      operands, {},
+      [&](SourceId operand) { return BroadcastAxes(emitter, operand).size(); });
+  return emitter.Rotated(
+      Spread(emitter, emitter.shape(fullest), OrderOf(emitter, fullest)));
+}
+
+BufferId FetchRepeated(Emitter& emitter, SourceId source,
+                       const Layout& layout) {
+  const Dims axes = BroadcastAxes(emitter, source);
+  Box once{Dims(layout.rank()), emitter.shape(source)};
+  for (const int64_t axis : axes) once.sizes[axis] = 1;
+  return emitter.Fetch(emitter.Apply(SliceOf(once), source),
+                       Collapsed(layout, axes));
+}
+
+BufferId Materialise(Emitter& emitter, SourceId source, Layout layout) {
+  const BufferId buffer = emitter.NewBuffer(
+      BufferKind::kActivation, emitter.type(source).dtype, std::move(layout));
+  emitter.Copy(source, buffer);
+  emitter.EndStep();
+  return buffer;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,39 @@
+// Chooses where an op should run, from where its operands already lie.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/types/span.h"
+#include "lowering/emitter.h"
+
+namespace tilewright {
+
+// A vertex takes longer to start than to work through this many elements, so
+// nothing is gained by smaller blocks.
+inline constexpr int64_t kMinBlockElements = 64;
+
+// The home layout in which `source` lies, if it has one that is even enough to
+// compute in.
+std::optional<Layout> HomeOf(const Emitter& emitter, SourceId source);
+
+// The order of axes in which `source` is stored.
+Permutation OrderOf(const Emitter& emitter, SourceId source);
+
+// An even home layout from tile 0.
+Layout Spread(const Emitter& emitter, const Dims& shape,
+              const Permutation& order, DimSpan whole_axes = {},
+              int64_t min_elements = kMinBlockElements);
+
+// For an elementwise op: the home of one of `operands`, or else a new layout.
+Layout LayoutFor(Emitter& emitter, absl::Span<const SourceId> operands);
+
+// Fetches an operand of an expression. Along axes where it only repeats, each
+// tile gets it once.
+BufferId FetchRepeated(Emitter& emitter, SourceId source, const Layout& layout);
+
+// Copies `source` to a new buffer, in a step of its own.
+BufferId Materialise(Emitter& emitter, SourceId source, Layout layout);
+
+}  // namespace tilewright

@@ -1,0 +1,175 @@
+// The Python extension. It passes plain values, and the package around it turns
+// them into numpy arrays and dicts.
+
+#include <tuple>
+#include <utility>
+
+#include "google/protobuf/text_format.h"
+#include "importer/tensor_proto.h"
+#include "nanobind/nanobind.h"
+#include "nanobind/ndarray.h"
+#include "nanobind/stl/filesystem.h"
+#include "nanobind/stl/map.h"
+#include "nanobind/stl/optional.h"
+#include "nanobind/stl/string.h"
+#include "nanobind/stl/tuple.h"
+#include "nanobind/stl/vector.h"
+#include "report/json.h"
+#include "runtime/inference_session.h"
+#include "runtime/misfit.h"
+
+namespace tilewright {
+namespace {
+
+namespace nb = nanobind;
+
+// An element type's name, a shape, and row-major bytes.
+using Feed = std::tuple<
+    std::string, std::vector<int64_t>,
+    nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>>;
+using Feeds = std::map<std::string, Feed>;
+
+void Check(const absl::Status& status) {
+  if (status.ok()) return;
+  const std::optional<Profile> misfit = MisfitOf(status);
+  const nb::bytes message(status.message().data(), status.message().size());
+  nb::module_::import_("tilewright._errors")
+      .attr("fail")(message, misfit ? ToJson(*misfit) : "");
+}
+
+// Calls `work` without the interpreter's lock, and raises its error.
+template <typename Work>
+auto Call(Work work) {
+  auto result = [&] {
+    const nb::gil_scoped_release unlocked;
+    return work();
+  }();
+  Check(result.status());
+  return *std::move(result);
+}
+
+TensorMap ToTensors(const Feeds& feeds) {
+  TensorMap tensors;
+  for (const auto& [name, feed] : feeds) {
+    const auto& [dtype, shape, bytes] = feed;
+    const TensorType type{ParseDType(dtype).value_or(DType::kU8),
+                          {shape.begin(), shape.end()}};
+    Check(InContext(CheckHostTensor(type), name));
+    tensors[name] = Tensor::FromBytes(
+        type, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  }
+  return tensors;
+}
+
+nb::dict FromTensors(const TensorMap& tensors) {
+  nb::dict arrays;
+  for (const auto& [name, tensor] : tensors) {
+    arrays[nb::cast(name)] = nb::make_tuple(
+        absl::StrCat(tensor.dtype()),
+        std::vector(tensor.shape().begin(), tensor.shape().end()),
+        nb::bytearray(tensor.data(), tensor.bytes().size()));
+  }
+  return arrays;
+}
+
+nb::list Describe(const std::vector<Declaration>& declarations) {
+  nb::list all;
+  for (const Declaration& one : declarations) {
+    nb::list dims;
+    for (const Dimension& dim : one.shape.value_or(std::vector<Dimension>())) {
+      dims.append(dim.size || dim.name.empty() ? nb::cast(dim.size)
+                                               : nb::cast(dim.name));
+    }
+    all.append(nb::make_tuple(one.name, OnnxTypeName(one.dtype),
+                              one.shape ? nb::object(dims) : nb::none()));
+  }
+  return all;
+}
+
+void BindTarget(nb::module_& module) {
+  nb::class_<Target>(module, "Target",
+                     "A chip. str() gives it as a target file.")
+      .def_prop_ro(
+          "name",
+          [](const Target& target) { return std::string(target.name()); })
+      .def_prop_ro("tiles", &Target::tiles)
+      .def_prop_ro("tile_bytes", &Target::tile_bytes)
+      .def_prop_ro("clock_hz", &Target::clock_hz)
+      .def("__str__", [](const Target& target) {
+        std::string text;
+        CHECK(google::protobuf::TextFormat::PrintToString(target, &text));
+        return text;
+      });
+  module.def("load_target", [](const std::filesystem::path& name) {
+    return Call([&] { return LoadTarget(name.string()); });
+  });
+  module.def("with_field", [](const Target& target, const std::string& field,
+                              const std::string& value) {
+    return Call([&] { return WithField(target, field, value); });
+  });
+}
+
+Options MakeOptions(Target target, std::map<std::string, int64_t> dims,
+                    const std::map<std::string, std::vector<int64_t>>& shapes,
+                    const std::string& partials, bool on_host, bool checked,
+                    int threads, std::string dump_ir) {
+  Options options{
+      .target = std::move(target),
+      .dims = std::move(dims),
+      .conv = {.partials = ParsePartials(partials)},
+      .backend = on_host ? BackendKind::kHost : BackendKind::kSimulator,
+      .checked = checked,
+      .threads = threads,
+      .dump_ir = std::move(dump_ir)};
+  for (const auto& [name, shape] : shapes)
+    options.shapes[name] = {shape.begin(), shape.end()};
+  return options;
+}
+
+void Bind(nb::module_& module) {
+  BindTarget(module);
+  const nb::class_<Options> opaque(module, "Options");
+  module.def("make_options", MakeOptions);
+
+  nb::class_<Model>(module, "Model")
+      .def("inputs",
+           [](const Model& model) { return Describe(model.inputs()); })
+      .def("optional_inputs",
+           [](const Model& model) { return Describe(model.optional_inputs()); })
+      .def("outputs",
+           [](const Model& model) { return Describe(model.outputs()); });
+  module.def("load_model", [](const std::filesystem::path& path) {
+    return Call([&] { return Model::Load(path); });
+  });
+  module.def("parse_model", [](const nb::bytes& bytes) {
+    const std::string_view view(bytes.c_str(), bytes.size());
+    return Call([&] { return Model::FromBytes(view); });
+  });
+
+  nb::class_<InferenceSession>(module, "Session")
+      .def("run",
+           [](InferenceSession& session, const Feeds& feeds) {
+             const TensorMap tensors = ToTensors(feeds);
+             return FromTensors(Call([&] { return session.Run(tensors); }));
+           })
+      .def("report", [](InferenceSession& session) {
+        return ToJson(Call([&] { return session.Report(); }));
+      });
+  module.def("create_session", [](const Model& model, const Options& options) {
+    return Call([&] { return InferenceSession::Create(model, options); });
+  });
+  module.def("estimate", [](const Model& model, const Options& options,
+                            const Feeds& feeds) {
+    const TensorMap tensors = ToTensors(feeds);
+    return ToJson(Call([&] { return Estimate(model, options, tensors); }));
+  });
+}
+
+}  // namespace
+}  // namespace tilewright
+
+NB_MODULE(_core, module) {
+  // Objects that outlive the interpreter's shutdown are the user's, not leaks.
+  nanobind::set_leak_warnings(false);
+  tilewright::Bind(module);
+}

@@ -1,0 +1,27 @@
+"""The exceptions that Tilewright raises."""
+
+import json
+from typing import Any, NoReturn
+
+Report = dict[str, Any]
+
+
+class Error(Exception):
+    """Every error of Tilewright's derives from this."""
+
+
+class DoesNotFit(Error):
+    """The model needs more of some tile than there is. `report` has the details."""
+
+    def __init__(self, message: str, report: Report) -> None:
+        super().__init__(message, report)
+        self.report = report
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def fail(message: bytes, misfit_report: str) -> NoReturn:
+    """Raises an error of the extension's. A path in the message need not be UTF-8."""
+    text = message.decode(errors="backslashreplace")
+    raise DoesNotFit(text, json.loads(misfit_report)) if misfit_report else Error(text)

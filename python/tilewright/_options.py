@@ -1,0 +1,89 @@
+"""Targets, and the options that every entry point takes."""
+
+import json
+import numbers
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+from tilewright import _core
+from tilewright._errors import Error
+
+TargetLike = _core.Target | str | os.PathLike[str]
+
+
+class Options(TypedDict, total=False):
+    """docs/python.md says what each means."""
+
+    target: TargetLike
+    chips: int
+    precision: None
+    partials: Literal["fp32", "fp16", "bf16"] | None
+    dims: Mapping[str, int] | None
+    shapes: Mapping[str, Sequence[int]] | None
+    threads: int | None
+    checked: bool
+    memory: Literal["auto", "on_chip"]
+    backend: Literal["simulator", "host"]
+    dump_ir: str | os.PathLike[str] | None
+
+
+_CHOICES: dict[str, tuple[object, ...]] = {
+    "chips": (1,),
+    "precision": (None,),
+    "partials": (None, "fp32", "fp16", "bf16"),
+    "memory": ("auto", "on_chip"),
+    "backend": ("simulator", "host"),
+}
+
+
+def _as_text_proto(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{" + " ".join(f"{key}: {_as_text_proto(v)}" for key, v in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_as_text_proto, value)) + "]"
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else str(value)
+
+
+def target(base: TargetLike = "mk2", /, **fields: Any) -> _core.Target:
+    """A preset, a target file or another target, with some fields changed."""
+    if not isinstance(base, _core.Target | str | os.PathLike):
+        raise Error(f"the target must be a preset's name, a path or a tw.Target, not {base!r}")
+    result = base if isinstance(base, _core.Target) else _core.load_target(base)
+    for field, value in fields.items():
+        result = _core.with_field(result, field, _as_text_proto(value))
+    return result
+
+
+def _count(what: str, value: object, least: int = 0, bits: int = 63) -> int:
+    if not isinstance(value, numbers.Integral) or not least <= int(value) < 2**bits:
+        raise Error(f"{what} must be a whole number of {least} or more, not {value!r}")
+    return int(value)
+
+
+def to_core(options: Options) -> _core.Options:
+    for name, value in options.items():
+        if name not in Options.__annotations__:
+            raise Error(
+                f"there is no option {name!r}. There are: {', '.join(Options.__annotations__)}"
+            )
+        if name in _CHOICES and value not in _CHOICES[name]:
+            supported = ", ".join(map(repr, _CHOICES[name]))
+            raise Error(f"{name}={value!r} is not supported. Supported: {supported}")
+    threads = options.get("threads")
+    return _core.make_options(
+        target(options.get("target", "mk2")),
+        {
+            name: _count(f"dims[{name!r}]", size)
+            for name, size in (options.get("dims") or {}).items()
+        },
+        {
+            name: [_count(f"each size in shapes[{name!r}]", size) for size in shape]
+            for name, shape in (options.get("shapes") or {}).items()
+        },
+        options.get("partials") or "",
+        options.get("backend") == "host",
+        bool(options.get("checked")),
+        0 if threads is None else _count("threads", threads, least=1, bits=31),
+        os.fspath(options.get("dump_ir") or ""),
+    )

@@ -1,0 +1,20 @@
+#include "report/json.h"
+
+#include "absl/log/check.h"
+#include "google/protobuf/json/json.h"
+
+namespace tilewright {
+
+std::string ToJson(const Profile& profile) {
+  google::protobuf::json::PrintOptions options;
+  options.add_whitespace = true;
+  options.always_print_fields_with_no_presence = true;
+  options.preserve_proto_field_names = true;
+  options.unquote_int64_if_possible = true;
+  std::string json;
+  CHECK_OK(
+      google::protobuf::json::MessageToJsonString(profile, &json, options));
+  return json;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,126 @@
+#include "report/summary.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/types/span.h"
+#include "support/text.h"
+
+namespace tilewright {
+namespace {
+
+constexpr size_t kListedLayers = 8;
+
+// "1,234,567".
+std::string Grouped(int64_t number) {
+  std::string digits = absl::StrCat(number);
+  for (int64_t at = std::ssize(digits) - 3; at > 0; at -= 3)
+    digits.insert(at, ",");
+  return digits;
+}
+
+std::string Percent(double share) {
+  return absl::StrFormat("%.1f%%", 100 * share);
+}
+
+std::string Percent(int64_t part, int64_t whole) {
+  return Percent(static_cast<double>(part) /
+                 static_cast<double>(std::max<int64_t>(whole, 1)));
+}
+
+std::string Duration(double seconds) {
+  if (seconds >= 1) return absl::StrFormat("%.2f s", seconds);
+  return seconds >= 1e-3 ? absl::StrFormat("%.2f ms", seconds * 1e3)
+                         : absl::StrFormat("%.1f us", seconds * 1e6);
+}
+
+template <typename... Parts>
+void AddLine(std::string& text, std::string_view label, const Parts&... parts) {
+  absl::StrAppendFormat(&text, "%-13s%s\n", label, absl::StrCat(parts...));
+}
+
+void AddMemory(std::string& text, const Profile& profile) {
+  const Profile::Memory& memory = profile.memory();
+  AddLine(text, "Fits",
+          profile.fits() ? "yes"
+                         : "NO, by " + FormatBytes(memory.peak_tile_bytes() -
+                                                   memory.tile_bytes()));
+  AddLine(text, "Worst tile", memory.worst_tile(), " needs ",
+          FormatBytes(memory.peak_tile_bytes()), " of ",
+          FormatBytes(memory.tile_bytes()), " (",
+          Percent(memory.peak_tile_bytes(), memory.tile_bytes()), ") at ",
+          Quoted(memory.peak_layer()));
+  AddLine(text, "", "constants ", FormatBytes(memory.constant_bytes()),
+          ", activations ", FormatBytes(memory.activation_bytes()),
+          ", temporaries ", FormatBytes(memory.temporary_bytes()), ",");
+  AddLine(text, "", "code ", FormatBytes(memory.code_bytes()), ", gaps ",
+          FormatBytes(memory.gap_bytes()));
+}
+
+void AddLargest(std::string& text, const Profile::Memory& memory) {
+  absl::StrAppendFormat(&text, "\nLargest on tile %d\n", memory.worst_tile());
+  for (const Profile::LiveBuffer& buffer : memory.largest()) {
+    absl::StrAppendFormat(&text, "%11s  %-10s  %s\n",
+                          FormatBytes(buffer.bytes()), buffer.kind(),
+                          Quoted(buffer.name()));
+  }
+}
+
+void AddCostliest(std::string& text, const Profile& profile) {
+  std::vector<Profile::Layer> layers(profile.layers().begin(),
+                                     profile.layers().end());
+  std::ranges::stable_sort(layers, std::greater(), &Profile::Layer::cycles);
+  absl::StrAppendFormat(&text, "\n%11s  %6s  %11s  %s\n", "Cycles", "Share",
+                        "Utilisation", "Costliest layers");
+  for (const Profile::Layer& layer :
+       absl::MakeSpan(layers).subspan(0, kListedLayers)) {
+    absl::StrAppendFormat(&text, "%11s  %6s  %11s  %s (%s)\n",
+                          Grouped(layer.cycles()),
+                          Percent(layer.cycles(), profile.cycles().total()),
+                          layer.macs() > 0 ? Percent(layer.utilisation()) : "-",
+                          Quoted(layer.name()), layer.op());
+  }
+}
+
+}  // namespace
+
+std::string Summarise(const Profile& profile) {
+  std::string text;
+  const bool on_device = profile.tiles() > 0;
+  if (on_device) {
+    const Profile::Cycles& cycles = profile.cycles();
+    auto share = [&](int64_t part) { return Percent(part, cycles.total()); };
+    AddLine(text, "Target", Quoted(profile.target()), ", ",
+            Grouped(profile.tiles()), " tiles");
+    AddMemory(text, profile);
+    AddLine(text, "Latency", Duration(profile.seconds()), ", an estimated ",
+            Grouped(cycles.total()), " cycles");
+    AddLine(text, "Cycles", "compute ", share(cycles.compute()), ", exchange ",
+            share(cycles.exchange()), ", sync ", share(cycles.sync()),
+            ", host ", share(cycles.host()));
+    AddLine(text, "Utilisation", Percent(profile.utilisation()),
+            " of peak, for ", Grouped(profile.macs()), " MACs");
+  } else {
+    AddLine(text, "Target",
+            "none: all of the model is on the host, which counts no cycles");
+  }
+  for (int i = 0; i < std::min<int>(profile.host_ops_size(), kListedLayers);
+       ++i) {
+    AddLine(text, i == 0 ? "On the host" : "", Quoted(profile.host_ops(i)),
+            ": ", profile.host_op_reasons(i));
+  }
+  if (profile.host_ops_size() > kListedLayers) {
+    AddLine(text, "", "and ", profile.host_ops_size() - kListedLayers, " more");
+  }
+  AddLine(text, "Compiled in", Duration(profile.compile_seconds()));
+  if (!profile.fits()) {
+    AddLargest(text, profile.memory());
+  } else if (on_device) {
+    AddCostliest(text, profile);
+  }
+  return text;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,165 @@
+#include "runtime/feeds.h"
+
+#include <algorithm>
+#include <random>
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "support/text.h"
+
+namespace tilewright {
+namespace {
+
+// "f32[batch,3,?]".
+std::string Describe(const Declaration& input) {
+  if (!input.shape) return absl::StrCat(input.dtype, " of any shape");
+  auto one = [](std::string* out, const Dimension& dim) {
+    *out += dim.size           ? absl::StrCat(*dim.size)
+            : dim.name.empty() ? "?"
+                               : dim.name;
+  };
+  return absl::StrCat(input.dtype, "[", absl::StrJoin(*input.shape, ",", one),
+                      "]");
+}
+
+absl::StatusOr<const Declaration*> FindInput(const Model& model,
+                                             const std::string& name) {
+  for (const auto* inputs : {&model.inputs(), &model.optional_inputs()}) {
+    const auto input = std::ranges::find(*inputs, name, &Declaration::name);
+    if (input != inputs->end()) return &*input;
+  }
+  std::vector<std::string> names;
+  for (const Declaration& input : model.inputs()) names.push_back(input.name);
+  return Invalid("the model has no input ", Quoted(name), ". It takes ",
+                 names.empty() ? "none" : QuotedList(names));
+}
+
+absl::Status CheckType(const Declaration& input, const TensorType& type) {
+  ABSL_RETURN_IF_ERROR(
+      InContext(CheckShape(type.shape), "the input " + Quoted(input.name)));
+  auto allows = [](const Dimension& dim, int64_t size) {
+    return dim.size.value_or(size) == size;
+  };
+  if (type.dtype == input.dtype &&
+      (!input.shape || std::ranges::equal(*input.shape, type.shape, allows))) {
+    return absl::OkStatus();
+  }
+  return Invalid("the input ", Quoted(input.name), " is given ", type,
+                 ", but the model takes ", Describe(input));
+}
+
+absl::StatusOr<TensorType> TypeOf(const Declaration& input,
+                                  const Options& options) {
+  if (const auto given = options.shapes.find(input.name);
+      given != options.shapes.end()) {
+    return TensorType{input.dtype, given->second};
+  }
+  auto open = [&](std::string_view what, std::string_view remedy) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the input ", Quoted(input.name), " is ", Describe(input),
+                     ", and ", what, " is open. Give ", remedy));
+  };
+  constexpr std::string_view kWholeShape = "its shape, with --shape or shapes=";
+  if (!input.shape) return open("its rank", kWholeShape);
+  TensorType type{input.dtype, {}};
+  for (const Dimension& dim : *input.shape) {
+    const auto given = options.dims.find(dim.name);
+    if (!dim.size && dim.name.empty())
+      return open(absl::StrCat("axis ", type.rank()), kWholeShape);
+    if (!dim.size && given == options.dims.end()) {
+      return open(Quoted(dim.name), "its size, with --dim or dims=");
+    }
+    type.shape.push_back(dim.size ? *dim.size : given->second);
+  }
+  ABSL_RETURN_IF_ERROR(CheckType(input, type));
+  return type;
+}
+
+absl::StatusOr<Bindings> BindEach(const Model& model, const TensorMap& feeds) {
+  Bindings bindings;
+  for (const auto& [name, tensor] : feeds) {
+    ABSL_ASSIGN_OR_RETURN(const Declaration* input, FindInput(model, name));
+    ABSL_RETURN_IF_ERROR(CheckType(*input, tensor.type()));
+    bindings[name] = {tensor.type(), tensor};
+  }
+  return bindings;
+}
+
+}  // namespace
+
+absl::Status CheckShapeOptions(const Model& model, const Options& options) {
+  for (const auto& [name, shape] : options.shapes) {
+    ABSL_ASSIGN_OR_RETURN(const Declaration* input, FindInput(model, name));
+    ABSL_RETURN_IF_ERROR(CheckType(*input, {input->dtype, shape}));
+  }
+  std::set<std::string> symbols;
+  for (const Declaration& input : model.inputs()) {
+    for (const Dimension& dim :
+         input.shape.value_or(std::vector<Dimension>())) {
+      if (!dim.size && !dim.name.empty()) symbols.insert(dim.name);
+    }
+  }
+  for (const auto& [name, size] : options.dims) {
+    if (!symbols.contains(name)) {
+      return Invalid(
+          "the model has no open dimension ", Quoted(name), ". It has ",
+          symbols.empty()
+              ? "none with a name"
+              : QuotedList(std::vector(symbols.begin(), symbols.end())));
+    }
+    if (size < 0)
+      return Invalid("the dimension ", Quoted(name), " is given the size ",
+                     size);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Bindings> BindFeeds(const Model& model, const TensorMap& feeds) {
+  ABSL_ASSIGN_OR_RETURN(Bindings bindings, BindEach(model, feeds));
+  for (const Declaration& input : model.inputs()) {
+    if (!feeds.contains(input.name)) {
+      return Invalid("the input ", Quoted(input.name), ", ", Describe(input),
+                     ", is not fed");
+    }
+  }
+  return bindings;
+}
+
+absl::StatusOr<Bindings> BindInputs(const Model& model, const Options& options,
+                                    const TensorMap& feeds) {
+  ABSL_ASSIGN_OR_RETURN(Bindings bindings, BindEach(model, feeds));
+  for (const Declaration& input : model.inputs()) {
+    if (feeds.contains(input.name)) continue;
+    ABSL_ASSIGN_OR_RETURN(bindings[input.name].type, TypeOf(input, options));
+  }
+  return bindings;
+}
+
+absl::StatusOr<std::vector<std::string>> AddRandomFeeds(const Model& model,
+                                                        const Options& options,
+                                                        uint64_t seed,
+                                                        TensorMap& feeds) {
+  ABSL_ASSIGN_OR_RETURN(const Bindings bindings,
+                        BindInputs(model, options, feeds));
+  // The standard fixes this engine's numbers, but not its distributions'.
+  std::mt19937_64 random(seed);
+  std::vector<std::string> names;
+  for (const auto& [name, binding] : bindings) {
+    if (binding.value) continue;
+    ABSL_RETURN_IF_ERROR(
+        InContext(CheckHostTensor(binding.type), "the input " + Quoted(name)));
+    Tensor& tensor = feeds[name] = Tensor(binding.type);
+    const DType dtype = tensor.dtype();
+    for (int64_t i = 0, count = tensor.elements(); i < count; ++i) {
+      const auto bits = static_cast<int64_t>(random() >> 40);
+      tensor.Set(i, IsFloat(dtype)
+                        ? Scalar::FromDouble(
+                              dtype, static_cast<double>(bits) * 0x1p-23 - 1)
+                        : Scalar::FromInt(dtype, bits & 1));
+    }
+    names.push_back(name);
+  }
+  return names;
+}
+
+}  // namespace tilewright

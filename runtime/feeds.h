@@ -1,0 +1,35 @@
+// Holds what the user gives against the inputs that a model declares.
+
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "importer/model.h"
+#include "runtime/options.h"
+#include "support/status.h"
+
+namespace tilewright {
+
+using TensorMap = std::map<std::string, Tensor>;
+
+// Checks that the options' dims and shapes name things that the model has.
+absl::Status CheckShapeOptions(const Model& model, const Options& options);
+
+// Checks each feed, and that no input lacks one.
+absl::StatusOr<Bindings> BindFeeds(const Model& model, const TensorMap& feeds);
+
+// Checks each feed, and binds the inputs that have none to the type that the
+// model and the options give. A dimension left open is a FailedPrecondition.
+absl::StatusOr<Bindings> BindInputs(const Model& model, const Options& options,
+                                    const TensorMap& feeds);
+
+// Adds seeded values for the inputs that have no feed: floats in [-1, 1), and
+// otherwise 0 or 1, which suit indices and masks. Gives those inputs' names.
+absl::StatusOr<std::vector<std::string>> AddRandomFeeds(const Model& model,
+                                                        const Options& options,
+                                                        uint64_t seed,
+                                                        TensorMap& feeds);
+
+}  // namespace tilewright

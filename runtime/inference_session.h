@@ -1,0 +1,50 @@
+// Compiles a model and runs it.
+
+#pragma once
+
+#include <memory>
+
+#include "backend/profile.pb.h"
+#include "importer/model.h"   // IWYU pragma: export
+#include "runtime/feeds.h"    // IWYU pragma: export
+#include "runtime/options.h"  // IWYU pragma: export
+#include "support/status.h"
+
+namespace tilewright {
+
+// Calls from several threads take turns. A model that doesn't fit gives the
+// error of runtime/misfit.h, and never runs.
+class InferenceSession {
+ public:
+  // Compiles and loads the model now if its shapes are known, else at each Run
+  // that brings new ones.
+  static absl::StatusOr<InferenceSession> Create(Model model,
+                                                 Options options = {});
+
+  InferenceSession(InferenceSession&&) noexcept;
+  InferenceSession& operator=(InferenceSession&&) noexcept;
+  ~InferenceSession();
+
+  const Model& model() const;
+
+  // Gives every output of the model.
+  absl::StatusOr<TensorMap> Run(const TensorMap& feeds);
+
+  // Of the last run or, before any, an estimate.
+  absl::StatusOr<Profile> Report();
+
+ private:
+  struct State;
+  explicit InferenceSession(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+// Fit and cycles, with no values computed and no tile memory allocated. A model
+// that doesn't fit is no error. `feeds` serve for their shapes, and for values
+// that decide a shape. Results of data-dependent size count at their largest.
+absl::StatusOr<Profile> Estimate(const Model& model,
+                                 const Options& options = {},
+                                 const TensorMap& feeds = {});
+
+}  // namespace tilewright

@@ -1,0 +1,48 @@
+#include "runtime/joint_profile.h"
+
+#include <algorithm>
+
+#include "absl/algorithm/container.h"
+
+namespace tilewright {
+
+Profile JoinProfiles(absl::Span<const Profile> segments) {
+  Profile all;
+  all.set_fits(true);
+  Profile::Cycles& cycles = *all.mutable_cycles();
+  Profile::Memory& memory = *all.mutable_memory();
+  double busy_cycles = 0;
+  for (const Profile& one : segments) {
+    all.set_fits(all.fits() && one.fits());
+    all.set_seconds(all.seconds() + one.seconds());
+    all.set_compile_seconds(all.compile_seconds() + one.compile_seconds());
+    all.set_macs(all.macs() + one.macs());
+    busy_cycles +=
+        one.utilisation() * static_cast<double>(one.cycles().total());
+    cycles.set_total(cycles.total() + one.cycles().total());
+    cycles.set_compute(cycles.compute() + one.cycles().compute());
+    cycles.set_exchange(cycles.exchange() + one.cycles().exchange());
+    cycles.set_sync(cycles.sync() + one.cycles().sync());
+    cycles.set_chip_link(cycles.chip_link() + one.cycles().chip_link());
+    cycles.set_host(cycles.host() + one.cycles().host());
+    if (one.tiles() > 0 &&
+        one.memory().peak_tile_bytes() >= memory.peak_tile_bytes()) {
+      memory = one.memory();
+      all.set_target(one.target());
+      all.set_tiles(one.tiles());
+    }
+    all.mutable_layers()->MergeFrom(one.layers());
+    all.mutable_host_ops()->MergeFrom(one.host_ops());
+    all.mutable_host_op_reasons()->MergeFrom(one.host_op_reasons());
+    all.mutable_decisions()->MergeFrom(one.decisions());
+    for (const std::string& warning : one.warnings()) {
+      if (!absl::c_linear_search(all.warnings(), warning))
+        all.add_warnings(warning);
+    }
+  }
+  all.set_utilisation(
+      busy_cycles / static_cast<double>(std::max<int64_t>(cycles.total(), 1)));
+  return all;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,47 @@
+// What every entry point can be told.
+
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "backend/target.h"
+#include "ir/shape.h"
+#include "lowering/conv/validation.h"
+
+namespace tilewright {
+
+enum class BackendKind : uint8_t { kSimulator, kHost };
+
+inline constexpr int kMaxThreads = 1024;
+
+// The type that users call "fp32", "fp16" or "bf16".
+constexpr std::optional<DType> ParsePartials(std::string_view name) {
+  if (name == "fp32") return DType::kF32;
+  if (name == "fp16") return DType::kF16;
+  if (name == "bf16") return DType::kBF16;
+  return std::nullopt;
+}
+
+struct Options {
+  Target target = LoadTarget("mk2").value();
+  // Sizes for the model's open dimensions, by their symbols.
+  std::map<std::string, int64_t> dims;
+  // Whole shapes, by input. These come before `dims`.
+  std::map<std::string, Dims> shapes;
+  ConvOptions conv;
+  // The host backend runs the graph as imported, with no pass, so that it
+  // checks the whole compiler.
+  BackendKind backend = BackendKind::kSimulator;
+  // Whether the simulator traps faults of the tile program. It is slower.
+  bool checked = false;
+  // Zero means one for each core. No result depends on it.
+  int threads = 0;
+  // A folder for the IR after each pass.
+  std::string dump_ir;
+};
+
+}  // namespace tilewright

@@ -1,0 +1,32 @@
+// Counts a step's cycles from the program itself: the bytes that each tile
+// really sends and receives, and the sizes of its vertex. It needs no values.
+
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "backend/program.h"
+
+namespace tilewright {
+
+class Target;
+
+// Each phase costs what its slowest tile costs.
+struct StepCost {
+  int64_t sync = 0;
+  int64_t exchange = 0;
+  int64_t host = 0;
+  int64_t compute = 0;
+  int64_t macs = 0;
+  double peak_cycles =
+      0;  // What the MACs would take if they kept every tile busy.
+
+  int64_t total() const { return sync + exchange + host + compute; }
+};
+
+// Also adds the step's code to each tile's entry of `code_bytes`.
+StepCost TimeStep(const Program& program, const Target& target,
+                  const Step& step, std::vector<int64_t>& code_bytes);
+
+}  // namespace tilewright

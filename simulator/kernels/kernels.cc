@@ -1,0 +1,178 @@
+// Compiled for each instruction set, with TW_KERNELS naming the table and with
+// Eigen's namespace renamed. Otherwise the linker could keep one build's copy
+// of an inline function for all of them.
+
+#include "simulator/kernels/kernels.h"
+
+#include <cstring>
+
+#include "Eigen/Core"
+#include "unsupported/Eigen/SpecialFunctions"
+
+#ifndef TW_KERNELS
+#define TW_KERNELS kBaselineKernels
+#define TW_KERNELS_NAME "baseline"
+#endif
+
+namespace tilewright {
+namespace {
+
+namespace simd = Eigen::internal;
+using Args = ProductArgs<float>;
+
+// The packet of kLanes floats. One lane is a plain float.
+template <int kLanes>
+struct PacketOf {
+  using Type = simd::find_packet_by_size<float, kLanes>::type;
+};
+template <>
+struct PacketOf<1> {
+  using Type = float;
+};
+constexpr int kWidest = simd::packet_traits<float>::size;
+constexpr int Narrower(int lanes) { return lanes > 4 ? lanes / 2 : 1; }
+
+// Keeps kRows by kPackets sums in registers through every tap.
+template <int kLanes, int kPackets, int kRows>
+void MatrixTile(const Args& a, int64_t row, int64_t column) {
+  using Packet = PacketOf<kLanes>::Type;
+  Packet sums[kRows][kPackets];
+  float* y = a.y + row * a.y_stride + column;
+#pragma GCC unroll 16
+  for (int64_t i = 0; i < int64_t{kRows} * kPackets; ++i) {
+    sums[i / kPackets][i % kPackets] = simd::ploadu<Packet>(
+        y + i / kPackets * a.y_stride + i % kPackets * kLanes);
+  }
+  for (int64_t tap = 0; tap < a.taps; ++tap) {
+    const float* x[kRows];
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r)
+      x[r] = a.x + a.row_offsets[row + r] + a.tap_offsets[tap];
+    const float* w = a.w + tap * a.w_stride + column;
+    for (int64_t k = 0; k < a.in; ++k, w += a.out) {
+#pragma GCC unroll 16
+      for (int64_t i = 0; i < int64_t{kRows} * kPackets; ++i) {
+        Packet& sum = sums[i / kPackets][i % kPackets];
+        sum = simd::pmadd(simd::pset1<Packet>(x[i / kPackets][k]),
+                          simd::ploadu<Packet>(w + i % kPackets * kLanes), sum);
+      }
+    }
+  }
+#pragma GCC unroll 16
+  for (int64_t i = 0; i < int64_t{kRows} * kPackets; ++i) {
+    simd::pstoreu(y + i / kPackets * a.y_stride + i % kPackets * kLanes,
+                  sums[i / kPackets][i % kPackets]);
+  }
+}
+
+template <int kLanes, int kPackets, int kRows>
+void MatrixPanel(const Args& a, int64_t row, int64_t column) {
+  for (; row + kRows <= a.rows; row += kRows)
+    MatrixTile<kLanes, kPackets, kRows>(a, row, column);
+  if constexpr (kRows > 1) {
+    MatrixPanel<kLanes, kPackets, (kRows > 4 ? 4 : kRows - 1)>(a, row, column);
+  }
+}
+
+template <int kLanes>
+void MatrixFrom(const Args& a, int64_t column) {
+  for (; column + kLanes <= a.out; column += kLanes)
+    MatrixPanel<kLanes, 1, 8>(a, 0, column);
+  if constexpr (kLanes > 1) MatrixFrom<Narrower(kLanes)>(a, column);
+}
+
+void Matrix(const Args& a) {
+  constexpr int kPair = 2 * kWidest;
+  int64_t column = 0;
+  for (; column + kPair <= a.out; column += kPair)
+    MatrixPanel<kWidest, 2, 6>(a, 0, column);
+  MatrixFrom<kWidest>(a, column);
+}
+
+template <int kLanes>
+void DepthwiseFrom(const Args& a, int64_t column) {
+  using Packet = PacketOf<kLanes>::Type;
+  for (; column + kLanes <= a.out; column += kLanes) {
+    for (int64_t row = 0; row < a.rows; ++row) {
+      const float* x = a.x + a.row_offsets[row] + column;
+      float* y = a.y + row * a.y_stride + column;
+      auto sum = simd::ploadu<Packet>(y);
+      for (int64_t tap = 0; tap < a.taps; ++tap) {
+        sum = simd::pmadd(simd::ploadu<Packet>(x + a.tap_offsets[tap]),
+                          simd::ploadu<Packet>(a.w + tap * a.w_stride + column),
+                          sum);
+      }
+      simd::pstoreu(y, sum);
+    }
+  }
+  if constexpr (kLanes > 1) DepthwiseFrom<Narrower(kLanes)>(a, column);
+}
+
+using Wide = PacketOf<kWidest>::Type;
+
+template <auto kFn>
+void Elementwise(const float* a, const float* b, float* y, int64_t count) {
+  int64_t i = 0;
+  for (; i + kWidest <= count; i += kWidest) {
+    simd::pstoreu(y + i,
+                  kFn(simd::ploadu<Wide>(a + i), simd::ploadu<Wide>(b + i)));
+  }
+  if (i == count) return;
+  // Eigen's scalar functions round differently, so the tail gets a packet too.
+  float tail[2][kWidest] = {};
+  const size_t bytes = (count - i) * sizeof(float);
+  std::memcpy(tail[0], a + i, bytes);
+  std::memcpy(tail[1], b + i, bytes);
+  simd::pstoreu(tail[0],
+                kFn(simd::ploadu<Wide>(tail[0]), simd::ploadu<Wide>(tail[1])));
+  std::memcpy(y + i, tail[0], bytes);
+}
+
+Wide Add(Wide a, Wide b) { return simd::padd(a, b); }
+Wide Sub(Wide a, Wide b) { return simd::psub(a, b); }
+Wide Mul(Wide a, Wide b) { return simd::pmul(a, b); }
+Wide Div(Wide a, Wide b) { return simd::pdiv(a, b); }
+Wide Max(Wide a, Wide b) { return simd::pmax<Eigen::PropagateNaN>(a, b); }
+Wide Min(Wide a, Wide b) { return simd::pmin<Eigen::PropagateNaN>(a, b); }
+Wide Sqrt(Wide a, Wide) { return simd::psqrt(a); }
+Wide Exp(Wide a, Wide) { return simd::pexp(a); }
+Wide Log(Wide a, Wide) { return simd::plog(a); }
+Wide Tanh(Wide a, Wide) { return simd::ptanh(a); }
+Wide Erf(Wide a, Wide) { return simd::perf(a); }
+Wide Sigmoid(Wide a, Wide) {
+  const Wide one = simd::pset1<Wide>(1);
+  return simd::pdiv(one, simd::padd(one, simd::pexp(simd::pnegate(a))));
+}
+
+template <typename From, typename To>
+void Convert(const void* x, void* y, int64_t count) {
+  using Eigen::Dynamic;
+  Eigen::Map<Eigen::Array<To, Dynamic, 1>>(static_cast<To*>(y), count) =
+      Eigen::Map<const Eigen::Array<From, Dynamic, 1>>(
+          static_cast<const From*>(x), count)
+          .template cast<To>();
+}
+
+}  // namespace
+
+constinit const Kernels TW_KERNELS = {
+    .name = TW_KERNELS_NAME,
+    .matrix = Matrix,
+    .depthwise = [](const Args& a) { DepthwiseFrom<kWidest>(a, 0); },
+    .add = Elementwise<Add>,
+    .sub = Elementwise<Sub>,
+    .mul = Elementwise<Mul>,
+    .div = Elementwise<Div>,
+    .max = Elementwise<Max>,
+    .min = Elementwise<Min>,
+    .sqrt = Elementwise<Sqrt>,
+    .exp = Elementwise<Exp>,
+    .log = Elementwise<Log>,
+    .sigmoid = Elementwise<Sigmoid>,
+    .tanh = Elementwise<Tanh>,
+    .erf = Elementwise<Erf>,
+    .from_half = Convert<Eigen::half, float>,
+    .to_half = Convert<float, Eigen::half>,
+};
+
+}  // namespace tilewright

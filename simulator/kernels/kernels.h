@@ -1,0 +1,50 @@
+// The inner loops of the vertices, on Eigen's packets. They are built once for
+// each instruction set, so this header must define nothing that a build with
+// wider instructions could share with the others.
+
+#pragma once
+
+#include <cstdint>
+
+namespace tilewright {
+
+// Row r of the result is `y + r * y_stride`. Tap t reads the input at
+// `x + row_offsets[r] + tap_offsets[t]` and the weights at `w + t * w_stride`.
+template <typename T>
+struct ProductArgs {
+  const T* x;
+  const int64_t* row_offsets;
+  int64_t rows;
+  const int64_t* tap_offsets;
+  int64_t taps;
+  const T* w;
+  int64_t w_stride;
+  int64_t in;
+  int64_t out;
+  T* y;
+  int64_t y_stride;
+};
+
+struct Kernels {
+  // A unary function takes `a` as `b` too. Every element gets the same
+  // arithmetic, wherever it stands.
+  using Elementwise = void (*)(const float* a, const float* b, float* y,
+                               int64_t count);
+
+  const char* name;
+  // Adds each tap's [in] times its weights [in, out] to the row.
+  void (*matrix)(const ProductArgs<float>&);
+  // Adds each tap's [out] times its weights [out], element by element.
+  void (*depthwise)(const ProductArgs<float>&);
+  Elementwise add, sub, mul, div, max, min;
+  Elementwise sqrt, exp, log, sigmoid, tanh, erf;
+  // Between f16 and f32.
+  void (*from_half)(const void* x, void* y, int64_t count);
+  void (*to_half)(const void* x, void* y, int64_t count);
+};
+
+extern const Kernels kBaselineKernels;
+extern const Kernels kAvx2Kernels;
+extern const Kernels kAvx512Kernels;
+
+}  // namespace tilewright

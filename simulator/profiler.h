@@ -1,0 +1,35 @@
+// Measures a program without running it: its cycles, and whether it fits.
+
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "backend/profile.pb.h"
+#include "simulator/clock.h"
+#include "support/thread_pool.h"
+
+namespace tilewright {
+
+class Profiler {
+ public:
+  // The program and the target must outlive the profiler.
+  Profiler(const Program& program, const Target& target, ThreadPool& pool);
+
+  bool fits() const {
+    return memory_.peak_tile_bytes() <= memory_.tile_bytes();
+  }
+
+  // `step_runs` says how often each step ran. Without it, the program's own
+  // assumptions count.
+  Profile ProfileOf(absl::Span<const int64_t> step_runs = {}) const;
+
+ private:
+  const Program& program_;
+  const Target& target_;
+  std::vector<StepCost> costs_;
+  Profile::Memory memory_;
+};
+
+}  // namespace tilewright

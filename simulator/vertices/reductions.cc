@@ -1,0 +1,107 @@
+// The vertices that reduce over windows or whole axes.
+
+#include <algorithm>
+
+#include "simulator/vertices/expression.h"
+#include "simulator/vertices/lanes.h"
+#include "simulator/vertices/vertices.h"
+
+namespace tilewright {
+namespace {
+
+// The nest runs from the sums to the input, so that Simplify puts the loop
+// along the input's memory innermost.
+Nest NestOf(const vertex::Window& window, const Operand& input,
+            const Operand& output) {
+  Nest nest;
+  for (size_t i = 0; i < window.sizes.size(); ++i) {
+    const int64_t stride = input.geometry->dense[i];
+    if (output.sizes()[i] > 1) {
+      nest.push_back({output.sizes()[i], output.geometry->dense[i],
+                      stride * window.strides[i]});
+    }
+    if (window.sizes[i] > 1)
+      nest.push_back({window.sizes[i], 0, stride * window.dilations[i]});
+  }
+  Simplify(nest);
+  return nest;
+}
+
+template <typename T, typename Combine>
+void Accumulate(const Nest& nest, const T* __restrict input, T* __restrict sums,
+                Combine combine) {
+  const Loop row = nest.back();
+  ForEachRow(nest, 0, 0, [&](int64_t write, int64_t read) {
+    T* sum = sums + write;
+    const T* x = input + read;
+    if (row.from == 0) {
+      T total = *sum;
+      for (int64_t i = 0; i < row.count; ++i)
+        total = combine(total, x[i * row.to]);
+      *sum = total;
+    } else if (row.from == 1 && row.to == 1) {
+      std::transform(sum, sum + row.count, x, sum, combine);
+    } else {
+      for (int64_t i = 0; i < row.count; ++i) {
+        sum[i * row.from] = combine(sum[i * row.from], x[i * row.to]);
+      }
+    }
+  });
+}
+
+// Gives the sums as lanes with the output's dense strides.
+void* Sums(const vertex::Window& window, const VertexCall& call) {
+  const Operand& input = call.inputs[0];
+  const Operand& output = call.outputs[0];
+  return WithLane(input.dtype(), [&]<typename T>(T identity) -> void* {
+    const uint64_t bits = IdentityOf(window.fn, input.dtype()).bits;
+    Load(input.dtype(), reinterpret_cast<const std::byte*>(&bits), 1,
+         &identity);
+    T* sums = call.scratch.Array<T>(output.elements());
+    std::fill_n(sums, output.elements(), identity);
+    const T* x = LanesOf<T>(input, input.geometry->dense, call.scratch);
+    WithCombiner<T>(window.fn, [&](auto combine) {
+      Accumulate(NestOf(window, input, output), x, sums, combine);
+    });
+    return sums;
+  });
+}
+
+// Joins bits as bytes, whatever the type.
+void JoinBits(const vertex::Window& window, const VertexCall& call) {
+  const Operand& input = call.inputs[0];
+  const Operand& output = call.outputs[0];
+  const int64_t width = BytesOf(input.dtype());
+  Nest nest = NestOf(window, input, output);
+  for (Loop& loop : nest)
+    loop = {loop.count, loop.from * width, loop.to * width};
+  nest.push_back({width, 1, 1});
+  Simplify(nest);
+  std::byte* joined = call.scratch.Bytes(output.elements() * width);
+  std::fill_n(joined, output.elements() * width, std::byte{0});
+  Accumulate(
+      nest, Gathered(input, input.sizes(), input.geometry->dense, call.scratch),
+      joined, [](std::byte a, std::byte b) { return a | b; });
+  Scatter(joined, output.geometry->dense, output);
+}
+
+}  // namespace
+
+void Run(const vertex::Reduce& reduce, const VertexCall& call) {
+  const Operand& output = call.outputs[0];
+  const Dims ones(output.sizes().size(), 1);
+  vertex::Window whole{reduce.fn, ones, ones, ones};
+  for (size_t i = 0; i < ones.size(); ++i) {
+    if (output.sizes()[i] == 1) whole.sizes[i] = call.inputs[0].sizes()[i];
+  }
+  if (reduce.fn == Fn::kOr) return JoinBits(whole, call);
+  RunEpilogue(reduce.epilogue, Sums(whole, call), call.inputs.subspan(1),
+              output, call.scratch);
+}
+
+void Run(const vertex::Window& window, const VertexCall& call) {
+  const Operand& output = call.outputs[0];
+  StoreLanes(Sums(window, call), output.geometry->dense, output, call.scratch);
+}
+
+}  // namespace tilewright
