@@ -83,8 +83,9 @@ absl::StatusOr<Tensor> Frame::ValueOfInput(ValueId id) {
   const std::string& name = builder_.graph().input_name(id);
   const std::optional<Tensor>& value = feeds_.at(id);
   if (!value) {
-    return Invalid("a shape depends on the value of the input ", Quoted(name),
-                   ", so that input must be given a value");
+    return absl::FailedPreconditionError(
+        absl::StrCat("a shape depends on the value of the input ", Quoted(name),
+                     ", so that input must be given a value"));
   }
   feeds_used_.insert(name);
   return *value;

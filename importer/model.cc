@@ -1,15 +1,19 @@
 #include "importer/model.h"
 
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
 #include <limits>
+#include <system_error>
 #include <utility>
 
 #include "absl/strings/escaping.h"
+#include "google/protobuf/io/zero_copy_stream_impl.h"
 #include "importer/file_kind.h"
 #include "importer/reader.h"
 #include "importer/segments.h"
 #include "importer/translate.h"
 #include "onnx/onnx_pb.h"
-#include "support/files.h"
 #include "support/text.h"
 #include "utf8_validity.h"
 
@@ -18,18 +22,18 @@ namespace {
 
 // Protobuf's limit. A larger model keeps its weights in external data.
 constexpr int64_t kMaxProtoBytes = std::numeric_limits<int32_t>::max();
+constexpr int kReadBytes = 256 << 10;
 
 using ProtoRef = std::shared_ptr<const onnx::ModelProto>;
 
-absl::StatusOr<ProtoRef> Parse(std::string_view bytes, std::string_view what) {
-  auto proto = std::make_shared<onnx::ModelProto>();
-  // A file that is cut between two fields parses, but lacks the later ones.
-  if (std::ssize(bytes) > kMaxProtoBytes || !proto->ParseFromString(bytes) ||
-      !proto->has_graph() ||
-      (proto->opset_import().empty() && proto->ir_version() >= 3)) {
-    return Invalid(what, " is not an ONNX model: ", DescribeNonModel(bytes));
-  }
-  return proto;
+// A file that is cut between two fields parses, but lacks the later ones.
+bool IsWhole(const onnx::ModelProto& proto) {
+  return proto.has_graph() &&
+         (proto.opset_import_size() > 0 || proto.ir_version() < 3);
+}
+
+absl::Status NotAModel(std::string_view what, std::string_view head) {
+  return Invalid(what, " is not an ONNX model: ", DescribeNonModel(head));
 }
 
 absl::Status CheckUtf8(const std::string& name) {
@@ -96,18 +100,36 @@ Model::Model(std::shared_ptr<const Contents> contents)
     : contents_(std::move(contents)) {}
 
 absl::StatusOr<Model> Model::Load(const std::filesystem::path& path) {
-  ProtoRef proto;
-  {  // The file's bytes go before any external data is read.
-    ABSL_ASSIGN_OR_RETURN(const std::string bytes,
-                          ReadFile(path, kMaxProtoBytes));
-    ABSL_ASSIGN_OR_RETURN(proto, Parse(bytes, Quoted(path.string())));
+  const std::string name = Quoted(path.string());
+  std::error_code error;
+  const auto size =
+      static_cast<int64_t>(std::filesystem::file_size(path, error));
+  std::ifstream file;
+  if (!error) file.open(path, std::ios::binary);
+  if (!file.is_open()) {
+    return absl::ErrnoToStatus(error ? error.value() : errno,
+                               absl::StrCat("cannot read ", name));
   }
-  return Contents::Read(proto, path);
+  // Parsing as the file is read holds the weights only once.
+  google::protobuf::io::IstreamInputStream stream(&file, kReadBytes);
+  const auto proto = std::make_shared<onnx::ModelProto>();
+  if (size <= kMaxProtoBytes && proto->ParseFromZeroCopyStream(&stream) &&
+      IsWhole(*proto)) {
+    return Contents::Read(proto, path);
+  }
+  std::string head(std::min<int64_t>(size, kReadBytes), '\0');
+  file.clear();
+  file.seekg(0).read(head.data(), std::ssize(head));
+  return NotAModel(name, head);
 }
 
 absl::StatusOr<Model> Model::FromBytes(std::string_view bytes) {
-  ABSL_ASSIGN_OR_RETURN(const ProtoRef proto, Parse(bytes, "the data"));
-  return Contents::Read(proto, std::nullopt);
+  const auto proto = std::make_shared<onnx::ModelProto>();
+  if (std::ssize(bytes) <= kMaxProtoBytes && proto->ParseFromString(bytes) &&
+      IsWhole(*proto)) {
+    return Contents::Read(proto, std::nullopt);
+  }
+  return NotAModel("the data", bytes);
 }
 
 const std::vector<Declaration>& Model::inputs() const {

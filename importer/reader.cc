@@ -7,12 +7,11 @@
 #include <tuple>
 #include <utility>
 
-#include "absl/strings/escaping.h"
+#include "importer/context.h"
 #include "importer/op_table.h"
 #include "importer/schemas.h"
 #include "onnx/onnx_pb.h"
 #include "support/text.h"
-#include "utf8_validity.h"
 
 namespace tilewright::importer {
 namespace {
@@ -21,72 +20,6 @@ constexpr int kMaxGraphDepth = 16;
 constexpr int kMaxCallDepth = 64;
 // Functions that call each other can stand for any number of nodes.
 constexpr int64_t kMaxNodes = 1 << 20;
-
-// Reports and the Python API take only UTF-8.
-std::string Printable(const std::string& name) {
-  return utf8_range::IsStructurallyValid(name) ? name : absl::CHexEscape(name);
-}
-
-std::string DomainOf(const std::string& domain) {
-  return domain == "ai.onnx" ? "" : Printable(domain);
-}
-
-template <typename Proto>
-void AddOpsets(const Proto& proto, Opsets& opsets) {
-  for (const auto& opset : proto.opset_import()) {
-    opsets[DomainOf(opset.domain())] = opset.version();
-  }
-}
-
-struct Context;
-
-// An attribute, and the context in which the names in its graph are meant.
-struct BoundAttribute {
-  const onnx::AttributeProto* proto;
-  const Context* context;
-};
-using BoundAttributes = std::map<std::string, BoundAttribute>;
-
-// Where a node stands: in the model's graph, or in one call of a function.
-struct Context {
-  Opsets opsets;
-  std::optional<Origin> caller;
-  BoundAttributes attributes;
-  std::map<std::string, std::string> arguments;
-  std::string suffix;  // Sets the call's own tensors apart.
-  int depth = 0;
-
-  std::string Name(const std::string& name) const {
-    if (const auto at = arguments.find(name); at != arguments.end()) {
-      return at->second;
-    }
-    return name.empty() ? "" : Printable(name) + suffix;
-  }
-
-  // A reference to an attribute that the call lacks leaves the node without.
-  BoundAttributes AttributesOf(const onnx::NodeProto& node) const {
-    BoundAttributes bound;
-    for (const onnx::AttributeProto& attribute : node.attribute()) {
-      if (attribute.name().starts_with("__")) continue;  // A tool's own notes.
-      if (attribute.ref_attr_name().empty()) {
-        bound[attribute.name()] = {&attribute, this};
-      } else if (attributes.contains(attribute.ref_attr_name())) {
-        bound[attribute.name()] = attributes.at(attribute.ref_attr_name());
-      }
-    }
-    return bound;
-  }
-
-  Origin OriginOf(const onnx::NodeProto& node) const {
-    if (caller) return *caller;
-    // Outputs are unique, so an unnamed node goes by its first.
-    std::string name = node.name();
-    for (const std::string& output : node.output()) {
-      if (name.empty()) name = output;
-    }
-    return {Printable(name), Printable(node.op_type())};
-  }
-};
 
 // Reading goes on after an error, so that all that is unsupported is counted.
 class Reader {
@@ -315,7 +248,7 @@ void Reader::Inline(const onnx::FunctionProto& function,
                 .attributes = outer.AttributesOf(call),
                 .suffix = absl::StrCat(" in call ", nodes_read_),
                 .depth = outer.depth + 1};
-  AddOpsets(function, inner.opsets);
+  inner.AddOpsets(function);
   for (const onnx::AttributeProto& value : function.attribute_proto()) {
     inner.attributes.insert({value.name(), {&value, &inner}});
   }
@@ -374,7 +307,7 @@ absl::StatusOr<SourceGraph> Reader::Expand(
   onnx::FunctionProto function;
   ABSL_RETURN_IF_ERROR(schema.BuildFunction(
       node, types, context.opsets[node.domain()], function));
-  AddOpsets(function, context.opsets);
+  context.AddOpsets(function);
   context.attributes = context.AttributesOf(node);
   for (const onnx::AttributeProto* value : schema.defaults()) {
     context.attributes.insert({value->name(), {value, &context}});
@@ -416,7 +349,7 @@ absl::Status CheckAllDefined(const SourceGraph& graph) {
 absl::StatusOr<SourceGraph> ReadModel(const onnx::ModelProto& model,
                                       const TensorStore& store) {
   Context context;
-  AddOpsets(model, context.opsets);
+  context.AddOpsets(model);
   // Models from before there were opsets import none.
   if (context.opsets.empty() && model.ir_version() < 3) context.opsets[""] = 1;
   if (context.opsets.contains("") && context.opsets[""] > NewestOpset()) {

@@ -65,7 +65,11 @@ class Resizer {
   double Source(const Axis& axis, double at) const {
     const auto from = static_cast<double>(axis.from);
     const auto to = static_cast<double>(axis.to);
-    auto unscaled = [&](double x) { return x * from / axis.to_length; };
+    auto unscaled = [&](double x, double offset = 0) -> double {
+      const double exact = offset + x * from / axis.to_length;
+      // Scales are f32, so finer digits must not decide a tie.
+      return mode_ == "nearest" ? static_cast<float>(exact) : exact;
+    };
     if (transform_ == "asymmetric") return unscaled(at);
     if (transform_ == "tf_half_pixel_for_nn") return unscaled(at + 0.5);
     if (transform_ == "align_corners" || crops()) {
@@ -77,14 +81,13 @@ class Resizer {
              (axis.to > 1 ? at * span / steps : lone);
     }
     if (transform_ == "pytorch_half_pixel" && axis.to == 1) return 0;
-    const double offset =
-        transform_ == "half_pixel_symmetric" ? (from - unscaled(to)) / 2 : 0;
-    return offset + unscaled(at + 0.5) - 0.5;
+    const double offset = transform_ == "half_pixel_symmetric"
+                              ? from * (1 - to / axis.to_length) / 2
+                              : 0;
+    return unscaled(at + 0.5, offset) - 0.5;
   }
 
   double Nearest(const Axis& axis, double source) const {
-    // Scales are f32, so finer digits must not decide a tie.
-    source = static_cast<float>(source);
     if (rounding_ == "round_prefer_floor") return std::ceil(source - 0.5);
     if (rounding_ == "round_prefer_ceil") return std::floor(source + 0.5);
     const bool up =
