@@ -19,9 +19,14 @@ class Executable {
   // Makes the device ready, if it isn't yet. Run does so too.
   virtual absl::Status Load() { return absl::OkStatus(); }
 
-  // Takes and gives tensors in the graph's order. One call at a time.
+  // Takes and gives all but the state, in the graph's order. A run that fails
+  // leaves the state as it was. One call at a time.
   virtual absl::StatusOr<std::vector<Tensor>> Run(
       absl::Span<const Tensor> inputs) = 0;
+
+  // State must be written before the first run.
+  virtual absl::Status WriteState(int64_t index, const Tensor& value) = 0;
+  virtual absl::StatusOr<Tensor> ReadState(int64_t index) = 0;
 
   // Of the last run or, before any, an estimate.
   virtual Profile profile() const = 0;
@@ -34,10 +39,13 @@ class Backend {
   // An error says why not.
   virtual absl::Status Supports(const Op& op) const = 0;
 
+  // The first `state` inputs stay on the device, and each run replaces them
+  // with the first `state` outputs.
+  //
   // A graph that doesn't fit compiles all the same: its profile says so, and it
   // refuses to load.
   virtual absl::StatusOr<std::unique_ptr<Executable>> Compile(
-      const Graph& graph) = 0;
+      const Graph& graph, int64_t state) = 0;
 };
 
 }  // namespace tilewright

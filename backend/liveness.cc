@@ -21,8 +21,9 @@ IdVector<BufferId, Lifetime> FindLifetimes(const Program& program) {
       }
     }
   }
-  for (const InitialValue& initial : program.initial_values) {
-    lives[initial.buffer] = {0, std::max<int64_t>(steps - 1, 0)};
+  for (int64_t i = 0; i < program.buffers.size(); ++i) {
+    if (program.buffers[BufferId(i)].is_resident())
+      lives[BufferId(i)] = {0, std::max<int64_t>(steps - 1, 0)};
   }
   return lives;
 }

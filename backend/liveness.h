@@ -17,8 +17,8 @@ struct Lifetime {
   bool Contains(int64_t step) const { return first <= step && step <= last; }
 };
 
-// Constants are always live. What is made before a loop and used in it lives to
-// the loop's end.
+// Constants and state are always live. What is made before a loop and used in
+// it lives to the loop's end.
 IdVector<BufferId, Lifetime> FindLifetimes(const Program& program);
 
 }  // namespace tilewright

@@ -41,6 +41,7 @@ std::vector<BufferId> Program::BuffersOf(const Step& step) const {
     for (const BufferId id : step.compute->outputs) add(id);
   }
   if (step.jump && step.jump->unless.valid()) add(step.jump->unless);
+  if (step.stream) add(step.stream->index);
   return found;
 }
 

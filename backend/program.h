@@ -45,6 +45,8 @@ enum class BufferKind : uint8_t {
   kConstant,    // Written when the program is loaded, and always live.
   kActivation,  // A tensor between layers.
   kTemporary,   // An operand or partial result within a layer.
+  kState,       // Always live. It lasts between runs, and the host can read and
+                // write it.
   kAlias,       // No memory of its own: each block lies within `alias`.
 };
 
@@ -61,6 +63,9 @@ struct Buffer {
   std::vector<int64_t> addresses;
   TW_FIELDS(Buffer, kind, type, layout, layer, alias, addresses)
 
+  bool is_resident() const {
+    return kind == BufferKind::kConstant || kind == BufferKind::kState;
+  }
   bool on_tiles() const {
     return kind != BufferKind::kHost && kind != BufferKind::kAlias;
   }
@@ -95,6 +100,15 @@ struct Jump {
   TW_FIELDS(Jump, unless, to)
 };
 
+// Makes the host buffer `window` stand, for one step, for a slot of the host
+// buffer `slots`. The i64 scalar `index` says which.
+struct Stream {
+  BufferId slots;
+  BufferId window;
+  BufferId index;
+  TW_FIELDS(Stream, slots, window, index)
+};
+
 // Sync, exchange, compute, then perhaps jump. A step writes no buffer that its
 // exchanges read, so a tile need not wait for the others before it computes.
 struct Step {
@@ -104,7 +118,8 @@ struct Step {
   std::optional<Jump> jump;
   // How often an estimate, which has no values to branch on, counts the step.
   int64_t assumed_runs = 1;
-  TW_FIELDS(Step, layer, exchanges, compute, jump, assumed_runs)
+  std::optional<Stream> stream;
+  TW_FIELDS(Step, layer, exchanges, compute, jump, assumed_runs, stream)
 };
 
 // What a constant buffer is loaded with.
@@ -122,9 +137,10 @@ struct Program {
   std::vector<InitialValue> initial_values;
   std::vector<BufferId> inputs;  // Both are host buffers.
   std::vector<BufferId> outputs;
+  std::vector<BufferId> state;
   std::vector<Step> steps;
   TW_FIELDS(Program, tiles, layers, buffers, sources, initial_values, inputs,
-            outputs, steps)
+            outputs, state, steps)
 
   // The buffers that a source reads, each once.
   std::vector<BufferId> BuffersOf(SourceId source) const;

@@ -9,6 +9,8 @@ namespace tilewright {
 namespace {
 
 bool InDomain(DType type, FnDomain domain) {
+  // With no sign and no zero, it only stores scales.
+  if (type == DType::kF8E8M0) return domain == FnDomain::kAny;
   switch (domain) {
     case FnDomain::kAny:
       return true;
@@ -18,6 +20,8 @@ bool InDomain(DType type, FnDomain domain) {
       return !IsFloat(type);
     case FnDomain::kIntegers:
       return IsInteger(type);
+    case FnDomain::kU64:
+      return type == DType::kU64;
     case FnDomain::kFloats:
       break;
   }

@@ -23,6 +23,9 @@ namespace tilewright {
 // Integers wrap. Integer div truncates, rem has the dividend's sign, and both
 // give zero for a zero divisor. A shift by the type's width or more shifts
 // every bit out. max and min pass NaN on. round takes ties to even.
+//
+// random(key, counter) is output number `counter` of SplitMix64 seeded with
+// `key`. Being a function, it can't depend on layout, threads or recomputation.
 #define TW_FUNCTIONS(X)              \
   X(kArg, "arg", 0, kAny)            \
   X(kConst, "const", 0, kAny)        \
@@ -69,7 +72,8 @@ namespace tilewright {
   X(kCosh, "cosh", 1, kFloats)       \
   X(kAsinh, "asinh", 1, kFloats)     \
   X(kAcosh, "acosh", 1, kFloats)     \
-  X(kAtanh, "atanh", 1, kFloats)
+  X(kAtanh, "atanh", 1, kFloats)     \
+  X(kRandom, "random", 2, kU64)
 
 enum class Fn : uint8_t {
 #define TW_ENUMERATOR(enumerator, ...) enumerator,
@@ -77,7 +81,14 @@ enum class Fn : uint8_t {
 #undef TW_ENUMERATOR
 };
 
-enum class FnDomain : uint8_t { kAny, kNumbers, kBits, kIntegers, kFloats };
+enum class FnDomain : uint8_t {
+  kAny,
+  kNumbers,
+  kBits,
+  kIntegers,
+  kFloats,
+  kU64
+};
 
 struct FnInfo {
   Fn fn;

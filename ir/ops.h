@@ -126,6 +126,23 @@ struct Scatter {
   TW_FIELDS(Scatter, fn)
 };
 
+// These two work on a tensor [slots, ...] that stays in the host's memory, so
+// that a loop needs room for only one slot. Such a tensor starts as an input of
+// the outermost graph, and only these ops, loops and outputs may use it.
+
+// The tensor and an i64 scalar give that slot.
+struct Receive {
+  static constexpr std::string_view kName = "receive";
+  TW_FIELDS(Receive)
+};
+
+// The tensor, an i64 scalar and a value give the tensor with the value in that
+// slot. It is updated in place, so nothing else may use the old one.
+struct Send {
+  static constexpr std::string_view kName = "send";
+  TW_FIELDS(Send)
+};
+
 // Takes a bool scalar, then the inputs of both bodies. Gives the outputs of
 // one.
 struct If {
@@ -181,8 +198,8 @@ using OpAttrs =
                  op::Window, op::Scan, op::Sort, op::Conv, op::Matmul,
                  op::Reshape, op::Permute, op::Slice, op::Reverse,
                  op::Broadcast, op::Pad, op::Concat, op::Split, op::Gather,
-                 op::Scatter, op::If, op::Loop, op::Compress, op::Unique,
-                 op::NonMaxSuppression>;
+                 op::Scatter, op::Receive, op::Send, op::If, op::Loop,
+                 op::Compress, op::Unique, op::NonMaxSuppression>;
 
 // A loop that has run this often without ending is an error.
 inline constexpr int64_t kMaxLoopTrips = 1 << 20;

@@ -43,6 +43,10 @@ constexpr Arity kArity<op::Gather> = {2, false};
 template <>
 constexpr Arity kArity<op::Scatter> = {3, false};
 template <>
+constexpr Arity kArity<op::Receive> = {2, false};
+template <>
+constexpr Arity kArity<op::Send> = {3, false};
+template <>
 constexpr Arity kArity<op::If> = {1, true};
 template <>
 constexpr Arity kArity<op::Loop> = {1, true};
@@ -204,6 +208,19 @@ Result Infer(const op::Scatter& op, Operands in) {
   if (op.fn) ABSL_RETURN_IF_ERROR(CheckCombiner(*op.fn, in[0].dtype));
   ABSL_ASSIGN_OR_RETURN(const Types rows, Infer(op::Gather(), in));
   ABSL_RETURN_IF_ERROR(Expect("the updates", in.subspan(2), rows));
+  return Types{in[0]};
+}
+
+Result Infer(const op::Receive&, Operands in) {
+  if (in[0].rank() == 0 || in[1] != ScalarOf(DType::kI64)) {
+    return Invalid("cannot choose a slot of ", in[0], " with ", in[1]);
+  }
+  return Types{{in[0].dtype, {in[0].shape.begin() + 1, in[0].shape.end()}}};
+}
+
+Result Infer(const op::Send&, Operands in) {
+  ABSL_ASSIGN_OR_RETURN(const Types slot, Infer(op::Receive(), in));
+  ABSL_RETURN_IF_ERROR(Expect("the values", in.subspan(2), slot));
   return Types{in[0]};
 }
 

@@ -89,12 +89,14 @@ BufferId Emitter::NewBuffer(BufferKind kind, DType dtype, Layout layout) {
       {kind, std::move(type), std::move(layout), layer_});
 }
 
-std::optional<BufferId> Emitter::BufferIn(SourceId source,
-                                          const Layout& layout) const {
+BufferId Emitter::BufferOf(SourceId source) const {
   const auto* id = std::get_if<BufferId>(&program_.sources[source].how);
-  if (id == nullptr || program_.buffers[*id].layout != layout)
-    return std::nullopt;
-  return *id;
+  return id != nullptr ? *id : BufferId();
+}
+
+bool Emitter::IsOnHost(SourceId source) const {
+  const BufferId id = BufferOf(source);
+  return id.valid() && program_.buffers[id].kind == BufferKind::kHost;
 }
 
 bool Emitter::LiesIn(SourceId source, const Layout& layout) const {
@@ -113,8 +115,8 @@ bool Emitter::LiesIn(SourceId source, const Layout& layout) const {
 }
 
 BufferId Emitter::Fetch(SourceId source, Layout layout) {
-  if (const std::optional<BufferId> same = BufferIn(source, layout))
-    return *same;
+  const BufferId same = BufferOf(source);
+  if (same.valid() && program_.buffers[same].layout == layout) return same;
   const bool in_place = LiesIn(source, layout);
   const BufferId id =
       NewBuffer(in_place ? BufferKind::kAlias : BufferKind::kTemporary,

@@ -42,6 +42,9 @@ class Emitter {
   // How many views lie between a source and its furthest buffer.
   int depth(SourceId source) const { return depths_[source]; }
   SourceId Read(BufferId buffer);
+  // The buffer that a source is, with no view between. Else not valid.
+  BufferId BufferOf(SourceId source) const;
+  bool IsOnHost(SourceId source) const;
   SourceId Apply(const View& view, SourceId source);
   SourceId Apply(absl::Span<const View> views, SourceId source);
   SourceId Concat(const Tiling& tiling, Sources parts);
@@ -66,8 +69,7 @@ class Emitter {
 
  private:
   SourceId Add(Source source);
-  // The buffer that `source` is, if it has exactly this layout.
-  std::optional<BufferId> BufferIn(SourceId source, const Layout& layout) const;
+
   bool LiesIn(SourceId source, const Layout& layout) const;
 
   const Target& target_;

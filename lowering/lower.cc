@@ -1,7 +1,9 @@
 #include "lowering/lower.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/functional/overload.h"
 #include "lowering/conv/conv_lowering.h"
 #include "lowering/emitter.h"
@@ -12,6 +14,7 @@
 #include "lowering/ops/indexing.h"
 #include "lowering/ops/lines.h"
 #include "lowering/ops/reduce.h"
+#include "lowering/ops/streams.h"
 #include "lowering/placement.h"
 #include "lowering/tasks/graph_tasks.h"
 
@@ -35,26 +38,33 @@ class GraphLowering {
         convs_(convs),
         sources_(graph.value_count()) {}
 
-  absl::Status LowerMain() {
-    auto host_buffer = [&](const TensorType& type) {
-      return emitter_.NewBuffer(BufferKind::kHost, type.dtype,
-                                Layout::Whole(type.shape));
-    };
-    for (const ValueId input : graph_.inputs()) {
+  absl::Status LowerMain(int64_t state) {
+    Program& program = emitter_.program();
+    carried_.resize(state);
+    for (size_t i = state; i < graph_.inputs().size(); ++i) {
+      const ValueId input = graph_.inputs()[i];
       emitter_.set_layer(InputLayer(input));
-      emitter_.program().inputs.push_back(host_buffer(graph_.type(input)));
+      program.inputs.push_back(HostBuffer(graph_.type(input)));
+      if (StaysOnHost(graph_, input))
+        sources_[input] = emitter_.Read(program.inputs.back());
     }
-    for (const auto& [name, value] : graph_.outputs()) {
-      emitter_.set_layer({name, "Output"});
-      emitter_.program().outputs.push_back(host_buffer(graph_.type(value)));
+    for (size_t i = state; i < graph_.outputs().size(); ++i) {
+      emitter_.set_layer({graph_.outputs()[i].name, "Output"});
+      program.outputs.push_back(
+          HostBuffer(graph_.type(graph_.outputs()[i].value)));
     }
-    return RunTasks(TasksOf(graph_, /*is_body=*/false));
+    ABSL_RETURN_IF_ERROR(RunTasks(TasksOf(graph_, /*is_body=*/false, state)));
+    program.state = carried_;
+    return absl::OkStatus();
   }
 
-  absl::StatusOr<Sources> LowerBody(const Sources& inputs) {
+  absl::StatusOr<Sources> LowerBody(const Sources& inputs,
+                                    const std::vector<BufferId>& carried) {
     for (size_t i = 0; i < inputs.size(); ++i)
       sources_[graph_.inputs()[i]] = inputs[i];
-    ABSL_RETURN_IF_ERROR(RunTasks(TasksOf(graph_, /*is_body=*/true)));
+    carried_ = carried;
+    ABSL_RETURN_IF_ERROR(
+        RunTasks(TasksOf(graph_, /*is_body=*/true, std::ssize(carried))));
     Sources outputs;
     for (const Output& output : graph_.outputs())
       outputs.push_back(sources_[output.value]);
@@ -77,7 +87,18 @@ class GraphLowering {
     return {graph_.input_name(input), "Input"};
   }
   BufferId BufferOf(ValueId value) const {
-    return std::get<BufferId>(emitter_.program().sources[sources_[value]].how);
+    return emitter_.BufferOf(sources_[value]);
+  }
+  BufferId HostBuffer(const TensorType& type) {
+    return emitter_.NewBuffer(BufferKind::kHost, type.dtype,
+                              Layout::Whole(type.shape));
+  }
+  // Where a value stands among the carried inputs, if it is one.
+  std::optional<size_t> CarriedPosition(ValueId value) const {
+    const auto inputs = absl::MakeSpan(graph_.inputs()).first(carried_.size());
+    const auto* input = std::ranges::lower_bound(inputs, value);
+    if (input == inputs.end() || *input != value) return std::nullopt;
+    return input - inputs.begin();
   }
 
   std::optional<Wish> WishFor(const Graph& graph, const Op& op,
@@ -102,9 +123,14 @@ class GraphLowering {
       layout = Spread(emitter_, type.shape, Permutation::Identity(type.rank()));
     const bool is_input = op.Is<op::Input>();
     emitter_.set_layer(is_input ? InputLayer(task.value) : LayerOf(op));
-    sources_[task.value] = emitter_.Read(emitter_.NewBuffer(
-        is_input ? BufferKind::kActivation : BufferKind::kConstant, type.dtype,
-        emitter_.Rotated(*std::move(layout))));
+    const std::optional<size_t> state = CarriedPosition(task.value);
+    const BufferKind kind = state      ? BufferKind::kState
+                            : is_input ? BufferKind::kActivation
+                                       : BufferKind::kConstant;
+    const BufferId buffer = emitter_.NewBuffer(
+        kind, type.dtype, emitter_.Rotated(*std::move(layout)));
+    if (state) carried_[*state] = buffer;
+    sources_[task.value] = emitter_.Read(buffer);
     return absl::OkStatus();
   }
 
@@ -118,8 +144,9 @@ class GraphLowering {
   absl::Status Run(const task::StreamFromHost& task) {
     const ValueId value = graph_.inputs()[task.input];
     emitter_.set_layer(InputLayer(value));
-    emitter_.Copy(emitter_.Read(emitter_.program().inputs[task.input]),
-                  BufferOf(value));
+    emitter_.Copy(
+        emitter_.Read(emitter_.program().inputs[task.input - carried_.size()]),
+        BufferOf(value));
     emitter_.EndStep();
     return absl::OkStatus();
   }
@@ -127,8 +154,39 @@ class GraphLowering {
   absl::Status Run(const task::StreamToHost& task) {
     const auto& [name, value] = graph_.outputs()[task.output];
     emitter_.set_layer({name, "Output"});
-    emitter_.Copy(sources_[value], emitter_.program().outputs[task.output]);
+    BufferId& output =
+        emitter_.program().outputs[task.output - carried_.size()];
+    if (emitter_.IsOnHost(sources_[value])) {
+      output = BufferOf(value);
+      return absl::OkStatus();
+    }
+    emitter_.Copy(sources_[value], output);
     emitter_.EndStep();
+    return absl::OkStatus();
+  }
+
+  absl::Status Run(const task::SaveCarried& task) {
+    const SourceId source = sources_[graph_.outputs()[task.output].value];
+    const BufferId home = carried_[task.output];
+    saved_[task.output] = source;
+    if (emitter_.BufferOf(source) == home) return absl::OkStatus();
+    if (std::ranges::any_of(
+            emitter_.program().BuffersOf(source),
+            [&](BufferId id) { return absl::c_linear_search(carried_, id); })) {
+      const Layout layout = emitter_.program().buffers[home].layout;
+      saved_[task.output] =
+          emitter_.Read(Materialise(emitter_, source, layout));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Run(const task::WriteCarried& task) {
+    const SourceId source = saved_[task.output];
+    if (emitter_.BufferOf(source) == carried_[task.output])
+      return absl::OkStatus();
+    const Op& producer = graph_.producer(graph_.outputs()[task.output].value);
+    if (producer.origin != Origin()) emitter_.set_layer(LayerOf(producer));
+    CopyInto(emitter_, source, carried_[task.output]);
     return absl::OkStatus();
   }
 
@@ -156,10 +214,19 @@ class GraphLowering {
   }
 
   Result Emit(const Op& op, const Sources& in) {
-    auto lower_body = [&](const Graph& body, const Sources& inputs) {
-      Result outputs = GraphLowering(body, emitter_, convs_).LowerBody(inputs);
+    auto lower_body = [&](const Graph& body, const Sources& inputs,
+                          const std::vector<BufferId>& carried) {
+      Result outputs =
+          GraphLowering(body, emitter_, convs_).LowerBody(inputs, carried);
       emitter_.set_layer(LayerOf(op));
       return outputs;
+    };
+    // So that a loop over state needs no second copy of it.
+    auto is_last_use_of_carried = [&](size_t operand) {
+      const ValueId value = op.operands[operand];
+      const std::optional<size_t> position = CarriedPosition(value);
+      return position && BufferOf(value) == carried_[*position] &&
+             graph_.users(value).size() == 1 && !graph_.is_output(value);
     };
     auto one = [](SourceId source) -> Result { return Sources{source}; };
     Emitter& e = emitter_;
@@ -197,11 +264,17 @@ class GraphLowering {
             [&](const op::Scatter& scatter) {
               return one(EmitScatter(e, scatter, in[0], in[1], in[2]));
             },
+            [&](const op::Receive&) {
+              return one(EmitReceive(e, in[0], in[1]));
+            },
+            [&](const op::Send&) {
+              return one(EmitSend(e, in[0], in[1], in[2]));
+            },
             [&](const op::If& branch) {
               return EmitIf(e, branch, in, lower_body);
             },
             [&](const op::Loop& loop) {
-              return EmitLoop(e, loop, in, lower_body);
+              return EmitLoop(e, loop, in, is_last_use_of_carried, lower_body);
             },
             [&](const OneOf<op::Input, op::Constant> auto&) -> Result {
               return absl::InternalError(
@@ -218,6 +291,9 @@ class GraphLowering {
   Emitter& emitter_;
   ConvLowering& convs_;
   IdVector<ValueId, SourceId> sources_;
+  // The buffers that the first outputs overwrite, and what will go there.
+  std::vector<BufferId> carried_;
+  absl::flat_hash_map<int64_t, SourceId> saved_;
 };
 
 }  // namespace
@@ -228,12 +304,13 @@ absl::Status CanLower(const Op& op) {
 }
 
 absl::StatusOr<Lowered> Lower(const Graph& graph, const Target& target,
-                              const ConvOptions& options, ThreadPool& pool) {
+                              const ConvOptions& options, ThreadPool& pool,
+                              int64_t state) {
   Lowered lowered;
-  Emitter emitter(target, TemporaryBudget(graph, target));
+  Emitter emitter(target, TemporaryBudget(graph, target, state));
   ConvLowering convs(emitter);
   ABSL_RETURN_IF_ERROR(convs.Plan(graph, options, pool, lowered.warnings));
-  ABSL_RETURN_IF_ERROR(GraphLowering(graph, emitter, convs).LowerMain());
+  ABSL_RETURN_IF_ERROR(GraphLowering(graph, emitter, convs).LowerMain(state));
   lowered.program = std::move(emitter.program());
   AssignAddresses(lowered.program, pool);
   return lowered;

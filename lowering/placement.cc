@@ -131,11 +131,24 @@ BufferId FetchRepeated(Emitter& emitter, SourceId source,
                        Collapsed(layout, axes));
 }
 
+void CopyInto(Emitter& emitter, SourceId source, BufferId buffer) {
+  if (BroadcastAxes(emitter, source).empty()) {
+    emitter.Copy(source, buffer);
+    emitter.EndStep();
+    return;
+  }
+  // One tile would send every repeat, so the receivers make them.
+  const Layout layout = emitter.program().buffers[buffer].layout;
+  emitter.EndStep(
+      Compute{vertex::Map{Expr::Identity(emitter.type(source).dtype)},
+              {FetchRepeated(emitter, source, layout)},
+              {buffer}});
+}
+
 BufferId Materialise(Emitter& emitter, SourceId source, Layout layout) {
   const BufferId buffer = emitter.NewBuffer(
       BufferKind::kActivation, emitter.type(source).dtype, std::move(layout));
-  emitter.Copy(source, buffer);
-  emitter.EndStep();
+  CopyInto(emitter, source, buffer);
   return buffer;
 }
 

@@ -33,7 +33,10 @@ Layout LayoutFor(Emitter& emitter, absl::Span<const SourceId> operands);
 // tile gets it once.
 BufferId FetchRepeated(Emitter& emitter, SourceId source, const Layout& layout);
 
-// Copies `source` to a new buffer, in a step of its own.
+// Overwrites a buffer in a home layout with `source`, in a step of its own.
+void CopyInto(Emitter& emitter, SourceId source, BufferId buffer);
+
+// The same, into a new buffer.
 BufferId Materialise(Emitter& emitter, SourceId source, Layout layout);
 
 }  // namespace tilewright

@@ -55,7 +55,11 @@ void AddMemory(std::string& text, const Profile& profile) {
   AddLine(text, "", "constants ", FormatBytes(memory.constant_bytes()),
           ", activations ", FormatBytes(memory.activation_bytes()),
           ", temporaries ", FormatBytes(memory.temporary_bytes()), ",");
-  AddLine(text, "", "code ", FormatBytes(memory.code_bytes()), ", gaps ",
+  AddLine(text, "",
+          memory.state_bytes() > 0
+              ? "state " + FormatBytes(memory.state_bytes()) + ", "
+              : "",
+          "code ", FormatBytes(memory.code_bytes()), ", gaps ",
           FormatBytes(memory.gap_bytes()));
 }
 
@@ -113,6 +117,11 @@ std::string Summarise(const Profile& profile) {
   }
   if (profile.host_ops_size() > kListedLayers) {
     AddLine(text, "", "and ", profile.host_ops_size() - kListedLayers, " more");
+  }
+  if (!profile.specialised_on().empty()) {
+    AddLine(text, "Compiled for", "the values of ",
+            QuotedList(std::vector(profile.specialised_on().begin(),
+                                   profile.specialised_on().end())));
   }
   AddLine(text, "Compiled in", Duration(profile.compile_seconds()));
   if (!profile.fits()) {

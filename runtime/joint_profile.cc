@@ -34,6 +34,7 @@ Profile JoinProfiles(absl::Span<const Profile> segments) {
     all.mutable_layers()->MergeFrom(one.layers());
     all.mutable_host_ops()->MergeFrom(one.host_ops());
     all.mutable_host_op_reasons()->MergeFrom(one.host_op_reasons());
+    all.mutable_specialised_on()->MergeFrom(one.specialised_on());
     all.mutable_decisions()->MergeFrom(one.decisions());
     for (const std::string& warning : one.warnings()) {
       if (!absl::c_linear_search(all.warnings(), warning))

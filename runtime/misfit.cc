@@ -25,6 +25,9 @@ absl::Status DoesNotFit(const Profile& profile) {
       FormatBytes(memory.peak_tile_bytes() - memory.tile_bytes()),
       " too much, at ", Quoted(memory.peak_layer()),
       ". Live there: ", FormatBytes(memory.constant_bytes()), " of constants, ",
+      memory.state_bytes() > 0
+          ? FormatBytes(memory.state_bytes()) + " of state, "
+          : "",
       FormatBytes(memory.activation_bytes()), " of activations, ",
       FormatBytes(memory.temporary_bytes()), " of temporaries and ",
       FormatBytes(memory.code_bytes()), " of code. Largest: ",

@@ -12,7 +12,7 @@
 namespace tilewright {
 
 absl::StatusOr<Lowered> CompileGraph(const Graph& graph, const Options& options,
-                                     ThreadPool& pool) {
+                                     ThreadPool& pool, int64_t state) {
   const std::vector<Pass> passes = {
       // First, so that no later pass meets an empty tensor.
       {"remove_empty", RemoveEmpty},
@@ -32,7 +32,7 @@ absl::StatusOr<Lowered> CompileGraph(const Graph& graph, const Options& options,
   };
   ABSL_ASSIGN_OR_RETURN(const Graph optimised,
                         RunPasses(graph, passes, options.dump_ir));
-  return Lower(optimised, options.target, options.conv, pool);
+  return Lower(optimised, options.target, options.conv, pool, state);
 }
 
 }  // namespace tilewright

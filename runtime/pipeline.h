@@ -11,6 +11,6 @@
 namespace tilewright {
 
 absl::StatusOr<Lowered> CompileGraph(const Graph& graph, const Options& options,
-                                     ThreadPool& pool);
+                                     ThreadPool& pool, int64_t state = 0);
 
 }  // namespace tilewright

@@ -66,6 +66,8 @@ absl::StatusOr<CompiledSegment> SegmentCache::Compile(int segment,
     if (!absl::c_linear_search(imported.specialised_on, name))
       binding.value.reset();
   }
+  compiled.notes.mutable_specialised_on()->Assign(
+      imported.specialised_on.begin(), imported.specialised_on.end());
   for (const ValueId input : graph.inputs())
     compiled.inputs.push_back(graph.input_name(input));
   for (const auto& [name, value] : graph.outputs()) {
@@ -78,7 +80,8 @@ absl::StatusOr<CompiledSegment> SegmentCache::Compile(int segment,
     }
   }
   Backend& backend = compiled.notes.host_ops().empty() ? *preferred_ : *host_;
-  ABSL_ASSIGN_OR_RETURN(compiled.executable, backend.Compile(graph));
+  ABSL_ASSIGN_OR_RETURN(compiled.executable,
+                        backend.Compile(graph, /*state=*/0));
   compiled.notes.set_compile_seconds(
       absl::ToDoubleSeconds(absl::Now() - start));
   return compiled;

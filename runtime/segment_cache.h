@@ -21,7 +21,7 @@ struct CompiledSegment {
   std::vector<std::string> inputs;
   std::vector<std::pair<std::string, TensorType>> outputs;
   std::unique_ptr<Executable> executable;
-  // The ops that sent it to the host, and the time that it took to compile.
+  // What the profile says of it that its executable doesn't know.
   Profile notes;
 };
 

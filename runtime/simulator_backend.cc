@@ -37,6 +37,17 @@ class SimulatedExecutable : public Executable {
     return outputs;
   }
 
+  absl::Status WriteState(int64_t index, const Tensor& value) override {
+    ABSL_RETURN_IF_ERROR(Load());
+    simulator_->WriteState(index, value);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Tensor> ReadState(int64_t index) override {
+    ABSL_RETURN_IF_ERROR(Load());
+    return simulator_->ReadState(index);
+  }
+
   Profile profile() const override {
     Profile profile = profiler_.ProfileOf(step_runs_);
     profile.mutable_warnings()->Assign(lowered_.warnings.begin(),
@@ -60,14 +71,15 @@ class SimulatorBackend : public Backend {
 
   absl::Status Supports(const Op& op) const override { return CanLower(op); }
 
-  absl::StatusOr<std::unique_ptr<Executable>> Compile(
-      const Graph& graph) override {
+  absl::StatusOr<std::unique_ptr<Executable>> Compile(const Graph& graph,
+                                                      int64_t state) override {
     Options options = options_;
     // Later segments and shapes must not overwrite the first one's dumps.
     if (++compiled_ > 1 && !options.dump_ir.empty()) {
       absl::StrAppend(&options.dump_ir, "/graph", compiled_);
     }
-    ABSL_ASSIGN_OR_RETURN(Lowered lowered, CompileGraph(graph, options, pool_));
+    ABSL_ASSIGN_OR_RETURN(Lowered lowered,
+                          CompileGraph(graph, options, pool_, state));
     return std::make_unique<SimulatedExecutable>(std::move(lowered), options_,
                                                  pool_);
   }

@@ -50,8 +50,9 @@ Checker::Checker(const Program& program, const Memory& memory)
 }
 
 absl::Status Checker::Load() {
-  for (const InitialValue& initial : program_.initial_values) {
-    ABSL_RETURN_IF_ERROR(Open(initial.buffer, State::kWritten));
+  for (int64_t i = 0; i < program_.buffers.size(); ++i) {
+    if (!program_.buffers[BufferId(i)].is_resident()) continue;
+    ABSL_RETURN_IF_ERROR(Open(BufferId(i), State::kWritten));
   }
   return absl::OkStatus();
 }
@@ -79,6 +80,8 @@ absl::Status Checker::Check(int64_t at, const StepWork& work) {
   }
   for (const TileWork& tile : work.tiles)
     ABSL_RETURN_IF_ERROR(CheckTile(step, work, tile));
+  if (work.slot != nullptr)
+    ABSL_RETURN_IF_ERROR(Read({Loop()}, sizeof(int64_t), work.slot));
   return work.condition == nullptr ? absl::OkStatus()
                                    : Read({Loop()}, 1, work.condition);
 }

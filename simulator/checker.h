@@ -15,14 +15,14 @@ class Checker {
  public:
   Checker(const Program& program, const Memory& memory);
 
-  // Makes the constants live and written.
+  // Makes the constants and the state live and written.
   absl::Status Load();
 
   // Poisons the buffers that died before step `at`. Then traps a buffer that
   // comes to life over another, and a read of bytes that are not written.
   absl::Status Check(int64_t at, const StepWork& work);
 
-  // Poisons all but the constants, for a new run.
+  // Poisons all but those, for a new run.
   void Reset();
 
  private:
@@ -44,7 +44,7 @@ class Checker {
   const Memory& memory_;
   IdVector<BufferId, Lifetime> lifetimes_;
   IdVector<BufferId, bool> is_live_;
-  std::vector<BufferId> live_;  // Besides the constants.
+  std::vector<BufferId> live_;  // Besides the constants and the state.
   std::vector<State> shadow_;
 };
 

@@ -17,6 +17,7 @@ constexpr size_t kListedBuffers = 8;
 
 std::string_view NameOf(BufferKind kind) {
   if (kind == BufferKind::kConstant) return "constant";
+  if (kind == BufferKind::kState) return "state";
   return kind == BufferKind::kActivation ? "activation" : "temporary";
 }
 
@@ -54,6 +55,7 @@ void DescribePeak(const Program& program, Profile::Memory& memory) {
     by_layer[{buffer.layer, buffer.kind}] += bytes;
   }
   memory.set_constant_bytes(totals[BufferKind::kConstant]);
+  memory.set_state_bytes(totals[BufferKind::kState]);
   memory.set_activation_bytes(totals[BufferKind::kActivation]);
   memory.set_temporary_bytes(totals[BufferKind::kTemporary]);
   std::vector<std::pair<std::pair<LayerId, BufferKind>, int64_t>> largest(

@@ -7,6 +7,7 @@
 
 #include "backend/target.h"
 #include "simulator/checker.h"
+#include "simulator/host_access.h"
 #include "simulator/strided_copy.h"
 #include "simulator/vertices/vertices.h"
 #include "support/text.h"
@@ -19,24 +20,13 @@ namespace {
 constexpr int64_t kRunsPerThread = 4;
 constexpr int64_t kMinRun = 8;
 
-void LoadConstant(const Program& program, const Memory& memory,
-                  const InitialValue& initial) {
-  const Layout& layout = program.buffers[initial.buffer].layout;
-  const Dims from = RowMajorStrides(initial.value.shape());
-  const int64_t width = BytesOf(initial.value.dtype());
-  layout.ForEachInstance(
-      program.tiles, [&](const Block& block, int64_t instance, int64_t tile) {
-        const Dims to = layout.Strides(block.box.sizes);
-        Nest nest;
-        int64_t offset = 0;
-        for (int axis = 0; axis < layout.rank(); ++axis) {
-          nest.push_back({block.box.sizes[axis], from[axis], to[axis]});
-          offset += block.box.origin[axis] * from[axis];
-        }
-        Simplify(nest);
-        StridedCopy(nest, width, initial.value.data() + offset * width,
-                    memory.At(initial.buffer, instance, tile));
-      });
+// Whether a step can fail on the values that it meets.
+bool MayFail(const Program& program) {
+  return std::ranges::any_of(program.steps, [](const Step& step) {
+    return step.compute &&
+           (std::holds_alternative<vertex::Gather>(step.compute->vertex) ||
+            std::holds_alternative<vertex::Scatter>(step.compute->vertex));
+  });
 }
 
 class Machine : public Simulator {
@@ -62,8 +52,10 @@ class Machine : public Simulator {
     if (checked)
       ABSL_RETURN_IF_ERROR(checker_.emplace(program_, memory_).Load());
     pool_.For(std::ssize(program_.initial_values), [&](int64_t i) {
-      LoadConstant(program_, memory_, program_.initial_values[i]);
+      const auto& [buffer, value] = program_.initial_values[i];
+      WriteBuffer(program_, memory_, buffer, value);
     });
+    if (MayFail(program_)) backup_.emplace(program_, memory_);
     return absl::OkStatus();
   }
 
@@ -76,11 +68,13 @@ class Machine : public Simulator {
                   memory_.Host(program_.inputs[i]));
     }
     if (checker_) checker_->Reset();
+    if (backup_) backup_->Save();
     step_runs_.assign(work_.size(), 0);
     repeats_.assign(work_.size(), 0);
     for (int64_t at = 0; at < std::ssize(work_);) {
       const absl::StatusOr<int64_t> next = RunStep(at);
       if (!next.ok()) {
+        if (backup_) backup_->Restore();
         const Layer& layer = program_.layers[program_.steps[at].layer];
         return InContext(
             next.status(),
@@ -95,6 +89,14 @@ class Machine : public Simulator {
                   output.mutable_data());
     }
     return outputs;
+  }
+
+  void WriteState(int64_t index, const Tensor& value) override {
+    WriteBuffer(program_, memory_, program_.state[index], value);
+  }
+
+  Tensor ReadState(int64_t index) const override {
+    return ReadBuffer(program_, memory_, program_.state[index]);
   }
 
   const std::vector<int64_t>& step_runs() const override { return step_runs_; }
@@ -114,6 +116,8 @@ class Machine : public Simulator {
     const Step& step = program_.steps[at];
     const StepWork& work = work_[at];
     ++step_runs_[at];
+    ABSL_ASSIGN_OR_RETURN(const absl::Span<std::byte> slot, SlotOf(step, work));
+    if (step.stream) std::ranges::copy(slot, memory_.Host(step.stream->window));
     if (checker_) {
       ABSL_RETURN_IF_ERROR(
           InContext(checker_->Check(at, work), absl::StrCat("step ", at)));
@@ -121,6 +125,9 @@ class Machine : public Simulator {
       ABSL_RETURN_IF_ERROR(RunTiles(work, /*exchange=*/true, std::nullopt));
     }
     ABSL_RETURN_IF_ERROR(RunTiles(work, /*exchange=*/!checker_, step.compute));
+
+    if (step.stream)
+      std::copy_n(memory_.Host(step.stream->window), slot.size(), slot.data());
 
     if (!step.jump ||
         (work.condition != nullptr && *work.condition != std::byte{0}))
@@ -133,6 +140,23 @@ class Machine : public Simulator {
                      " iterations");
     }
     return to;
+  }
+
+  // The bytes that a step's stream stands for.
+  absl::StatusOr<absl::Span<std::byte>> SlotOf(const Step& step,
+                                               const StepWork& work) const {
+    if (!step.stream) return absl::Span<std::byte>();
+    int64_t index = 0;
+    std::memcpy(&index, work.slot, sizeof(index));
+    const int64_t slots = program_.buffers[step.stream->slots].type.shape[0];
+    if (index < -slots || index >= slots) {
+      return Invalid("index ", index, " is out of range for an axis of size ",
+                     slots);
+    }
+    const int64_t bytes = program_.buffers[step.stream->window].type.bytes();
+    return absl::MakeSpan(
+        memory_.Host(step.stream->slots) + (index + slots) % slots * bytes,
+        bytes);
   }
 
   // Each tile computes right after its exchange, while its data is in cache.
@@ -182,6 +206,7 @@ class Machine : public Simulator {
   std::vector<Runner> runners_;
   std::vector<StepWork> work_;
   std::optional<Checker> checker_;
+  std::optional<StateBackup> backup_;
   std::vector<int64_t> step_runs_;
   std::vector<int64_t>
       repeats_;  // Of each backward jump, since its loop began.

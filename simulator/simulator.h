@@ -27,8 +27,12 @@ class Simulator {
                                                          bool checked = false);
   virtual ~Simulator() = default;
 
+  // A run that fails leaves the state as it was.
   virtual absl::StatusOr<std::vector<Tensor>> Run(
       absl::Span<const Tensor> inputs) = 0;
+
+  virtual void WriteState(int64_t index, const Tensor& value) = 0;
+  virtual Tensor ReadState(int64_t index) const = 0;
 
   // How often the last run went through each step.
   virtual const std::vector<int64_t>& step_runs() const = 0;

@@ -82,6 +82,13 @@ class Preparer {
     return operands;
   }
 
+  absl::StatusOr<const std::byte*> LocateScalar(BufferId id) {
+    ABSL_ASSIGN_OR_RETURN(const std::vector<Operand> operands, Locate(id));
+    return std::ranges::find_if(
+               operands, [](const Operand& one) { return one.data != nullptr; })
+        ->data;
+  }
+
  private:
   Message Compose(SourceId source, const Buffer& buffer, const Block& block,
                   int64_t width) {
@@ -142,10 +149,11 @@ absl::StatusOr<StepWork> PrepareStep(const Program& program, const Step& step,
   for (const auto& entry : deliveries) work.deliveries.push_back(entry.second);
 
   if (step.jump && step.jump->unless.valid()) {
-    ABSL_ASSIGN_OR_RETURN(const auto flags, preparer.Locate(step.jump->unless));
-    for (const Operand& flag : flags) {
-      if (flag.data != nullptr) work.condition = flag.data;
-    }
+    ABSL_ASSIGN_OR_RETURN(work.condition,
+                          preparer.LocateScalar(step.jump->unless));
+  }
+  if (step.stream) {
+    ABSL_ASSIGN_OR_RETURN(work.slot, preparer.LocateScalar(step.stream->index));
   }
 
   std::vector<std::vector<Operand>> located;  // The inputs, then the outputs.

@@ -52,6 +52,8 @@ struct StepWork {
   std::vector<Message> messages;
   const std::byte* condition = nullptr;  // Of the jump, if it has one.
 
+  const std::byte* slot = nullptr;  // The stream's index, if it has one.
+
   // What `tiles` points into.
   std::vector<Delivery> deliveries;
   std::vector<Operand> operands;

@@ -100,6 +100,13 @@ Int Power(Int base, Int exponent) {
   return result;
 }
 
+uint64_t SplitMix64(uint64_t seed, uint64_t position) {
+  uint64_t z = seed + (position + 1) * 0x9e3779b97f4a7c15;
+  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
+  z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
+  return z ^ (z >> 31);
+}
+
 Int OnInts(Fn fn, Int a, Int b) {
   const int shift = b < 0 || b > 64 ? 64 : static_cast<int>(b);
   switch (fn) {
@@ -139,6 +146,8 @@ Int OnInts(Fn fn, Int a, Int b) {
       return a ^ b;
     case Fn::kShl:
       return a << shift;
+    case Fn::kRandom:
+      return SplitMix64(a, b);
     case Fn::kShr:
       return a >> shift;
     default:

@@ -9,11 +9,26 @@ namespace {
 
 class HostExecutable : public Executable {
  public:
-  explicit HostExecutable(Graph graph) : graph_(std::move(graph)) {}
+  HostExecutable(Graph graph, int64_t state)
+      : graph_(std::move(graph)), state_(state) {}
 
   absl::StatusOr<std::vector<Tensor>> Run(
       absl::Span<const Tensor> inputs) override {
-    return Evaluate(graph_, inputs);
+    std::vector<Tensor> all = state_;
+    all.insert(all.end(), inputs.begin(), inputs.end());
+    ABSL_ASSIGN_OR_RETURN(all, Evaluate(graph_, all));
+    const auto outputs = all.begin() + std::ssize(state_);
+    state_.assign(all.begin(), outputs);
+    return std::vector(outputs, all.end());
+  }
+
+  absl::Status WriteState(int64_t index, const Tensor& value) override {
+    state_[index] = value;
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Tensor> ReadState(int64_t index) override {
+    return state_[index];
   }
 
   Profile profile() const override {
@@ -24,6 +39,7 @@ class HostExecutable : public Executable {
 
  private:
   Graph graph_;
+  std::vector<Tensor> state_;
 };
 
 class HostBackend : public Backend {
@@ -32,9 +48,9 @@ class HostBackend : public Backend {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::unique_ptr<Executable>> Compile(
-      const Graph& graph) override {
-    return std::make_unique<HostExecutable>(graph);
+  absl::StatusOr<std::unique_ptr<Executable>> Compile(const Graph& graph,
+                                                      int64_t state) override {
+    return std::make_unique<HostExecutable>(graph, state);
   }
 };
 

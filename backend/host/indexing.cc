@@ -50,4 +50,23 @@ absl::StatusOr<Tensors> Compute(const op::Scatter& op, Operands in,
   return Tensors{out};
 }
 
+absl::StatusOr<Tensors> Compute(const op::Receive&, Operands in,
+                                const Dims& shape) {
+  const Tensor table = in[0].Reshaped({1, in[0].shape()[0], Product(shape)});
+  ABSL_ASSIGN_OR_RETURN(const Tensors slot,
+                        Compute(op::Gather(), {table, in[1].Reshaped({1, 1})},
+                                {1, 1, Product(shape)}));
+  return Tensors{slot[0].Reshaped(shape)};
+}
+
+absl::StatusOr<Tensors> Compute(const op::Send&, Operands in,
+                                const Dims& shape) {
+  const Tensor table = in[0].Reshaped({1, shape[0], in[2].elements()});
+  const Tensors operands = {table, in[1].Reshaped({1, 1}),
+                            in[2].Reshaped({1, 1, in[2].elements()})};
+  ABSL_ASSIGN_OR_RETURN(const Tensors updated,
+                        Compute(op::Scatter(), operands, table.shape()));
+  return Tensors{updated[0].Reshaped(shape)};
+}
+
 }  // namespace tilewright::host

@@ -42,6 +42,10 @@ absl::StatusOr<Tensors> Compute(const op::Gather& op, Operands in,
                                 const Dims& shape);
 absl::StatusOr<Tensors> Compute(const op::Scatter& op, Operands in,
                                 const Dims& shape);
+absl::StatusOr<Tensors> Compute(const op::Receive& op, Operands in,
+                                const Dims& shape);
+absl::StatusOr<Tensors> Compute(const op::Send& op, Operands in,
+                                const Dims& shape);
 
 // selection.cc
 Tensors Compute(const op::Sort& op, Operands in, const Dims& shape);

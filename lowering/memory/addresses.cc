@@ -15,7 +15,7 @@ void AssignAddresses(Program& program, ThreadPool& pool) {
     Buffer& buffer = program.buffers[BufferId(i)];
     if (!buffer.on_tiles()) continue;
     buffer.addresses.resize(buffer.layout.instance_count());
-    if (buffer.kind != BufferKind::kConstant) {
+    if (!buffer.is_resident()) {
       by_size.emplace_back(
           -Product(buffer.layout.LargestBlock()) * BytesOf(buffer.type.dtype),
           i);

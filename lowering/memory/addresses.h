@@ -7,9 +7,9 @@
 
 namespace tilewright {
 
-// Constants go at the bottom, and the rest share what is above by liveness.
-// Addresses may pass the end of a tile: whether a program fits is measured
-// later.
+// Constants and state go at the bottom, and the rest share what is above by
+// liveness. Addresses may pass the end of a tile: whether a program fits is
+// measured later.
 void AssignAddresses(Program& program, ThreadPool& pool);
 
 }  // namespace tilewright

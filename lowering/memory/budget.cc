@@ -20,7 +20,11 @@ Bytes Measure(const Graph& graph) {
   int64_t live_bytes = 0;
   auto bytes_of = [&](ValueId value) {
     const Op& producer = graph.producer(value);
-    const bool is_free = IsView(producer.attrs) || producer.Is<op::Constant>();
+    // Inputs are small, or counted elsewhere, and so is what a loop carries.
+    const bool is_free = IsView(producer.attrs) ||
+                         producer.Is<op::Constant>() ||
+                         producer.Is<op::Input>() || producer.Is<op::Loop>() ||
+                         producer.Is<op::Send>() || graph.is_output(value);
     return is_free ? 0 : graph.type(value).bytes();
   };
   auto use = [&](ValueId value) {
@@ -56,8 +60,11 @@ Bytes Measure(const Graph& graph) {
 
 }  // namespace
 
-int64_t TemporaryBudget(const Graph& graph, const Target& target) {
-  const Bytes bytes = Measure(graph);
+int64_t TemporaryBudget(const Graph& graph, const Target& target,
+                        int64_t state) {
+  Bytes bytes = Measure(graph);
+  for (int64_t i = 0; i < state; ++i)
+    bytes.constants += graph.type(graph.inputs()[i]).bytes();
   const int64_t left =
       target.tile_bytes() - target.resident_code_bytes() -
       (bytes.constants + bytes.peak_activations) / target.tiles();

@@ -10,8 +10,10 @@ namespace tilewright {
 
 class Target;
 
-// What is left when the constants and the most activations that are ever live
-// are spread evenly, less a margin, since they never quite are.
-int64_t TemporaryBudget(const Graph& graph, const Target& target);
+// What is left when the constants, the first `state` inputs and the most
+// activations that are ever live are spread evenly, less a margin, since they
+// never quite are.
+int64_t TemporaryBudget(const Graph& graph, const Target& target,
+                        int64_t state);
 
 }  // namespace tilewright

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/algorithm/container.h"
 #include "lowering/ops/elementwise.h"
 #include "lowering/placement.h"
 
@@ -27,17 +26,8 @@ void Land(Emitter& emitter, int64_t jump) {
       Jump{steps[jump].jump.value_or(Jump()).unless, std::ssize(steps)};
 }
 
-// Adds exchanges of `values` into new buffers, and gives those.
-std::vector<BufferId> CopyToNew(Emitter& emitter,
-                                absl::Span<const SourceId> values) {
-  std::vector<BufferId> buffers;
-  for (const SourceId value : values) {
-    buffers.push_back(emitter.NewBuffer(BufferKind::kActivation,
-                                        emitter.type(value).dtype,
-                                        LayoutFor(emitter, {value})));
-    emitter.Copy(value, buffers.back());
-  }
-  return buffers;
+BufferId CopyToNew(Emitter& emitter, SourceId value) {
+  return Materialise(emitter, value, LayoutFor(emitter, {value}));
 }
 
 Sources ReadAll(Emitter& emitter, absl::Span<const BufferId> buffers) {
@@ -52,24 +42,30 @@ absl::StatusOr<Sources> EmitIf(Emitter& emitter, const op::If& op,
                                const Sources& operands, BodyLowering lower) {
   const Sources inputs(operands.begin() + 1, operands.end());
   const int64_t to_else = JumpUnless(emitter, operands[0]);
-  ABSL_ASSIGN_OR_RETURN(const Sources yes, lower(*op.then_body, inputs));
-  const std::vector<BufferId> results = CopyToNew(emitter, yes);
+  ABSL_ASSIGN_OR_RETURN(const Sources yes, lower(*op.then_body, inputs, {}));
+  std::vector<BufferId> results;
+  for (const SourceId value : yes) results.push_back(CopyToNew(emitter, value));
   const int64_t to_end = emitter.EndStep(std::nullopt, Jump());
   Land(emitter, to_else);
-  ABSL_ASSIGN_OR_RETURN(const Sources no, lower(*op.else_body, inputs));
-  for (size_t i = 0; i < no.size(); ++i) emitter.Copy(no[i], results[i]);
-  emitter.EndStep();
+  ABSL_ASSIGN_OR_RETURN(const Sources no, lower(*op.else_body, inputs, {}));
+  for (size_t i = 0; i < no.size(); ++i) CopyInto(emitter, no[i], results[i]);
   Land(emitter, to_end);
   return ReadAll(emitter, results);
 }
 
 absl::StatusOr<Sources> EmitLoop(Emitter& emitter, const op::Loop& op,
-                                 const Sources& operands, BodyLowering lower) {
+                                 const Sources& operands,
+                                 absl::FunctionRef<bool(size_t)> may_overwrite,
+                                 BodyLowering lower) {
   const BufferId counter = EmitScalar(emitter, Scalar::FromInt(DType::kI64, 0));
-  // The go flag, then the carried values.
-  const std::vector<BufferId> state = CopyToNew(
-      emitter, absl::MakeSpan(operands).first(op.body->outputs().size()));
-  const int64_t head = emitter.EndStep() + 1;
+  std::vector<BufferId> state;  // The go flag, then the carried values.
+  for (size_t i = 0; i < op.body->outputs().size(); ++i) {
+    const bool in_place =
+        emitter.IsOnHost(operands[i]) || (i > 0 && may_overwrite(i));
+    state.push_back(in_place ? emitter.BufferOf(operands[i])
+                             : CopyToNew(emitter, operands[i]));
+  }
+  const int64_t head = std::ssize(emitter.program().steps);
   const Sources current = ReadAll(emitter, state);
 
   const int64_t outer_runs = emitter.runs();
@@ -92,21 +88,7 @@ absl::StatusOr<Sources> EmitLoop(Emitter& emitter, const op::Loop& op,
   const int64_t to_end = JumpUnless(emitter, go);
 
   emitter.set_runs(std::min(outer_runs * trips, kMaxAssumedRuns));
-  ABSL_ASSIGN_OR_RETURN(Sources next, lower(*op.body, inputs));
-  // The last step overwrites the state, so what is a view of it is saved first.
-  auto is_state = [&](BufferId id) {
-    return id == counter || absl::c_linear_search(state, id);
-  };
-  for (size_t i = 0; i < next.size(); ++i) {
-    if (next[i] != current[i] &&
-        absl::c_any_of(emitter.program().BuffersOf(next[i]), is_state)) {
-      const Layout layout = emitter.program().buffers[state[i]].layout;
-      next[i] = emitter.Read(Materialise(emitter, next[i], layout));
-    }
-  }
-  for (size_t i = 0; i < next.size(); ++i) {
-    if (next[i] != current[i]) emitter.Copy(next[i], state[i]);
-  }
+  ABSL_RETURN_IF_ERROR(lower(*op.body, inputs, state).status());
   Expr increment;
   increment.Add({Fn::kAdd,
                  DType::kI64,

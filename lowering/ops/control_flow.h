@@ -10,15 +10,20 @@
 
 namespace tilewright {
 
-// Lowers a body on the given inputs and gives its outputs. It leaves the
-// emitter's layer as it found it.
-using BodyLowering =
-    absl::FunctionRef<absl::StatusOr<Sources>(const Graph&, const Sources&)>;
+// Lowers a body on the given inputs and gives its outputs, the first of which
+// it writes to the buffers `carried`. It leaves the emitter's layer as it found
+// it.
+using BodyLowering = absl::FunctionRef<absl::StatusOr<Sources>(
+    const Graph& body, const Sources& inputs,
+    const std::vector<BufferId>& carried)>;
 
 absl::StatusOr<Sources> EmitIf(Emitter& emitter, const op::If& op,
                                const Sources& operands, BodyLowering lower);
 
+// `may_overwrite` says whether the loop can carry an operand in its own buffer.
 absl::StatusOr<Sources> EmitLoop(Emitter& emitter, const op::Loop& op,
-                                 const Sources& operands, BodyLowering lower);
+                                 const Sources& operands,
+                                 absl::FunctionRef<bool(size_t)> may_overwrite,
+                                 BodyLowering lower);
 
 }  // namespace tilewright

@@ -1,10 +1,41 @@
 #include "lowering/tasks/graph_tasks.h"
 
+#include <algorithm>
 #include <limits>
+#include <set>
 
 namespace tilewright {
+namespace {
 
-TaskGraph TasksOf(const Graph& graph, bool is_body) {
+constexpr int64_t kAtOnce = std::numeric_limits<int32_t>::max();
+
+// The tasks that may read the memory of a carried input.
+std::vector<TaskId> ReadersOf(
+    const Graph& graph, ValueId input,
+    const IdVector<ValueId, std::vector<TaskId>>& output_tasks) {
+  std::set<TaskId> readers;
+  for (std::vector<ValueId> aliases = {input}; !aliases.empty();) {
+    const ValueId alias = aliases.back();
+    aliases.pop_back();
+    readers.insert(output_tasks[alias].begin(), output_tasks[alias].end());
+    for (const OpId user : graph.users(alias)) {
+      const Op& op = graph.op(user);
+      const bool is_new = readers.insert(task::LowerOp{user}).second;
+      for (size_t i = 0; i < op.results.size(); ++i) {
+        // A loop may carry its operand in place.
+        if (op.Is<op::Loop>() ? op.operands[i + 1] == alias
+                              : is_new && IsView(op.attrs)) {
+          aliases.push_back(op.results[i]);
+        }
+      }
+    }
+  }
+  return {readers.begin(), readers.end()};
+}
+
+}  // namespace
+
+TaskGraph TasksOf(const Graph& graph, bool is_body, int64_t carried) {
   TaskGraph tasks;
   // The task after which a value can be read, where it needs one.
   IdVector<ValueId, std::optional<TaskId>> ready(graph.value_count());
@@ -27,25 +58,52 @@ TaskGraph TasksOf(const Graph& graph, bool is_body) {
     ready[value] = fill;
   };
 
-  int64_t inputs = 0;
+  for (int64_t i = 0; !is_body && i < std::ssize(graph.inputs()); ++i) {
+    const ValueId input = graph.inputs()[i];
+    if (i < carried) {
+      tasks.Add(ready[input].emplace(task::CreateTensor{input}), kAtOnce + 1);
+    } else if (!StaysOnHost(graph, input)) {
+      create(input, task::StreamFromHost{i});
+    }
+  }
   for (const Op& op : graph.ops()) {
-    if (op.Is<op::Input>()) {
-      if (!is_body) create(op.results[0], task::StreamFromHost{inputs++});
-    } else if (op.Is<op::Constant>()) {
+    if (op.Is<op::Constant>()) {
       create(op.results[0], task::SetInitialValue{op.results[0]});
-    } else {
+    } else if (!op.Is<op::Input>()) {
       tasks.Add(task::LowerOp{op.id}, -op.id.index(), after(op.operands));
       for (const ValueId result : op.results)
         ready[result] = task::LowerOp{op.id};
     }
   }
-  for (int64_t i = 0; !is_body && i < std::ssize(graph.outputs()); ++i) {
+  IdVector<ValueId, std::vector<TaskId>> output_tasks(graph.value_count());
+  for (int64_t i = 0; i < (is_body ? carried : std::ssize(graph.outputs()));
+       ++i) {
     const ValueId value = graph.outputs()[i].value;
     if (graph.type(value).elements() == 0) continue;
-    tasks.Add(task::StreamToHost{i}, std::numeric_limits<int32_t>::max(),
-              after({value}));
+    const TaskId id =
+        i < carried ? TaskId(task::SaveCarried{i}) : task::StreamToHost{i};
+    tasks.Add(output_tasks[value].emplace_back(id), kAtOnce, after({value}));
+  }
+  for (int64_t i = 0; i < carried; ++i) {
+    std::vector<TaskId> earlier =
+        ReadersOf(graph, graph.inputs()[i], output_tasks);
+    earlier.emplace_back(task::SaveCarried{i});
+    tasks.Add(task::WriteCarried{i}, kAtOnce, std::move(earlier));
   }
   return tasks;
+}
+
+bool StaysOnHost(const Graph& graph, ValueId input) {
+  return std::ranges::any_of(graph.users(input), [&](OpId user) {
+    const Op& op = graph.op(user);
+    const auto position =
+        std::ranges::find(op.operands, input) - op.operands.begin();
+    if (const auto* loop = op.As<op::Loop>()) {
+      return position > 0 &&
+             StaysOnHost(*loop->body, loop->body->inputs()[position]);
+    }
+    return position == 0 && (op.Is<op::Receive>() || op.Is<op::Send>());
+  });
 }
 
 }  // namespace tilewright

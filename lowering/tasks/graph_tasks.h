@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <cstdint>
+
 #include "ir/graph.h"
 #include "lowering/tasks/task_graph.h"
 
@@ -11,6 +13,12 @@ namespace tilewright {
 // an output leaves as soon as it is made, so that neither holds memory for
 // long. A body has no streams: its op supplies the inputs and takes the
 // outputs.
-TaskGraph TasksOf(const Graph& graph, bool is_body);
+//
+// The first `carried` outputs replace the inputs at the same positions.
+TaskGraph TasksOf(const Graph& graph, bool is_body, int64_t carried = 0);
+
+// Whether receive or send ops use an input, which then stays in the host's
+// memory.
+bool StaysOnHost(const Graph& graph, ValueId input);
 
 }  // namespace tilewright

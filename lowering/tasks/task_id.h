@@ -46,6 +46,21 @@ struct StreamToHost {
   TW_FIELDS(StreamToHost, output)
 };
 
+// An output that replaces the input at its position takes two tasks. This one
+// copies it aside if it is a view of such inputs.
+struct SaveCarried {
+  static constexpr std::string_view kName = "SaveCarried";
+  int64_t output = 0;
+  TW_FIELDS(SaveCarried, output)
+};
+
+// This one overwrites the input, once nothing more will read it.
+struct WriteCarried {
+  static constexpr std::string_view kName = "WriteCarried";
+  int64_t output = 0;
+  TW_FIELDS(WriteCarried, output)
+};
+
 template <HasFields T>
 auto operator<=>(const T& a, const T& b) {
   return a.Tie() <=> b.Tie();
@@ -56,7 +71,8 @@ auto operator<=>(const T& a, const T& b) {
 // Ordered by kind, then by fields.
 using TaskId =
     std::variant<task::CreateTensor, task::SetInitialValue,
-                 task::StreamFromHost, task::LowerOp, task::StreamToHost>;
+                 task::StreamFromHost, task::LowerOp, task::StreamToHost,
+                 task::SaveCarried, task::WriteCarried>;
 
 // "LowerOp(op=3)".
 inline std::string ToString(const TaskId& id) {

@@ -50,7 +50,7 @@ def one_node(op, opset, inputs, outputs=1, **attributes):
 
 
 def run(model, feeds):
-    return tw.InferenceSession(model, backend="host").run(None, feeds)
+    return tw.InferenceSession(model, checked=True).run(None, feeds)
 
 
 def by_onnxruntime(model, feeds):

@@ -38,14 +38,14 @@ def test_open_dimensions_follow_the_feed():
         swapped = Gather(shape, order)
         y = Reshape(x, swapped)
     }""")
-    session = tw.InferenceSession(model, backend="host")
+    session = tw.InferenceSession(model, checked=True)
     for x in (floats(2, 3), floats(5, 1)):
         assert_same(session.run(None, {"x": x}), [x.reshape(x.shape[::-1])])
 
 
 def test_a_fed_shape_is_compiled_for_each_value():
     model = parse("g (float[6] x, int64[2] shape) => (float[?, ?] y) { y = Reshape(x, shape) }")
-    session = tw.InferenceSession(model, backend="host")
+    session = tw.InferenceSession(model, checked=True)
     for shape in ((2, 3), (3, 2), (2, 3)):
         assert session.run(None, {"x": floats(6), "shape": ints(*shape)})[0].shape == shape
 
@@ -207,7 +207,7 @@ def test_resize_of_opset_10_is_asymmetric(mode):
 def test_slice_bounds_are_clamped(step):
     model = parse("""g (float[7] x, int64[1] start, int64[1] end, int64[1] step) => (float[N] y) {
         y = Slice(x, start, end, , step) }""")
-    session = tw.InferenceSession(model, backend="host")
+    session = tw.InferenceSession(model, checked=True)
     x = floats(7)
     for start in (0, 3, -2, 7, HUGE):
         for end in (0, 5, -1, -8, HUGE, -HUGE - 1):

@@ -136,6 +136,14 @@ void OnIntegers(Fn fn, Each each) {
       return each(std::bit_and<T>());
     case Fn::kOr:
       return each(std::bit_or<T>());
+    case Fn::kRandom:
+      return each([](uint64_t key, uint64_t counter) {
+        auto fold = [](uint64_t x, int shift) { return x ^ x >> shift; };
+        const uint64_t state = key + (counter + 1) * 0x9e3779b97f4a7c15;
+        return fold(
+            fold(fold(state, 30) * 0xbf58476d1ce4e5b9, 27) * 0x94d049bb133111eb,
+            31);
+      });
     case Fn::kXor:
       return each(std::bit_xor<T>());
     // In two halves, since a shift by 64 is not defined.

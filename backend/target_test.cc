@@ -1,0 +1,70 @@
+#include "backend/target.h"
+
+#include "absl/strings/str_replace.h"
+#include "support/testing.h"
+
+namespace tilewright {
+namespace {
+
+std::string Mk2With(std::string_view from, std::string_view to) {
+  return absl::StrReplaceAll(PresetText("mk2").value(), {{from, to}});
+}
+
+TEST(TargetTest, PresetsHaveThePublishedFigures) {
+  for (const std::string& name : PresetNames())
+    EXPECT_EQ(LoadTarget(name).value().name(), name);
+  const Target mk1 = LoadTarget("mk1").value();
+  EXPECT_EQ(mk1.tiles(), 1216);
+  EXPECT_EQ(mk1.tile_bytes(), 262144);
+  EXPECT_EQ(FindMatrixMode(mk1, DType::kF16, DType::kF16)->macs_per_cycle(),
+            32);
+  const Target c600 = LoadTarget("c600").value();
+  EXPECT_EQ(
+      FindMatrixMode(c600, DType::kF8E4M3FNUZ, DType::kF16)->macs_per_cycle(),
+      128);
+  EXPECT_EQ(FindMatrixMode(c600, DType::kBF16, DType::kF32), nullptr);
+}
+
+TEST(TargetTest, AFileOfFormat1Opens) {
+  const Target target = LoadTarget("backend/testdata/target_v1.txtpb").value();
+  EXPECT_EQ(target.tiles(), 1472);
+  EXPECT_EQ(target.clock_hz(), 1.325e9);
+  EXPECT_EQ(target.matrix_modes_size(), 3);
+}
+
+TEST(TargetTest, AFileSavedOnWindowsIsTheSame) {
+  EXPECT_EQ(ParseTarget("\xEF\xBB\xBF" + Mk2With("\n", "\r\n"))
+                .value()
+                .SerializeAsString(),
+            LoadTarget("mk2").value().SerializeAsString());
+}
+
+TEST(TargetTest, ErrorsNameTheCause) {
+  EXPECT_ERROR(LoadTarget("mk3"),
+               R"("mk3" is neither a file nor one of the presets "mk1")");
+  EXPECT_ERROR(ParseTarget(""), "format_version is not set");
+  EXPECT_ERROR(ParseTarget(Mk2With("tiles:", "tyles:")), "line 4: ");
+  EXPECT_ERROR(ParseTarget(Mk2With("tiles: 1472", "tiles: 0")),
+               "tiles is 0, but must be from 1 to");
+  EXPECT_ERROR(ParseTarget(Mk2With("1.325e9", "nan")), "clock_hz is nan");
+  EXPECT_ERROR(ParseTarget(Mk2With("workers: 6", "")), "workers is not set");
+  EXPECT_ERROR(ParseTarget(Mk2With("input: \"f32\"", "input: \"fp32\"")),
+               "\"fp32\" is not a float");
+  EXPECT_ERROR(ParseTarget(Mk2With("partials: \"f16\"", "partials: \"f32\"")),
+               "twice");
+  EXPECT_ERROR(ParseTarget(Mk2With("version: 1", "version: 2 novelty: 1")),
+               "reads up to 1");
+  EXPECT_ERROR(ParseTarget(std::string("\xFF\xFE#\0", 4)), "Save it as UTF-8");
+}
+
+TEST(TargetTest, AFieldCanBeChanged) {
+  const Target mk2 = LoadTarget("mk2").value();
+  EXPECT_EQ(WithField(mk2, "tiles", "736").value().tiles(), 736);
+  EXPECT_EQ(WithField(mk2, "matrix_modes", "[]").value().matrix_modes_size(),
+            0);
+  EXPECT_ERROR(WithField(mk2, "cores", "1"), "no field \"cores\"");
+  EXPECT_ERROR(WithField(mk2, "tiles", "1.5"), "cannot set tiles to 1.5");
+}
+
+}  // namespace
+}  // namespace tilewright

@@ -1,0 +1,104 @@
+"""Well-known architectures with seeded weights, as PyTorch exports them."""
+
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import torchvision
+import transformers
+from numpy.typing import NDArray
+from torch import nn
+
+Feeds = dict[str, NDArray[Any]]
+Example = tuple[nn.Module, dict[str, torch.Tensor]]
+
+TOKENS = 128
+
+
+class _FirstOutput(nn.Module):  # type: ignore[misc]
+    """Calls a module with its inputs by name, and keeps only its first output."""
+
+    def __init__(self, inner: nn.Module, names: list[str]) -> None:
+        super().__init__()
+        self.inner = inner
+        self.names = names
+
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        return self.inner(**dict(zip(self.names, inputs, strict=True)))[0]
+
+
+class _UNet(nn.Module):  # type: ignore[misc]
+    def __init__(self, widths: tuple[int, ...] = (32, 64, 128, 256, 512)) -> None:
+        super().__init__()
+        pairs = list(zip(widths[1:], widths, strict=False))[::-1]
+        self.down = nn.ModuleList(map(self._block, (3, *widths), widths))
+        self.grow = nn.ModuleList(nn.ConvTranspose2d(wide, narrow, 2, 2) for wide, narrow in pairs)
+        self.up = nn.ModuleList(self._block(wide, narrow) for wide, narrow in pairs)
+        self.head = nn.Conv2d(widths[0], 2, 1)
+
+    @staticmethod
+    def _block(inputs: int, outputs: int) -> nn.Module:
+        layers: list[nn.Module] = []
+        for channels in (inputs, outputs):
+            layers += [
+                nn.Conv2d(channels, outputs, 3, padding=1),
+                nn.BatchNorm2d(outputs),
+                nn.ReLU(),
+            ]
+        return nn.Sequential(*layers)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        skips = []
+        for block in self.down[:-1]:
+            skips.append(block(x))
+            x = nn.functional.max_pool2d(skips[-1], 2)
+        x = self.down[-1](x)
+        for grow, block in zip(self.grow, self.up, strict=True):
+            x = block(torch.cat([skips.pop(), grow(x)], 1))
+        return self.head(x)
+
+
+def _cnn(model: nn.Module, size: int = 224) -> Example:
+    # Fresh batch-norm statistics would let the activations vanish or explode.
+    torch.optim.swa_utils.update_bn([torch.randn(2, 3, 64, 64)], model)
+    return model, {"x": torch.randn(1, 3, size, size)}
+
+
+def _by_name(model: nn.Module, **inputs: torch.Tensor) -> Example:
+    return _FirstOutput(model, list(inputs)), inputs
+
+
+def _text(model: nn.Module) -> Example:
+    mask = torch.ones(1, TOKENS, dtype=torch.int64)
+    mask[:, -TOKENS // 8 :] = 0
+    ids = torch.randint(model.config.vocab_size, (1, TOKENS))
+    return _by_name(model, input_ids=ids, attention_mask=mask)
+
+
+MODELS: dict[str, Callable[[], Example]] = {
+    "resnet50": lambda: _cnn(torchvision.models.resnet50()),
+    "mobilenet_v2": lambda: _cnn(torchvision.models.mobilenet_v2()),
+    "unet": lambda: _cnn(_UNet(), 256),
+    "vit_b_16": lambda: _by_name(
+        transformers.ViTForImageClassification(transformers.ViTConfig(num_labels=1000)),
+        pixel_values=torch.randn(1, 3, 224, 224),
+    ),
+    "bert_base": lambda: _text(transformers.BertModel(transformers.BertConfig())),
+    "gpt2": lambda: _text(transformers.GPT2LMHeadModel(transformers.GPT2Config(use_cache=False))),
+    "lstm": lambda: _by_name(nn.LSTM(256, 512, num_layers=2), input=torch.randn(TOKENS, 4, 256)),
+}
+
+
+def export(name: str, folder: Path, dynamo: bool = False) -> tuple[Path, Feeds]:
+    """Writes a model of MODELS, and gives its path and inputs. `dynamo` needs onnxscript."""
+    torch.manual_seed(0)
+    model, inputs = MODELS[name]()
+    path = folder / f"{name}.onnx"
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            model.eval(), tuple(inputs.values()), path, input_names=list(inputs), dynamo=dynamo
+        )
+    return path, {key: np.asarray(value) for key, value in inputs.items()}

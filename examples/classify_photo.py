@@ -1,0 +1,51 @@
+"""Classifies a photo with pretrained ResNet-50, on the simulator and in onnxruntime."""
+
+import argparse
+import io
+import sys
+import warnings
+
+import numpy as np
+import onnxruntime
+import torch
+import transformers
+from PIL import Image
+from sklearn.datasets import load_sample_image
+
+import tilewright as tw
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photo", nargs="?", help="an image file; scikit-learn's flower by default")
+    parser.add_argument("--model", default="microsoft/resnet-50", help="a hub name or a folder")
+    arguments = parser.parse_args()
+
+    photo = (
+        Image.open(arguments.photo).convert("RGB")
+        if arguments.photo
+        else load_sample_image("flower.jpg")
+    )
+    processor = transformers.AutoImageProcessor.from_pretrained(arguments.model)
+    pixels = processor(photo, return_tensors="pt").pixel_values
+    model = transformers.AutoModelForImageClassification.from_pretrained(arguments.model).eval()
+    exported = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(model, (pixels,), exported, input_names=["pixels"], dynamo=False)
+
+    feeds = {"pixels": pixels.numpy()}
+    session = tw.InferenceSession(exported.getvalue())
+    ours = session.run(None, feeds)[0][0]
+    theirs = onnxruntime.InferenceSession(exported.getvalue()).run(None, feeds)[0][0]
+
+    print(f"{'Tilewright':>10}  {'onnxruntime':>11}  Class")
+    top_five = np.argsort(-ours)[:5]
+    for index in top_five:
+        print(f"{ours[index]:10.4f}  {theirs[index]:11.4f}  {model.config.id2label[index]}")
+    print(f"Estimated latency on mk2: {session.report()['seconds'] * 1e3:.2f} ms")
+    if not np.array_equal(top_five, np.argsort(-theirs)[:5]):
+        sys.exit("error: onnxruntime's top five are different")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,125 @@
+#include "runtime/tests/random_graphs.h"
+
+#include <utility>
+
+#include "backend/host/evaluator.h"
+#include "ir/printer.h"
+#include "lowering/lower.h"
+#include "runtime/difference.h"
+#include "simulator/profiler.h"
+#include "simulator/simulator.h"
+
+namespace tilewright {
+
+int64_t RandomGraph::Between(int64_t low, int64_t high) {
+  return low + static_cast<int64_t>(random_() % (high - low + 1));
+}
+
+Dims RandomGraph::Shape(int64_t rank, int64_t longest) {
+  Dims shape(rank);
+  for (int64_t& size : shape) size = Between(1, longest);
+  return shape;
+}
+
+Value RandomGraph::Input(Tensor value) {
+  inputs_.push_back(std::move(value));
+  return builder_.Input(absl::StrCat("x", inputs_.size()),
+                        inputs_.back().type());
+}
+
+Value RandomGraph::Leaf(const TensorType& type, int64_t low, int64_t high) {
+  std::vector<int64_t> values(type.elements());
+  for (int64_t& value : values) value = Between(low, high);
+  const Tensor tensor = Tensor::FromInts(type, values);
+  return OneIn(2) ? builder_.Constant(tensor) : Input(tensor);
+}
+
+Value RandomGraph::View(Value x) {
+  if (x.rank() == 0) return Reshape(x, {1});
+  Dims shape = x.shape();
+  const int64_t axis = Between(0, x.rank() - 1);
+  const int64_t size = shape[axis];
+  const bool may_grow = x.elements() < 20000;
+  switch (Between(0, may_grow ? 7 : 4)) {
+    case 0: {
+      Dims factors(Between(1, 5), 1);
+      for (int64_t left = x.elements(), prime = 2; left > 1; ++prime) {
+        for (; left % prime == 0; left /= prime)
+          factors[Between(0, std::ssize(factors) - 1)] *= prime;
+      }
+      return Reshape(x, factors);
+    }
+    case 1: {
+      Dims order = Range(0, x.rank());
+      for (int i = 1; i < x.rank(); ++i)
+        std::swap(order[i], order[Between(0, i)]);
+      return Transpose(x, order);
+    }
+    case 2: {
+      const int64_t start = Between(0, size / 3);
+      const int64_t step = Between(1, 3);
+      return Slice(x, axis, start, (size - 1 - start) / step + 1, step);
+    }
+    case 3:
+      return Reverse(x, {axis});
+    case 4: {
+      if (size == 1) return x;
+      const int64_t cut = Between(1, size - 1);
+      return Split(x, axis, {cut, size - cut})[Between(0, 1)];
+    }
+    case 5: {
+      if (x.rank() > 5) return x;
+      shape.insert(shape.begin() + axis, Between(2, 4));
+      return BroadcastTo(Unsqueeze(x, axis), shape);
+    }
+    case 6: {
+      op::Pad pad{Dims(x.rank()), Dims(x.rank()), Dims(x.rank()),
+                  Scalar::FromInt(x.dtype(), 1)};
+      for (const int64_t padded : {axis, Between(0, x.rank() - 1)}) {
+        pad.low[padded] = Between(0, 3);
+        pad.high[padded] = Between(0, 3);
+        pad.interior[padded] = Between(0, 2);
+      }
+      return builder_.Add(pad, {x});
+    }
+    default:
+      shape[axis] = Between(1, 5);
+      return Concat({x, Leaf({x.dtype(), shape}), Reverse(x, {0})}, axis);
+  }
+}
+
+bool RandomGraph::ExpectMatchesHost(const Values& outputs, const Target& target,
+                                    double tolerance) {
+  for (const Value& output : outputs)
+    builder_.AddOutput(absl::StrCat("y", output.id()), output);
+  const Graph graph = builder_.Finish().value();
+  SCOPED_TRACE(absl::StrCat(target.tiles(), " tiles:\n", ToText(graph, 4)));
+  static ThreadPool pool(2);
+  const Program program = Lower(graph, target, {}, pool).value().program;
+  if (!Profiler(program, target, pool).fits()) return false;
+  auto run = [&](bool checked) {
+    return Simulator::Load(program, target, pool, checked)
+        .value()
+        ->Run(inputs_);
+  };
+  const std::vector<Tensor> expected = Evaluate(graph, inputs_).value();
+  const absl::StatusOr<std::vector<Tensor>> checked = run(true);
+  EXPECT_OK(checked);
+  if (!checked.ok()) return true;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    EXPECT_LE(Difference((*checked)[i], expected[i]), tolerance)
+        << "output " << i;
+  }
+  EXPECT_TRUE(run(false) == checked) << "the fast mode gives other bits";
+  return true;
+}
+
+Target TestTarget(int64_t tiles, int64_t tile_bytes) {
+  Target target = LoadTarget("tiny").value();
+  target.set_tiles(tiles);
+  target.set_tile_bytes(tile_bytes);
+  target.set_resident_code_bytes(0);
+  return target;
+}
+
+}  // namespace tilewright

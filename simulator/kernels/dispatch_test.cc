@@ -1,0 +1,114 @@
+// Every build that this processor can run agrees with plain loops.
+
+#include "simulator/kernels/dispatch.h"
+
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "ir/minifloat.h"
+#include "support/testing.h"
+
+namespace tilewright {
+namespace {
+
+class KernelsTest : public testing::TestWithParam<const Kernels*> {
+ protected:
+  // Small whole numbers, so that sums are exact in any order.
+  std::vector<float> Values(int64_t count) {
+    std::vector<float> values(count);
+    for (float& value : values) value = static_cast<float>(random_() % 9) - 4;
+    return values;
+  }
+
+  std::mt19937 random_{1};
+};
+
+INSTANTIATE_TEST_SUITE_P(Builds, KernelsTest,
+                         testing::ValuesIn(UsableKernels()),
+                         [](const auto& info) { return info.param->name; });
+
+TEST_P(KernelsTest, ProductsOfEverySmallShape) {
+  constexpr int64_t kIn = 5;
+  const std::vector<int64_t> taps = {0, 7, 30};
+  std::vector<int64_t> row_offsets;
+  for (int64_t rows = 1; rows <= 18; ++rows) {
+    row_offsets.push_back(rows * 11 % 40);
+    for (int64_t out = 1; out <= 70; ++out) {
+      const std::vector<float> x = Values(200);
+      const std::vector<float> w = Values(3 * kIn * out);
+      // Each row has a spare element, which must not change.
+      std::vector<float> matrix = Values(rows * (out + 1));
+      std::vector<float> depthwise = matrix;
+      std::vector<float> expected_matrix = matrix;
+      std::vector<float> expected_depthwise = matrix;
+      for (int64_t i = 0; i < rows * out * 3; ++i) {
+        const int64_t row = i / 3 / out;
+        const int64_t j = i / 3 % out;
+        const float* at = &x[row_offsets[row] + taps[i % 3]];
+        const float* weights = &w[i % 3 * kIn * out];
+        expected_depthwise[row * (out + 1) + j] += at[j] * weights[j];
+        for (int64_t k = 0; k < kIn; ++k)
+          expected_matrix[row * (out + 1) + j] += at[k] * weights[k * out + j];
+      }
+      ProductArgs<float> args{
+          x.data(), row_offsets.data(), rows,      taps.data(),
+          3,        w.data(),           kIn * out, kIn,
+          out,      matrix.data(),      out + 1};
+      GetParam()->matrix(args);
+      args.y = depthwise.data();
+      GetParam()->depthwise(args);
+      ASSERT_EQ(matrix, expected_matrix) << rows << " by " << out;
+      ASSERT_EQ(depthwise, expected_depthwise) << rows << " by " << out;
+    }
+  }
+}
+
+TEST_P(KernelsTest, FunctionsAreWithinEightRoundingsWhereverTheElementStands) {
+  const Kernels& k = *GetParam();
+  using Exact = double (*)(double);
+  const std::vector<std::pair<Kernels::Elementwise, Exact>> functions = {
+      {k.add, [](double x) { return x + x; }},
+      {k.mul, [](double x) { return x * x; }},
+      {k.sqrt, [](double x) { return std::sqrt(x); }},
+      {k.exp, [](double x) { return std::exp(x); }},
+      {k.log, [](double x) { return std::log(x); }},
+      {k.sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }},
+      {k.tanh, [](double x) { return std::tanh(x); }},
+      {k.erf, [](double x) { return std::erf(x); }}};
+  std::vector<float> x(1001);
+  for (size_t i = 0; i < x.size(); ++i)
+    x[i] = (static_cast<float>(i) - 500.5F) / 50;
+  for (const auto& [kernel, exact] : functions) {
+    std::vector<float> y(x.size());
+    kernel(x.data(), x.data(), y.data(), std::ssize(x));
+    for (size_t i = 0; i < x.size(); ++i) {
+      const double expected = exact(x[i]);
+      ASSERT_EQ(std::isnan(y[i]), std::isnan(expected));
+      if (std::isnan(expected)) continue;
+      ASSERT_NEAR(y[i], expected, 8 * 0x1p-24 * std::fabs(expected)) << x[i];
+      float alone = 0;
+      kernel(&x[i], &x[i], &alone, 1);
+      ASSERT_EQ(alone, y[i]);
+    }
+  }
+}
+
+TEST_P(KernelsTest, HalvesConvertExactlyOnEveryCodeAndTie) {
+  constexpr int kCodes = 0x7c00;  // The finite ones, from zero.
+  std::vector<uint16_t> codes(kCodes);
+  std::iota(codes.begin(), codes.end(), 0);
+  std::vector<float> values(kCodes);
+  GetParam()->from_half(codes.data(), values.data(), kCodes);
+  for (int code = 0; code < kCodes; ++code) {
+    ASSERT_EQ(values[code], DecodeMinifloat(DType::kF16, code));
+    values[code] =
+        (values[code] + (code + 1 < kCodes ? values[code + 1] : 65536)) / 2;
+  }
+  GetParam()->to_half(values.data(), codes.data(), kCodes);
+  for (int code = 0; code < kCodes; ++code)
+    ASSERT_EQ(codes[code], code + code % 2);
+}
+
+}  // namespace
+}  // namespace tilewright
