@@ -304,13 +304,14 @@ absl::Status CanLower(const Op& op) {
 }
 
 absl::StatusOr<Lowered> Lower(const Graph& graph, const Target& target,
-                              const ConvOptions& options, ThreadPool& pool,
-                              int64_t state) {
-  Lowered lowered;
-  Emitter emitter(target, TemporaryBudget(graph, target, state));
+                              const LowerOptions& options, ThreadPool& pool) {
+  Lowered lowered{.budget = options.budget.value_or(
+                      TemporaryBudget(graph, target, options.state))};
+  Emitter emitter(target, lowered.budget);
   ConvLowering convs(emitter);
-  ABSL_RETURN_IF_ERROR(convs.Plan(graph, options, pool, lowered.warnings));
-  ABSL_RETURN_IF_ERROR(GraphLowering(graph, emitter, convs).LowerMain(state));
+  ABSL_RETURN_IF_ERROR(convs.Plan(graph, options.conv, pool, lowered.warnings));
+  ABSL_RETURN_IF_ERROR(
+      GraphLowering(graph, emitter, convs).LowerMain(options.state));
   lowered.program = std::move(emitter.program());
   AssignAddresses(lowered.program, pool);
   return lowered;

@@ -118,6 +118,8 @@ std::string Summarise(const Profile& profile) {
   if (profile.host_ops_size() > kListedLayers) {
     AddLine(text, "", "and ", profile.host_ops_size() - kListedLayers, " more");
   }
+  for (const std::string& decision : profile.decisions())
+    AddLine(text, "To fit", decision);
   if (!profile.specialised_on().empty()) {
     AddLine(text, "Compiled for", "the values of ",
             QuotedList(std::vector(profile.specialised_on().begin(),

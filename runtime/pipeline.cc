@@ -1,6 +1,9 @@
 #include "runtime/pipeline.h"
 
+#include <algorithm>
+
 #include "ir/pass_manager.h"
+#include "support/text.h"
 #include "transforms/fold_batch_norm.h"
 #include "transforms/fold_constants.h"
 #include "transforms/fuse_elementwise.h"
@@ -11,8 +14,11 @@
 
 namespace tilewright {
 
-absl::StatusOr<Lowered> CompileGraph(const Graph& graph, const Options& options,
-                                     ThreadPool& pool, int64_t state) {
+namespace {
+
+using Result = absl::StatusOr<std::unique_ptr<Compiled>>;
+
+absl::StatusOr<Graph> Optimise(const Graph& graph, const Options& options) {
   const std::vector<Pass> passes = {
       // First, so that no later pass meets an empty tensor.
       {"remove_empty", RemoveEmpty},
@@ -30,9 +36,50 @@ absl::StatusOr<Lowered> CompileGraph(const Graph& graph, const Options& options,
       // Last, since it hides the ops that the others match.
       {"fuse_elementwise", FuseElementwise},
   };
-  ABSL_ASSIGN_OR_RETURN(const Graph optimised,
-                        RunPasses(graph, passes, options.dump_ir));
-  return Lower(optimised, options.target, options.conv, pool, state);
+  return RunPasses(graph, passes, options.dump_ir);
+}
+
+// The first budget assumes an even spread and little code. Where the program
+// then doesn't fit, and leaner plans could make up the excess, tries those.
+Result LowerToFit(const Graph& graph, const Options& options, ThreadPool& pool,
+                  int64_t state) {
+  auto lower = [&](std::optional<int64_t> budget) -> Result {
+    ABSL_ASSIGN_OR_RETURN(
+        Lowered lowered,
+        Lower(graph, options.target, {options.conv, state, budget}, pool));
+    return std::make_unique<Compiled>(std::move(lowered), options.target, pool);
+  };
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Compiled> first, lower(std::nullopt));
+  const Profile before = first->profiler.ProfileOf();
+  int64_t budget = first->lowered.budget;
+  Profile::Memory memory = before.memory();
+  constexpr int kMaxRetries = 3;
+  for (int retry = 0; retry < kMaxRetries && !before.fits(); ++retry) {
+    const int64_t excess = memory.peak_tile_bytes() - memory.tile_bytes();
+    if (excess > memory.temporary_bytes() + memory.gap_bytes()) break;
+    budget =
+        std::max(std::min(budget, memory.temporary_bytes()) - excess * 5 / 4,
+                 budget / 3);
+    ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Compiled> leaner, lower(budget));
+    const Profile after = leaner->profiler.ProfileOf();
+    memory = after.memory();
+    if (!after.fits()) continue;
+    leaner->decisions.push_back(absl::StrCat(
+        "Planned each layer for ", FormatBytes(budget),
+        " of temporaries on a tile, not ", FormatBytes(first->lowered.budget),
+        ", at a cost of ", after.cycles().total() - before.cycles().total(),
+        " cycles"));
+    return leaner;
+  }
+  return first;
+}
+
+}  // namespace
+
+Result CompileGraph(const Graph& graph, const Options& options,
+                    ThreadPool& pool, int64_t state) {
+  ABSL_ASSIGN_OR_RETURN(const Graph optimised, Optimise(graph, options));
+  return LowerToFit(optimised, options, pool, state);
 }
 
 }  // namespace tilewright

@@ -12,20 +12,18 @@ namespace {
 
 class SimulatedExecutable : public Executable {
  public:
-  SimulatedExecutable(Lowered lowered, const Options& options, ThreadPool& pool)
-      : lowered_(std::move(lowered)),
-        options_(options),
-        pool_(pool),
-        profiler_(lowered_.program, options.target, pool) {}
+  SimulatedExecutable(std::unique_ptr<Compiled> compiled,
+                      const Options& options, ThreadPool& pool)
+      : compiled_(std::move(compiled)), options_(options), pool_(pool) {}
 
   absl::Status Load() override {
     if (simulator_ != nullptr) return absl::OkStatus();
-    if (!profiler_.fits()) return DoesNotFit(profile());
+    if (!compiled_->profiler.fits()) return DoesNotFit(profile());
     ABSL_ASSIGN_OR_RETURN(
-        simulator_, Simulator::Load(lowered_.program, options_.target, pool_,
-                                    options_.checked));
+        simulator_, Simulator::Load(compiled_->lowered.program, options_.target,
+                                    pool_, options_.checked));
     // The tiles have the weights now.
-    lowered_.program.initial_values.clear();
+    compiled_->lowered.program.initial_values.clear();
     return absl::OkStatus();
   }
 
@@ -49,17 +47,19 @@ class SimulatedExecutable : public Executable {
   }
 
   Profile profile() const override {
-    Profile profile = profiler_.ProfileOf(step_runs_);
-    profile.mutable_warnings()->Assign(lowered_.warnings.begin(),
-                                       lowered_.warnings.end());
+    Profile profile = compiled_->profiler.ProfileOf(step_runs_);
+    profile.mutable_warnings()->Assign(compiled_->lowered.warnings.begin(),
+                                       compiled_->lowered.warnings.end());
+    profile.mutable_decisions()->Assign(compiled_->decisions.begin(),
+                                        compiled_->decisions.end());
     return profile;
   }
 
  private:
-  Lowered lowered_;
+  std::unique_ptr<Compiled> compiled_;
   const Options& options_;
   ThreadPool& pool_;
-  Profiler profiler_;
+
   std::unique_ptr<Simulator> simulator_;
   std::vector<int64_t> step_runs_;  // Of the last run that ended.
 };
@@ -73,21 +73,20 @@ class SimulatorBackend : public Backend {
 
   absl::StatusOr<std::unique_ptr<Executable>> Compile(const Graph& graph,
                                                       int64_t state) override {
-    Options options = options_;
     // Later segments and shapes must not overwrite the first one's dumps.
-    if (++compiled_ > 1 && !options.dump_ir.empty()) {
-      absl::StrAppend(&options.dump_ir, "/graph", compiled_);
-    }
-    ABSL_ASSIGN_OR_RETURN(Lowered lowered,
-                          CompileGraph(graph, options, pool_, state));
-    return std::make_unique<SimulatedExecutable>(std::move(lowered), options_,
+    if (++graphs_ > 1 && !dump_root_.empty())
+      options_.dump_ir = absl::StrCat(dump_root_, "/graph", graphs_);
+    ABSL_ASSIGN_OR_RETURN(auto compiled,
+                          CompileGraph(graph, options_, pool_, state));
+    return std::make_unique<SimulatedExecutable>(std::move(compiled), options_,
                                                  pool_);
   }
 
  private:
   Options options_;
   ThreadPool pool_;
-  int64_t compiled_ = 0;
+  std::string dump_root_ = options_.dump_ir;
+  int64_t graphs_ = 0;
 };
 
 }  // namespace

@@ -122,7 +122,9 @@ TEST_F(SimulationTest, NarrowPartialsRoundOnTheWay) {
   std::fill_n(a.begin(), 16, 128);
   auto sum = [&](DType partials) {
     Program program =
-        Lower(graph, target_, {.partials = partials}, pool_).value().program;
+        Lower(graph, target_, {.conv = {.partials = partials}}, pool_)
+            .value()
+            .program;
     for (Step& step : program.steps) {
       if (step.compute)
         std::get<vertex::Conv>(step.compute->vertex).method =
@@ -159,7 +161,8 @@ TEST(DeterminismTest, ResNet50CompilesAndRunsToTheSameBytesOnAnyThreads) {
     ThreadPool pool(threads);
     const Graph graph =
         model.Import(0, BindFeeds(model, feeds).value()).value().graph;
-    const Program program = CompileGraph(graph, options, pool).value().program;
+    const Program program =
+        CompileGraph(graph, options, pool).value()->lowered.program;
     const Tensors outputs = Simulator::Load(program, options.target, pool)
                                 .value()
                                 ->Run({feeds["image"]})
