@@ -6,6 +6,7 @@
 
 #include "ir/compose.h"
 #include "transforms/bodies.h"
+#include "transforms/inline_graph.h"
 #include "transforms/remove_dead.h"
 
 namespace tilewright {
@@ -26,9 +27,7 @@ Values CopyWithEmptyInputs(Builder& builder, int /*which*/, const Graph& body,
     if (args[i] != Value()) continue;
     args[i] = builder.Constant(Tensor(body.type(body.inputs()[i])));
   }
-  return Inline(builder, body, args, [&](const Op& op, const Values& operands) {
-    return builder.AddMulti(op.attrs, operands);
-  });
+  return InlineGraph(builder, body, args);
 }
 
 // A sum of no products is zero.
