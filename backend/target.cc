@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <filesystem>
 #include <utility>
 
@@ -66,7 +67,7 @@ absl::Status CheckFields(const pb::Message& message) {
             ? reflection.GetDouble(message, field)
             : static_cast<double>(reflection.GetInt64(message, field));
     const auto [least, most] = RangeOf(field->name());
-    if (!(value >= least && value <= most)) {
+    if (std::isnan(value) || value < least || value > most) {
       return Invalid(field->name(), " is ", value, ", but must be from ",
                      static_cast<int64_t>(least), " to ",
                      static_cast<int64_t>(most));

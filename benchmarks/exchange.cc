@@ -35,7 +35,9 @@ Program OneExchange(const View& view, const Layout& to) {
   return program;
 }
 
-Program Regrid() { return OneExchange(op::Reverse(), Grid(128, 8)); }
+Program Regrid() {
+  return OneExchange(op::Reshape{{kSide, kSide}}, Grid(128, 8));
+}
 Program Transposed() {
   return OneExchange(op::Permute{Permutation::ComesFrom({1, 0}).value()},
                      Grid(32, 32));
@@ -44,7 +46,7 @@ Program Multicast() {
   Layout shared = Grid(128, 1);
   for (Part& part : shared.axes[0]) part.tile *= 8;
   shared.replicas = {0, 1, 2, 3, 4, 5, 6, 7};
-  return OneExchange(op::Reverse(), shared);
+  return OneExchange(op::Reshape{{kSide, kSide}}, shared);
 }
 
 void Expand(benchmark::State& state, const Program& program) {

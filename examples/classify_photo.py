@@ -17,14 +17,14 @@ import tilewright as tw
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photo", nargs="?", help="an image file; scikit-learn's flower by default")
+    parser.add_argument("photo", nargs="?", help="an image file; one of scikit-learn's by default")
     parser.add_argument("--model", default="microsoft/resnet-50", help="a hub name or a folder")
     arguments = parser.parse_args()
 
     photo = (
         Image.open(arguments.photo).convert("RGB")
         if arguments.photo
-        else load_sample_image("flower.jpg")
+        else load_sample_image("china.jpg").copy()
     )
     processor = transformers.AutoImageProcessor.from_pretrained(arguments.model)
     pixels = processor(photo, return_tensors="pt").pixel_values

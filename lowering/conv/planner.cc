@@ -34,14 +34,16 @@ class Search {
       const int64_t grains =
           grains_.emplace_back(CeilDiv(problem.sizes[dim], plan_.grains[dim]));
       // Of the splits that give one size of part, more tiles help only if they
-      // make an even number, so that neighbours can share a multicast.
+      // make an even number, so that neighbours can share a multicast, or if
+      // they are summed over, since they then share the reduction.
       std::vector<int64_t>& splits = splits_.emplace_back();
       for (int64_t count = std::min(grains, target.tiles()); count >= 1;
            --count) {
         const int64_t fewest = CeilDiv(grains, CeilDiv(grains, count));
         const bool pairs =
             count == fewest + 1 && count % 2 == 0 && dim <= problem.out();
-        if (count == fewest || pairs) splits.push_back(count);
+        if (count == fewest || pairs || dim >= problem.in())
+          splits.push_back(count);
       }
     }
   }

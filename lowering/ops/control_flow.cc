@@ -44,11 +44,16 @@ absl::StatusOr<Sources> EmitIf(Emitter& emitter, const op::If& op,
   const int64_t to_else = JumpUnless(emitter, operands[0]);
   ABSL_ASSIGN_OR_RETURN(const Sources yes, lower(*op.then_body, inputs, {}));
   std::vector<BufferId> results;
-  for (const SourceId value : yes) results.push_back(CopyToNew(emitter, value));
+  for (const SourceId value : yes) {
+    results.push_back(emitter.IsOnHost(value) ? emitter.BufferOf(value)
+                                              : CopyToNew(emitter, value));
+  }
   const int64_t to_end = emitter.EndStep(std::nullopt, Jump());
   Land(emitter, to_else);
   ABSL_ASSIGN_OR_RETURN(const Sources no, lower(*op.else_body, inputs, {}));
-  for (size_t i = 0; i < no.size(); ++i) CopyInto(emitter, no[i], results[i]);
+  for (size_t i = 0; i < no.size(); ++i) {
+    if (!emitter.IsOnHost(no[i])) CopyInto(emitter, no[i], results[i]);
+  }
   Land(emitter, to_end);
   return ReadAll(emitter, results);
 }

@@ -98,11 +98,11 @@ bool StaysOnHost(const Graph& graph, ValueId input) {
     const Op& op = graph.op(user);
     const auto position =
         std::ranges::find(op.operands, input) - op.operands.begin();
-    if (const auto* loop = op.As<op::Loop>()) {
-      return position > 0 &&
-             StaysOnHost(*loop->body, loop->body->inputs()[position]);
-    }
-    return position == 0 && (op.Is<op::Receive>() || op.Is<op::Send>());
+    if (position == 0) return op.Is<op::Receive>() || op.Is<op::Send>();
+    return std::ranges::any_of(BodiesOf(op.attrs), [&](const GraphRef& body) {
+      return StaysOnHost(
+          *body, body->inputs()[op.Is<op::If>() ? position - 1 : position]);
+    });
   });
 }
 
