@@ -74,6 +74,37 @@ Tensor SeededTensor(const TensorType& type, uint32_t seed) {
   return Tensor::FromInts(type, values);
 }
 
+Graph SeededConv(DType dtype, uint32_t seed) {
+  std::mt19937 random(seed);
+  auto below = [&](int64_t end) {
+    return static_cast<int64_t>(random() % end);
+  };
+  auto operand = [&] {
+    return ConvOperandAxis{below(2), below(2), 1 + below(4),
+                           below(4), below(4), below(2) == 1};
+  };
+  op::Conv conv{1 + below(3)};
+  Dims x = {1 + below(2), conv.groups * (1 + below(2))};
+  Dims w = {conv.groups * (1 + below(2)), x[1] / conv.groups};
+  while (conv.axes.size() <= seed % 2) {
+    const ConvAxis axis{operand(),
+                        operand(),
+                        {below(3), below(3), 1 + below(4), below(2), below(2)}};
+    const int64_t field = 1 + below(6);
+    const int64_t taps = 1 + below(5);
+    if (axis.OutputSize(field, taps).value_or(0) >
+        axis.output.pad_low + axis.output.pad_high) {
+      conv.axes.push_back(axis);
+      x.push_back(field);
+      w.push_back(taps);
+    }
+  }
+  Builder builder;
+  builder.AddOutput("y", builder.Add(conv, {builder.Input("x", {dtype, x}),
+                                            builder.Input("w", {dtype, w})}));
+  return OrDie(builder.Finish());
+}
+
 void ExpectSameValues(const Graph& a, const Graph& b) {
   // Enough draws for a condition to go both ways.
   for (uint32_t draw = 0; draw < 4; ++draw) {

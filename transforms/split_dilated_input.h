@@ -1,0 +1,18 @@
+// Rewrites a conv whose input is dilated, as a transposed conv's and a strided
+// conv's gradient's is, so that it doesn't multiply by the inserted zeros.
+//
+// Outputs a fixed period apart meet real elements at the same taps. Each such
+// phase is a conv with no input dilation, and views interleave the phases.
+// Neighbouring phases that read the same elements share one conv, as extra
+// output channels. A conv that would need too many pieces is left alone.
+
+#pragma once
+
+#include "ir/graph.h"
+#include "support/status.h"
+
+namespace tilewright {
+
+absl::StatusOr<Graph> SplitDilatedInput(const Graph& graph);
+
+}  // namespace tilewright
