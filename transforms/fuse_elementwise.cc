@@ -16,6 +16,10 @@ namespace {
 constexpr size_t kMaxFusedInstructions = 64;
 constexpr size_t kMaxFusedOperands = 8;
 
+// A product that waits for its epilogue keeps its factors alive. Weight
+// gradients that all waited for the update would keep every activation.
+constexpr int kMaxProductsOvertaking = 4;
+
 // An expression of values of the old graph, element by element in row-major
 // order. Shapes play no part, so a reshape is the identity.
 struct Formula {
@@ -51,7 +55,12 @@ class Fuser {
       : graph_(graph),
         uniform_(graph.value_count()),
         group_of_(graph.ops().size(), kNone) {
-    for (const Op& op : graph.ops()) FindUniform(op);
+    int products = 0;
+    for (const Op& op : graph.ops()) {
+      FindUniform(op);
+      if (op.Is<op::Conv>() || op.Is<op::Matmul>()) ++products;
+      products_so_far_.Add(products);
+    }
     // Backwards, so that an op's users have their groups already, and so that
     // of two products the later is the first to ask.
     for (int64_t i = graph.ops().size() - 1; i >= 0; --i)
@@ -155,6 +164,11 @@ class Fuser {
         std::ranges::count(group.formula.args, value) == 0) {
       return false;
     }
+    if (product != nullptr &&
+        products_so_far_[group.last->id] - products_so_far_[product->id] >
+            kMaxProductsOvertaking) {
+      return false;
+    }
     Formula both;
     const int inner = Append(both, formula);
     const int result = Append(both, group.formula, value, inner);
@@ -220,6 +234,7 @@ class Fuser {
   // The value of every element, where it is one known number.
   IdVector<ValueId, std::optional<Scalar>> uniform_;
   IdVector<OpId, int> group_of_;
+  IdVector<OpId, int> products_so_far_;
   std::vector<Group> groups_;
 };
 

@@ -70,6 +70,16 @@ TEST(FuseElementwise, ChoosesTheLaterOfTwoProducts) {
     return "y" %y)");
 }
 
+TEST(FuseElementwise, DoesNotDelayAProductForLong) {
+  ExpectUnchanged(FuseElementwise, R"(
+    %x = input() type=f32[1,1,1]
+    %early = matmul(%x, %x)
+    %a = matmul(%x, %x)  %b = matmul(%a, %x)  %c = matmul(%b, %x)
+    %d = matmul(%c, %x)  %e = matmul(%d, %x)
+    %y = map(%early) expr={neg($0:f32)}
+    return "e" %e, "y" %y)");
+}
+
 TEST(FuseElementwise, KeepsAResidualThatTheProductReads) {
   ExpectUnchanged(FuseElementwise, R"(
     %x = input() type=f32[1,2,2]

@@ -15,6 +15,15 @@ namespace {
 // The size of a temporary that is always affordable.
 constexpr int64_t kScratchElements = int64_t{1} << 20;
 
+// Transfers must happen at run time, and a random tensor is cheaper to make
+// there than to store.
+bool StaysOnTheDevice(const Op& op) {
+  const auto* map = op.As<op::Map>();
+  return op.Is<op::Receive>() || op.Is<op::Send>() ||
+         (map != nullptr && std::ranges::count(map->expr.code, Fn::kRandom,
+                                               &Instruction::fn) > 0);
+}
+
 }  // namespace
 
 KnownValues::Entry& KnownValues::EntryOf(ValueId id) {
@@ -28,7 +37,8 @@ KnownValues::Facts KnownValues::Describe(ValueId id) const {
   const Op& op = builder_.graph().producer(id);
   const TensorType& type = builder_.graph().type(id);
   // A loop may run for long, or for ever.
-  if (op.Is<op::Input>() || HasBodies(op) || HasDataDependentShape(op.attrs)) {
+  if (op.Is<op::Input>() || HasBodies(op) || HasDataDependentShape(op.attrs) ||
+      StaysOnTheDevice(op)) {
     return {};
   }
   const bool is_view = IsView(op.attrs);

@@ -76,6 +76,9 @@ Values FilledResults(const Graph& graph, const Op& op, Values in,
   if (const auto* matmul = op.As<op::Matmul>()) {
     return {EmptyProduct(matmul->epilogue, in, shape)};
   }
+  if (op.Is<op::Receive>()) {
+    return {builder.Fail(Invalid("there is no slot to receive"))};
+  }
   CHECK(op.Is<op::Scatter>())
       << NameOf(op.attrs) << " made something of nothing";
   return {in.front()};
