@@ -7,6 +7,7 @@
 #include "importer/ops/families.h"
 #include "importer/ops/formulas.h"
 #include "importer/ops/windows.h"
+#include "support/arithmetic.h"
 
 namespace tilewright::importer {
 namespace {
@@ -60,20 +61,12 @@ class Pool {
     Value divisor = Like(sums, 1);
     for (int i = 0; i < std::ssize(axes_); ++i) {
       const WindowAxis& axis = axes_[i];
-      const int64_t begin = count_padding ? -axis.low : 0;
-      const int64_t end = field_[i] + (count_padding ? axis.high : 0);
-      std::vector<double> counts(sums.dim(2 + i));
-      for (int64_t at = 0; at < std::ssize(counts); ++at) {
-        const int64_t start = at * axis.stride - axis.low;
-        counts[at] = static_cast<double>(TapsBefore(axis, end - start) -
-                                         TapsBefore(axis, begin - start));
-      }
-      if (std::ranges::adjacent_find(counts, std::not_equal_to()) ==
-          counts.end()) {
-        counts.resize(1);
-      }
-      divisor = divisor * AlignAt(Vector(sums.builder(), sums.dtype(), counts),
-                                  2 + i, sums.rank());
+      const int64_t begin = count_padding ? 0 : axis.low;
+      const int64_t end =
+          axis.low + field_[i] + (count_padding ? axis.high : 0);
+      divisor =
+          divisor * AlignAt(TapsWithin(sums, sums.dim(2 + i), axis, begin, end),
+                            2 + i, sums.rank());
     }
     return divisor;
   }
@@ -82,6 +75,29 @@ class Pool {
   static int64_t TapsBefore(const WindowAxis& axis, int64_t offset) {
     return std::clamp<int64_t>((offset + axis.dilation - 1) / axis.dilation, 0,
                                axis.size);
+  }
+
+  // How many taps of each window lie from `begin` to `end` of the padded axis.
+  // Only windows at the edges lose any, so only they need a table.
+  static Value TapsWithin(Value like, int64_t windows, const WindowAxis& axis,
+                          int64_t begin, int64_t end) {
+    const int64_t first = std::min(CeilDiv(begin, axis.stride), windows);
+    const int64_t last = std::clamp(
+        (end - axis.span() + axis.stride) / axis.stride, first, windows);
+    auto edge = [&](int64_t from, int64_t to) {
+      std::vector<double> counts;
+      for (int64_t at = from; at < to; ++at) {
+        const int64_t start = at * axis.stride;
+        counts.push_back(static_cast<double>(TapsBefore(axis, end - start) -
+                                             TapsBefore(axis, begin - start)));
+      }
+      return Vector(like.builder(), like.dtype(), counts);
+    };
+    const Value whole = Like(like, static_cast<double>(axis.size));
+    if (last - first == windows) return Reshape(whole, {1});
+    return Concat({edge(0, first), BroadcastTo(whole, {last - first}),
+                   edge(last, windows)},
+                  0);
   }
 
   Value Padded(Value x, Scalar value) const {
@@ -108,15 +124,14 @@ Value AveragePool(Node& node) {
               x.dtype());
 }
 
-// Each element's position in the flattened tensor.
-Value FlatPositions(Value x, bool column_major) {
-  const Value flat = Iota(x.builder(), {x.elements()}, 0);
-  if (!column_major) return Reshape(flat, x.shape());
-  Dims shape = x.shape();
-  Dims order = Range(0, x.rank());
-  std::reverse(shape.begin() + 2, shape.end());
+// Each element's position in its flattened plane, as [1, 1, field...].
+Value PlanePositions(Builder& builder, Dims field, bool column_major) {
+  const Value flat = Iota(builder, {Product(field)}, 0);
+  if (!column_major) return Reshape(flat, Join({{1, 1}, field}));
+  Dims order = Range(0, std::ssize(field) + 2);
+  std::ranges::reverse(field);
   std::reverse(order.begin() + 2, order.end());
-  return Transpose(Reshape(flat, shape), order);
+  return Transpose(Reshape(flat, Join({{1, 1}, field})), order);
 }
 
 Values MaxPool(Node& node) {
@@ -125,14 +140,28 @@ Values MaxPool(Node& node) {
   const bool column_major = node.Flag("storage_order");
   const Value y = pool.Apply(Fn::kMax, x);
   if (!node.wants(1) || !node.ok()) return {y};
-  const Scalar none = Scalar::Highest(DType::kI64);
+  // There is a candidate for every tap, so they are kept narrow, and all planes
+  // share their positions.
+  Builder& builder = node.builder();
+  const Dims field = SubShape(x, 2);
+  const int64_t plane = Product(field);
+  const DType type =
+      plane < Scalar::Highest(DType::kI32).ToInt() ? DType::kI32 : DType::kI64;
+  const Scalar none = Scalar::Highest(type);
   const Value taps = pool.Unfold(x, IdentityOf(Fn::kMax, x.dtype()));
-  const Value candidates = Select(Equal(taps, y) | IsNan(taps),
-                                  pool.Unfold(FlatPositions(x, false), none),
-                                  Full(node.builder(), none));
-  const Value first = Squeeze(Reduce(Fn::kMin, candidates, {0}), {0});
-  if (!column_major) return {y, first};
-  return {y, Take(Reshape(FlatPositions(x, true), {x.elements()}), first, 0)};
+  const Value positions = Cast(PlanePositions(builder, field, false), type);
+  const Value candidates =
+      Select(Equal(taps, y) | IsNan(taps), pool.Unfold(positions, none),
+             Full(builder, none));
+  Value first = Squeeze(Reduce(Fn::kMin, candidates, {0}), {0});
+  if (column_major) {
+    first =
+        Take(Reshape(PlanePositions(builder, field, true), {plane}), first, 0);
+  }
+  const Value planes =
+      Reshape(Iota(builder, {x.dim(0) * x.dim(1)}, 0), SubShape(x, 0, 2));
+  return {y, Cast(first, DType::kI64) +
+                 AlignAt(planes * static_cast<double>(plane), 0, x.rank())};
 }
 
 Value MaxUnpool(Node& node) {

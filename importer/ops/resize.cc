@@ -226,7 +226,9 @@ Value Resize(Node& node) {
     const bool fits = sizes[i] >= 0 && sizes[i] <= kMaxTableSize &&
                       (axis.from > 0 || sizes[i] == 0);
     if (!node.Check(fits || axis.scale() == 1, "cannot resize axis ",
-                    axis.index, " of ", x.type(), " to ", sizes[i])) {
+                    axis.index, " of ", x.type(), " to ", sizes[i],
+                    ": an empty axis stays empty, and the limit for others is ",
+                    kMaxTableSize)) {
       break;
     }
     axis.to = static_cast<int64_t>(sizes[i]);

@@ -49,6 +49,26 @@ def test_ops_with_several_outputs():
         check_node("MaxPool", 12, [np.round(X)], 2, storage_order=order, **window)
 
 
+@pytest.mark.parametrize("size", [1, 2, 5, 11])
+@pytest.mark.parametrize("stride", [1, 3])
+@pytest.mark.parametrize("include", [0, 1])
+def test_average_pool_divisors_at_the_edges(size, stride, include):
+    window = {"kernel_shape": [4], "pads": [3, 2], "strides": [stride], "ceil_mode": 1}
+    check_node("AveragePool", 22, [floats(1, 2, size)], count_include_pad=include, **window)
+
+
+def test_estimating_a_pool_does_not_cost_by_the_element():
+    model = parse("""g (float[1, 1, 4294967296] x) => (float[1, 1, N] y) {
+        y = AveragePool<kernel_shape = [3], pads = [1, 1]>(x) }""")
+    assert not tw.estimate(model)["fits"]
+
+
+def test_the_indices_of_a_large_max_pool_fit():
+    model = parse("""g (float[8, 64, 224, 224] x) => (float[] y, int64[] i) {
+        y, i = MaxPool<kernel_shape = [8, 8], strides = [8, 8]>(x) }""")
+    assert tw.estimate(model)["fits"]
+
+
 @pytest.mark.parametrize(
     ("equation", "shapes"),
     [
@@ -258,6 +278,7 @@ def test_nonzero_of_a_shape_is_folded():
         ("MaxPool", [X], {}, '"kernel_shape" is missing'),
         ("Reshape", [X, ints(7, -1)], {}, "cannot reshape"),
         ("Resize", [X, None, F32([2])], {}, "a scale or a size for each of 4 axes"),
+        ("Resize", [floats(2), None, None, ints(2**24 + 1)], {}, "the limit .* is 16777216"),
         ("Softmax", [X], {"axis": 1.5}, "is of type float, not int"),
         ("Dropout", [X, F32(0.5), np.True_], {}, "random numbers"),
     ],
