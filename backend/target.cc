@@ -44,8 +44,8 @@ class FirstError : public pb::io::ErrorCollector {
 std::pair<double, double> RangeOf(std::string_view field) {
   if (field == "tiles") return {1, kMaxTiles};
   if (field == "tile_bytes") return {1, kMaxTileBytes};
-  if (field == "clock_hz" || field == "host_bytes_per_second")
-    return {1e3, 1e15};
+  if (field == "host_bytes_per_second") return {1e6, 1e15};
+  if (field == "clock_hz") return {1e6, 1e12};
   if (field.ends_with("_code_bytes")) return {0, 1 << 24};
   if (field.ends_with("_cycles") || field.ends_with("setup_instructions")) {
     return {0, 1 << 20};
@@ -128,6 +128,10 @@ absl::StatusOr<Target> LoadTarget(std::string_view name_or_path) {
 absl::StatusOr<Target> ParseTarget(std::string_view text) {
   if (text.find('\0') != std::string_view::npos) {
     return Invalid("this is not UTF-8 text. Save it as UTF-8");
+  }
+  if (text.find('\r') != std::string_view::npos &&
+      text.find('\n') == std::string_view::npos) {
+    return Invalid("its lines end in CR alone. Save it with LF or CRLF");
   }
   Target target;
   FirstError error;

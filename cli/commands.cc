@@ -16,12 +16,6 @@
 namespace tilewright {
 namespace {
 
-void Print(const Profile& profile, bool json) {
-  for (const std::string& warning : profile.warnings())
-    std::cerr << "warning: " << warning << "\n";
-  std::cout << (json ? ToJson(profile) : Summarise(profile)) << std::flush;
-}
-
 absl::Status CheckAgainstHost(const Model& model, Options options,
                               const TensorMap& feeds, const TensorMap& outputs,
                               std::ostream& out) {
@@ -49,7 +43,7 @@ absl::Status CheckAgainstHost(const Model& model, Options options,
 
 absl::Status RunAndReport(const Model& model, Options options, TensorMap feeds,
                           const RunFlags& flags) {
-  ABSL_RETURN_IF_ERROR(CheckShapeOptions(model, options));
+  ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
   // The feeds' shapes are the ones to compile for.
   ABSL_RETURN_IF_ERROR(BindInputs(model, options, feeds).status());
   for (const auto& [name, tensor] : feeds)
@@ -65,7 +59,7 @@ absl::Status RunAndReport(const Model& model, Options options, TensorMap feeds,
   if (!flags.output_folder.empty())
     ABSL_RETURN_IF_ERROR(WriteOutputs(flags.output_folder, outputs));
   ABSL_ASSIGN_OR_RETURN(const Profile profile, session.Report());
-  Print(profile, flags.json);
+  ABSL_RETURN_IF_ERROR(PrintVerdict(profile, flags.json));
   if (!flags.check) return absl::OkStatus();
   return CheckAgainstHost(model, options, feeds, outputs,
                           flags.json ? std::cerr : std::cout);
@@ -75,16 +69,22 @@ absl::Status RunAndReport(const Model& model, Options options, TensorMap feeds,
 
 absl::Status RunCommand(const Model& model, const Options& options,
                         TensorMap feeds, const RunFlags& flags) {
-  absl::Status status = RunAndReport(model, options, std::move(feeds), flags);
-  if (const std::optional<Profile> misfit = MisfitOf(status))
-    Print(*misfit, flags.json);
-  return status;
+  const absl::Status status =
+      RunAndReport(model, options, std::move(feeds), flags);
+  const std::optional<Profile> misfit = MisfitOf(status);
+  return misfit ? PrintVerdict(*misfit, flags.json) : status;
 }
 
 absl::Status EstimateCommand(const Model& model, const Options& options,
                              const TensorMap& feeds, bool json) {
   ABSL_ASSIGN_OR_RETURN(const Profile profile, Estimate(model, options, feeds));
-  Print(profile, json);
+  return PrintVerdict(profile, json);
+}
+
+absl::Status PrintVerdict(const Profile& profile, bool json) {
+  for (const std::string& warning : profile.warnings())
+    std::cerr << "warning: " << warning << "\n";
+  std::cout << (json ? ToJson(profile) : Summarise(profile)) << std::flush;
   return profile.fits() ? absl::OkStatus() : DoesNotFit(profile);
 }
 

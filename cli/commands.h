@@ -30,6 +30,9 @@ absl::Status RunCommand(const Model& model, const Options& options,
 absl::Status EstimateCommand(const Model& model, const Options& options,
                              const TensorMap& feeds, bool json);
 
+// Prints the report. One of a model that doesn't fit is also an error.
+absl::Status PrintVerdict(const Profile& profile, bool json);
+
 // Lists the presets or, given a name, prints one.
 absl::Status TargetsCommand(const std::string& name);
 

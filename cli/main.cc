@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "cli/commands.h"
 #include "cli/tensor_files.h"
+#include "cli/train_command.h"
 
 namespace tilewright {
 namespace {
@@ -19,6 +20,8 @@ struct Flags {
   std::vector<std::string> inputs;
   Options options;
   RunFlags run;
+  TrainFlags train;
+  bool estimate_training = false;
 };
 
 // Reads NAME=1,2,3. The name may hold "=".
@@ -51,11 +54,6 @@ void AddCommonFlags(CLI::App& command, Flags& flags) {
       .add_option("--target", flags.target,
                   "A preset or a target file; mk2 by default")
       ->type_name("NAME|FILE");
-  command
-      .add_option("--input", flags.inputs,
-                  "An input, from .npy, .npz or ONNX .pb")
-      ->type_name("NAME=FILE")
-      ->allow_extra_args(false);
   command
       .add_option_function<Texts>(
           "--dim",
@@ -98,13 +96,115 @@ void AddCommonFlags(CLI::App& command, Flags& flags) {
       ->type_name("DIR");
 }
 
-absl::Status RunOnModel(Flags& flags, bool estimate) {
+void AddInputFlag(CLI::App& command, Flags& flags) {
+  command
+      .add_option("--input", flags.inputs,
+                  "An input, from .npy, .npz or ONNX .pb")
+      ->type_name("NAME=FILE")
+      ->allow_extra_args(false);
+}
+
+// These go in a group, so that `estimate` can tie them to --train.
+CLI::App& AddTrainingFlags(CLI::App& parent, TrainFlags& flags) {
+  CLI::App& command = *parent.add_option_group("Training");
+  TrainingOptions& training = flags.training;
+  OptimizerSpec& optimizer = training.optimizer;
+  command.add_option("--loss", flags.loss,
+                     "cross-entropy, mse, or a scalar of the model");
+  command.add_option("--prediction", flags.prediction,
+                     "What the loss is of; the first output by default");
+  command.add_option("--labels", flags.labels,
+                     "The name of the labels or targets; labels by default");
+  command.add_option("--ignore-index", flags.ignore_index,
+                     "A label that doesn't count");
+  command.add_option(
+      "--optimizer", optimizer.kind,
+      "sgd, adam, adamw, adamax, lamb, adagrad, rmsprop or adadelta");
+  command.add_option_function<double>(
+      "--lr", [&](double lr) { optimizer.settings.push_back({"lr", lr}); },
+      "The learning rate");
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--set",
+          [&](const std::vector<std::string>& texts) {
+            for (const std::string& text : texts) {
+              const std::pair<std::string, std::string> parts =
+                  absl::StrSplit(text, absl::MaxSplits('=', 1));
+              OptimizerSetting& setting =
+                  optimizer.settings.emplace_back(parts.first);
+              if (!absl::SimpleAtod(parts.second, &setting.value)) {
+                throw CLI::ValidationError("--set",
+                                           "expected NAME=0.9, found " + text);
+              }
+            }
+          },
+          "A hyper-parameter, by PyTorch's name; a switch is 0 or 1")
+      ->type_name("NAME=X")
+      ->allow_extra_args(false);
+  command.add_option_function<double>(
+      "--clip-norm",
+      [&](double norm) { optimizer.clip_groups.push_back({norm}); },
+      "The greatest norm of all gradients together");
+  command.add_option("--batches-per-step", training.batches_per_step,
+                     "Updates in one loop on the device");
+  command.add_option("--accumulation", training.accumulation,
+                     "Micro-batches in one update");
+  command.add_option("--freeze", training.frozen, "Weights not to train")
+      ->type_name("GLOB")
+      ->allow_extra_args(false);
+  command
+      .add_option("--training-mode", training.training_mode,
+                  "Overrides the mode of batch norm and dropout")
+      ->type_name("on|off");
+  return command;
+}
+
+void AddScheduleFlags(CLI::App& command, TrainFlags& flags) {
+  command
+      .add_option(
+          "--data", flags.data,
+          "A folder of NAME.npy, or an .npz, with the inputs and labels")
+      ->type_name("DIR")
+      ->required();
+  command.add_option("--batch", flags.batch, "Samples in a micro-batch")
+      ->check(CLI::PositiveNumber);
+  command
+      .add_option("--epochs", flags.schedule.epochs,
+                  "In all, counting those before --resume")
+      ->check(CLI::PositiveNumber);
+  command.add_option("--seed", flags.training.seed,
+                     "For shuffling and dropout");
+  CLI::Option* checkpoint =
+      command
+          .add_option("--checkpoint", flags.schedule.checkpoint,
+                      "Written after each epoch, and on Ctrl-C")
+          ->type_name("FILE");
+  command
+      .add_option("--checkpoint-every", flags.schedule.checkpoint_every,
+                  "Also write it after this many steps")
+      ->check(CLI::PositiveNumber)
+      ->needs(checkpoint);
+  command.add_flag("--resume", flags.resume, "Go on from the checkpoint")
+      ->needs(checkpoint);
+  command
+      .add_option("--export", flags.export_path,
+                  "Write the trained model as ONNX")
+      ->type_name("FILE");
+}
+
+absl::Status RunOnModel(Flags& flags, const std::string& command) {
   ABSL_ASSIGN_OR_RETURN(flags.options.target, LoadTarget(flags.target));
   ABSL_ASSIGN_OR_RETURN(const Model model, Model::Load(flags.model));
   ABSL_ASSIGN_OR_RETURN(TensorMap feeds, ReadInputs(model, flags.inputs));
-  return estimate
-             ? EstimateCommand(model, flags.options, feeds, flags.run.json)
-             : RunCommand(model, flags.options, std::move(feeds), flags.run);
+  const bool json = flags.run.json;
+  if (command == "run")
+    return RunCommand(model, flags.options, std::move(feeds), flags.run);
+  if (command == "train")
+    return TrainCommand(model, flags.options, flags.train, json);
+  return flags.estimate_training
+             ? EstimateTrainingCommand(model, flags.options, feeds, flags.train,
+                                       json)
+             : EstimateCommand(model, flags.options, feeds, json);
 }
 
 int Main(int argc, char** argv) {
@@ -121,6 +221,7 @@ int Main(int argc, char** argv) {
 
   CLI::App& run = *app.add_subcommand("run", "Run a model on the simulator");
   AddCommonFlags(run, flags);
+  AddInputFlag(run, flags);
   run.add_option("--output", flags.run.output_folder,
                  "Write each output as NAME.npy")
       ->type_name("DIR");
@@ -136,8 +237,24 @@ int Main(int argc, char** argv) {
   CLI::App& estimate = *app.add_subcommand(
       "estimate", "Find fit and cycles, computing no values");
   AddCommonFlags(estimate, flags);
+  AddInputFlag(estimate, flags);
+  CLI::Option* of_training = estimate.add_flag(
+      "--train", flags.estimate_training, "Of a training step; needs no data");
+  for (CLI::Option* option :
+       AddTrainingFlags(estimate, flags.train).get_options()) {
+    if (option->get_name() != "--help") option->needs(of_training);
+  }
   estimate.footer(
       "Example: tilewright estimate resnet50.onnx --dim batch=4 --target mk1");
+
+  CLI::App& train =
+      *app.add_subcommand("train", "Train a model on the simulator");
+  AddCommonFlags(train, flags);
+  AddScheduleFlags(train, flags.train);
+  AddTrainingFlags(train, flags.train);
+  train.footer(
+      "Example: tilewright train cnn.onnx --data digits --batch 32 --optimizer "
+      "adamw --lr 0.003 --epochs 8 --checkpoint run.ckpt --resume");
 
   std::string preset;
   CLI::App& targets =
@@ -150,8 +267,9 @@ int Main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kDone : kBadUsage;
   }
-  return Finish(targets.parsed() ? TargetsCommand(preset)
-                                 : RunOnModel(flags, estimate.parsed()));
+  return Finish(targets.parsed()
+                    ? TargetsCommand(preset)
+                    : RunOnModel(flags, app.get_subcommands()[0]->get_name()));
 }
 
 }  // namespace

@@ -83,6 +83,30 @@ absl::StatusOr<TensorMap> ReadInputs(const Model& model,
   return feeds;
 }
 
+absl::StatusOr<TensorMap> ReadData(const std::string& path,
+                                   absl::Span<const std::string> names) {
+  TensorMap data;
+  if (!path.ends_with(".npz")) {
+    for (const std::string& name : names) {
+      const auto file =
+          std::filesystem::path(path) / (FileStem(name, 0) + ".npy");
+      ABSL_ASSIGN_OR_RETURN(const std::vector<NamedTensor> tensors,
+                            ReadTensors(file));
+      data[name] = tensors[0].tensor;
+    }
+    return data;
+  }
+  ABSL_ASSIGN_OR_RETURN(const std::vector<NamedTensor> arrays,
+                        ReadTensors(path));
+  for (const std::string& name : names) {
+    const auto array = std::ranges::find(arrays, name, &NamedTensor::name);
+    if (array == arrays.end())
+      return Invalid(Quoted(path), " has no array ", Quoted(name));
+    data[name] = array->tensor;
+  }
+  return data;
+}
+
 absl::Status WriteOutputs(const std::string& folder, const TensorMap& outputs) {
   int64_t position = 0;
   for (const auto& [name, tensor] : outputs) {

@@ -1,4 +1,4 @@
-// The files behind --input and --output.
+// The files behind --input, --data and --output.
 
 #pragma once
 
@@ -13,6 +13,10 @@ namespace tilewright {
 // or the one tensor of a model with one input.
 absl::StatusOr<TensorMap> ReadInputs(const Model& model,
                                      absl::Span<const std::string> arguments);
+
+// Reads the named tensors from a folder of NAME.npy files, or from an .npz.
+absl::StatusOr<TensorMap> ReadData(const std::string& path,
+                                   absl::Span<const std::string> names);
 
 // Writes NAME.npy for each, with what a file name can't safely hold as %XX.
 absl::Status WriteOutputs(const std::string& folder, const TensorMap& outputs);

@@ -10,14 +10,16 @@ absl::Status CheckShape(DimSpan shape, int max_rank) {
   if (shape.size() > max_rank) {
     return Invalid("rank ", shape.size(), " is over the limit of ", max_rank);
   }
+  // Lowering also pads a little.
+  const int64_t most = max_rank > kMaxRank ? 4 * kMaxElements : kMaxElements;
   int64_t elements = 1;  // Of the axes that aren't empty.
   for (const int64_t size : shape) {
     if (size < 0) {
       return Invalid("the shape ", ToString(shape), " has a negative size");
     }
-    if (size > kMaxElements / elements) {
+    if (size > most / elements) {
       return Invalid("the shape ", ToString(shape), " is over the limit of ",
-                     kMaxElements, " elements");
+                     most, " elements");
     }
     elements *= std::max<int64_t>(size, 1);
   }

@@ -56,6 +56,11 @@ SourceId Emitter::Read(BufferId buffer) {
 }
 
 SourceId Emitter::Apply(const View& view, SourceId source) {
+  const auto* last = std::get_if<View>(&program_.sources[source].how);
+  if (last != nullptr && std::holds_alternative<op::Reshape>(*last) &&
+      std::holds_alternative<op::Reshape>(view)) {
+    source = program_.sources[source].operands[0];
+  }
   const TensorType from = type(source);
   const TensorType to{from.dtype, ShapeAfter(view, from.shape)};
   return to == from && KeepsOrder(view) ? source : Add({to, view, {source}});

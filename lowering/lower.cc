@@ -27,6 +27,23 @@ constexpr int kMaxViewDepth = 32;
 template <typename T, typename... Kinds>
 concept OneOf = (std::is_same_v<T, Kinds> || ...);
 
+// How far along `axis` the results of an op are read.
+int64_t PrefixUsed(const Graph& graph, const Op& op, int64_t axis) {
+  const int64_t length = graph.type(op.results[0]).shape[axis];
+  int64_t used = 1;
+  for (const ValueId result : op.results) {
+    if (graph.is_output(result)) return length;
+    for (const OpId user : graph.users(result)) {
+      const auto* slice = graph.op(user).As<op::Slice>();
+      if (slice == nullptr) return length;
+      used =
+          std::max(used, slice->starts[axis] +
+                             (slice->sizes[axis] - 1) * slice->steps[axis] + 1);
+    }
+  }
+  return used;
+}
+
 Layer LayerOf(const Op& op) { return {op.origin.node, op.origin.op_type}; }
 
 // Runs the tasks of one graph.
@@ -101,6 +118,44 @@ class GraphLowering {
     return input - inputs.begin();
   }
 
+  // Whether a value is a carried input, perhaps reshaped, that only one op
+  // reads.
+  bool IsLastUseOfCarried(ValueId value) const {
+    while (graph_.users(value).size() == 1 && !graph_.is_output(value)) {
+      const Op& producer = graph_.producer(value);
+      if (!producer.Is<op::Reshape>()) {
+        const std::optional<size_t> position = CarriedPosition(value);
+        return position && BufferOf(value) == carried_[*position];
+      }
+      value = producer.operands[0];
+    }
+    return false;
+  }
+
+  std::optional<Layout> CreatorOf(const Graph& graph, ValueId value) const {
+    return FindCreator(graph, value,
+                       [&](const Graph& owner, const Op& user, int operand) {
+                         return WishFor(owner, user, operand);
+                       });
+  }
+
+  // Moves computed tensors, once, to where the body wants them on every trip.
+  Sources WithFixedAtHome(const op::Loop& loop, const Op& op, Sources in) {
+    for (size_t i = loop.body->outputs().size(); i < in.size(); ++i) {
+      const std::vector<BufferId> buffers = emitter_.program().BuffersOf(in[i]);
+      const Buffer& first = emitter_.program().buffers[buffers[0]];
+      if (first.kind != BufferKind::kActivation ||
+          graph_.producer(op.operands[i]).Is<op::Input>())
+        continue;
+      if (const std::optional<Layout> home =
+              CreatorOf(*loop.body, loop.body->inputs()[i])) {
+        in[i] = emitter_.Read(
+            Materialise(emitter_, in[i], emitter_.Rotated(*home)));
+      }
+    }
+    return in;
+  }
+
   std::optional<Wish> WishFor(const Graph& graph, const Op& op,
                               int operand) const {
     if (op.Is<op::Conv>() || op.Is<op::Matmul>())
@@ -114,11 +169,7 @@ class GraphLowering {
   absl::Status Run(const task::CreateTensor& task) {
     const Op& op = graph_.producer(task.value);
     const TensorType& type = graph_.type(task.value);
-    std::optional<Layout> layout =
-        FindCreator(graph_, task.value,
-                    [&](const Graph& graph, const Op& user, int operand) {
-                      return WishFor(graph, user, operand);
-                    });
+    std::optional<Layout> layout = CreatorOf(graph_, task.value);
     if (!layout)
       layout = Spread(emitter_, type.shape, Permutation::Identity(type.rank()));
     const bool is_input = op.Is<op::Input>();
@@ -221,12 +272,8 @@ class GraphLowering {
       emitter_.set_layer(LayerOf(op));
       return outputs;
     };
-    // So that a loop over state needs no second copy of it.
-    auto is_last_use_of_carried = [&](size_t operand) {
-      const ValueId value = op.operands[operand];
-      const std::optional<size_t> position = CarriedPosition(value);
-      return position && BufferOf(value) == carried_[*position] &&
-             graph_.users(value).size() == 1 && !graph_.is_output(value);
+    auto may_overwrite = [&](size_t operand) {
+      return IsLastUseOfCarried(op.operands[operand]);
     };
     auto one = [](SourceId source) -> Result { return Sources{source}; };
     Emitter& e = emitter_;
@@ -242,13 +289,14 @@ class GraphLowering {
             },
             [&](const op::Scan& scan) { return one(EmitScan(e, scan, in[0])); },
             [&](const op::Sort& sort) -> Result {
-              return EmitSort(e, sort, in[0]);
+              return EmitSort(e, sort, in[0],
+                              PrefixUsed(graph_, op, sort.axis));
             },
             [&](const OneOf<op::Conv, op::Matmul> auto&) {
               return one(convs_.Emit(graph_, op, in));
             },
             [&](const UnaryView auto& view) {
-              return one(e.Apply(view, in[0]));
+              return one(EmitView(e, view, in[0]));
             },
             [&](const op::Concat& concat) {
               return one(e.Concat(concat.tiling, in));
@@ -262,7 +310,8 @@ class GraphLowering {
             },
             [&](const op::Gather&) { return one(EmitGather(e, in[0], in[1])); },
             [&](const op::Scatter& scatter) {
-              return one(EmitScatter(e, scatter, in[0], in[1], in[2]));
+              return one(EmitScatter(e, scatter, in[0], in[1], in[2],
+                                     may_overwrite(0)));
             },
             [&](const op::Receive&) {
               return one(EmitReceive(e, in[0], in[1]));
@@ -274,7 +323,8 @@ class GraphLowering {
               return EmitIf(e, branch, in, lower_body);
             },
             [&](const op::Loop& loop) {
-              return EmitLoop(e, loop, in, is_last_use_of_carried, lower_body);
+              return EmitLoop(e, loop, WithFixedAtHome(loop, op, in),
+                              may_overwrite, lower_body);
             },
             [&](const OneOf<op::Input, op::Constant> auto&) -> Result {
               return absl::InternalError(

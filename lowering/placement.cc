@@ -131,6 +131,26 @@ BufferId FetchRepeated(Emitter& emitter, SourceId source,
                        Collapsed(layout, axes));
 }
 
+SourceId EmitView(Emitter& emitter, const View& view, SourceId source) {
+  auto repeats = [&](SourceId one) {
+    int64_t count = 1;
+    for (const int64_t axis : BroadcastAxes(emitter, one))
+      count *= emitter.shape(one)[axis];
+    return count;
+  };
+  constexpr int64_t kLongRepeat = 16;
+  const SourceId result = emitter.Apply(view, source);
+  if (!std::holds_alternative<op::Reshape>(view) ||
+      repeats(source) < kLongRepeat * repeats(result)) {
+    return result;
+  }
+  const Dims shape = emitter.shape(source);
+  const Layout layout = Spread(
+      emitter, shape, Permutation::Identity(static_cast<int>(shape.size())));
+  return emitter.Apply(view, emitter.Read(Materialise(
+                                 emitter, source, emitter.Rotated(layout))));
+}
+
 void CopyInto(Emitter& emitter, SourceId source, BufferId buffer) {
   if (BroadcastAxes(emitter, source).empty()) {
     emitter.Copy(source, buffer);

@@ -33,6 +33,10 @@ Layout LayoutFor(Emitter& emitter, absl::Span<const SourceId> operands);
 // tile gets it once.
 BufferId FetchRepeated(Emitter& emitter, SourceId source, const Layout& layout);
 
+// Applies a view of the graph's. A reshape that would hide a long repeat, which
+// one tile would then have to send, gets a copy with the repeat made.
+SourceId EmitView(Emitter& emitter, const View& view, SourceId source);
+
 // Overwrites a buffer in a home layout with `source`, in a step of its own.
 void CopyInto(Emitter& emitter, SourceId source, BufferId buffer);
 

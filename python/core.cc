@@ -1,76 +1,16 @@
 // The Python extension. It passes plain values, and the package around it turns
 // them into numpy arrays and dicts.
 
-#include <tuple>
 #include <utility>
 
 #include "google/protobuf/text_format.h"
 #include "importer/tensor_proto.h"
-#include "nanobind/nanobind.h"
-#include "nanobind/ndarray.h"
-#include "nanobind/stl/filesystem.h"
-#include "nanobind/stl/map.h"
-#include "nanobind/stl/optional.h"
-#include "nanobind/stl/string.h"
-#include "nanobind/stl/tuple.h"
-#include "nanobind/stl/vector.h"
+#include "python/binding.h"
 #include "report/json.h"
 #include "runtime/inference_session.h"
-#include "runtime/misfit.h"
 
 namespace tilewright {
 namespace {
-
-namespace nb = nanobind;
-
-// An element type's name, a shape, and row-major bytes.
-using Feed = std::tuple<
-    std::string, std::vector<int64_t>,
-    nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>>;
-using Feeds = std::map<std::string, Feed>;
-
-void Check(const absl::Status& status) {
-  if (status.ok()) return;
-  const std::optional<Profile> misfit = MisfitOf(status);
-  const nb::bytes message(status.message().data(), status.message().size());
-  nb::module_::import_("tilewright._errors")
-      .attr("fail")(message, misfit ? ToJson(*misfit) : "");
-}
-
-// Calls `work` without the interpreter's lock, and raises its error.
-template <typename Work>
-auto Call(Work work) {
-  auto result = [&] {
-    const nb::gil_scoped_release unlocked;
-    return work();
-  }();
-  Check(result.status());
-  return *std::move(result);
-}
-
-TensorMap ToTensors(const Feeds& feeds) {
-  TensorMap tensors;
-  for (const auto& [name, feed] : feeds) {
-    const auto& [dtype, shape, bytes] = feed;
-    const TensorType type{ParseDType(dtype).value_or(DType::kU8),
-                          {shape.begin(), shape.end()}};
-    Check(InContext(CheckHostTensor(type), name));
-    tensors[name] = Tensor::FromBytes(
-        type, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-  }
-  return tensors;
-}
-
-nb::dict FromTensors(const TensorMap& tensors) {
-  nb::dict arrays;
-  for (const auto& [name, tensor] : tensors) {
-    arrays[nb::cast(name)] = nb::make_tuple(
-        absl::StrCat(tensor.dtype()),
-        std::vector(tensor.shape().begin(), tensor.shape().end()),
-        nb::bytearray(tensor.data(), tensor.bytes().size()));
-  }
-  return arrays;
-}
 
 nb::list Describe(const std::vector<Declaration>& declarations) {
   nb::list all;
@@ -128,6 +68,7 @@ Options MakeOptions(Target target, std::map<std::string, int64_t> dims,
 
 void Bind(nb::module_& module) {
   BindTarget(module);
+  BindTraining(module);
   const nb::class_<Options> opaque(module, "Options");
   module.def("make_options", MakeOptions);
 

@@ -87,7 +87,13 @@ absl::StatusOr<Bindings> BindEach(const Model& model, const TensorMap& feeds) {
 
 }  // namespace
 
-absl::Status CheckShapeOptions(const Model& model, const Options& options) {
+absl::Status CheckOptions(const Model& model, const Options& options) {
+  if (options.threads < 0 || options.threads > kMaxThreads) {
+    return Invalid("threads is ", options.threads, ", but must be from 1 to ",
+                   kMaxThreads);
+  }
+  ABSL_RETURN_IF_ERROR(InContext(CheckTarget(options.target), "the target"));
+
   for (const auto& [name, shape] : options.shapes) {
     ABSL_ASSIGN_OR_RETURN(const Declaration* input, FindInput(model, name));
     ABSL_RETURN_IF_ERROR(CheckType(*input, {input->dtype, shape}));

@@ -14,8 +14,9 @@ namespace tilewright {
 
 using TensorMap = std::map<std::string, Tensor>;
 
-// Checks that the options' dims and shapes name things that the model has.
-absl::Status CheckShapeOptions(const Model& model, const Options& options);
+// Checks the options, and that their dims and shapes name things that the model
+// has.
+absl::Status CheckOptions(const Model& model, const Options& options);
 
 // Checks each feed, and that no input lacks one.
 absl::StatusOr<Bindings> BindFeeds(const Model& model, const TensorMap& feeds);

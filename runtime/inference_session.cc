@@ -6,18 +6,10 @@
 
 #include "runtime/joint_profile.h"
 #include "runtime/segment_cache.h"
+#include "support/text.h"
 
 namespace tilewright {
 namespace {
-
-absl::Status CheckOptions(const Model& model, const Options& options) {
-  if (options.threads < 0 || options.threads > kMaxThreads) {
-    return Invalid("threads is ", options.threads, ", but must be from 1 to ",
-                   kMaxThreads);
-  }
-  ABSL_RETURN_IF_ERROR(InContext(CheckTarget(options.target), "the target"));
-  return CheckShapeOptions(model, options);
-}
 
 Profile ProfileOf(const CompiledSegment& segment) {
   Profile profile = segment.executable->profile();
@@ -25,17 +17,62 @@ Profile ProfileOf(const CompiledSegment& segment) {
   return profile;
 }
 
+// Adds the segment's outputs to `bindings`.
+absl::Status RunSegment(CompiledSegment& segment, Bindings& bindings) {
+  std::vector<Tensor> inputs;
+  for (const std::string& name : segment.inputs) {
+    const std::optional<Tensor>& value = bindings.at(name).value;
+    if (!value) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "a shape depends on what the model computes, so the value of the "
+          "input ",
+          Quoted(name), " must be given"));
+    }
+    inputs.push_back(*value);
+  }
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> results,
+                        segment.executable->Run(inputs));
+  for (size_t i = 0; i < results.size(); ++i) {
+    bindings[segment.outputs[i].first] = {results[i].type(), results[i]};
+  }
+  return absl::OkStatus();
+}
+
+// An estimate runs nothing on the device, so where a shape in `segment` depends
+// on the results of earlier ones, the host computes them.
+absl::Status RunOnHostBefore(int segment, const Model& model, Options options,
+                             Bindings& bindings) {
+  options.backend = BackendKind::kHost;
+  SegmentCache cache(model, options);
+  const int left_out = model.segment_count() - segment;
+  for (int i = 0; i < cache.model().segment_count() - left_out; ++i) {
+    ABSL_ASSIGN_OR_RETURN(CompiledSegment * earlier, cache.Get(i, bindings));
+    ABSL_RETURN_IF_ERROR(RunSegment(*earlier, bindings));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Profile> EstimateWith(SegmentCache& cache, const Model& model,
                                      const Options& options,
                                      const TensorMap& feeds) {
   ABSL_ASSIGN_OR_RETURN(Bindings bindings, BindInputs(model, options, feeds));
   std::vector<Profile> profiles;
-  for (int i = 0; i < model.segment_count(); ++i) {
-    ABSL_ASSIGN_OR_RETURN(const CompiledSegment* segment,
-                          cache.Get(i, bindings));
+  for (int i = 0; i < cache.model().segment_count(); ++i) {
+    absl::StatusOr<CompiledSegment*> compiled = cache.Get(i, bindings);
+    if (absl::IsFailedPrecondition(compiled.status())) {
+      ABSL_RETURN_IF_ERROR(
+          RunOnHostBefore(i, cache.model(), options, bindings));
+      compiled = cache.Get(i, bindings);
+    }
+    ABSL_ASSIGN_OR_RETURN(const CompiledSegment* segment, compiled);
     for (const auto& [name, type] : segment->outputs)
       bindings.try_emplace(name, Binding{type});
-    profiles.push_back(ProfileOf(*segment));
+    Profile& profile = profiles.emplace_back(ProfileOf(*segment));
+    if (!segment->falls_back) continue;
+    for (const std::string& node : profile.host_ops()) {
+      profile.add_warnings("the estimate takes the result of " + Quoted(node) +
+                           " at its largest. A run counts what happens");
+    }
   }
   return JoinProfiles(profiles);
 }
@@ -86,28 +123,19 @@ const Model& InferenceSession::model() const { return state_->model; }
 absl::StatusOr<TensorMap> InferenceSession::Run(const TensorMap& feeds) {
   ABSL_ASSIGN_OR_RETURN(Bindings bindings, BindFeeds(model(), feeds));
   const std::scoped_lock lock(state_->turn);
-  TensorMap values = feeds;
   std::vector<Profile> profiles;
-  for (int i = 0; i < model().segment_count(); ++i) {
+  for (int i = 0; i < state_->cache.model().segment_count(); ++i) {
     ABSL_ASSIGN_OR_RETURN(CompiledSegment * segment,
                           state_->cache.Get(i, bindings));
-    std::vector<Tensor> inputs;
-    inputs.reserve(segment->inputs.size());
-    for (const std::string& name : segment->inputs)
-      inputs.push_back(values.at(name));
-    ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> results,
-                          segment->executable->Run(inputs));
-    for (size_t j = 0; j < results.size(); ++j) {
-      const std::string& name = segment->outputs[j].first;
-      values[name] = results[j];
-      bindings[name] = {results[j].type(), results[j]};
-    }
+    ABSL_RETURN_IF_ERROR(RunSegment(*segment, bindings));
     profiles.push_back(ProfileOf(*segment));
   }
   state_->last_run = JoinProfiles(profiles);
   TensorMap outputs;
-  for (const Declaration& output : model().outputs())
-    outputs[output.name] = values.at(output.name);
+  for (const Declaration& output : model().outputs()) {
+    if (const std::optional<Tensor>& value = bindings.at(output.name).value)
+      outputs[output.name] = *value;
+  }
   return outputs;
 }
 

@@ -42,7 +42,8 @@ class InferenceSession {
 
 // Fit and cycles, with no values computed and no tile memory allocated. A model
 // that doesn't fit is no error. `feeds` serve for their shapes, and for values
-// that decide a shape. Results of data-dependent size count at their largest.
+// that decide a shape, which the host computes if it must. Results of
+// data-dependent size count at their largest.
 absl::StatusOr<Profile> Estimate(const Model& model,
                                  const Options& options = {},
                                  const TensorMap& feeds = {});

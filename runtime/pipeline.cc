@@ -11,6 +11,7 @@
 #include "transforms/remove_dead.h"
 #include "transforms/remove_empty.h"
 #include "transforms/simplify_views.h"
+#include "transforms/split_dilated_input.h"
 
 namespace tilewright {
 
@@ -33,10 +34,34 @@ absl::StatusOr<Graph> Optimise(const Graph& graph, const Options& options) {
       {"remove_dead", RemoveDead},
       // Needs stored weights, and products with no epilogue yet.
       {"fold_batch_norm", FoldBatchNorm},
+      // After the passes that make dilated inputs, or that need a whole conv.
+      {"split_dilated_input", SplitDilatedInput},
       // Last, since it hides the ops that the others match.
       {"fuse_elementwise", FuseElementwise},
   };
   return RunPasses(graph, passes, options.dump_ir);
+}
+
+void AddAssumptions(const Graph& graph, std::vector<std::string>& assumptions) {
+  for (const Op& op : graph.ops()) {
+    auto assume = [&](std::string_view what) {
+      assumptions.push_back(absl::StrCat("the estimate counts ", what, " of ",
+                                         op.origin.ToString(),
+                                         ". A run counts what happens"));
+    };
+    if (op.Is<op::If>()) assume("both branches");
+    if (const auto* loop = op.As<op::Loop>()) {
+      const bool may_stop =
+          !loop->body->producer(loop->body->outputs()[0].value)
+               .Is<op::Constant>();
+      if (!loop->trips)
+        assume("one trip");
+      else if (may_stop)
+        assume(absl::StrCat("all ", *loop->trips, " trips"));
+    }
+    for (const GraphRef& body : BodiesOf(op.attrs))
+      AddAssumptions(*body, assumptions);
+  }
 }
 
 // The first budget assumes an even spread and little code. Where the program
@@ -79,7 +104,10 @@ Result LowerToFit(const Graph& graph, const Options& options, ThreadPool& pool,
 Result CompileGraph(const Graph& graph, const Options& options,
                     ThreadPool& pool, int64_t state) {
   ABSL_ASSIGN_OR_RETURN(const Graph optimised, Optimise(graph, options));
-  return LowerToFit(optimised, options, pool, state);
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Compiled> compiled,
+                        LowerToFit(optimised, options, pool, state));
+  AddAssumptions(optimised, compiled->assumptions);
+  return compiled;
 }
 
 }  // namespace tilewright

@@ -26,6 +26,8 @@ struct Compiled {
   Lowered lowered;
   Profiler profiler;
   std::vector<std::string> decisions;
+  // What an estimate takes for granted about loops and branches.
+  std::vector<std::string> assumptions;
 };
 
 // The options' target must outlive the result, which may not fit. `state` is as

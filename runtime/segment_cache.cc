@@ -6,7 +6,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/time/clock.h"
 #include "backend/host/host_backend.h"
-#include "runtime/simulator_backend.h"
+#include "runtime/backends.h"
 
 namespace tilewright {
 namespace {
@@ -28,9 +28,7 @@ bool Matches(const Bindings& key, const Bindings& bindings) {
 SegmentCache::SegmentCache(const Model& model, const Options& options)
     : model_(model),
       host_(MakeHostBackend()),
-      preferred_(options.backend == BackendKind::kHost
-                     ? MakeHostBackend()
-                     : MakeSimulatorBackend(options)),
+      preferred_(MakeBackend(options)),
       compiled_(model.segment_count()) {}
 
 absl::StatusOr<CompiledSegment*> SegmentCache::Get(int segment,
@@ -47,19 +45,33 @@ absl::StatusOr<CompiledSegment*> SegmentCache::Get(int segment,
   if (known != variants.end()) {
     variants.splice(variants.begin(), variants, known);
   } else {
+    const absl::Time start = absl::Now();
+    ABSL_ASSIGN_OR_RETURN(const ImportedSegment imported,
+                          model_.Import(segment, read));
+    if (imported.cut_before) {
+      Cut(segment, *imported.cut_before);
+      return Get(segment, bindings);
+    }
     ABSL_ASSIGN_OR_RETURN(CompiledSegment compiled,
-                          Compile(segment, std::move(read)));
+                          Compile(imported, std::move(read)));
+    compiled.notes.set_compile_seconds(
+        absl::ToDoubleSeconds(absl::Now() - start));
     variants.push_front(std::move(compiled));
     if (variants.size() > kMaxVariants) variants.pop_back();
   }
   return &variants.front();
 }
 
-absl::StatusOr<CompiledSegment> SegmentCache::Compile(int segment,
-                                                      Bindings bindings) {
-  const absl::Time start = absl::Now();
-  ABSL_ASSIGN_OR_RETURN(const ImportedSegment imported,
-                        model_.Import(segment, bindings));
+void SegmentCache::Cut(int segment, int cut_before) {
+  model_ = model_.Cut(segment, cut_before);
+  compiled_[segment].clear();
+  while (std::ssize(compiled_) < model_.segment_count()) {
+    compiled_.emplace(compiled_.begin() + segment);
+  }
+}
+
+absl::StatusOr<CompiledSegment> SegmentCache::Compile(
+    const ImportedSegment& imported, Bindings bindings) {
   const Graph& graph = imported.graph;
   CompiledSegment compiled{.key = std::move(bindings)};
   for (auto& [name, binding] : compiled.key) {
@@ -79,11 +91,14 @@ absl::StatusOr<CompiledSegment> SegmentCache::Compile(int segment,
       compiled.notes.add_host_op_reasons(status.message());
     }
   }
-  Backend& backend = compiled.notes.host_ops().empty() ? *preferred_ : *host_;
+  compiled.falls_back = !compiled.notes.host_ops().empty();
+  for (const auto& [node, reason] : imported.host_nodes) {
+    compiled.notes.add_host_ops(node);
+    compiled.notes.add_host_op_reasons(reason);
+  }
+  Backend& backend = compiled.falls_back ? *host_ : *preferred_;
   ABSL_ASSIGN_OR_RETURN(compiled.executable,
                         backend.Compile(graph, /*state=*/0));
-  compiled.notes.set_compile_seconds(
-      absl::ToDoubleSeconds(absl::Now() - start));
   return compiled;
 }
 

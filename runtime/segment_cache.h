@@ -21,6 +21,7 @@ struct CompiledSegment {
   std::vector<std::string> inputs;
   std::vector<std::pair<std::string, TensorType>> outputs;
   std::unique_ptr<Executable> executable;
+  bool falls_back = false;  // Whether the preferred backend can't run it.
   // What the profile says of it that its executable doesn't know.
   Profile notes;
 };
@@ -29,11 +30,16 @@ class SegmentCache {
  public:
   SegmentCache(const Model& model, const Options& options);
 
-  // The result lasts until this segment is asked for again.
+  // Get may cut its segment, so that the later ones have higher numbers here.
+  const Model& model() const { return model_; }
+
+  // The result lasts until the next call.
   absl::StatusOr<CompiledSegment*> Get(int segment, const Bindings& bindings);
 
  private:
-  absl::StatusOr<CompiledSegment> Compile(int segment, Bindings bindings);
+  absl::StatusOr<CompiledSegment> Compile(const ImportedSegment& imported,
+                                          Bindings bindings);
+  void Cut(int segment, int cut_before);
 
   Model model_;
   std::unique_ptr<Backend> host_;

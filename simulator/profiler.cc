@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "absl/numeric/int128.h"
 #include "backend/liveness.h"
 #include "backend/target.h"
 #include "simulator/memory.h"
@@ -14,6 +15,8 @@ namespace tilewright {
 namespace {
 
 constexpr size_t kListedBuffers = 8;
+// Counts stop here, so that their total is still exact as a JSON number.
+constexpr int64_t kMaxCount = int64_t{1} << 51;
 
 std::string_view NameOf(BufferKind kind) {
   if (kind == BufferKind::kConstant) return "constant";
@@ -104,11 +107,12 @@ Profile Profiler::ProfileOf(absl::Span<const int64_t> step_runs) const {
     const Step& step = program_.steps[at];
     const int64_t runs = step_runs.empty() ? step.assumed_runs : step_runs[at];
     for (StepCost* sum : {&all, &layers[step.layer]}) {
-      sum->sync += runs * costs_[at].sync;
-      sum->exchange += runs * costs_[at].exchange;
-      sum->host += runs * costs_[at].host;
-      sum->compute += runs * costs_[at].compute;
-      sum->macs += runs * costs_[at].macs;
+      for (const auto count :
+           {&StepCost::sync, &StepCost::exchange, &StepCost::host,
+            &StepCost::compute, &StepCost::macs}) {
+        sum->*count = static_cast<int64_t>(std::min<absl::int128>(
+            absl::int128(runs) * costs_[at].*count + sum->*count, kMaxCount));
+      }
       sum->peak_cycles += static_cast<double>(runs) * costs_[at].peak_cycles;
     }
   }

@@ -28,6 +28,16 @@ std::optional<Layout> UnwindAll(const Layout& layout,
   return after ? Unwind(*after, views[0], shape) : std::nullopt;
 }
 
+absl::Status CheckViews(absl::Span<const View> views, Dims shape) {
+  for (const View& view : views) {
+    ABSL_ASSIGN_OR_RETURN(
+        shape,
+        std::visit([&](const auto& op) { return ViewShape(op, shape); }, view));
+    ABSL_RETURN_IF_ERROR(CheckShape(shape, kMaxLoweredRank));
+  }
+  return absl::OkStatus();
+}
+
 // The first tile at which `source` lies in `layout`, if it does at any.
 std::optional<int64_t> FirstTileOf(const Emitter& emitter, SourceId source,
                                    const Layout& layout) {
@@ -53,6 +63,9 @@ absl::Status ConvLowering::Collect(const Graph& graph,
     if (!types.ok()) return InContext(types.status(), op.origin.ToString());
     ConvGeometry& geometry = geometries_[&op] = GeometryOf(graph, op);
     geometry.problem.types = *types;
+    ABSL_RETURN_IF_ERROR(
+        InContext(CheckViews(geometry.input, graph.type(op.operands[0]).shape),
+                  op.origin.ToString() + ": the padded input"));
     if (!geometry.all_zero) plans_.try_emplace(geometry.problem);
   }
   return absl::OkStatus();

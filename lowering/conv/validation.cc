@@ -20,7 +20,7 @@ absl::Status Require(const Target& target, std::string_view what,
   });
   return Invalid(
       "the target ", Quoted(target.name()), " has no ", what,
-      others.empty() ? "" : ". Targets that do: ", QuotedList(others));
+      others.empty() ? "" : ". Presets that do: ", QuotedList(others));
 }
 
 absl::Status RequireType(const Target& target, DType type) {

@@ -52,7 +52,7 @@ TEST_F(ValidationTest, AChangedChoiceWarnsOnce) {
 TEST_F(ValidationTest, AMissingTypeNamesTheTargetsThatHaveIt) {
   EXPECT_ERROR(
       Resolve("mk2", kF8E4M3FNUZ, kF16),
-      R"("mk2" has no f8e4m3fnuz arithmetic. Targets that do: "c600", "tiny")");
+      R"("mk2" has no f8e4m3fnuz arithmetic. Presets that do: "c600", "tiny")");
   EXPECT_ERROR(Resolve("mk1", kF16, kF16, {.inter_tile_partials = kBF16}),
                "inter_tile_partials: the target \"mk1\" has no bf16");
   EXPECT_ERROR(Resolve("c600", kF8E4M3FNUZ, kF32), "must give f16, not f32");

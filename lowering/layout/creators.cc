@@ -85,13 +85,7 @@ class Search {
     if (!candidate) return std::nullopt;
     Layout& wished = candidate->wish.layout;
     std::optional<Layout> layout = Unwind(wished, view, type.shape);
-    // What a slice leaves out piles up at its edges, which must stay modest.
-    constexpr int64_t kModestElements = 256;
-    if (!layout ||
-        Product(layout->LargestBlock()) >
-            std::max(4 * Product(wished.LargestBlock()), kModestElements)) {
-      return std::nullopt;
-    }
+    if (!layout) return std::nullopt;
     wished = *std::move(layout);
     candidate->covered = std::min(candidate->covered, type.elements());
     return candidate;

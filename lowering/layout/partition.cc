@@ -39,10 +39,27 @@ Layout Refine(Layout layout, int64_t pieces, int64_t min_elements,
               DimSpan whole_axes) {
   const Dims sizes = layout.LargestBlock();
   pieces = std::clamp<int64_t>(Product(sizes) / min_elements, 1, pieces);
+  int64_t inner = Product(sizes);  // What later axes can cut.
+  for (const int64_t axis : whole_axes) inner /= sizes[axis];
+  bool is_cut = false;
   for (const int64_t axis : layout.order.sources()) {
     if (absl::c_linear_search(whole_axes, axis)) continue;
     // The fewest cuts that give the smallest size leave most to the next axes.
-    const int64_t count = CeilDiv(sizes[axis], CeilDiv(sizes[axis], pieces));
+    auto fewest = [&](int64_t most) {
+      return CeilDiv(sizes[axis], CeilDiv(sizes[axis], most));
+    };
+    int64_t count = fewest(pieces);
+    inner /= sizes[axis];
+    // Cuts that use just over half of the pieces leave nothing to the next
+    // axes.
+    if (!is_cut && count * 4 < pieces * 3 && count * 2 > pieces) {
+      const int64_t half = fewest(pieces / 3 + 1);
+      const int64_t finer = CeilDiv(inner, pieces / half);
+      if (CeilDiv(sizes[axis], half) * finer * 5 <
+          CeilDiv(sizes[axis], count) * inner * 4)
+        count = half;
+    }
+    is_cut = is_cut || count > 1;
     pieces /= count;
     Parts finer;
     for (const Part& part : layout.axes[axis]) {

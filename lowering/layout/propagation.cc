@@ -146,7 +146,7 @@ std::optional<Layout> Propagate(const Layout& layout, const View& view,
 std::optional<Layout> Unwind(const Layout& layout, const View& view,
                              const Dims& from) {
   using Result = std::optional<Layout>;
-  return std::visit(
+  Result unwound = std::visit(
       absl::Overload([&](const op::Reshape&) { return Reshaped(layout, from); },
                      [&](const op::Permute& op) -> Result {
                        return Permuted(layout, op.from.Inverse());
@@ -165,6 +165,13 @@ std::optional<Layout> Unwind(const Layout& layout, const View& view,
                        return Sliced(layout, SliceOf(op, from));
                      }),
       view);
+  constexpr int64_t kModestElements = 256;
+  if (unwound &&
+      Product(unwound->LargestBlock()) >
+          std::max(4 * Product(layout.LargestBlock()), kModestElements)) {
+    return std::nullopt;
+  }
+  return unwound;
 }
 
 Dims ShapeAfter(const View& view, const Dims& operand) {

@@ -15,7 +15,7 @@ std::optional<Layout> Propagate(const Layout& layout, const View& view,
                                 const Dims& to);
 
 // The layout of a view's operand, of shape `from`, given its result's. Elements
-// that the view drops join the nearest block.
+// that the view drops join the nearest block, unless that would make it large.
 std::optional<Layout> Unwind(const Layout& layout, const View& view,
                              const Dims& from);
 

@@ -66,7 +66,8 @@ absl::StatusOr<Sources> EmitLoop(Emitter& emitter, const op::Loop& op,
   std::vector<BufferId> state;  // The go flag, then the carried values.
   for (size_t i = 0; i < op.body->outputs().size(); ++i) {
     const bool in_place =
-        emitter.IsOnHost(operands[i]) || (i > 0 && may_overwrite(i));
+        emitter.IsOnHost(operands[i]) ||
+        (i > 0 && may_overwrite(i) && emitter.BufferOf(operands[i]).valid());
     state.push_back(in_place ? emitter.BufferOf(operands[i])
                              : CopyToNew(emitter, operands[i]));
   }

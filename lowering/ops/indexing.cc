@@ -90,6 +90,15 @@ GatherPlan PlanGather(const Emitter& emitter, const TensorType& table,
   return {std::move(layout), best[kCount], best_cost};
 }
 
+// Cutting the rows doesn't cut the updates that a tile receives, so it is last.
+Layout ScatterLayout(const Emitter& emitter, const Dims& table, int64_t count) {
+  const Layout columns = Spread(
+      emitter, table, Permutation::Identity(3), {kRows},
+      CeilDiv(kMinBlockElements * table[kRows], std::max(count, table[kRows])));
+  return Refine(columns, emitter.tiles() / columns.block_count(),
+                16 * kMinBlockElements);
+}
+
 // The indices [batch, count] that each block of the table needs.
 Layout IndicesFor(const Layout& table, Parts count) {
   const Layout shared = Collapsed(table, {kRows, kWidth});
@@ -153,19 +162,16 @@ SourceId EmitGather(Emitter& emitter, SourceId table, SourceId indices) {
 }
 
 SourceId EmitScatter(Emitter& emitter, const op::Scatter& scatter,
-                     SourceId table, SourceId indices, SourceId updates) {
+                     SourceId table, SourceId indices, SourceId updates,
+                     bool may_overwrite) {
   const TensorType type = emitter.type(table);
   const int64_t count = emitter.shape(indices)[1];
-  // Cutting the rows doesn't cut the updates that a tile receives, so it is
-  // last.
-  const Layout columns =
-      Spread(emitter, type.shape, Permutation::Identity(3), {kRows},
-             CeilDiv(kMinBlockElements * type.shape[kRows],
-                     std::max(count, type.shape[kRows])));
+  const std::optional<Layout> home =
+      may_overwrite ? HomeOf(emitter, table) : std::nullopt;
   const Layout layout =
-      emitter.Rotated(Refine(columns, emitter.tiles() / columns.block_count(),
-                             16 * kMinBlockElements));
-  const BufferId out = Materialise(emitter, table, layout);
+      home ? *home : emitter.Rotated(ScatterLayout(emitter, type.shape, count));
+  const BufferId out =
+      home ? emitter.Fetch(table, layout) : Materialise(emitter, table, layout);
 
   const Dims block = layout.LargestBlock();
   const int64_t bytes = block[kBatch] * count *
@@ -182,7 +188,9 @@ SourceId EmitScatter(Emitter& emitter, const op::Scatter& scatter,
                  emitter.Fetch(updates, rows)},
                 {out}});
   }
-  return emitter.Read(out);
+  return emitter.program().buffers[out].kind == BufferKind::kAlias
+             ? table
+             : emitter.Read(out);
 }
 
 }  // namespace tilewright

@@ -15,7 +15,9 @@ Layout PreferredTableLayout(const Emitter& emitter, const TensorType& table,
 
 SourceId EmitGather(Emitter& emitter, SourceId table, SourceId indices);
 
+// With `may_overwrite`, updates the table where it lies.
 SourceId EmitScatter(Emitter& emitter, const op::Scatter& scatter,
-                     SourceId table, SourceId indices, SourceId updates);
+                     SourceId table, SourceId indices, SourceId updates,
+                     bool may_overwrite);
 
 }  // namespace tilewright

@@ -26,8 +26,15 @@ class Lines {
     std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
     axis_last_ = Permutation::ComesFrom(order).value();
     moved_shape_ = axis_last_.Apply(shape);
-    chunks_ = static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(
-        1, std::min(emitter.tiles() / count_, length_ / kMinChunk))));
+    // Enough to use the tiles, and to leave room for a vertex's copies of a
+    // chunk.
+    constexpr int64_t kBytesPerElement = 64;
+    const auto for_speed = std::bit_floor<uint64_t>(emitter.tiles() / count_);
+    const auto for_room = std::bit_ceil<uint64_t>(
+        length_ * kBytesPerElement / std::max<int64_t>(emitter.budget(), 1));
+    chunks_ = static_cast<int64_t>(std::min(
+        std::max(for_speed, for_room),
+        std::bit_floor<uint64_t>(std::max<int64_t>(1, length_ / kMinChunk))));
   }
 
   int64_t count() const { return count_; }
@@ -66,19 +73,49 @@ class Lines {
 Sources EmitAlongLast(Emitter& emitter, Vertex vertex,
                       const Sources& operands) {
   const Dims shape = emitter.shape(operands[0]);
-  const int rank = static_cast<int>(shape.size());
+  const op::Reshape matrix{{Product(shape) / shape.back(), shape.back()}};
   const Layout layout = emitter.Rotated(
-      Spread(emitter, shape, Permutation::Identity(rank), {rank - 1}));
+      Spread(emitter, matrix.shape, Permutation::Identity(2), {1}));
   Compute compute{std::move(vertex)};
   Sources results;
   for (const SourceId operand : operands) {
-    compute.inputs.push_back(emitter.Fetch(operand, layout));
+    compute.inputs.push_back(
+        emitter.Fetch(EmitView(emitter, matrix, operand), layout));
     compute.outputs.push_back(emitter.NewBuffer(
         BufferKind::kActivation, emitter.type(operand).dtype, layout));
-    results.push_back(emitter.Read(compute.outputs.back()));
+    results.push_back(emitter.Apply(op::Reshape{shape},
+                                    emitter.Read(compute.outputs.back())));
   }
   emitter.EndStep(std::move(compute));
   return results;
+}
+
+// Of values and positions [lines, chunks, chunk], gives [lines, length] whose
+// first `used` are the best of each line.
+Sources EmitBest(Emitter& emitter, const vertex::Sort& sort, Sources both,
+                 int64_t used) {
+  const Dims whole = emitter.shape(both[0]);
+  for (int64_t chunks = whole[1];;) {
+    both = EmitAlongLast(emitter, sort, both);
+    const Dims kept = {whole[0], chunks, used};
+    for (SourceId& one : both)
+      one = emitter.Apply(SliceOf(Box{{0, 0, 0}, kept}), one);
+    if (chunks == 1) break;
+    const auto joined =
+        std::min(chunks, static_cast<int64_t>(std::bit_floor<uint64_t>(
+                             std::max<int64_t>(2, kMinChunk / used))));
+    chunks /= joined;
+    for (SourceId& one : both)
+      one = emitter.Apply(op::Reshape{{whole[0], chunks, joined * used}}, one);
+  }
+  for (SourceId& one : both) {
+    one = emitter.Apply(op::Pad{{0, 0, 0},
+                                {0, 0, whole[1] * whole[2] - used},
+                                {0, 0, 0},
+                                {emitter.type(one).dtype, 0}},
+                        one);
+  }
+  return both;
 }
 
 // The two halves of `source` along an axis.
@@ -110,7 +147,7 @@ SourceId EmitScan(Emitter& emitter, const op::Scan& scan, SourceId source) {
   const Lines lines(emitter, type.shape, scan.axis);
   const Scalar identity = IdentityOf(scan.fn, type.dtype);
   if (lines.chunks() == 1) {
-    return lines.Restore(EmitAlongLast(emitter, vertex::Scan{scan.fn, 2},
+    return lines.Restore(EmitAlongLast(emitter, vertex::Scan{scan.fn, 1},
                                        {lines.Cut(source, identity)})[0]);
   }
   // The chunks' totals must not be rounded to a narrow type.
@@ -122,7 +159,7 @@ SourceId EmitScan(Emitter& emitter, const op::Scan& scan, SourceId source) {
     widen.Add({Fn::kCast, wide, {0}});
     chunks = EmitMap(emitter, widen, {chunks});
   }
-  chunks = EmitAlongLast(emitter, vertex::Scan{scan.fn, 2}, {chunks})[0];
+  chunks = EmitAlongLast(emitter, vertex::Scan{scan.fn, 1}, {chunks})[0];
   const SourceId earlier_totals = emitter.Apply(
       {SliceOf(Box{{0, 0, lines.chunk() - 1},
                    {lines.count(), lines.chunks() - 1, 1}}),
@@ -138,7 +175,8 @@ SourceId EmitScan(Emitter& emitter, const op::Scan& scan, SourceId source) {
   return lines.Restore(EmitMap(emitter, combine, {chunks, offsets}));
 }
 
-Sources EmitSort(Emitter& emitter, const op::Sort& sort, SourceId source) {
+Sources EmitSort(Emitter& emitter, const op::Sort& sort, SourceId source,
+                 int64_t used) {
   const TensorType type = emitter.type(source);
   const Lines lines(emitter, type.shape, sort.axis);
   // The filler sorts last, since its positions are past every real one.
@@ -152,8 +190,11 @@ Sources EmitSort(Emitter& emitter, const op::Sort& sort, SourceId source) {
       emitter.Apply({op::Reshape{{1, lines.chunks(), lines.chunk()}},
                      op::Broadcast{lines.shape()}},
                     EmitIota(emitter, lines.chunks() * lines.chunk()))};
-  if (lines.chunks() == 1)
-    both = EmitAlongLast(emitter, vertex::Sort{2, sort.descending}, both);
+  const vertex::Sort order{1, sort.descending};
+  if (lines.chunks() == 1 || used <= lines.chunk() / 2) {
+    both = EmitBest(emitter, order, both, used);
+    return {lines.Restore(both[0]), lines.Restore(both[1])};
+  }
   for (int64_t run = 1; run < lines.chunks(); run *= 2) {
     for (int64_t distance = run; distance >= 1; distance /= 2) {
       const op::Reshape pairs{{lines.count() * lines.chunks() / (2 * distance),
@@ -162,7 +203,7 @@ Sources EmitSort(Emitter& emitter, const op::Sort& sort, SourceId source) {
         one =
             Regroup(emitter, emitter.Apply(pairs, one), 1, 3, distance == run);
       }
-      both = EmitAlongLast(emitter, vertex::Sort{3, sort.descending}, both);
+      both = EmitAlongLast(emitter, order, both);
       for (SourceId& one : both)
         one = Regroup(emitter, one, 3, 1, distance == run);
     }

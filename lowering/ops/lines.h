@@ -12,7 +12,10 @@ namespace tilewright {
 // totals.
 SourceId EmitScan(Emitter& emitter, const op::Scan& scan, SourceId source);
 
-// Runs a bitonic network whose comparators sort two chunks together.
-Sources EmitSort(Emitter& emitter, const op::Sort& sort, SourceId source);
+// Only the first `used` of each line need be right. If that is few, keeps the
+// best of each chunk, round by round. Else runs a bitonic network whose
+// comparators sort two chunks together.
+Sources EmitSort(Emitter& emitter, const op::Sort& sort, SourceId source,
+                 int64_t used);
 
 }  // namespace tilewright

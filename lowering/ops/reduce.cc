@@ -51,6 +51,35 @@ Layout ChooseLayout(Emitter& emitter, const op::Reduce& reduce,
   return emitter.Rotated(moved);
 }
 
+// For a window too large for a tile: takes one axis at a time, and windows that
+// lie end to end along one as a reduction.
+std::optional<SourceId> EmitLargeWindow(Emitter& emitter,
+                                        const op::Window& window,
+                                        SourceId source, const Dims& result) {
+  const Dims shape = emitter.shape(source);
+  const Dims ones(shape.size(), 1);
+  const auto axis =
+      std::ranges::max_element(window.sizes) - window.sizes.begin();
+  op::Window first{window.fn, ones, ones, ones};
+  op::Window rest = window;
+  std::swap(first.sizes[axis], rest.sizes[axis]);
+  std::swap(first.strides[axis], rest.strides[axis]);
+  std::swap(first.dilations[axis], rest.dilations[axis]);
+  if (rest.sizes != ones || rest.strides != ones) {
+    return EmitWindow(emitter, rest, EmitWindow(emitter, first, source));
+  }
+  if (window.strides[axis] != window.sizes[axis] || window.dilations[axis] != 1)
+    return std::nullopt;
+  Box used{Dims(shape.size()), shape};
+  used.sizes[axis] = result[axis] * window.sizes[axis];
+  Dims apart = result;
+  apart.insert(apart.begin() + axis + 1, window.sizes[axis]);
+  const SourceId windows =
+      emitter.Apply({SliceOf(used), op::Reshape{apart}}, source);
+  return emitter.Apply(op::Reshape{result},
+                       EmitReduce(emitter, {window.fn, {axis + 1}}, windows));
+}
+
 }  // namespace
 
 SourceId EmitReduce(Emitter& emitter, const op::Reduce& reduce,
@@ -104,6 +133,12 @@ SourceId EmitWindow(Emitter& emitter, const op::Window& window,
                shape[axis] == type.shape[axis];
       })) {
     return EmitReduce(emitter, {window.fn, whole_axes}, source);
+  }
+
+  if (Product(spans) * BytesOf(type.dtype) > emitter.budget() / 2) {
+    if (const std::optional<SourceId> result =
+            EmitLargeWindow(emitter, window, source, shape))
+      return *result;
   }
 
   const Layout out = emitter.Rotated(

@@ -22,9 +22,10 @@ std::vector<TaskId> ReadersOf(
       const Op& op = graph.op(user);
       const bool is_new = readers.insert(task::LowerOp{user}).second;
       for (size_t i = 0; i < op.results.size(); ++i) {
-        // A loop may carry its operand in place.
-        if (op.Is<op::Loop>() ? op.operands[i + 1] == alias
-                              : is_new && IsView(op.attrs)) {
+        // A loop may carry its operand in place, and a scatter update it there.
+        if (op.Is<op::Loop>()
+                ? op.operands[i + 1] == alias
+                : is_new && (IsView(op.attrs) || op.Is<op::Scatter>())) {
           aliases.push_back(op.results[i]);
         }
       }

@@ -108,7 +108,7 @@ def test_partials_change_the_cycles_or_warn():
         "partials is f16, but products of f32 sum in f32 instead"
     ]
     with pytest.raises(
-        tw.Error, match=r'"the node" .* no bf16 arithmetic. Targets that do: "tiny"'
+        tw.Error, match=r'"the node" .* no bf16 arithmetic. Presets that do: "tiny"'
     ):
         tw.estimate(matmul(dtype=ml_dtypes.bfloat16)[0])
 

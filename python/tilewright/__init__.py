@@ -5,10 +5,61 @@ from types import ModuleType
 
 from tilewright._core import Target
 from tilewright._errors import DoesNotFit, Error
+from tilewright._estimate import estimate
+from tilewright._optimizers import (
+    SGD,
+    AdaDelta,
+    AdaGrad,
+    Adam,
+    AdaMax,
+    AdamW,
+    ClipNorm,
+    Const,
+    Lamb,
+    Optimizer,
+    RMSProp,
+)
 from tilewright._options import target
-from tilewright._session import InferenceSession, NodeArg, estimate
+from tilewright._session import InferenceSession, NodeArg
+from tilewright._training import TrainingSession
+from tilewright._training_options import (
+    All,
+    CrossEntropy,
+    EveryN,
+    Final,
+    MeanSquaredError,
+    Sum,
+    grad,
+)
 
-__all__ = ["DoesNotFit", "Error", "InferenceSession", "NodeArg", "Target", "estimate", "target"]
+__all__ = [
+    "SGD",
+    "AdaDelta",
+    "AdaGrad",
+    "AdaMax",
+    "Adam",
+    "AdamW",
+    "All",
+    "ClipNorm",
+    "Const",
+    "CrossEntropy",
+    "DoesNotFit",
+    "Error",
+    "EveryN",
+    "Final",
+    "InferenceSession",
+    "Lamb",
+    "MeanSquaredError",
+    "NodeArg",
+    "Optimizer",
+    "RMSProp",
+    "Sum",
+    "Target",
+    "TrainingSession",
+    "estimate",
+    "grad",
+    "target",
+]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -50,11 +50,11 @@ def _pack(name: str, value: ArrayLike) -> Packed:
     dtype = _NAMES.get(array.dtype.name)
     if dtype is None:
         raise Error(f'the input "{name}" is an array of {array.dtype}, which is not supported')
-    data = np.ascontiguousarray(array, _DTYPES[dtype]).reshape(-1).view(np.uint8)
+    data: NDArray[Any] = np.ascontiguousarray(array, _DTYPES[dtype]).reshape(-1).view(np.uint8)
     if dtype == "bool":
         data = np.minimum(data, 1)
     elif dtype in _MASKS:
-        data = data & _MASKS[dtype]
+        data = data & np.uint8(_MASKS[dtype])
     return dtype, array.shape, data
 
 
@@ -65,5 +65,8 @@ def pack_feeds(feeds: Mapping[str, ArrayLike]) -> dict[str, Packed]:
     return {name: _pack(name, value) for name, value in feeds.items()}
 
 
-def unpack(dtype: str, shape: list[int], data: bytearray) -> NDArray[Any]:
-    return np.frombuffer(data, _DTYPES[dtype]).reshape(shape)
+def unpack_all(tensors: Mapping[str, tuple[str, list[int], bytearray]]) -> dict[str, NDArray[Any]]:
+    return {
+        name: np.frombuffer(data, _DTYPES[dtype]).reshape(shape)
+        for name, (dtype, shape, data) in tensors.items()
+    }

@@ -21,7 +21,11 @@ class DoesNotFit(Error):
         return str(self.args[0])
 
 
+def parse_report(text: str) -> Report:
+    return dict(json.loads(text))
+
+
 def fail(message: bytes, misfit_report: str) -> NoReturn:
     """Raises an error of the extension's. A path in the message need not be UTF-8."""
     text = message.decode(errors="backslashreplace")
-    raise DoesNotFit(text, json.loads(misfit_report)) if misfit_report else Error(text)
+    raise DoesNotFit(text, parse_report(misfit_report)) if misfit_report else Error(text)

@@ -3,7 +3,7 @@
 import json
 import numbers
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 from tilewright import _core
@@ -13,7 +13,7 @@ TargetLike = _core.Target | str | os.PathLike[str]
 
 
 class Options(TypedDict, total=False):
-    """docs/python.md says what each means."""
+    """docs/api.md says what each means."""
 
     target: TargetLike
     chips: int
@@ -55,7 +55,7 @@ def target(base: TargetLike = "mk2", /, **fields: Any) -> _core.Target:
     return result
 
 
-def _count(what: str, value: object, least: int = 0, bits: int = 63) -> int:
+def count(what: str, value: object, least: int = 0, bits: int = 63) -> int:
     if not isinstance(value, numbers.Integral) or not least <= int(value) < 2**bits:
         raise Error(f"{what} must be a whole number of {least} or more, not {value!r}")
     return int(value)
@@ -70,20 +70,23 @@ def to_core(options: Options) -> _core.Options:
         if name in _CHOICES and value not in _CHOICES[name]:
             supported = ", ".join(map(repr, _CHOICES[name]))
             raise Error(f"{name}={value!r} is not supported. Supported: {supported}")
+    dims, shapes = options.get("dims") or {}, options.get("shapes") or {}
+    for name, sizes in (("dims", dims), ("shapes", shapes)):
+        if not isinstance(sizes, Mapping) or not all(isinstance(key, str) for key in sizes):
+            raise Error(f"{name} must be a dict by name, not {sizes!r}")
+    if not all(isinstance(shape, Iterable) for shape in shapes.values()):
+        raise Error(f'shapes is written as in {{"x": (1, 3)}}, not {shapes!r}')
     threads = options.get("threads")
     return _core.make_options(
         target(options.get("target", "mk2")),
+        {name: count(f"dims[{name!r}]", size) for name, size in dims.items()},
         {
-            name: _count(f"dims[{name!r}]", size)
-            for name, size in (options.get("dims") or {}).items()
-        },
-        {
-            name: [_count(f"each size in shapes[{name!r}]", size) for size in shape]
-            for name, shape in (options.get("shapes") or {}).items()
+            name: [count(f"each size in shapes[{name!r}]", size) for size in shape]
+            for name, shape in shapes.items()
         },
         options.get("partials") or "",
         options.get("backend") == "host",
         bool(options.get("checked")),
-        0 if threads is None else _count("threads", threads, least=1, bits=31),
+        0 if threads is None else count("threads", threads, least=1, bits=31),
         os.fspath(options.get("dump_ir") or ""),
     )

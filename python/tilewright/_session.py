@@ -1,25 +1,16 @@
-"""Running and estimating models."""
+"""Running models."""
 
-import json
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, Unpack, runtime_checkable
+from typing import Any, Unpack
 
 from numpy.typing import ArrayLike, NDArray
 
 from tilewright import _core
-from tilewright._arrays import pack_feeds, unpack
-from tilewright._errors import Error, Report
+from tilewright._arrays import pack_feeds, unpack_all
+from tilewright._errors import Error, Report, parse_report
+from tilewright._model import ModelLike, load
 from tilewright._options import Options, to_core
-
-
-@runtime_checkable
-class _Proto(Protocol):
-    def SerializeToString(self) -> bytes: ...
-
-
-ModelLike = str | os.PathLike[str] | bytes | bytearray | memoryview | _Proto
 
 
 @dataclass(frozen=True)
@@ -29,18 +20,6 @@ class NodeArg:
     name: str
     type: str
     shape: list[int | str | None] | None
-
-
-def _load(model: ModelLike) -> _core.Model:
-    if isinstance(model, str | os.PathLike):
-        return _core.load_model(model)
-    if isinstance(model, bytes | bytearray | memoryview):
-        return _core.parse_model(bytes(model))
-    if isinstance(model, _Proto):
-        return _core.parse_model(model.SerializeToString())
-    raise Error(
-        f"the model must be a path, bytes or an onnx.ModelProto, not {type(model).__name__}"
-    )
 
 
 def _describe(
@@ -57,7 +36,7 @@ class InferenceSession:
 
     def __init__(self, model: ModelLike, **options: Unpack[Options]) -> None:
         core_options = to_core(options)
-        self._model = _load(model)
+        self._model = load(model)
         self._session = _core.create_session(self._model, core_options)
 
     def get_inputs(self) -> list[NodeArg]:
@@ -77,20 +56,9 @@ class InferenceSession:
         for name in output_names or ():
             if name not in known:
                 raise Error(f"the model has no output {name!r}. It gives {known}")
-        outputs = self._session.run(pack_feeds(input_feed))
-        return [unpack(*outputs[name]) for name in output_names or known]
+        outputs = unpack_all(self._session.run(pack_feeds(input_feed)))
+        return [outputs[name] for name in output_names or known]
 
     def report(self) -> Report:
         """Fit and cycles of the last run or, before any, an estimate."""
-        return dict(json.loads(self._session.report()))
-
-
-def estimate(
-    model: ModelLike, *, feeds: Mapping[str, ArrayLike] | None = None, **options: Unpack[Options]
-) -> Report:
-    """The report, with no values computed, also for a model that doesn't fit.
-
-    `feeds` serve for their shapes, and for values that decide a shape.
-    """
-    core_options = to_core(options)
-    return dict(json.loads(_core.estimate(_load(model), core_options, pack_feeds(feeds or {}))))
+        return parse_report(self._session.report())

@@ -185,6 +185,10 @@ TEST_P(DifferentialTest, ScansAndSorts) {
         g.builder().Add(op::Scan{g.AnyOf({Fn::kAdd, Fn::kMax}), axis}, {x});
     x = x / g.Leaf(x.type());  // For infinities and NaNs.
     Values outputs = g.builder().AddMulti(op::Sort{axis, g.OneIn(2)}, {x});
+    if (g.OneIn(2)) {
+      const int64_t used = g.Between(1, std::min<int64_t>(x.dim(axis), 300));
+      for (Value& output : outputs) output = Slice(output, axis, 0, used);
+    }
     outputs.push_back(scan);
     return outputs;
   });

@@ -11,8 +11,8 @@ std::vector<const Kernels*> UsableKernels() {
 }
 
 const Kernels& BestKernels() {
-  static const Kernels* const kBest = UsableKernels().front();
-  return *kBest;
+  static const Kernels* const best = UsableKernels().front();
+  return *best;
 }
 
 }  // namespace tilewright

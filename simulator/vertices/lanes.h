@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -59,7 +60,6 @@ using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
 template <typename T, typename Visitor>
 void WithCombiner(Fn fn, Visitor visit) {
   using W = Wrapping<T>;
-  // A NaN differs from itself.
   switch (fn) {
     case Fn::kAdd:
       return visit(
@@ -68,9 +68,9 @@ void WithCombiner(Fn fn, Visitor visit) {
       return visit(
           [](T a, T b) { return static_cast<T>(static_cast<W>(a) * b); });
     case Fn::kMax:
-      return visit([](T a, T b) { return a > b || a != a ? a : b; });
+      return visit([](T a, T b) { return a > b || std::isnan(a) ? a : b; });
     default:
-      return visit([](T a, T b) { return a < b || a != a ? a : b; });
+      return visit([](T a, T b) { return a < b || std::isnan(a) ? a : b; });
   }
 }
 

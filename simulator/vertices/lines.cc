@@ -48,8 +48,10 @@ void Run(const vertex::Sort& sort, const VertexCall& call) {
   std::iota(order, order + count, 0);
   WithLane(input.dtype(), [&]<typename T>(T) {
     const T* x = LanesOf<T>(input, strides, call.scratch);
-    // NaN, which differs from itself, is the greatest.
-    auto less = [](T a, T b) { return a < b || (a == a && b != b); };
+    // NaN is the greatest.
+    auto less = [](T a, T b) {
+      return a < b || (std::isnan(b) && !std::isnan(a));
+    };
     auto before = [&](int64_t a, int64_t b) {
       if (less(x[a], x[b])) return !sort.descending;
       return less(x[b], x[a]) ? sort.descending : positions[a] < positions[b];

@@ -1,7 +1,8 @@
-#include "runtime/simulator_backend.h"
+#include "runtime/backends.h"
 
 #include <utility>
 
+#include "backend/host/host_backend.h"
 #include "runtime/misfit.h"
 #include "runtime/pipeline.h"
 #include "simulator/profiler.h"
@@ -52,6 +53,9 @@ class SimulatedExecutable : public Executable {
                                        compiled_->lowered.warnings.end());
     profile.mutable_decisions()->Assign(compiled_->decisions.begin(),
                                         compiled_->decisions.end());
+    if (step_runs_.empty())
+      profile.mutable_warnings()->Add(compiled_->assumptions.begin(),
+                                      compiled_->assumptions.end());
     return profile;
   }
 
@@ -91,7 +95,8 @@ class SimulatorBackend : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> MakeSimulatorBackend(const Options& options) {
+std::unique_ptr<Backend> MakeBackend(const Options& options) {
+  if (options.backend == BackendKind::kHost) return MakeHostBackend();
   return std::make_unique<SimulatorBackend>(options);
 }
 

@@ -1,4 +1,5 @@
-// The compiler and the simulator together, as a backend.
+// The backend that the options ask for: the host's, or the compiler and the
+// simulator together.
 
 #pragma once
 
@@ -10,6 +11,6 @@
 namespace tilewright {
 
 // The backend must outlive what it compiles.
-std::unique_ptr<Backend> MakeSimulatorBackend(const Options& options);
+std::unique_ptr<Backend> MakeBackend(const Options& options);
 
 }  // namespace tilewright

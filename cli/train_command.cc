@@ -1,0 +1,152 @@
+#include "cli/train_command.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <iostream>
+
+#include "absl/strings/str_format.h"
+#include "cli/commands.h"
+#include "cli/tensor_files.h"
+#include "runtime/misfit.h"
+#include "support/text.h"
+
+namespace tilewright {
+namespace {
+
+volatile std::sig_atomic_t interrupted = 0;
+
+TrainingOptions TrainingOf(const Model& model, const TrainFlags& flags) {
+  TrainingOptions training = flags.training;
+  const std::string prediction =
+      flags.prediction.empty() && !model.outputs().empty()
+          ? model.outputs()[0].name
+          : flags.prediction;
+  training.loss =
+      flags.loss.empty() ? DefaultLoss(model) : ModelLoss{flags.loss};
+  if (flags.loss == "mse") {
+    training.loss = MeanSquaredError{prediction, flags.labels};
+  } else if (flags.loss == "cross-entropy" ||
+             std::holds_alternative<CrossEntropy>(training.loss)) {
+    training.loss = CrossEntropy{prediction, flags.labels, flags.ignore_index};
+  }
+  return training;
+}
+
+// The samples in a micro-batch, as the flags or else the model say.
+absl::StatusOr<int64_t> MicroBatch(const Model& model, const Options& options,
+                                   const TrainFlags& flags) {
+  if (flags.batch) return *flags.batch;
+  for (const Declaration& input : model.inputs()) {
+    const auto shape = options.shapes.find(input.name);
+    if (shape != options.shapes.end() && !shape->second.empty())
+      return shape->second[0];
+    if (!input.shape || input.shape->empty()) continue;
+    const Dimension& first = input.shape->front();
+    if (first.size) return *first.size;
+    if (options.dims.contains(first.name)) return options.dims.at(first.name);
+  }
+  return Invalid("the model's batch size is open. Give it with --batch");
+}
+
+void ShowProgress(const Progress& progress, int64_t epochs,
+                  std::ostream& results) {
+  const std::string epoch =
+      absl::StrFormat("epoch %d/%d", progress.epoch, epochs);
+  const bool is_last = progress.step == progress.steps;
+  if (isatty(STDERR_FILENO) != 0) {
+    constexpr int64_t kWidth = 30;
+    std::cerr << "\r\033[K";
+    if (!is_last) {
+      std::cerr << absl::StrFormat(
+          "%s [%-*s] %d/%d  loss %.4f", epoch, kWidth,
+          std::string(kWidth * progress.step / progress.steps, '#'),
+          progress.step, progress.steps, progress.loss);
+    }
+  }
+  if (is_last)
+    results << absl::StrFormat("%s  loss %.4f\n", epoch, progress.loss)
+            << std::flush;
+}
+
+absl::Status Train(const Model& model, Options options, const TrainFlags& flags,
+                   bool json) {
+  const TrainingOptions training = TrainingOf(model, flags);
+  std::vector<std::string> names;
+  for (const Declaration& input : model.inputs()) names.push_back(input.name);
+  if (!std::holds_alternative<ModelLoss>(training.loss))
+    names.push_back(flags.labels);
+  ABSL_ASSIGN_OR_RETURN(const TensorMap data, ReadData(flags.data, names));
+  Schedule schedule = flags.schedule;
+  ABSL_ASSIGN_OR_RETURN(schedule.micro_batch,
+                        MicroBatch(model, options, flags));
+  for (const Declaration& input : model.inputs()) {
+    Dims& shape = options.shapes[input.name] = data.at(input.name).shape();
+    if (!shape.empty()) shape[0] = schedule.micro_batch;
+  }
+
+  std::error_code ignored;
+  const bool has_checkpoint =
+      std::filesystem::exists(schedule.checkpoint, ignored);
+  if (has_checkpoint && !flags.resume) {
+    return Invalid("the checkpoint ", Quoted(schedule.checkpoint),
+                   " exists. Give --resume to go on from it, or another name "
+                   "to start again");
+  }
+  ABSL_ASSIGN_OR_RETURN(auto session,
+                        TrainingSession::Create(model, training, options));
+  if (has_checkpoint) {
+    ABSL_RETURN_IF_ERROR(session.LoadCheckpoint(schedule.checkpoint));
+    ABSL_ASSIGN_OR_RETURN(const int64_t updates, session.Updates());
+    std::cerr << "Resuming after update " << updates
+              << ", with the checkpoint's seed and hyper-parameters\n";
+  } else if (flags.resume) {
+    std::cerr << "There is no checkpoint yet, so training starts from the "
+                 "model's weights\n";
+  }
+
+  // A second Ctrl-C ends the process at once.
+  std::signal(SIGINT, [](int) {
+    interrupted = 1;
+    std::signal(SIGINT, SIG_DFL);
+  });
+  ABSL_RETURN_IF_ERROR(
+      TrainEpochs(session, data, schedule, [&](const Progress& progress) {
+        ShowProgress(progress, schedule.epochs, json ? std::cerr : std::cout);
+        return interrupted == 0;
+      }));
+  if (interrupted != 0) {
+    ABSL_ASSIGN_OR_RETURN(const int64_t updates, session.Updates());
+    return absl::CancelledError(
+        absl::StrCat("interrupted after update ", updates,
+                     schedule.checkpoint.empty()
+                         ? ""
+                         : ", which is saved. Give --resume to go on"));
+  }
+  if (!flags.export_path.empty())
+    ABSL_RETURN_IF_ERROR(session.ExportOnnx(flags.export_path));
+  ABSL_ASSIGN_OR_RETURN(const Profile profile, session.Report());
+  if (!json) std::cout << "\nOne step:\n";
+  return PrintVerdict(profile, json);
+}
+
+}  // namespace
+
+absl::Status TrainCommand(const Model& model, Options options,
+                          const TrainFlags& flags, bool json) {
+  const absl::Status status = Train(model, std::move(options), flags, json);
+  const std::optional<Profile> misfit = MisfitOf(status);
+  return misfit ? PrintVerdict(*misfit, json) : status;
+}
+
+absl::Status EstimateTrainingCommand(const Model& model, const Options& options,
+                                     const TensorMap& feeds,
+                                     const TrainFlags& flags, bool json) {
+  ABSL_ASSIGN_OR_RETURN(
+      const Profile profile,
+      EstimateTraining(model, TrainingOf(model, flags), options, feeds));
+  return PrintVerdict(profile, json);
+}
+
+}  // namespace tilewright

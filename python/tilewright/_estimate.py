@@ -1,0 +1,34 @@
+"""Fit and cycles, with no values computed."""
+
+from collections.abc import Mapping
+from typing import Unpack
+
+from numpy.typing import ArrayLike
+
+from tilewright import _core
+from tilewright._arrays import pack_feeds
+from tilewright._errors import Report, parse_report
+from tilewright._model import ModelLike, load
+from tilewright._optimizers import Optimizer
+from tilewright._options import to_core
+from tilewright._training_options import Loss, OptionsWithTraining, split
+
+
+def estimate(
+    model: ModelLike,
+    loss: Loss | None = None,
+    optimizer: Optimizer | None = None,
+    *,
+    feeds: Mapping[str, ArrayLike] | None = None,
+    **options: Unpack[OptionsWithTraining],
+) -> Report:
+    """The report, also for a model that doesn't fit.
+
+    With a loss or an optimizer, it is of one training step. `feeds` serve for their shapes, and
+    for values that decide a shape.
+    """
+    loaded, packed = load(model), pack_feeds(feeds or {})
+    if loss is None and optimizer is None:
+        return parse_report(_core.estimate(loaded, to_core(options), packed))
+    training, common = split(loaded, loss, optimizer, options)
+    return parse_report(_core.estimate_training(loaded, training, to_core(common), packed))

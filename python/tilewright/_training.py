@@ -1,0 +1,97 @@
+"""Training models."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+from numpy.typing import ArrayLike, NDArray
+
+from tilewright import _core
+from tilewright._arrays import pack_feeds, unpack_all
+from tilewright._errors import Report, parse_report
+from tilewright._model import ModelLike, load
+from tilewright._optimizers import Optimizer
+from tilewright._options import count, to_core
+from tilewright._training_options import (
+    Loss,
+    OptionsWithTraining,
+    optimizer_to_core,
+    split,
+)
+
+_Path = str | os.PathLike[str]
+
+
+class TrainingSession:
+    """Trains a model on the simulator. The weights stay on the tiles between steps."""
+
+    def __init__(
+        self,
+        model: ModelLike,
+        loss: Loss,
+        optimizer: Optimizer,
+        **options: Unpack[OptionsWithTraining],
+    ) -> None:
+        loaded = load(model)
+        training, common = split(loaded, loss, optimizer, options)
+        self._session = _core.create_training_session(loaded, training, to_core(common))
+
+    def step(self, feeds: Mapping[str, ArrayLike]) -> dict[str, Any]:
+        """Gives "loss", the mean as a float, and the anchors.
+
+        Each feed holds `batches_per_step` x `accumulation` micro-batches along axis 0.
+        """
+        loss, anchors = self._session.step(pack_feeds(feeds))
+        return {"loss": loss, **unpack_all(anchors)}
+
+    def set_optimizer(self, optimizer: Optimizer) -> None:
+        """Takes other values for the changeable hyper-parameters, with no compile."""
+        self._session.set_optimizer(optimizer_to_core(optimizer))
+
+    def weights(self) -> dict[str, NDArray[Any]]:
+        """The weights, frozen ones too, and the batch-norm statistics."""
+        return unpack_all(self._session.weights())
+
+    @property
+    def updates(self) -> int:
+        """How many batches have updated the weights."""
+        return self._session.updates()
+
+    @property
+    def compilations(self) -> int:
+        return self._session.compilations()
+
+    @property
+    def seed(self) -> int:
+        """Setting it starts its random numbers from their beginning."""
+        return self.rng_state[0]
+
+    @seed.setter
+    def seed(self, seed: int) -> None:
+        self.rng_state = (seed, 0)
+
+    @property
+    def rng_state(self) -> tuple[int, int]:
+        """The seed, and how many micro-batches have drawn from it."""
+        return self._session.random_state()
+
+    @rng_state.setter
+    def rng_state(self, state: tuple[int, int]) -> None:
+        seed, counter = state
+        self._session.set_random_state(
+            count("the seed", seed, bits=64), count("the counter", counter, bits=64)
+        )
+
+    def save_checkpoint(self, path: _Path) -> None:
+        self._session.save_checkpoint(path)
+
+    def load_checkpoint(self, path: _Path) -> None:
+        self._session.load_checkpoint(path)
+
+    def export_onnx(self, path: _Path) -> None:
+        """Writes the model with its present weights, in inference mode."""
+        self._session.export_onnx(path)
+
+    def report(self) -> Report:
+        """Fit and cycles of the last step or, before any, an estimate."""
+        return parse_report(self._session.report())

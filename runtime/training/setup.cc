@@ -1,0 +1,142 @@
+#include "runtime/training/setup.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/strip.h"
+#include "runtime/training/losses.h"
+#include "support/suggestion.h"
+#include "support/text.h"
+
+namespace tilewright {
+namespace {
+
+using Names = std::vector<std::string>;
+
+bool MatchesAny(const Names& patterns, const std::string& name) {
+  return std::ranges::any_of(
+      patterns, [&](const std::string& one) { return MatchesGlob(one, name); });
+}
+
+// Gives the variables, with those that train first, and how many those are.
+absl::StatusOr<std::pair<std::vector<Initializer>, int64_t>> ChooseVariables(
+    const TrainableModel& model, const TrainingOptions& options) {
+  Names candidates;
+  std::vector<Initializer> trained;
+  std::vector<Initializer> others;
+  for (const Initializer& one : model.initializers()) {
+    if (!IsFloat(one.value.dtype()) || one.value.elements() == 0) continue;
+    candidates.push_back(one.name);
+    // A glob doesn't make a statistic or a setting trainable, but its name
+    // does.
+    const bool is_weight = one.role == Initializer::Role::kWeight;
+    const bool is_chosen =
+        !options.trainable ? is_weight
+        : is_weight ? MatchesAny(*options.trainable, one.name)
+                    : std::ranges::count(*options.trainable, one.name) > 0;
+    if (is_chosen && !MatchesAny(options.frozen, one.name)) {
+      trained.push_back(one);
+    } else if (one.role != Initializer::Role::kOther) {
+      others.push_back(one);
+    }
+  }
+  for (const Names& patterns :
+       {options.trainable.value_or(Names()), options.frozen}) {
+    for (const std::string& pattern : patterns) {
+      if (std::ranges::none_of(candidates, [&](const std::string& name) {
+            return MatchesGlob(pattern, name);
+          })) {
+        return Invalid("no weight matches ", Quoted(pattern),
+                       Suggestion(pattern, candidates));
+      }
+    }
+  }
+  const int64_t count = std::ssize(trained);
+  if (count == 0) return Invalid("there is no weight to train");
+  trained.insert(trained.end(), others.begin(), others.end());
+  return std::pair(std::move(trained), count);
+}
+
+absl::StatusOr<AnchorTarget> Resolve(const TrainableModel& model,
+                                     const TrainingOptions& options,
+                                     const std::string& name,
+                                     const Anchor& anchor) {
+  if (anchor.kind == Anchor::Kind::kEveryN &&
+      (anchor.n < 1 || options.batches_per_step % anchor.n != 0)) {
+    return Invalid("its n of ", anchor.n, " does not divide the ",
+                   options.batches_per_step, " batches of a step");
+  }
+  using Kind = AnchorTarget::Kind;
+  const absl::Status own = model.CheckTensor(name);
+  if (own.ok()) return AnchorTarget{name, anchor, Kind::kTensor, name};
+  if (name == "loss") return AnchorTarget{name, anchor, Kind::kLoss};
+  std::string_view tensor = name;
+  if (!absl::ConsumePrefix(&tensor, GradientName(""))) return own;
+  ABSL_RETURN_IF_ERROR(model.CheckTensor(tensor));
+  return AnchorTarget{name, anchor, Kind::kGradient, std::string(tensor)};
+}
+
+}  // namespace
+
+absl::StatusOr<TrainingSetup> TrainingSetup::Create(const Model& model,
+                                                    TrainingOptions options) {
+  for (const int64_t count : {options.batches_per_step, options.accumulation}) {
+    if (count < 1 || count > kMaxLoopTrips) {
+      return Invalid("batches_per_step and accumulation must be from 1 to ",
+                     kMaxLoopTrips, ", not ", count);
+    }
+  }
+  const TrainableModel trainable(model);
+  ABSL_RETURN_IF_ERROR(
+      InContext(trainable.CheckTensor(PredictionOf(options.loss)), "the loss"));
+  std::vector<AnchorTarget> anchors;
+  for (const auto& [name, anchor] : options.anchors) {
+    absl::StatusOr<AnchorTarget> target =
+        Resolve(trainable, options, name, anchor);
+    ABSL_RETURN_IF_ERROR(
+        InContext(target.status(), "the anchor " + Quoted(name)));
+    anchors.push_back(*std::move(target));
+  }
+  ABSL_ASSIGN_OR_RETURN(auto chosen, ChooseVariables(trainable, options));
+  auto& [variables, trained] = chosen;
+  std::vector<NamedType> weights;
+  for (int64_t i = 0; i < trained; ++i)
+    weights.push_back({variables[i].name, variables[i].value.type()});
+  ABSL_ASSIGN_OR_RETURN(
+      Optimizer optimizer,
+      Optimizer::Create(options.optimizer, std::move(weights)));
+  return TrainingSetup{model,
+                       trainable,
+                       std::move(options),
+                       std::move(variables),
+                       std::move(optimizer),
+                       std::move(anchors)};
+}
+
+std::vector<NamedType> TrainingSetup::State() const {
+  std::vector<NamedType> state;
+  for (const Initializer& variable : variables)
+    state.push_back({variable.name, variable.value.type()});
+  state.insert(state.end(), optimizer.state().begin(), optimizer.state().end());
+  state.push_back({"hyper-parameters", optimizer.HyperParameters().type()});
+  state.push_back({"updates", {DType::kI64, {}}});
+  state.push_back({"seed", {DType::kU64, {}}});
+  state.push_back({"random counter", {DType::kU64, {}}});
+  return state;
+}
+
+std::vector<Tensor> TrainingSetup::InitialState() const {
+  std::vector<Tensor> state;
+  for (const Initializer& variable : variables) state.push_back(variable.value);
+  for (const Tensor& one : optimizer.InitialState(
+           absl::MakeSpan(state).first(optimizer.weights().size()))) {
+    state.push_back(one);
+  }
+  state.push_back(optimizer.HyperParameters());
+  state.emplace_back(Scalar{DType::kI64, 0});
+  state.emplace_back(Scalar{DType::kU64, options.seed});
+  state.emplace_back(Scalar{DType::kU64, 0});
+  return state;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,53 @@
+// A model and training options that have been checked against each other.
+
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "importer/trainable_model.h"
+#include "optimizer/optimizer.h"
+#include "runtime/training/training_options.h"
+
+namespace tilewright {
+
+// What an anchor's name refers to.
+struct AnchorTarget {
+  enum class Kind : uint8_t { kTensor, kGradient, kLoss };
+  std::string name;
+  Anchor anchor;
+  Kind kind = Kind::kTensor;
+  std::string tensor;
+};
+
+struct TrainingSetup {
+  static absl::StatusOr<TrainingSetup> Create(const Model& model,
+                                              TrainingOptions options);
+
+  // The state on the device is the variables, the optimizer's state, and these.
+  enum Extra : uint8_t {
+    kHyperParameters,
+    kUpdates,
+    kSeed,
+    kRandomCounter,
+    kExtras
+  };
+  int64_t IndexOf(Extra extra) const {
+    return std::ssize(variables) + std::ssize(optimizer.state()) + extra;
+  }
+  // The name and type of each.
+  std::vector<NamedType> State() const;
+  std::vector<Tensor> InitialState() const;
+
+  Model model;
+  TrainableModel trainable;
+  TrainingOptions options;
+  // The optimizer's weights, then frozen weights and batch-norm statistics.
+  // Those are state too, so that a checkpoint can set them.
+  std::vector<Initializer> variables;
+  Optimizer optimizer;
+  std::vector<AnchorTarget> anchors;
+};
+
+}  // namespace tilewright

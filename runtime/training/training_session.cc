@@ -1,0 +1,261 @@
+#include "runtime/training/training_session.h"
+
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+#include <utility>
+
+#include "runtime/checkpoint/checkpoint.h"
+#include "runtime/training/device.h"
+#include "runtime/training/step_feeds.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace tilewright {
+
+using Extra = TrainingSetup::Extra;
+
+class TrainingSession::State {
+ public:
+  State(TrainingSetup setup, Options options)
+      : setup(std::move(setup)),
+        options(std::move(options)),
+        device(this->setup, this->options) {}
+
+  absl::StatusOr<CompiledStep*> CompileWithoutFeeds() {
+    ABSL_ASSIGN_OR_RETURN(const StepShapes shapes,
+                          ShapesOf(setup, options, {}, /*need_all=*/false));
+    return device.Compile(shapes);
+  }
+
+  absl::StatusOr<uint64_t> Read(Extra extra) {
+    ABSL_ASSIGN_OR_RETURN(const Tensor value,
+                          device.Read(setup.IndexOf(extra)));
+    return value.Get(0).bits;
+  }
+
+  absl::Status Write(Extra extra, uint64_t bits) {
+    const DType type = extra == Extra::kUpdates ? DType::kI64 : DType::kU64;
+    return device.Write(setup.IndexOf(extra), Tensor(Scalar{type, bits}));
+  }
+
+  absl::Status Use(Optimizer optimizer) {
+    ABSL_RETURN_IF_ERROR(device.Write(setup.IndexOf(Extra::kHyperParameters),
+                                      optimizer.HyperParameters()));
+    setup.optimizer = std::move(optimizer);
+    return absl::OkStatus();
+  }
+
+  // The variables and the optimizer's state, which a checkpoint holds by name.
+  std::vector<NamedType> Named() const {
+    std::vector<NamedType> state = setup.State();
+    state.resize(setup.IndexOf(Extra::kHyperParameters));
+    return state;
+  }
+
+  absl::StatusOr<TensorMap> ReadFirst(size_t count) {
+    const std::vector<NamedType> named = Named();
+    TensorMap tensors;
+    for (size_t i = 0; i < count; ++i) {
+      ABSL_ASSIGN_OR_RETURN(tensors[named[i].name],
+                            device.Read(static_cast<int64_t>(i)));
+    }
+    return tensors;
+  }
+
+  absl::Status Restore(Checkpoint checkpoint) {
+    const std::vector<NamedType> named = Named();
+    std::vector<Tensor> values;
+    for (const auto& [name, type] : named) {
+      const auto entry = checkpoint.tensors.extract(name);
+      if (!entry)
+        return Invalid("it has no ", Quoted(name),
+                       ", so it is of another model or optimizer");
+      if (entry.mapped().type() != type) {
+        return Invalid("its ", Quoted(name), " is ", entry.mapped().type(),
+                       ", but this model's is ", type);
+      }
+      values.push_back(entry.mapped());
+    }
+    if (!checkpoint.tensors.empty()) {
+      return Invalid("it has ", Quoted(checkpoint.tensors.begin()->first),
+                     ", which this model and optimizer don't");
+    }
+    ABSL_ASSIGN_OR_RETURN(Optimizer optimizer,
+                          setup.optimizer.Replacement(checkpoint.optimizer));
+    for (int64_t i = 0; i < std::ssize(values); ++i)
+      ABSL_RETURN_IF_ERROR(device.Write(i, values[i]));
+    ABSL_RETURN_IF_ERROR(Write(Extra::kUpdates, checkpoint.updates));
+    ABSL_RETURN_IF_ERROR(Write(Extra::kSeed, checkpoint.seed));
+    ABSL_RETURN_IF_ERROR(
+        Write(Extra::kRandomCounter, checkpoint.random_counter));
+    return Use(std::move(optimizer));
+  }
+
+  TrainingSetup setup;
+  const Options options;
+  TrainingDevice device;
+  std::mutex turn;
+};
+
+TrainingSession::TrainingSession(std::unique_ptr<State> state)
+    : state_(std::move(state)) {}
+TrainingSession::TrainingSession(TrainingSession&&) noexcept = default;
+TrainingSession& TrainingSession::operator=(TrainingSession&&) noexcept =
+    default;
+TrainingSession::~TrainingSession() = default;
+
+absl::StatusOr<TrainingSession> TrainingSession::Create(
+    Model model, TrainingOptions training, Options options) {
+  ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
+  ABSL_ASSIGN_OR_RETURN(TrainingSetup setup,
+                        TrainingSetup::Create(model, std::move(training)));
+  auto state = std::make_unique<State>(std::move(setup), std::move(options));
+  // A failed precondition is a shape that only a feed can supply.
+  const absl::StatusOr<CompiledStep*> step = state->CompileWithoutFeeds();
+  if (!absl::IsFailedPrecondition(step.status())) {
+    ABSL_RETURN_IF_ERROR(step.ok() ? state->device.Activate(**step)
+                                   : step.status());
+  }
+  return TrainingSession(std::move(state));
+}
+
+const TrainingOptions& TrainingSession::training_options() const {
+  return state_->setup.options;
+}
+
+absl::StatusOr<StepResult> TrainingSession::Step(const TensorMap& feeds) {
+  const std::scoped_lock lock(state_->turn);
+  const TrainingSetup& setup = state_->setup;
+  ABSL_ASSIGN_OR_RETURN(
+      const StepShapes shapes,
+      ShapesOf(setup, state_->options, feeds, /*need_all=*/true));
+  ABSL_ASSIGN_OR_RETURN(CompiledStep * compiled,
+                        state_->device.Compile(shapes));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> inputs,
+                        StepInputs(setup, compiled->step, feeds));
+  ABSL_RETURN_IF_ERROR(state_->device.Activate(*compiled));
+  ABSL_ASSIGN_OR_RETURN(const uint64_t updates, state_->Read(Extra::kUpdates));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
+                        compiled->executable->Run(inputs));
+
+  StepResult result;
+  const std::vector<double> losses = outputs[0].ToDoubles();
+  for (size_t i = 0; i < losses.size(); ++i) {
+    if (!std::isfinite(losses[i])) {
+      return absl::OutOfRangeError(absl::StrCat(
+          "the loss is ", std::isnan(losses[i]) ? "NaN" : "infinite",
+          " at step ", updates / setup.options.batches_per_step + 1,
+          ", update ", updates + i / setup.options.accumulation + 1,
+          ". Check the data, or try a lower learning rate or clipping from the "
+          "last checkpoint"));
+    }
+    result.loss += losses[i] / static_cast<double>(losses.size());
+  }
+  for (size_t i = 0; i < setup.anchors.size(); ++i) {
+    result.anchors[setup.anchors[i].name] =
+        outputs[i + 1].Reshaped(compiled->step.anchor_shapes[i]);
+  }
+  return result;
+}
+
+absl::Status TrainingSession::SetOptimizer(const OptimizerSpec& optimizer) {
+  const std::scoped_lock lock(state_->turn);
+  ABSL_ASSIGN_OR_RETURN(Optimizer replacement,
+                        state_->setup.optimizer.Replacement(optimizer));
+  return state_->Use(std::move(replacement));
+}
+
+absl::StatusOr<TensorMap> TrainingSession::Weights() {
+  const std::scoped_lock lock(state_->turn);
+  return state_->ReadFirst(state_->setup.variables.size());
+}
+
+absl::StatusOr<int64_t> TrainingSession::Updates() {
+  const std::scoped_lock lock(state_->turn);
+  return state_->Read(Extra::kUpdates);
+}
+
+absl::StatusOr<RandomState> TrainingSession::GetRandomState() {
+  const std::scoped_lock lock(state_->turn);
+  RandomState random;
+  ABSL_ASSIGN_OR_RETURN(random.seed, state_->Read(Extra::kSeed));
+  ABSL_ASSIGN_OR_RETURN(random.counter, state_->Read(Extra::kRandomCounter));
+  return random;
+}
+
+absl::Status TrainingSession::SetRandomState(RandomState state) {
+  const std::scoped_lock lock(state_->turn);
+  ABSL_RETURN_IF_ERROR(state_->Write(Extra::kSeed, state.seed));
+  return state_->Write(Extra::kRandomCounter, state.counter);
+}
+
+absl::Status TrainingSession::SaveCheckpoint(
+    const std::filesystem::path& path) {
+  const std::scoped_lock lock(state_->turn);
+  Checkpoint checkpoint{.optimizer = state_->setup.optimizer.spec()};
+  ABSL_ASSIGN_OR_RETURN(checkpoint.tensors,
+                        state_->ReadFirst(state_->Named().size()));
+  ABSL_ASSIGN_OR_RETURN(checkpoint.updates, state_->Read(Extra::kUpdates));
+  ABSL_ASSIGN_OR_RETURN(checkpoint.seed, state_->Read(Extra::kSeed));
+  ABSL_ASSIGN_OR_RETURN(checkpoint.random_counter,
+                        state_->Read(Extra::kRandomCounter));
+  return checkpoint.Save(path);
+}
+
+absl::Status TrainingSession::LoadCheckpoint(
+    const std::filesystem::path& path) {
+  ABSL_ASSIGN_OR_RETURN(Checkpoint checkpoint, Checkpoint::Load(path));
+  const std::scoped_lock lock(state_->turn);
+  return InContext(state_->Restore(std::move(checkpoint)),
+                   "cannot load the checkpoint " + Quoted(path.string()));
+}
+
+absl::Status TrainingSession::ExportOnnx(const std::filesystem::path& path) {
+  ABSL_ASSIGN_OR_RETURN(const TensorMap weights, Weights());
+  ABSL_ASSIGN_OR_RETURN(
+      const std::string bytes,
+      state_->setup.trainable.Export(weights, /*for_inference=*/true));
+  return WriteFile(path, bytes);
+}
+
+absl::StatusOr<Profile> TrainingSession::Report() {
+  const std::scoped_lock lock(state_->turn);
+  if (const CompiledStep* active = state_->device.active())
+    return active->profile();
+  ABSL_ASSIGN_OR_RETURN(const CompiledStep* step,
+                        state_->CompileWithoutFeeds());
+  return step->profile();
+}
+
+int64_t TrainingSession::compilations() const {
+  const std::scoped_lock lock(state_->turn);
+  return state_->device.compilations();
+}
+
+absl::StatusOr<Profile> EstimateTraining(const Model& model,
+                                         const TrainingOptions& training,
+                                         const Options& options,
+                                         const TensorMap& feeds) {
+  ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
+  ABSL_ASSIGN_OR_RETURN(const TrainingSetup setup,
+                        TrainingSetup::Create(model, training));
+  ABSL_ASSIGN_OR_RETURN(const StepShapes shapes,
+                        ShapesOf(setup, options, feeds, /*need_all=*/false));
+  TrainingDevice device(setup, options);
+  ABSL_ASSIGN_OR_RETURN(const CompiledStep* step, device.Compile(shapes));
+  return step->profile();
+}
+
+Loss DefaultLoss(const Model& model) {
+  if (model.outputs().empty()) return ModelLoss();
+  const Declaration& first = model.outputs().front();
+  if (first.shape && first.shape->size() < 2 &&
+      std::ranges::all_of(*first.shape,
+                          [](const Dimension& dim) { return dim.size == 1; })) {
+    return ModelLoss{first.name};
+  }
+  return CrossEntropy{first.name};
+}
+
+}  // namespace tilewright

@@ -1,0 +1,88 @@
+// Trains a model. The forward pass, the backward pass and the update are one
+// tile program, and the weights stay on the tiles between steps.
+
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+
+#include "backend/profile.pb.h"
+#include "importer/model.h"                     // IWYU pragma: export
+#include "runtime/feeds.h"                      // IWYU pragma: export
+#include "runtime/options.h"                    // IWYU pragma: export
+#include "runtime/training/training_options.h"  // IWYU pragma: export
+#include "support/status.h"
+
+namespace tilewright {
+
+struct StepResult {
+  double loss = 0;  // The mean over the step's micro-batches.
+  TensorMap anchors;
+};
+
+// Each micro-batch's random numbers are a function of these two.
+struct RandomState {
+  uint64_t seed = 0;
+  uint64_t counter = 0;  // The micro-batches since the seed was set.
+};
+
+// Calls from several threads take turns. One that is refused changes no state.
+class TrainingSession {
+ public:
+  // Compiles now if the shapes are known, else at each Step that brings new
+  // ones.
+  static absl::StatusOr<TrainingSession> Create(Model model,
+                                                TrainingOptions training,
+                                                Options options = {});
+
+  TrainingSession(TrainingSession&&) noexcept;
+  TrainingSession& operator=(TrainingSession&&) noexcept;
+  ~TrainingSession();
+
+  const TrainingOptions& training_options() const;
+
+  // Each feed holds all of the step's micro-batches, along axis 0. A loss that
+  // is not finite is an error that names the update, and the step has then been
+  // taken.
+  absl::StatusOr<StepResult> Step(const TensorMap& feeds);
+
+  // Takes other values for the changeable hyper-parameters, with no compile.
+  absl::Status SetOptimizer(const OptimizerSpec& optimizer);
+
+  // The weights, frozen ones too, and the batch-norm statistics.
+  absl::StatusOr<TensorMap> Weights();
+
+  // How many batches have updated the weights.
+  absl::StatusOr<int64_t> Updates();
+  absl::StatusOr<RandomState> GetRandomState();
+  absl::Status SetRandomState(RandomState state);
+
+  absl::Status SaveCheckpoint(const std::filesystem::path& path);
+  absl::Status LoadCheckpoint(const std::filesystem::path& path);
+  // Writes the model with its present weights, and with batch norm and dropout
+  // in inference mode.
+  absl::Status ExportOnnx(const std::filesystem::path& path);
+
+  // Of the last step or, before any, an estimate.
+  absl::StatusOr<Profile> Report();
+  int64_t compilations() const;
+
+ private:
+  class State;
+  explicit TrainingSession(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+// Fit and cycles of one step, with no data. `feeds` serve only for their
+// shapes.
+absl::StatusOr<Profile> EstimateTraining(const Model& model,
+                                         const TrainingOptions& training,
+                                         const Options& options = {},
+                                         const TensorMap& feeds = {});
+
+// The first output itself if it has one element, else cross entropy on it.
+Loss DefaultLoss(const Model& model);
+
+}  // namespace tilewright
