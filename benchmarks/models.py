@@ -1,4 +1,4 @@
-"""Times whole models beside onnxruntime, on two threads each, in alternating runs."""
+"""Times inference beside onnxruntime and training beside PyTorch, on two threads each."""
 
 import argparse
 import multiprocessing
@@ -42,7 +42,7 @@ def alternate(ours: Callable[[], object], peer: Callable[[], object], rounds: in
 
 def print_row(model: str, work: str, ours: float, peer: float) -> None:
     print(
-        f"{model:14}{work:22}{ours * 1e3:9.0f} ms{peer * 1e3:9.0f} ms{ours / peer:8.1f}x",
+        f"{model:16}{work:22}{ours * 1e3:9.0f} ms{peer * 1e3:9.0f} ms{ours / peer:8.1f}x",
         flush=True,
     )
 
@@ -52,6 +52,13 @@ def _peak_mib(path: Path, feeds: Feeds) -> float:
     # Unlike getrusage, this doesn't count the parent's memory.
     status = Path("/proc/self/status").read_text()
     return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+
+
+def _describe(report: dict[str, Any]) -> str:
+    return (
+        f"compiled in {report['compile_seconds']:.2f} s; on mk2 {report['seconds'] * 1e3:.2f} ms, "
+        f"{report['utilisation']:.0%} of peak, {report['memory']['peak_tile_bytes'] // 1024} KiB a tile"
+    )
 
 
 def _measure(name: str, path: Path, feeds: Feeds, rounds: int) -> None:
@@ -66,26 +73,54 @@ def _measure(name: str, path: Path, feeds: Feeds, rounds: int) -> None:
     error = np.abs(result - expected).max() / np.abs(expected).max()
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         peak = pool.apply(_peak_mib, (path, feeds))
-    report = ours.report()
-    print(
-        f"{'':14}peak host memory {peak:.0f} MiB, error {error:.1e} of the largest output; "
-        f"on mk2 {report['seconds'] * 1e3:.2f} ms, {report['utilisation']:.0%} of peak"
+    print(f"{'':16}peak host memory {peak:.0f} MiB, error {error:.1e} of the largest output")
+    print(f"{'':16}{_describe(ours.report())}")
+
+
+def _measure_training(name: str, rounds: int) -> None:
+    import torch
+
+    from benchmarks import zoo
+
+    torch.manual_seed(0)
+    torch.set_num_threads(THREADS)
+    model, inputs = zoo.TRAINING_MODELS[name]()
+    labels = torch.arange(4)
+    feeds = {key: value.numpy() for key, value in {**inputs, "labels": labels}.items()}
+    ours = tw.TrainingSession(
+        zoo.export_for_training(model, inputs),
+        loss=tw.CrossEntropy("y"),
+        optimizer=tw.SGD(lr=1e-3, momentum=0.9),
+        threads=THREADS,
     )
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-3, momentum=0.9)
+
+    def peer_step() -> None:
+        optimizer.zero_grad()
+        torch.nn.functional.cross_entropy(model(*inputs.values()), labels).backward()
+        optimizer.step()
+
+    print_row(name, "training step", *alternate(lambda: ours.step(feeds), peer_step, 2 * rounds))
+    print(f"{'':16}{_describe(ours.report())}")
 
 
 def main() -> None:
     from benchmarks import zoo  # Here, for the same reason as onnxruntime.
 
     parser = argparse.ArgumentParser(description=__doc__)
+    known = [*zoo.MODELS, *zoo.TRAINING_MODELS]
     parser.add_argument(
-        "models", nargs="*", default=["resnet50"], help=f"of {', '.join(zoo.MODELS)}"
+        "models", nargs="*", default=["resnet50", "resnet18"], help=", ".join(known)
     )
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
-    if unknown := set(arguments.models) - set(zoo.MODELS):
+    if unknown := set(arguments.models) - set(known):
         parser.error(f"there is no model {', '.join(sorted(unknown))}")
-    print(f"{'Model':14}{'Work':22}{'Tilewright':>12}{'Peer':>12}{'Ratio':>9}")
+    print(f"{'Model':16}{'Work':22}{'Tilewright':>12}{'Peer':>12}{'Ratio':>9}")
     for name in arguments.models:
+        if name in zoo.TRAINING_MODELS:
+            _measure_training(name, arguments.rounds)
+            continue
         with tempfile.TemporaryDirectory() as folder:
             _measure(name, *zoo.export(name, Path(folder)), arguments.rounds)
 

@@ -1,5 +1,7 @@
 """Well-known architectures with seeded weights, as PyTorch exports them."""
 
+import copy
+import io
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -71,10 +73,10 @@ def _by_name(model: nn.Module, **inputs: torch.Tensor) -> Example:
     return _FirstOutput(model, list(inputs)), inputs
 
 
-def _text(model: nn.Module) -> Example:
-    mask = torch.ones(1, TOKENS, dtype=torch.int64)
+def _text(model: nn.Module, batch: int = 1) -> Example:
+    mask = torch.ones(batch, TOKENS, dtype=torch.int64)
     mask[:, -TOKENS // 8 :] = 0
-    ids = torch.randint(model.config.vocab_size, (1, TOKENS))
+    ids = torch.randint(model.config.vocab_size, (batch, TOKENS))
     return _by_name(model, input_ids=ids, attention_mask=mask)
 
 
@@ -88,6 +90,23 @@ MODELS: dict[str, Callable[[], Example]] = {
     ),
     "bert_base": lambda: _text(transformers.BertModel(transformers.BertConfig())),
     "gpt2": lambda: _text(transformers.GPT2LMHeadModel(transformers.GPT2Config(use_cache=False))),
+    "convnext_tiny": lambda: (
+        torchvision.models.convnext_tiny(),
+        {"x": torch.randn(2, 3, 224, 224)},
+    ),
+    "shufflenet_v2": lambda: _cnn(torchvision.models.shufflenet_v2_x1_0()),
+    "r2plus1d_18": lambda: (
+        torchvision.models.video.r2plus1d_18(),
+        {"x": torch.randn(1, 3, 8, 112, 112)},
+    ),
+    "whisper_encoder": lambda: _by_name(
+        transformers.WhisperModel(transformers.WhisperConfig()).encoder,
+        input_features=torch.randn(1, 80, 3000),
+    ),
+    "wav2vec2": lambda: _by_name(
+        transformers.Wav2Vec2Model(transformers.Wav2Vec2Config(num_hidden_layers=2)),
+        input_values=torch.randn(1, 32000),
+    ),
     "lstm": lambda: _by_name(nn.LSTM(256, 512, num_layers=2), input=torch.randn(TOKENS, 4, 256)),
 }
 
@@ -102,3 +121,35 @@ def export(name: str, folder: Path, dynamo: bool = False) -> tuple[Path, Feeds]:
             model.eval(), tuple(inputs.values()), path, input_names=list(inputs), dynamo=dynamo
         )
     return path, {key: np.asarray(value) for key, value in inputs.items()}
+
+
+def export_for_training(model: nn.Module, inputs: dict[str, torch.Tensor]) -> bytes:
+    """The model in training mode, with the output "y" and each weight under PyTorch's name."""
+    exported = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            copy.deepcopy(model),  # Tracing updates batch-norm statistics.
+            tuple(inputs.values()),
+            exported,
+            input_names=list(inputs),
+            output_names=["y"],
+            training=torch.onnx.TrainingMode.TRAINING,
+            do_constant_folding=False,
+            keep_initializers_as_inputs=True,
+            dynamo=False,
+        )
+    return exported.getvalue()
+
+
+def _small_bert() -> Example:
+    config = transformers.BertConfig(
+        num_hidden_layers=4, num_labels=10, hidden_dropout_prob=0, attention_probs_dropout_prob=0
+    )
+    return _text(transformers.BertForSequenceClassification(config), batch=4)
+
+
+# Classifiers of at least ten classes, with a batch of four.
+TRAINING_MODELS: dict[str, Callable[[], Example]] = {
+    "resnet18": lambda: (torchvision.models.resnet18(), {"x": torch.randn(4, 3, 224, 224)}),
+    "bert_4_layers": _small_bert,
+}

@@ -58,9 +58,9 @@ Value BuildCrossEntropy(const CrossEntropy& loss, Value logits, Value labels) {
   labels = Unsqueeze(labels, *axis);
   const Value shifted = x - Reduce(Fn::kMax, x, {*axis});
   const Value is_label = Equal(Iota(builder, x.shape(), *axis), labels);
-  const Value losses =
-      Log(Reduce(Fn::kAdd, Exp(shifted), {*axis})) -
-      Reduce(Fn::kAdd, Select(is_label, shifted, Like(x, 0)), {*axis});
+  // In this form, autodiff takes the log-softmax as a whole.
+  const Value logs = shifted - Log(Reduce(Fn::kAdd, Exp(shifted), {*axis}));
+  const Value losses = -Reduce(Fn::kAdd, Select(is_label, logs, Like(x, 0)), {*axis});
   const Value counts = Not(Equal(
       labels, Full(builder, Scalar::FromInt(DType::kI64, loss.ignore_index))));
   const Dims all = Range(0, x.rank());

@@ -1,0 +1,112 @@
+"""The train command, and estimate --train."""
+
+import json
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+from onnx_models import floats, parse
+
+COMMAND = Path("cli/tilewright").resolve()
+TRAIN = [COMMAND, "train", "model.onnx", "--data", "data", "--batch", "8", "--target", "tiny"]
+ADAM = [*TRAIN, "--optimizer", "adam", "--lr", "0.01"]
+
+
+def write_model(width):
+    model = parse("""g (float[batch, 5] x) => (float[batch, 2] y) <float p = {0.2}, bool on = {1}> {
+        a = MatMul(x, w1) b = Dropout(a, p, on) y = MatMul(b, w2) }""")
+    for name, shape in (("w1", (5, width)), ("w2", (width, 2))):
+        model.graph.initializer.append(numpy_helper.from_array(floats(*shape) / width, name))
+    onnx.save(model, "model.onnx")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_model(16)
+    Path("data").mkdir()
+    np.save("data/x.npy", floats(100, 5))
+    np.save("data/labels.npy", (floats(100, 5)[:, 0] > 0).astype(np.uint8))
+
+
+def run(*arguments, code=0):
+    result = subprocess.run(arguments, capture_output=True, text=True, check=False)
+    assert result.returncode == code, result.stderr
+    return result
+
+
+def test_it_learns_and_exports():
+    result = run(*ADAM, "--loss", "cross-entropy", "--epochs", "8", "--export", "out.onnx")
+    losses = [
+        float(line.split()[-1]) for line in result.stdout.splitlines() if line.startswith("epoch")
+    ]
+    assert len(losses) == 8
+    assert losses[-1] < losses[0] / 3
+    assert result.stderr == ""  # No bar, since it is no terminal.
+    run(COMMAND, "run", "out.onnx", "--input", "data/x.npy", "--output", "out")
+    assert np.mean(np.load("out/y.npy").argmax(1) == np.load("data/labels.npy")) > 0.9
+
+
+def test_ctrl_c_saves_and_a_resumed_run_is_bit_identical():
+    arguments = [*ADAM, "--checkpoint", "stopped", "--resume", "--epochs"]
+    with subprocess.Popen(
+        [*arguments, "1000000"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate()
+    assert process.returncode == 1
+    updates = int(errors.split("interrupted after update ")[1].split(",")[0])
+    epochs = str(updates // 12 + 2)
+    assert f"Resuming after update {updates}" in run(*arguments, epochs).stderr
+    run(*ADAM, "--checkpoint", "whole", "--epochs", epochs)
+    assert Path("stopped").read_bytes() == Path("whole").read_bytes()
+
+
+def test_a_kill_while_saving_leaves_the_last_checkpoint_whole():
+    write_model(20000)
+    arguments = [*ADAM, "--checkpoint", "saves/run", "--checkpoint-every", "1", "--resume"]
+    run(*arguments)
+    caught = 0
+    while caught < 3:
+        with subprocess.Popen(
+            [*arguments, "--epochs", "100000"], stdout=subprocess.DEVNULL
+        ) as process:
+            while len(list(Path("saves").iterdir())) < 2 + caught:
+                assert process.poll() is None
+                time.sleep(0.0001)
+            process.kill()
+        # A temporary file that is left shows that the kill came within a save.
+        caught = len(list(Path("saves").iterdir())) - 1
+        assert "Resuming after update" in run(*arguments).stderr
+
+
+def test_estimate_needs_no_data():
+    estimate = [COMMAND, "estimate", "model.onnx", "--dim", "batch=8", "--json", "--train"]
+    sgd, adam = (json.loads(run(*estimate, *more).stdout) for more in ([], ["--optimizer", "adam"]))
+    assert sgd["macs"] == adam["macs"] == 8 * 16 * (2 * 5 + 3 * 2)
+    assert sgd["cycles"]["total"] < adam["cycles"]["total"]
+    assert "--train" in run(*estimate[:-1], "--optimizer", "adam", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("more", "code", "message"),
+    [
+        (["--optimizer", "adan"], 1, 'Did you mean "adam"'),
+        (["--set", "momentun=0.9"], 1, 'Did you mean "momentum"'),
+        (["--set", "momentum"], 2, "expected NAME=0.9"),
+        (["--labels", "answers"], 1, "answers.npy"),
+        (["--accumulation", "13"], 1, "a step takes 13 x 8 samples, but the data has 100"),
+        (["--checkpoint", "model.onnx"], 1, "exists. Give --resume"),
+        (["--checkpoint", "model.onnx", "--resume"], 1, "checkpoint"),
+        (["--resume"], 2, "--checkpoint"),
+        (["--lr", "1e30"], 1, "at step"),
+    ],
+)
+def test_an_error_names_its_cause(more, code, message):
+    assert message in run(*TRAIN, *more, code=code).stderr
