@@ -1,0 +1,256 @@
+#include "optimizer/optimizer.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "optimizer/rules.h"
+#include "optimizer/settings.h"
+#include "optimizer/step.h"
+#include "support/suggestion.h"
+#include "support/text.h"
+
+namespace tilewright {
+namespace {
+
+using optimizer::Form;
+using optimizer::Scalars;
+
+DType WideType(DType type) { return type == DType::kF64 ? type : DType::kF32; }
+
+// A piece of state, and how it starts.
+struct Slot {
+  NamedType named;
+  double initial = 0;
+  std::optional<int> copy_of;  // The weight that it is the master copy of.
+};
+
+absl::StatusOr<const optimizer::Rule*> FindRule(const std::string& kind) {
+  for (const optimizer::Rule& rule : optimizer::Rules()) {
+    if (rule.kind == absl::AsciiStrToLower(kind)) return &rule;
+  }
+  const std::vector<std::string> kinds = OptimizerKinds();
+  const std::string near = Suggestion(kind, kinds);
+  return Invalid(
+      "there is no optimizer ", Quoted(kind),
+      near.empty() ? ". There are " + absl::StrJoin(kinds, ", ") : near);
+}
+
+// For each weight, the scalar that clips its gradient, if any does.
+std::vector<std::optional<Value>> ClipScales(const Values& gradients,
+                                             DType type, Scalars& scalars) {
+  std::vector<std::optional<Value>> scales(gradients.size());
+  for (const auto& [number, members] : scalars.settings().clips) {
+    const Value max_norm = scalars.Get(number, Form::kPlain, type);
+    Values sums;
+    for (const int i : members) {
+      sums.push_back(
+          Reshape(optimizer::SumOfSquares(Cast(gradients[i], type)), {1}));
+    }
+    if (sums.empty()) continue;
+    const Value norm =
+        Sqrt(Reshape(Reduce(Fn::kAdd, Concat(sums, 0), {0}), {}));
+    const Value scale = max_norm / Max(max_norm, norm);
+    for (const int i : members) scales[i] = scale;
+  }
+  return scales;
+}
+
+}  // namespace
+
+struct Optimizer::Contents {
+  // All that decides the graph and the state: what each thing is, by its name.
+  // The cache key and the replacement check both read only this.
+  std::map<std::string, std::string> Fields() const;
+  // `read` gives each piece of the old state in turn.
+  UpdateOutputs Update(Builder& builder, const UpdateInputs& inputs,
+                       absl::FunctionRef<Value(const Slot&)> read) const;
+  // Runs the rules on a scratch graph, to see what state they ask for.
+  absl::Status FindState();
+
+  OptimizerSpec spec;
+  std::vector<NamedType> weights;
+  const optimizer::Rule* rule = nullptr;
+  optimizer::Settings settings;
+  DType widest = DType::kF32;
+  std::vector<Slot> slots;
+  std::vector<NamedType> state;
+};
+
+std::map<std::string, std::string> Optimizer::Contents::Fields() const {
+  std::map<std::string, std::string> fields = {
+      {"the kind", std::string(rule->title)}};
+  for (const auto& [label, value, is_constant] : settings.numbers) {
+    fields[label] = is_constant ? "the constant " + optimizer::ExactText(value)
+                                : "changeable";
+  }
+  for (size_t i = 0; i < settings.clips.size(); ++i) {
+    for (const int member : settings.clips[i].weights) {
+      fields["the clip group of " + Quoted(weights[member].name)] =
+          absl::StrCat("group ", i + 1);
+    }
+  }
+  return fields;
+}
+
+UpdateOutputs Optimizer::Contents::Update(
+    Builder& builder, const UpdateInputs& inputs,
+    absl::FunctionRef<Value(const Slot&)> read) const {
+  const Origin caller = builder.origin();
+  const std::string title(rule->title);
+  Scalars scalars(settings, inputs.hyper_parameters, inputs.updates,
+                  {"hyper-parameters", title});
+  builder.set_origin({"gradient clipping", title});
+  const auto scales = ClipScales(inputs.gradients, widest, scalars);
+
+  Values new_weights;
+  std::deque<Value> new_state;  // Rules hold references into it.
+  for (int i = 0; i < std::ssize(weights); ++i) {
+    const NamedType& own = weights[i];
+    builder.set_origin({own.name, title});
+    auto add_state = [&](std::string_view name, Slot slot) -> Value& {
+      slot.named.name = absl::StrCat(name, ":", own.name);
+      return new_state.emplace_back(read(slot));
+    };
+    auto next_state = [&](std::string_view name, const TensorType& type,
+                          double initial) -> Value& {
+      return add_state(name, {{.type = type}, initial});
+    };
+    const TensorType wide = {WideType(own.type.dtype), own.type.shape};
+    Value plain = inputs.weights[i];
+    Value& weight =
+        wide == own.type ? plain : add_state("master", {{.type = wide}, 0, i});
+    Value gradient = Cast(inputs.gradients[i], wide.dtype);
+    if (scales[i]) gradient = gradient * Cast(*scales[i], wide.dtype);
+    weight = rule->update({weight, gradient, i, scalars, next_state});
+    new_weights.push_back(Cast(weight, own.type.dtype));
+  }
+  builder.set_origin(caller);
+  return {std::move(new_weights), {new_state.begin(), new_state.end()}};
+}
+
+absl::Status Optimizer::Contents::FindState() {
+  Builder builder;
+  UpdateInputs inputs{.hyper_parameters = builder.Constant(
+                          optimizer::PackChangeable(settings, widest)),
+                      .updates = builder.Input("updates", {DType::kI64, {}})};
+  for (const auto& [name, type] : weights) {
+    inputs.weights.push_back(builder.Input(name, type));
+  }
+  inputs.gradients = inputs.weights;
+  Update(builder, inputs, [&](const Slot& slot) {
+    slots.push_back(slot);
+    state.push_back(slot.named);
+    return builder.Input(slot.named.name, slot.named.type);
+  });
+  return builder.status();
+}
+
+Optimizer::Optimizer(std::shared_ptr<const Contents> contents)
+    : contents_(std::move(contents)) {}
+
+absl::StatusOr<Optimizer> Optimizer::Create(OptimizerSpec spec,
+                                            std::vector<NamedType> weights) {
+  auto contents = std::make_shared<Contents>();
+  ABSL_ASSIGN_OR_RETURN(contents->rule, FindRule(spec.kind));
+  std::vector<std::string> names;
+  for (const auto& [name, type] : weights) {
+    if (!IsFloat(type.dtype)) {
+      return Invalid(Quoted(name), " is ", type, ", but only floats can train");
+    }
+    if (type.dtype == DType::kF64) contents->widest = DType::kF64;
+    names.push_back(name);
+  }
+  auto settings =
+      optimizer::ResolveSettings(spec, contents->rule->parameters, names);
+  ABSL_RETURN_IF_ERROR(InContext(settings.status(), contents->rule->title));
+  contents->settings = *std::move(settings);
+  contents->spec = std::move(spec);
+  contents->weights = std::move(weights);
+  ABSL_RETURN_IF_ERROR(contents->FindState());
+  return Optimizer(std::move(contents));
+}
+
+absl::StatusOr<Optimizer> Optimizer::Replacement(OptimizerSpec spec) const {
+  ABSL_ASSIGN_OR_RETURN(Optimizer next, Create(std::move(spec), weights()));
+  std::map<std::string, std::pair<std::string, std::string>> both;
+  for (const auto& [name, text] : contents_->Fields()) both[name].first = text;
+  for (const auto& [name, text] : next.contents_->Fields()) {
+    both[name].second = text;
+  }
+  std::string mismatches;
+  for (const auto& [name, texts] : both) {
+    const auto& [before, after] = texts;
+    if (before == after) continue;
+    absl::StrAppend(&mismatches, "\n  ", name, " was ",
+                    before.empty() ? "not set" : before, ", and is now ",
+                    after.empty() ? "not set" : after);
+  }
+  if (mismatches.empty()) return next;
+  return Invalid(
+      "a new optimizer may differ from the old only in its changeable values, "
+      "and an omitted value is a constant:",
+      mismatches);
+}
+
+std::string Optimizer::CacheKey() const {
+  return absl::StrJoin(contents_->Fields(), "\n", absl::PairFormatter(": "));
+}
+
+const OptimizerSpec& Optimizer::spec() const { return contents_->spec; }
+
+const std::vector<NamedType>& Optimizer::weights() const {
+  return contents_->weights;
+}
+
+const std::vector<NamedType>& Optimizer::state() const {
+  return contents_->state;
+}
+
+std::vector<Tensor> Optimizer::InitialState(
+    absl::Span<const Tensor> weights) const {
+  CHECK_EQ(weights.size(), contents_->weights.size());
+  std::vector<Tensor> tensors;
+  for (const auto& [named, initial, copy_of] : contents_->slots) {
+    const TensorType& type = named.type;
+    if (copy_of) {
+      tensors.push_back(
+          Tensor::FromDoubles(type, weights[*copy_of].ToDoubles()));
+    } else if (initial != 0) {
+      tensors.push_back(Tensor::FromDoubles(
+          type, std::vector<double>(type.elements(), initial)));
+    } else {
+      tensors.emplace_back(type);
+    }
+  }
+  return tensors;
+}
+
+Tensor Optimizer::HyperParameters() const {
+  return optimizer::PackChangeable(contents_->settings, contents_->widest);
+}
+
+UpdateOutputs Optimizer::Update(Builder& builder,
+                                const UpdateInputs& inputs) const {
+  if (!builder.ok()) return {inputs.weights, inputs.state};
+  CHECK_EQ(inputs.weights.size(), weights().size());
+  CHECK_EQ(inputs.gradients.size(), weights().size());
+  CHECK_EQ(inputs.state.size(), state().size());
+  size_t next = 0;
+  return contents_->Update(builder, inputs,
+                           [&](const Slot&) { return inputs.state[next++]; });
+}
+
+std::vector<std::string> OptimizerKinds() {
+  std::vector<std::string> kinds;
+  for (const optimizer::Rule& rule : optimizer::Rules()) {
+    kinds.emplace_back(rule.kind);
+  }
+  return kinds;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,76 @@
+// An optimizer for a given list of weights: the state that it keeps, and its
+// update as IR.
+
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "ir/builder.h"      // IWYU pragma: export
+#include "optimizer/spec.h"  // IWYU pragma: export
+#include "support/status.h"
+
+namespace tilewright {
+
+struct NamedType {
+  std::string name;
+  TensorType type;
+};
+
+// Weights and gradients are in the order of Optimizer::weights(), and state in
+// that of Optimizer::state().
+struct UpdateInputs {
+  Values weights;
+  Values gradients;  // Each of its weight's shape, and of any float type.
+  Values state;
+  Value hyper_parameters;  // Of the type of Optimizer::HyperParameters().
+  Value updates;           // An i64 scalar: how many came before this one.
+};
+
+struct UpdateOutputs {
+  Values weights;
+  Values state;
+};
+
+// Cheap to copy, and never changes.
+class Optimizer {
+ public:
+  static absl::StatusOr<Optimizer> Create(OptimizerSpec spec,
+                                          std::vector<NamedType> weights);
+
+  // The optimizer of `spec` for the same weights, if it has the same state and
+  // the same graph. If not, the error lists every mismatch.
+  absl::StatusOr<Optimizer> Replacement(OptimizerSpec spec) const;
+  // For the same weights, two keys are equal just when Replacement succeeds.
+  std::string CacheKey() const;
+
+  const OptimizerSpec& spec() const;
+  const std::vector<NamedType>& weights() const;
+
+  // Named as in "exp_avg:fc.weight", by PyTorch's word and the weight. It is
+  // f32, or f64 for f64 weights. A narrower weight has a "master:" copy, which
+  // is what the update reads.
+  const std::vector<NamedType>& state() const;
+  // Before the first update, given the values of weights().
+  std::vector<Tensor> InitialState(absl::Span<const Tensor> weights) const;
+
+  // The changeable values: a small tensor, never empty, and of one type for an
+  // optimizer and all its replacements.
+  Tensor HyperParameters() const;
+
+  // Appends one update, weight by weight.
+  UpdateOutputs Update(Builder& builder, const UpdateInputs& inputs) const;
+
+ private:
+  struct Contents;
+  explicit Optimizer(std::shared_ptr<const Contents> contents);
+
+  std::shared_ptr<const Contents> contents_;
+};
+
+// The values of OptimizerSpec::kind.
+std::vector<std::string> OptimizerKinds();
+
+}  // namespace tilewright

@@ -1,0 +1,46 @@
+// An optimizer as a user states it. Python, the command line and checkpoints
+// all fill in these structs, and Optimizer::Create checks them.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/fields.h"
+
+namespace tilewright {
+
+// The value of one hyper-parameter. One that isn't set is a constant, at its
+// default.
+struct OptimizerSetting {
+  // PyTorch's, with "beta1" and "beta2" for its betas.
+  std::string name;
+  // A switch, such as "nesterov", is 0 or 1.
+  double value = 0;
+  // A constant is compiled in, and any other value can change between steps.
+  // Switches and "initial_accumulator_value" are constant whatever this says.
+  bool is_constant = false;
+  // The one weight that this is for. If empty, all that have no such setting.
+  std::string tensor;
+  TW_FIELDS(OptimizerSetting, name, value, is_constant, tensor)
+};
+
+// Gradients that are scaled together, by max_norm / max(max_norm, their norm).
+struct ClipGroup {
+  double max_norm = 1;
+  bool is_constant = false;
+  // Names or globs of weights. If empty, all of them.
+  std::vector<std::string> tensors;
+  TW_FIELDS(ClipGroup, max_norm, is_constant, tensors)
+};
+
+struct OptimizerSpec {
+  // "sgd", "adam", "adamw", "adamax", "lamb", "adagrad", "rmsprop" or
+  // "adadelta", in any case.
+  std::string kind = "sgd";
+  std::vector<OptimizerSetting> settings;
+  std::vector<ClipGroup> clip_groups;
+  TW_FIELDS(OptimizerSpec, kind, settings, clip_groups)
+};
+
+}  // namespace tilewright
