@@ -1,0 +1,34 @@
+// All that training needs to go on from where it was, and its file. Tensors go
+// by their logical names and shapes, so a checkpoint loads on any target.
+
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "ir/tensor.h"
+#include "optimizer/spec.h"
+#include "support/fields.h"
+#include "support/status.h"
+
+namespace tilewright {
+
+struct Checkpoint {
+  // Weights, batch-norm statistics and the optimizer's state.
+  std::map<std::string, Tensor> tensors;
+  OptimizerSpec optimizer;
+  uint64_t updates = 0;
+  uint64_t seed = 0;
+  uint64_t random_counter = 0;
+  TW_FIELDS(Checkpoint, tensors, optimizer, updates, seed, random_counter)
+
+  // A failure, or the end of the process, leaves what was at `path` whole.
+  absl::Status Save(const std::filesystem::path& path) const;
+  // Says whether a bad file is cut short, damaged, of a later version or no
+  // checkpoint at all.
+  static absl::StatusOr<Checkpoint> Load(const std::filesystem::path& path);
+};
+
+}  // namespace tilewright
