@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backend/host/evaluator.h"
+#include "ir/compose.h"
 #include "support/text.h"
 
 namespace tilewright::importer {
@@ -11,10 +12,35 @@ namespace {
 
 // A body can fold a constant of its own, but then holds a copy of it.
 constexpr int64_t kMaxCopiedElements = 64;
+// Room for any list of sizes, bounds or pads.
+constexpr int64_t kMaxTrivialElements = 64;
+
+// Whether an op is mere bookkeeping on `fed`, its operands that depend on
+// feeds. Sums in floats count only for the node that needs them, as in a Range.
+bool IsTrivial(const Graph& graph, const Op& op, const ValueIds& fed,
+               const Origin& asker) {
+  auto is_small = [&](ValueId id) {
+    return graph.type(id).elements() <= kMaxTrivialElements;
+  };
+  auto is_float = [&](ValueId id) { return IsFloat(graph.type(id).dtype); };
+  return !HasDataDependentShape(op.attrs) && BodiesOf(op.attrs).empty() &&
+         std::ranges::all_of(fed, is_small) &&
+         std::ranges::all_of(op.results, is_small) &&
+         (IsView(op.attrs) || op.origin == asker ||
+          std::ranges::none_of(fed, is_float));
+}
+
+std::string WhyOnHost(const Op& op, const Origin& asker) {
+  return absl::StrCat(
+      op.origin == asker
+          ? "a shape in it depends on the data"
+          : absl::StrCat("it decides a shape in ", asker.ToString()),
+      ", which the host works out when compiling");
+}
 
 }  // namespace
 
-Frame::Frame(Frame* outer) : outer_(outer) {
+Frame::Frame(Frame* outer) : outer_(outer), training_(outer->training_) {
   builder_.set_origin(outer->builder_.origin());
   if (!outer->builder_.ok()) builder_.Fail(outer->builder_.status());
 }
@@ -48,6 +74,35 @@ Values Frame::Capture(absl::Span<const Value> outer_values) {
     captured_.push_back(outer);
   }
   return inner;
+}
+
+void Frame::BeginTraining(const std::string& key_name,
+                          std::optional<bool> mode) {
+  training_ = std::make_shared<Training>(mode);
+  builder_.set_origin({key_name, "Input"});
+  key_ = builder_.Input(key_name, {DType::kU64, {}});
+}
+
+std::optional<bool> Frame::training_mode() const {
+  return is_training() ? training_->mode : std::nullopt;
+}
+
+Value Frame::RandomKey() {
+  CHECK(is_training());
+  if (!key_) {
+    key_ = Capture({outer_->RandomKey()})[0];
+    if (iteration_.id().valid()) {
+      const Value own = NextRandomKey();
+      key_ = Apply(Fn::kRandom, {own, Cast(iteration_, DType::kU64)});
+    }
+  }
+  return *key_;
+}
+
+Value Frame::NextRandomKey() {
+  const Value key = RandomKey();
+  const Scalar serial = Scalar::FromInt(DType::kU64, training_->keys_given++);
+  return Apply(Fn::kRandom, {key, Full(builder_, serial)});
 }
 
 Stage Frame::StageOf(Value value) {
@@ -91,6 +146,38 @@ absl::StatusOr<Tensor> Frame::ValueOfInput(ValueId id) {
   return *value;
 }
 
+void Frame::OfferCut(int node) {
+  offered_cut_ = node;
+  ops_before_cut_ = builder_.graph().ops().size();
+}
+
+absl::Status Frame::NoteHostWork(const std::set<OpId>& ops) {
+  const Graph& graph = builder_.graph();
+  Frame* root = this;
+  while (root->outer_ != nullptr) root = root->outer_;
+  // The stage of a value that varies with the iteration hides its feeds.
+  std::set<ValueId> from_feeds;
+  for (const OpId id : ops) {
+    const Op& op = graph.op(id);
+    ValueIds fed;
+    for (const ValueId operand : op.operands) {
+      if (StageOf(operand) == Stage::kFeed || from_feeds.contains(operand)) {
+        fed.push_back(operand);
+      }
+    }
+    if (fed.empty()) continue;
+    from_feeds.insert(op.results.begin(), op.results.end());
+    if (IsTrivial(graph, op, fed, builder_.origin())) continue;
+    if (id.index() < ops_before_cut_) {
+      wanted_cut_ = wanted_cut_.value_or(offered_cut_);
+      return absl::AbortedError("the segment must be cut before this node");
+    }
+    root->host_nodes_.try_emplace(op.origin.node,
+                                  WhyOnHost(op, builder_.origin()));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Tensor> Frame::Compute(ValueId id, Known& varying) {
   const Graph& graph = builder_.graph();
   auto home = [&](ValueId value) -> Known& {
@@ -106,6 +193,7 @@ absl::StatusOr<Tensor> Frame::Compute(ValueId id, Known& varying) {
       pending.insert(pending.end(), op.operands.begin(), op.operands.end());
     }
   }
+  ABSL_RETURN_IF_ERROR(NoteHostWork(cone));
   for (const OpId op_id : cone) {
     const Op& op = graph.op(op_id);
     std::vector<Tensor> tensors;

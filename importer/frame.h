@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -40,13 +41,36 @@ class Frame {
   Values Capture(absl::Span<const Value> outer_values);
   const Values& captured() const { return captured_; }
 
+  // Adds the random key as an input of the outermost frame. `mode` overrides
+  // that of batch norm and dropout.
+  void BeginTraining(const std::string& key_name, std::optional<bool> mode);
+  bool is_training() const { return training_ != nullptr; }
+  std::optional<bool> training_mode() const;
+  // In training, this frame's key. A body captures it when it is first asked
+  // for, and a loop's body has another in each iteration.
+  Value RandomKey();
+  // A key that no other op has.
+  Value NextRandomKey();
+
   Stage StageOf(Value value);
-  // Computes a value on the host, and notes the feeds that it took.
+  // Computes a value on the host, and notes the feeds and the work that it
+  // took.
   absl::StatusOr<Tensor> Evaluate(Value value);
   // What a value of at most Stage::kIteration is in each iteration.
   absl::StatusOr<std::vector<Tensor>> EvaluateEachIteration(Value value);
   Value iteration() const { return iteration_; }
   const std::set<std::string>& feeds_used() const { return feeds_used_; }
+  // The nodes that did more on the host than trivial arithmetic on the feeds,
+  // in this frame or one inside it, each with the reason.
+  const std::map<std::string, std::string>& host_nodes() const {
+    return host_nodes_;
+  }
+
+  // Says that the segment could end here, before its node of this number. From
+  // now on Evaluate fails rather than do such work for the ops so far, and
+  // wanted_cut() gives the number.
+  void OfferCut(int node);
+  std::optional<int> wanted_cut() const { return wanted_cut_; }
 
   // Gives the graph of what the outputs need, or the first error with its node.
   // Outputs beyond `names` are unnamed.
@@ -55,14 +79,23 @@ class Frame {
 
  private:
   using Known = std::map<ValueId, Tensor>;
+  // Shared with the frames inside.
+  struct Training {
+    std::optional<bool> mode;
+    int64_t keys_given = 0;
+  };
 
   Stage StageOf(ValueId id);
   absl::StatusOr<Tensor> ValueOfInput(ValueId id);
+  // Accounts for ops that are about to be computed on the host.
+  absl::Status NoteHostWork(const std::set<OpId>& ops);
   // Values that vary with the iteration go in `varying`, the rest in known_.
   absl::StatusOr<Tensor> Compute(ValueId id, Known& varying);
 
   Builder builder_;
   Frame* outer_ = nullptr;
+  std::shared_ptr<Training> training_;
+  std::optional<Value> key_;
   std::map<ValueId, std::optional<Tensor>> feeds_;
   std::map<ValueId, Value> outer_values_;
   Values captured_;
@@ -71,6 +104,10 @@ class Frame {
   std::vector<Stage> stages_;  // Of the values so far, by id.
   Known known_;
   std::set<std::string> feeds_used_;
+  std::map<std::string, std::string> host_nodes_;
+  int offered_cut_ = 0;
+  int64_t ops_before_cut_ = 0;
+  std::optional<int> wanted_cut_;
 };
 
 // Adds the ops that `results` of `graph` need, with `args` for its inputs, and

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
-#include <limits>
 #include <system_error>
 #include <utility>
 
 #include "absl/strings/escaping.h"
 #include "google/protobuf/io/zero_copy_stream_impl.h"
 #include "importer/file_kind.h"
+#include "importer/model_contents.h"
 #include "importer/reader.h"
 #include "importer/segments.h"
 #include "importer/translate.h"
@@ -20,8 +20,6 @@
 namespace tilewright {
 namespace {
 
-// Protobuf's limit. A larger model keeps its weights in external data.
-constexpr int64_t kMaxProtoBytes = std::numeric_limits<int32_t>::max();
 constexpr int kReadBytes = 256 << 10;
 
 using ProtoRef = std::shared_ptr<const onnx::ModelProto>;
@@ -61,21 +59,15 @@ absl::StatusOr<Declaration> Declare(const onnx::ValueInfoProto& proto) {
 
 }  // namespace
 
-struct Model::Contents {
-  static absl::StatusOr<Model> Read(const ProtoRef& proto,
-                                    std::optional<std::filesystem::path> file);
-
-  std::vector<Declaration> inputs;
-  std::vector<Declaration> optional_inputs;
-  std::vector<Declaration> outputs;
-  std::vector<importer::SourceGraph> segments;
-};
-
 absl::StatusOr<Model> Model::Contents::Read(
     const ProtoRef& proto, std::optional<std::filesystem::path> file) {
-  ABSL_ASSIGN_OR_RETURN(const importer::SourceGraph graph,
-                        importer::ReadModel(*proto, {proto, std::move(file)}));
   auto contents = std::make_shared<Contents>();
+  contents->proto = proto;
+  contents->store = {proto, std::move(file)};
+  contents->from_pytorch = proto->producer_name() == "pytorch";
+  ABSL_ASSIGN_OR_RETURN(contents->whole,
+                        importer::ReadModel(*proto, contents->store));
+  const importer::SourceGraph& graph = contents->whole;
   for (const auto& input : proto->graph().input()) {
     ABSL_ASSIGN_OR_RETURN(Declaration declaration, Declare(input));
     if (const auto at = graph.initializers.find(input.name());
@@ -154,8 +146,13 @@ const std::vector<std::string>& Model::SegmentInputs(int segment) const {
 
 absl::StatusOr<ImportedSegment> Model::Import(int segment,
                                               const Bindings& bindings) const {
-  const importer::SourceGraph& source = contents_->segments.at(segment);
   importer::Frame frame;
+  return Contents::Import(contents_->segments.at(segment), bindings, frame);
+}
+
+absl::StatusOr<ImportedSegment> Model::Contents::Import(
+    const importer::SourceGraph& source, const Bindings& bindings,
+    importer::Frame& frame) {
   std::map<std::string, Value> feeds;
   for (const std::string& name : source.inputs) {
     const auto binding = bindings.find(name);
@@ -172,10 +169,25 @@ absl::StatusOr<ImportedSegment> Model::Import(int segment,
   }
   // For the outputs that no node makes.
   frame.builder().set_origin({"initializers", "Constant"});
-  const Values outputs = importer::Translate(source, frame, std::move(feeds));
+  const Values outputs =
+      importer::Translate(source, frame, std::move(feeds), /*may_cut=*/true);
+  if (frame.wanted_cut())
+    return ImportedSegment{.cut_before = frame.wanted_cut()};
   ABSL_ASSIGN_OR_RETURN(Graph graph, frame.Finish(outputs, source.outputs));
-  return ImportedSegment{
-      std::move(graph), {frame.feeds_used().begin(), frame.feeds_used().end()}};
+  return ImportedSegment{std::move(graph),
+                         {frame.feeds_used().begin(), frame.feeds_used().end()},
+                         frame.host_nodes()};
+}
+
+Model Model::Cut(int segment, int cut_before) const {
+  const std::vector<importer::SourceGraph> parts =
+      importer::CutIntoSegments(contents_->segments.at(segment), cut_before);
+  CHECK_GT(parts.size(), 1);
+  auto contents = std::make_shared<Contents>(*contents_);
+  auto& segments = contents->segments;
+  segments.insert(segments.erase(segments.begin() + segment), parts.begin(),
+                  parts.end());
+  return Model(std::move(contents));
 }
 
 }  // namespace tilewright

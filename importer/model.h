@@ -42,6 +42,12 @@ struct ImportedSegment {
   // The bound tensors whose values decided a shape. The graph holds only for
   // those values.
   std::vector<std::string> specialised_on;
+  // The nodes that the import computed from those values, each with the reason.
+  // Arithmetic on a few integers doesn't count.
+  std::map<std::string, std::string> host_nodes;
+  // A node with a shape that depends on what the segment itself computes. If
+  // there is one, all else here is empty: Model::Cut there, and import again.
+  std::optional<int> cut_before;
 };
 
 // Cheap to copy, and safe to share between threads.
@@ -68,8 +74,12 @@ class Model {
   // their defaults. A value is used only where it decides a shape.
   absl::StatusOr<ImportedSegment> Import(int segment,
                                          const Bindings& bindings) const;
+  // The same model with several segments in place of this one. Only an import
+  // can tell where to cut: an If needs it only if its branches differ in shape.
+  Model Cut(int segment, int cut_before) const;
 
  private:
+  friend class TrainableModel;
   struct Contents;
   explicit Model(std::shared_ptr<const Contents> contents);
 

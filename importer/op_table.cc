@@ -33,6 +33,7 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"Resizing", ResizeOps},
     {"Sampling", SamplingOps},
     {"Quantisation", QuantizationOps},
+    {"Random numbers", RandomOps},
     {"Signals", SignalOps},
     {"Control flow", ControlFlowOps},
     {"Recurrent layers", RecurrentOps},
@@ -45,9 +46,7 @@ struct Refusal {
 };
 
 constexpr auto kRefusals = std::to_array<Refusal>({
-    {"it draws random numbers",
-     "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform "
-     "RandomUniformLike"},
+    {"it draws random numbers from a table of classes", "Multinomial"},
     {"it works on sequences",
      "ConcatFromSequence SequenceAt SequenceConstruct SequenceEmpty "
      "SequenceErase SequenceInsert SequenceLength SequenceMap SplitToSequence"},
@@ -69,7 +68,7 @@ std::string_view HowImported(const OpEntry& entry) {
 
 const OpEntry* FindOp(std::string_view qualified_name) {
   using Index = std::map<std::string_view, const OpEntry*>;
-  static const absl::NoDestructor<Index> kIndex([] {
+  static const absl::NoDestructor<Index> by_name([] {
     Index index;
     for (const Family& family : kFamilies) {
       for (const OpEntry& entry : family.entries()) {
@@ -78,8 +77,8 @@ const OpEntry* FindOp(std::string_view qualified_name) {
     }
     return index;
   }());
-  const auto at = kIndex->find(qualified_name);
-  return at == kIndex->end() ? nullptr : at->second;
+  const auto at = by_name->find(qualified_name);
+  return at == by_name->end() ? nullptr : at->second;
 }
 
 std::string_view WhyUnsupported(std::string_view qualified_name) {
@@ -109,7 +108,10 @@ std::string SupportedOpsPage() {
       "- **host**: the size of its output depends on the data, so it runs on "
       "the host, between\n  device segments.\n\n"
       "Shapes are static. Where the value of an input decides one, as with "
-      "Reshape, the model is\ncompiled for that value.\n");
+      "Reshape, the model is\ncompiled for that value. Where a computed value "
+      "does, the device computes it in a segment of its\nown first. Inside a "
+      "subgraph the host does, and the report names the nodes in "
+      "`host_ops`.\n");
   for (const Family& family : kFamilies) {
     absl::StrAppend(&page, "\n## ", family.title,
                     "\n\n| Op | Versions | Import | Notes |\n"

@@ -27,7 +27,8 @@ using Key = std::pair<int, int>;
 constexpr int kPlain = -1;
 
 // Constants have no key: each segment makes those that it needs.
-std::vector<std::optional<Key>> KeysOf(const SourceGraph& graph) {
+std::vector<std::optional<Key>> KeysOf(const SourceGraph& graph,
+                                       std::optional<int> cut_before) {
   std::map<std::string, Arrival> arrivals;
   for (const std::string& name : graph.inputs) arrivals[name] = {Source::kData};
   std::vector<std::optional<Key>> keys;
@@ -40,6 +41,7 @@ std::vector<std::optional<Key>> KeysOf(const SourceGraph& graph) {
     if (node.op->kind == OpKind::kReadsOnlyShapes) {
       arrival.source = std::min(arrival.source, Source::kShapes);
     }
+    if (std::ssize(keys) == cut_before) ++arrival.round;
     std::optional<Key> key;
     if (node.op->kind == OpKind::kSizeDependsOnData &&
         arrival.source == Source::kData) {
@@ -88,8 +90,9 @@ SourceGraph Extract(const SourceGraph& graph,
 
 }  // namespace
 
-std::vector<SourceGraph> CutIntoSegments(const SourceGraph& graph) {
-  const std::vector<std::optional<Key>> keys = KeysOf(graph);
+std::vector<SourceGraph> CutIntoSegments(const SourceGraph& graph,
+                                         std::optional<int> cut_before) {
+  const std::vector<std::optional<Key>> keys = KeysOf(graph, cut_before);
   std::map<std::string, Key> makers;
   for (size_t i = 0; i < keys.size(); ++i) {
     for (const std::string& name : graph.nodes[i].outputs) {

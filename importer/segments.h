@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "importer/source.h"
@@ -10,7 +11,9 @@ namespace tilewright::importer {
 
 // Gives at least one graph, in the order in which they run. Each such node is a
 // graph of its own, and every other node runs as early as it can. Nodes that no
-// output needs are dropped.
-std::vector<SourceGraph> CutIntoSegments(const SourceGraph& graph);
+// output needs are dropped. The node numbered `cut_before` starts a segment
+// too, after those that make its inputs.
+std::vector<SourceGraph> CutIntoSegments(
+    const SourceGraph& graph, std::optional<int> cut_before = std::nullopt);
 
 }  // namespace tilewright::importer

@@ -88,11 +88,13 @@ void TranslateNode(const SourceNode& source, const SourceGraph& graph,
 
 }  // namespace
 
-Values Translate(const SourceGraph& graph, Frame& frame, Scope given) {
+Values Translate(const SourceGraph& graph, Frame& frame, Scope given,
+                 bool may_cut) {
   Builder& builder = frame.builder();
   const Origin caller = builder.origin();
-  for (const SourceNode& node : graph.nodes) {
-    if (builder.ok()) TranslateNode(node, graph, frame, given);
+  for (int i = 0; builder.ok() && i < std::ssize(graph.nodes); ++i) {
+    if (may_cut) frame.OfferCut(i);
+    TranslateNode(graph.nodes[i], graph, frame, given);
   }
   if (builder.ok()) builder.set_origin(caller);
   Values outputs;

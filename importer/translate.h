@@ -13,9 +13,10 @@
 namespace tilewright::importer {
 
 // Gives the graph's outputs. `given` has its captures, and those of its inputs
-// that don't fall back on an initializer.
+// that don't fall back on an initializer. With `may_cut`, the frame is offered
+// a cut before each node.
 Values Translate(const SourceGraph& graph, Frame& frame,
-                 std::map<std::string, Value> given);
+                 std::map<std::string, Value> given, bool may_cut = false);
 
 // Gives the outputs of a subgraph of `node`. `captured` stands for the node's
 // captures in `frame`.

@@ -28,8 +28,10 @@ std::optional<Values> TryIf(const Node& node, Value condition,
   Values operands;
   for (const SourceGraph* branch : branches) {
     Frame frame(&node.frame());
-    const Values outputs =
-        Call(node, *branch, frame, {}, frame.Capture(node.captured()));
+    const Values captured = frame.Capture(node.captured());
+    // Both branches take the same inputs, whichever of them draws numbers.
+    if (frame.is_training()) frame.RandomKey();
+    const Values outputs = Call(node, *branch, frame, {}, captured);
     types.emplace_back();
     for (const Value& output : outputs) types.back().push_back(output.type());
     operands = frame.captured();
@@ -81,8 +83,8 @@ Values Loop(Node& node) {
     if (counts_at_run_time) {
       spec.fixed.push_back(count);
       spec.go = spec.go ? *spec.go & Less(0, count) : Less(0, count);
-    } else if (const int64_t trips = node.KnownInt(0); trips <= kMaxLoopTrips) {
-      spec.trips = std::max<int64_t>(trips, 0);
+    } else {
+      spec.trips = std::max<int64_t>(node.KnownInt(0), 0);
     }
   }
   return Iterate(node, spec, [&](const StepInputs& in) {
@@ -202,7 +204,7 @@ constexpr auto kOps = std::to_array<OpEntry>({
      "taken."},
     {"Loop", Loop,
      "Unrolled, up to 4,096 times, if its shapes change or if it has scan "
-     "outputs and stops on a condition."},
+     "outputs and stops on a condition. At most 1,048,576 iterations."},
     {"Scan", Scan, "Version 8 without `sequence_lens`."},
 });
 

@@ -22,6 +22,11 @@ bool IsKnownTrue(Frame& frame, std::optional<Value> go) {
   return known.ok() && known->Get(0).ToInt() != 0;
 }
 
+bool IsConstantTrue(Frame& frame, std::optional<Value> go) {
+  return (!go || frame.StageOf(*go) == Stage::kConstant) &&
+         IsKnownTrue(frame, go);
+}
+
 void Append(Values& values, const Values& more) {
   values.insert(values.end(), more.begin(), more.end());
 }
@@ -58,8 +63,11 @@ std::optional<Values> TryLoop(const Node& node, const LoopSpec& spec,
   if (spec.stacks && !(spec.trips && IsKnownTrue(node.frame(), spec.go))) {
     return std::nullopt;
   }
+  // Exporters give a while loop a count that it will never reach.
+  const bool over_limit = spec.trips > kMaxLoopTrips;
+  const std::optional<int64_t> trips = over_limit ? std::nullopt : spec.trips;
   Frame frame(&node.frame());
-  StepInputs in{&frame, frame.Iteration(spec.trips)};
+  StepInputs in{&frame, frame.Iteration(trips)};
   for (const Value& value : spec.carried) {
     in.carried.push_back(frame.builder().Input(
         absl::StrCat("carried", in.carried.size()), value.type()));
@@ -70,6 +78,12 @@ std::optional<Values> TryLoop(const Node& node, const LoopSpec& spec,
                           &Value::type) ||
       (spec.stacks && !IsKnownTrue(frame, out.go))) {
     return std::nullopt;
+  }
+  if (over_limit && (spec.stacks || (IsConstantTrue(node.frame(), spec.go) &&
+                                     IsConstantTrue(frame, out.go)))) {
+    return Values{
+        node.Refuse(absl::StrCat("it runs ", spec.trips.value_or(0),
+                                 " times, but the limit is ", kMaxLoopTrips))};
   }
   Values outputs = {OrTrue(frame.builder(), out.go)};
   Append(outputs, out.carried);
@@ -92,7 +106,7 @@ std::optional<Values> TryLoop(const Node& node, const LoopSpec& spec,
   Append(operands, stacks);
   Append(operands, frame.captured());
   return builder.AddMulti(
-      op::Loop{spec.trips, std::make_shared<const Graph>(*std::move(body))},
+      op::Loop{trips, std::make_shared<const Graph>(*std::move(body))},
       operands);
 }
 

@@ -50,6 +50,90 @@ def test_a_fed_shape_is_compiled_for_each_value():
         assert session.run(None, {"x": floats(6), "shape": ints(*shape)})[0].shape == shape
 
 
+def after_a_convolution(nodes):
+    """A model that gives `nodes` the features v, [1, 8], and its best class, [1]."""
+    model = parse(f"""g (float[1, 2, 5, 5] x) => (float[A, B] y)
+            <int64[1] start = {{0}}, int64[1] one = {{1}}, float zero = {{0}}, float limit = {{99}},
+             int64 trips = {{50}}, int64 few = {{3}}, bool yes = {{1}}> {{
+        [conv] c = Conv(x, w) v = Flatten(c) best = ArgMax<axis = 1, keepdims = 0>(v)
+        total = ReduceSum<keepdims = 0>(v) positive = Greater(total, zero) {nodes} }}""")
+    model.graph.initializer.append(numpy_helper.from_array(floats(8, 2, 5, 5), "w"))
+    return model
+
+
+def branches(then, other):
+    return f"""y = If(positive) <then_branch = a () => (float[A, B] r) {{ {then} }},
+                                 else_branch = b () => (float[A, B] r) {{ {other} }}>"""
+
+
+COUNT = "at = NonZero(v) places = Cast<to = 1>(at) sum = ReduceSum(places)"
+# The nodes, the tensors that the model is compiled for, and the nodes on the host.
+COMPUTED_SHAPES = {
+    "slice": ("y = Slice(v, start, best, one)", ["best"], []),
+    "two slices": (
+        """end = Add(best, one) s = Slice(v, start, end, one) e = Exp(s)
+        worst = ArgMin<axis = 1, keepdims = 0>(e) y = Slice(v, start, worst, one)""",
+        ["end", "worst"],
+        [],
+    ),
+    "branches alike": (branches("r = Abs(v)", "r = Neg(v)"), [], []),
+    "branches unlike": (branches("r = Concat<axis = 0>(v, v)", "r = Neg(v)"), ["positive"], []),
+    "nonzero in a branch": (branches(f"{COUNT} r = Add(v, sum)", "r = Neg(v)"), ["v"], ["at"]),
+    "nonzero in a loop": (
+        f"""y = Loop(few, yes, v) <body = b (int64 i, bool go, float[1, 8] u)
+            => (bool go, float[1, 8] r) {{ {COUNT.replace("(v)", "(u)")} r = Add(u, sum) }}>""",
+        ["v"],
+        ["at", "r"],
+    ),
+    "while with scan outputs": (
+        """last, y = Loop(trips, yes, total) <body = b (int64 i, bool go, float u)
+            => (bool more, float twice, float[1] out) {
+            twice = Add(u, u) size = Abs(twice) more = Less(size, limit)
+            out = Reshape(u, one) }>""",
+        ["total"],
+        ["more", "size", "twice"],
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", COMPUTED_SHAPES)
+def test_the_device_computes_what_decides_a_shape(kind):
+    nodes, specialised_on, host_ops = COMPUTED_SHAPES[kind]
+    model = after_a_convolution(nodes)
+    session = tw.InferenceSession(model, checked=True)
+    for x in (floats(1, 2, 5, 5), -floats(1, 2, 5, 5)):
+        assert_same(session.run(None, {"x": x}), by_onnxruntime(model, {"x": x}))
+        for report in (session.report(), tw.estimate(model, feeds={"x": x})):
+            assert report["specialised_on"] == specialised_on
+            assert report["host_ops"] == host_ops
+            assert len(report["host_op_reasons"]) == len(host_ops)
+            assert report["macs"] == 8 * 2 * 5 * 5
+    if specialised_on:
+        with pytest.raises(tw.Error, match='value of the input "x"'):
+            tw.estimate(model)
+
+
+def test_arithmetic_on_a_fed_position_is_no_host_work():
+    model = parse("""g (float[9] x, int64[1] at) => (float[N] y) <int64[1] two = {2}> {
+        r = Relu(x) end = Add(at, two) y = Slice(r, at, end) }""")
+    report = tw.estimate(model, feeds={"at": ints(3)})
+    assert (report["specialised_on"], report["host_ops"]) == (["at"], [])
+
+
+def test_a_count_over_the_limit_is_refused_unless_the_loop_can_stop():
+    def doubling(trips, go, more):
+        return parse(f"""g (float x) => (float y)
+                <int64 n = {{{trips}}}, bool yes = {{1}}, float limit = {{100}}> {{
+            y = Loop(n, {go}, x) <body = b (int64 i, bool go, float v) => (bool more, float w) {{
+                w = Add(v, v) more = {more} }}> }}""")
+
+    for go, more in [('""', "Less(w, limit)"), ("yes", "Identity(go)")]:
+        assert tw.estimate(doubling(2**20, go, more))["fits"]
+        with pytest.raises(tw.Error, match="runs 1048577 times, but the limit is 1048576"):
+            tw.estimate(doubling(2**20 + 1, go, more))
+    assert run(doubling(HUGE, "yes", "Less(w, limit)"), {"x": np.float32(1)}) == [128]
+
+
 def save_with_external_weight(folder, location, offset=8):
     """A model that adds floats(6), which it expects at `offset` of `location`."""
     model, feeds = one_node("Add", 18, [floats(2, 6), floats(6)])
@@ -315,10 +399,10 @@ def test_all_that_is_unsupported_is_listed_at_once():
         y = If(c) <then_branch = t () => (float[2] r) { r = Frobnicate(b) },
                    else_branch = e () => (float[2] r) { r = com.example.Fused(b) }>
     }"""
-    function = '<domain: "local", opset_import: ["": 18]> Noise (x) => (y) { y = Bernoulli(x) }'
+    function = '<domain: "local", opset_import: ["": 18]> Noise (x) => (y) { y = Multinomial(x) }'
     with pytest.raises(tw.Error) as error:
         run(parse(graph, functions=function), {})
-    for entry in ("2 x Frobnicate", "1 x Bernoulli", "com.example.Fused", "string", "sequence"):
+    for entry in ("2 x Frobnicate", "1 x Multinomial", "com.example.Fused", "string", "sequence"):
         assert entry in str(error.value)
 
 
