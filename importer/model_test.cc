@@ -4,26 +4,17 @@
 
 #include <algorithm>
 
+#include "importer/testing.h"
 #include "ir/verifier.h"
-#include "onnx/defs/parser.h"
 #include "support/testing.h"
 
 namespace tilewright {
 namespace {
 
+using importer::Floats;
+using importer::Parse;
 using testing::ElementsAre;
 using testing::IsEmpty;
-
-Model Parse(std::string_view graph) {
-  const std::string text =
-      absl::StrCat(R"(<ir_version: 10, opset_import: ["": 18]>)", graph);
-  onnx::ModelProto proto;
-  const auto status = onnx::OnnxParser::Parse(proto, text.c_str());
-  CHECK(status.IsOK()) << status.ErrorMessage();
-  return Model::FromBytes(proto.SerializeAsString()).value();
-}
-
-Binding Floats(Dims shape) { return {{DType::kF32, std::move(shape)}}; }
 
 ImportedSegment Import(std::string_view graph, const Bindings& bindings) {
   ImportedSegment segment = Parse(graph).Import(0, bindings).value();

@@ -211,14 +211,12 @@ void Reader::ReadNode(const onnx::NodeProto& proto, const Context& context,
   for (const auto& name : proto.output()) {
     node.outputs.push_back(context.Name(name));
   }
-  std::set<std::string> captures;
   for (const auto& [name, bound] : context.AttributesOf(proto)) {
-    const Attribute& value = node.attributes[name] =
-        ReadAttribute(bound, node.origin);
-    if (const auto* body =
-            std::get_if<std::shared_ptr<const SourceGraph>>(&value)) {
-      captures.insert((*body)->captures.begin(), (*body)->captures.end());
-    }
+    node.attributes[name] = ReadAttribute(bound, node.origin);
+  }
+  std::set<std::string> captures;
+  for (const SourceGraph* body : node.Subgraphs()) {
+    captures.insert(body->captures.begin(), body->captures.end());
   }
   node.captures.assign(captures.begin(), captures.end());
   Resolve(proto, context, node);

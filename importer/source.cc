@@ -66,6 +66,17 @@ Names SourceNode::Reads() const {
   return names;
 }
 
+std::vector<const SourceGraph*> SourceNode::Subgraphs() const {
+  std::vector<const SourceGraph*> graphs;
+  for (const auto& [name, value] : attributes) {
+    if (const auto* graph =
+            std::get_if<std::shared_ptr<const SourceGraph>>(&value)) {
+      graphs.push_back(graph->get());
+    }
+  }
+  return graphs;
+}
+
 absl::Status SortNodes(SourceGraph& graph) {
   constexpr int kGiven = -1;
   std::map<std::string, int> producers;

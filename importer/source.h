@@ -47,6 +47,7 @@ struct SourceNode {
 
   // The inputs that are present, and the captures.
   Names Reads() const;
+  std::vector<const SourceGraph*> Subgraphs() const;
 };
 
 struct SourceGraph {

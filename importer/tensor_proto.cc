@@ -69,6 +69,20 @@ Tensor Unpack(Tensor stored, const TensorType& type) {
   return tensor;
 }
 
+std::string Pack(const Tensor& tensor) {
+  const int per_byte = ElementsPerByte(tensor.dtype());
+  if (per_byte == 1) return std::string(tensor.bytes());
+  const int bits = 8 / per_byte;
+  const absl::Span<const uint8_t> codes = tensor.As<uint8_t>();
+  std::string bytes(StoredType(tensor.type()).bytes(), '\0');
+  for (size_t i = 0; i < codes.size(); ++i) {
+    const int code = codes[i] & ((1 << bits) - 1);
+    char& byte = bytes[i / per_byte];
+    byte = static_cast<char>(byte | (code << (i % per_byte * bits)));
+  }
+  return bytes;
+}
+
 absl::StatusOr<Tensor> Share(std::string_view bytes, const TensorType& type,
                              const TensorStore& store) {
   if (std::ssize(bytes) != type.bytes()) {
@@ -210,6 +224,15 @@ absl::StatusOr<Tensor> ReadTensor(const onnx::SparseTensorProto& proto,
     dense.Set(position, values.Get(i));
   }
   return dense;
+}
+
+void WriteTensor(const Tensor& tensor, Proto& proto) {
+  Proto fresh;
+  fresh.set_name(proto.name());
+  fresh.set_data_type(OnnxTypeCode(tensor.dtype()));
+  fresh.mutable_dims()->Assign(tensor.shape().begin(), tensor.shape().end());
+  fresh.set_raw_data(Pack(tensor));
+  proto = std::move(fresh);
 }
 
 absl::StatusOr<Tensor> ParseTensorProto(std::string_view bytes) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -18,6 +19,9 @@ class TensorProto;
 }  // namespace onnx
 
 namespace tilewright {
+
+// Protobuf's limit. A larger model keeps its weights in external data.
+inline constexpr int64_t kMaxProtoBytes = std::numeric_limits<int32_t>::max();
 
 // Between element types and the values of TensorProto.DataType.
 absl::StatusOr<DType> DTypeFromOnnx(int64_t code);
@@ -40,6 +44,9 @@ absl::StatusOr<Tensor> ReadTensor(const onnx::TensorProto& proto,
                                   const TensorStore& store);
 absl::StatusOr<Tensor> ReadTensor(const onnx::SparseTensorProto& proto,
                                   const TensorStore& store);
+
+// Replaces all of a proto but its name, with the data inside it.
+void WriteTensor(const Tensor& tensor, onnx::TensorProto& proto);
 
 // Reads the contents of a .pb file.
 absl::StatusOr<Tensor> ParseTensorProto(std::string_view bytes);

@@ -1,4 +1,4 @@
-// Activation functions, and dropout.
+// Activation functions.
 
 #include <array>
 #include <cmath>
@@ -95,24 +95,8 @@ Value Hardmax(Value x, int64_t axis) {
       x.dtype());
 }
 
-Values Dropout(Node& node) {
-  const Value x = node.input(0);
-  node.Ignore({"ratio", "seed"});
-  if (node.has_input(2) && node.KnownInt(2) != 0 &&
-      (!node.has_input(1) ||
-       node.Known(node.ScalarInput(1)).Get(0).ToDouble() != 0)) {
-    node.Refuse(
-        "in training mode it draws random numbers, which is not "
-        "supported. Export the model in evaluation mode");
-  }
-  return {x,
-          Filled(node.builder(), node.version() < 10 ? x.dtype() : DType::kBool,
-                 1, x.shape())};
-}
-
 constexpr auto kOps = std::to_array<OpEntry>({
     {"Celu", Wide<Celu>},
-    {"Dropout", Dropout, "In training mode, only with a ratio of zero."},
     {"Elu", Wide<WithAlpha<Elu>>},
     {"Gelu", Wide<Gelu>},
     {"HardSigmoid", Wide<HardSigmoidOf>},

@@ -21,6 +21,7 @@ OpEntries MatrixOps();
 OpEntries NormalizationOps();
 OpEntries PoolingOps();
 OpEntries QuantizationOps();
+OpEntries RandomOps();
 OpEntries RecurrentOps();
 OpEntries ReductionOps();
 OpEntries ResizeOps();

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "importer/batch_norm.h"
 #include "importer/ops/families.h"
 #include "importer/ops/formulas.h"
 
@@ -54,13 +55,17 @@ Values BatchNormalization(Node& node) {
   const Value variance = PerChannel(node, 4, wide);
   const double momentum = node.Float("momentum");
   const bool spatial = node.Int("spatial", 1) != 0;
-  // Before the attribute, asking for the statistics meant training.
-  if (node.Int("training_mode", node.wants(1) ? 1 : 0) == 0) {
+  const std::optional<bool> mode = node.frame().training_mode();
+  node.Ignore({"training_mode"});
+  if (!UsesBatchStatistics(node.source(), mode)) {
     // One multiply and one add, which can fold into a convolution before.
     const Value scale =
         PerChannel(node, 1, wide) * InverseDeviation(node, variance);
     const Value shift = PerChannel(node, 2, wide) - mean * scale;
-    return {restore(x * Cast(scale, x.dtype()) + Cast(shift, x.dtype()))};
+    const Value y =
+        restore(x * Cast(scale, x.dtype()) + Cast(shift, x.dtype()));
+    // A node that was taken out of training mode still has three outputs.
+    return mode ? Values{y, node.input(3), node.input(4)} : Values{y};
   }
   const Moments batch =
       MomentsOf(wide, Join({{0}, Range(2, spatial ? x.rank() : 0)}));

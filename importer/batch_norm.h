@@ -1,0 +1,28 @@
+// Batch norm's two modes, and the running statistics that training updates.
+
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "importer/source.h"
+#include "support/status.h"
+
+namespace tilewright::importer {
+
+// Whether that input of the node is a batch norm's running mean or variance.
+bool IsStatistic(const SourceNode& node, int input);
+
+// Whether a batch norm is in training mode, which `mode` overrides.
+bool UsesBatchStatistics(const SourceNode& node, std::optional<bool> mode);
+
+// Has each batch norm in training mode give the new values of those statistics
+// that are `variables`, and gives the name of each one's last value. Nodes that
+// share statistics update them in turn, as a module that is called twice does.
+absl::StatusOr<std::map<std::string, std::string>> TrackStatistics(
+    SourceGraph& graph, const std::set<std::string>& variables,
+    std::optional<bool> mode);
+
+}  // namespace tilewright::importer

@@ -1,0 +1,41 @@
+// The inside of a Model, which TrainableModel reads too.
+
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "importer/frame.h"
+#include "importer/model.h"
+#include "importer/source.h"
+#include "importer/tensor_proto.h"
+
+namespace onnx {
+class ModelProto;
+}  // namespace onnx
+
+namespace tilewright {
+
+struct Model::Contents {
+  static absl::StatusOr<Model> Read(
+      const std::shared_ptr<const onnx::ModelProto>& proto,
+      std::optional<std::filesystem::path> file);
+
+  // Adds the inputs of `source` to the frame, then its nodes.
+  static absl::StatusOr<ImportedSegment> Import(
+      const importer::SourceGraph& source, const Bindings& bindings,
+      importer::Frame& frame);
+
+  std::shared_ptr<const onnx::ModelProto> proto;
+  TensorStore store;
+  bool from_pytorch = false;
+  importer::SourceGraph whole;
+  std::vector<Declaration> inputs;
+  std::vector<Declaration> optional_inputs;
+  std::vector<Declaration> outputs;
+  std::vector<importer::SourceGraph> segments;
+};
+
+}  // namespace tilewright
