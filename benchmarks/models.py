@@ -85,7 +85,7 @@ def _measure_training(name: str, rounds: int) -> None:
     torch.manual_seed(0)
     torch.set_num_threads(THREADS)
     model, inputs = zoo.TRAINING_MODELS[name]()
-    labels = torch.arange(4)
+    labels = torch.arange(len(next(iter(inputs.values()))))
     feeds = {key: value.numpy() for key, value in {**inputs, "labels": labels}.items()}
     ours = tw.TrainingSession(
         zoo.export_for_training(model, inputs),

@@ -145,10 +145,10 @@ def _small_bert() -> Example:
     config = transformers.BertConfig(
         num_hidden_layers=4, num_labels=10, hidden_dropout_prob=0, attention_probs_dropout_prob=0
     )
-    return _text(transformers.BertForSequenceClassification(config), batch=4)
+    return _text(transformers.BertForSequenceClassification(config), batch=2)
 
 
-# Classifiers of at least ten classes, with a batch of four.
+# Classifiers of at least ten classes.
 TRAINING_MODELS: dict[str, Callable[[], Example]] = {
     "resnet18": lambda: (torchvision.models.resnet18(), {"x": torch.randn(4, 3, 224, 224)}),
     "bert_4_layers": _small_bert,

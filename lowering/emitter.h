@@ -55,6 +55,8 @@ class Emitter {
   // The buffer's shape is what the layout covers.
   BufferId NewBuffer(BufferKind kind, DType dtype, Layout layout);
 
+  // Whether each block of `layout` is on its tile already.
+  bool LiesIn(SourceId source, const Layout& layout) const;
   // A buffer through which the next step's vertex can read `source` in
   // `layout`: in place if it lies so already, else after an exchange.
   BufferId Fetch(SourceId source, Layout layout);
@@ -69,8 +71,6 @@ class Emitter {
 
  private:
   SourceId Add(Source source);
-
-  bool LiesIn(SourceId source, const Layout& layout) const;
 
   const Target& target_;
   int64_t budget_;

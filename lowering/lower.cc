@@ -16,6 +16,7 @@
 #include "lowering/ops/reduce.h"
 #include "lowering/ops/streams.h"
 #include "lowering/placement.h"
+#include "lowering/tasks/carried.h"
 #include "lowering/tasks/graph_tasks.h"
 
 namespace tilewright {
@@ -166,20 +167,38 @@ class GraphLowering {
                                      graph.type(op.operands[1]).shape[1])};
   }
 
+  // The layout in which `value` would lie like one of the first carried values.
+  std::optional<Layout> PeerLayout(ValueId value, size_t first) {
+    const std::optional<int64_t> peer =
+        PeerOf(graph_, value, static_cast<int64_t>(first));
+    if (!peer) return std::nullopt;
+    return HomeOf(emitter_,
+                  emitter_.Apply(op::Reshape{graph_.type(value).shape},
+                                 emitter_.Read(carried_[*peer])));
+  }
+
+  Layout HomeFor(ValueId value, std::optional<size_t> state) {
+    if (const std::optional<Layout> wished = CreatorOf(graph_, value))
+      return emitter_.Rotated(*wished);
+    if (const std::optional<Layout> peers =
+            PeerLayout(value, state.value_or(0)))
+      return *peers;
+    const TensorType& type = graph_.type(value);
+    return emitter_.Rotated(
+        Spread(emitter_, type.shape, Permutation::Identity(type.rank())));
+  }
+
   absl::Status Run(const task::CreateTensor& task) {
     const Op& op = graph_.producer(task.value);
     const TensorType& type = graph_.type(task.value);
-    std::optional<Layout> layout = CreatorOf(graph_, task.value);
-    if (!layout)
-      layout = Spread(emitter_, type.shape, Permutation::Identity(type.rank()));
+    const std::optional<size_t> state = CarriedPosition(task.value);
     const bool is_input = op.Is<op::Input>();
     emitter_.set_layer(is_input ? InputLayer(task.value) : LayerOf(op));
-    const std::optional<size_t> state = CarriedPosition(task.value);
     const BufferKind kind = state      ? BufferKind::kState
                             : is_input ? BufferKind::kActivation
                                        : BufferKind::kConstant;
-    const BufferId buffer = emitter_.NewBuffer(
-        kind, type.dtype, emitter_.Rotated(*std::move(layout)));
+    const BufferId buffer =
+        emitter_.NewBuffer(kind, type.dtype, HomeFor(task.value, state));
     if (state) carried_[*state] = buffer;
     sources_[task.value] = emitter_.Read(buffer);
     return absl::OkStatus();
@@ -280,7 +299,13 @@ class GraphLowering {
     return std::visit(
         absl::Overload(
             [&](const op::Iota& iota) { return one(EmitIota(e, iota.size)); },
-            [&](const op::Map& map) { return one(EmitMap(e, map.expr, in)); },
+            [&](const op::Map& map) {
+              const auto position =
+                  UpdatedInPlace(graph_, op, std::ssize(carried_));
+              return one(position
+                             ? EmitMapInto(e, map.expr, in, carried_[*position])
+                             : EmitMap(e, map.expr, in));
+            },
             [&](const op::Reduce& reduce) {
               return one(EmitReduce(e, reduce, in[0]));
             },
@@ -299,7 +324,10 @@ class GraphLowering {
               return one(EmitView(e, view, in[0]));
             },
             [&](const op::Concat& concat) {
-              return one(e.Concat(concat.tiling, in));
+              Sources parts;
+              for (const SourceId part : in)
+                parts.push_back(Unrepeated(e, part));
+              return one(e.Concat(concat.tiling, parts));
             },
             [&](const op::Split& split) -> Result {
               Sources parts;
@@ -310,8 +338,11 @@ class GraphLowering {
             },
             [&](const op::Gather&) { return one(EmitGather(e, in[0], in[1])); },
             [&](const op::Scatter& scatter) {
-              return one(EmitScatter(e, scatter, in[0], in[1], in[2],
-                                     may_overwrite(0)));
+              const bool in_place = may_overwrite(0);
+              const std::optional<Layout> home =
+                  in_place ? HomeOf(e, in[0])
+                           : PeerLayout(op.results[0], carried_.size());
+              return one(EmitScatter(e, scatter, in, home, in_place));
             },
             [&](const op::Receive&) {
               return one(EmitReceive(e, in[0], in[1]));

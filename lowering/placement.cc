@@ -81,6 +81,15 @@ Dims BroadcastAxes(const Emitter& emitter, SourceId source) {
   return axes;
 }
 
+constexpr int64_t kLongRepeat = 16;
+
+int64_t Repeats(const Emitter& emitter, SourceId source) {
+  int64_t count = 1;
+  for (const int64_t axis : BroadcastAxes(emitter, source))
+    count *= emitter.shape(source)[axis];
+  return count;
+}
+
 }  // namespace
 
 std::optional<Layout> HomeOf(const Emitter& emitter, SourceId source) {
@@ -131,24 +140,23 @@ BufferId FetchRepeated(Emitter& emitter, SourceId source,
                        Collapsed(layout, axes));
 }
 
-SourceId EmitView(Emitter& emitter, const View& view, SourceId source) {
-  auto repeats = [&](SourceId one) {
-    int64_t count = 1;
-    for (const int64_t axis : BroadcastAxes(emitter, one))
-      count *= emitter.shape(one)[axis];
-    return count;
-  };
-  constexpr int64_t kLongRepeat = 16;
-  const SourceId result = emitter.Apply(view, source);
-  if (!std::holds_alternative<op::Reshape>(view) ||
-      repeats(source) < kLongRepeat * repeats(result)) {
-    return result;
-  }
+SourceId Unrepeated(Emitter& emitter, SourceId source) {
   const Dims shape = emitter.shape(source);
+  if (Repeats(emitter, source) < kLongRepeat ||
+      Product(shape) < kLongRepeat * kMinBlockElements)
+    return source;
   const Layout layout = Spread(
       emitter, shape, Permutation::Identity(static_cast<int>(shape.size())));
-  return emitter.Apply(view, emitter.Read(Materialise(
-                                 emitter, source, emitter.Rotated(layout))));
+  return emitter.Read(Materialise(emitter, source, emitter.Rotated(layout)));
+}
+
+SourceId EmitView(Emitter& emitter, const View& view, SourceId source) {
+  const SourceId result = emitter.Apply(view, source);
+  if (std::holds_alternative<op::Slice>(view) ||
+      Repeats(emitter, source) < kLongRepeat * Repeats(emitter, result)) {
+    return result;
+  }
+  return emitter.Apply(view, Unrepeated(emitter, source));
 }
 
 void CopyInto(Emitter& emitter, SourceId source, BufferId buffer) {

@@ -33,8 +33,12 @@ Layout LayoutFor(Emitter& emitter, absl::Span<const SourceId> operands);
 // tile gets it once.
 BufferId FetchRepeated(Emitter& emitter, SourceId source, const Layout& layout);
 
-// Applies a view of the graph's. A reshape that would hide a long repeat, which
-// one tile would then have to send, gets a copy with the repeat made.
+// In an exchange, the tiles that hold a broadcast's operand send every repeat.
+// This has the tiles make a long repeat themselves, for a consumer that needs
+// it whole.
+SourceId Unrepeated(Emitter& emitter, SourceId source);
+
+// Applies a view, and that first if the view would hide a repeat.
 SourceId EmitView(Emitter& emitter, const View& view, SourceId source);
 
 // Overwrites a buffer in a home layout with `source`, in a step of its own.

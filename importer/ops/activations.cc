@@ -31,7 +31,7 @@ Value WithAlpha(Node& node, Value x) {
 
 Value PRelu(Node& node) {
   const Value x = node.input(0);
-  return Select(Less(x, 0), x * BroadcastTo(node.input(1), x.shape()), x);
+  return Select(LessEqual(x, 0), x * BroadcastTo(node.input(1), x.shape()), x);
 }
 
 Value Selu(Node& node, Value x) {

@@ -108,7 +108,8 @@ Value Softplus(Value x) {
 Value Softsign(Value x) { return x / (1 + Abs(x)); }
 
 Value LeakyRelu(Value x, double alpha) {
-  return Select(Less(x, 0), x * alpha, x);
+  // At zero, the gradient is then alpha, as in PyTorch.
+  return Select(LessEqual(x, 0), x * alpha, x);
 }
 
 Value ThresholdedRelu(Value x, double alpha) {

@@ -118,8 +118,10 @@ SourceId ConvLowering::Emit(const Graph& graph, const Op& op,
     for (size_t i = 2; fuses && i < operands.size(); ++i) {
       extras.push_back(emitter_.Apply(geometry.to_output, operands[i]));
     }
-    const SourceId input = emitter_.Apply(geometry.input, operands[0]);
-    const SourceId weights = emitter_.Apply(geometry.weights, operands[1]);
+    const SourceId input =
+        emitter_.Apply(geometry.input, Unrepeated(emitter_, operands[0]));
+    const SourceId weights =
+        emitter_.Apply(geometry.weights, Unrepeated(emitter_, operands[1]));
     result = emitter_.Apply(
         geometry.output,
         EmitProblem(geometry.problem, input, weights,

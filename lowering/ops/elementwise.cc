@@ -14,6 +14,18 @@ SourceId EmitMap(Emitter& emitter, const Expr& expr,
   return emitter.Read(out);
 }
 
+SourceId EmitMapInto(Emitter& emitter, const Expr& expr,
+                     absl::Span<const SourceId> operands, BufferId buffer) {
+  const SourceId place = emitter.Apply(op::Reshape{emitter.shape(operands[0])},
+                                       emitter.Read(buffer));
+  const std::optional<Layout> home = HomeOf(emitter, place);
+  if (!home || !emitter.LiesIn(place, *home))
+    return EmitMap(emitter, expr, operands);
+  EndStepWithExpr(emitter, vertex::Map{expr}, {}, operands,
+                  emitter.Fetch(place, *home));
+  return place;
+}
+
 SourceId EmitIota(Emitter& emitter, int64_t size) {
   const BufferId out = emitter.NewBuffer(
       BufferKind::kActivation, DType::kI64,

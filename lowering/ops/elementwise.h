@@ -13,6 +13,11 @@ namespace tilewright {
 SourceId EmitMap(Emitter& emitter, const Expr& expr,
                  absl::Span<const SourceId> operands);
 
+// Writes into `buffer`, which has as many elements, if its layout suits the
+// operands' shape. They may read it only element for element.
+SourceId EmitMapInto(Emitter& emitter, const Expr& expr,
+                     absl::Span<const SourceId> operands, BufferId buffer);
+
 SourceId EmitIota(Emitter& emitter, int64_t size);
 
 // A new scalar buffer that holds `value`.

@@ -43,7 +43,8 @@ struct GatherPlan {
   Cost cost;
 };
 
-// Tries powers of two, and gives what is left of the tiles to the width.
+// Tries powers of two, and gives what is left of the tiles to the width and the
+// rows.
 GatherPlan PlanGather(const Emitter& emitter, const TensorType& table,
                       int64_t count, bool is_resident) {
   const Dims sizes = Join({table.shape, {count}});
@@ -62,20 +63,23 @@ GatherPlan PlanGather(const Emitter& emitter, const TensorType& table,
   each(kBatch, useful, [&](int64_t batches) {
     each(kRows, useful / batches, [&](int64_t rows) {
       each(kCount, useful / batches / rows, [&](int64_t copies) {
+        const int64_t left = useful / batches / copies;
+        const int64_t columns =
+            CeilDiv(sizes[kWidth], CeilDiv(sizes[kWidth], left / rows));
         const Dims splits = {
-            batches, rows,
-            std::min(sizes[kWidth], useful / batches / rows / copies), copies};
+            batches, rows > 1 ? std::min(sizes[kRows], left / columns) : 1,
+            columns, copies};
         Dims block;
         for (size_t i = 0; i < sizes.size(); ++i)
           block.push_back(CeilDiv(sizes[i], splits[i]));
-        // A resident table stays all run long, so a large block costs as if it
-        // moved.
+        // A resident table stays all run long, so each byte over an even share
+        // counts as a cycle.
         Cost cost = GatherCost(emitter, table.dtype, block, splits,
                                !is_resident || copies > 1);
         if (is_resident && copies == 1) {
           cost.second += (block[kBatch] * block[kRows] * block[kWidth] -
                           table.elements() / tiles) *
-                         BytesOf(table.dtype) / 8;
+                         BytesOf(table.dtype);
         }
         if (cost < best_cost)
           std::tie(best, best_cost) = std::pair(splits, cost);
@@ -88,15 +92,6 @@ GatherPlan PlanGather(const Emitter& emitter, const TensorType& table,
   }
   AssignTiles(layout);
   return {std::move(layout), best[kCount], best_cost};
-}
-
-// Cutting the rows doesn't cut the updates that a tile receives, so it is last.
-Layout ScatterLayout(const Emitter& emitter, const Dims& table, int64_t count) {
-  const Layout columns = Spread(
-      emitter, table, Permutation::Identity(3), {kRows},
-      CeilDiv(kMinBlockElements * table[kRows], std::max(count, table[kRows])));
-  return Refine(columns, emitter.tiles() / columns.block_count(),
-                16 * kMinBlockElements);
 }
 
 // The indices [batch, count] that each block of the table needs.
@@ -162,16 +157,19 @@ SourceId EmitGather(Emitter& emitter, SourceId table, SourceId indices) {
 }
 
 SourceId EmitScatter(Emitter& emitter, const op::Scatter& scatter,
-                     SourceId table, SourceId indices, SourceId updates,
+                     const Sources& operands, const std::optional<Layout>& home,
                      bool may_overwrite) {
+  const auto [table, indices, updates] =
+      std::tie(operands[0], operands[1], operands[2]);
   const TensorType type = emitter.type(table);
   const int64_t count = emitter.shape(indices)[1];
-  const std::optional<Layout> home =
-      may_overwrite ? HomeOf(emitter, table) : std::nullopt;
+
   const Layout layout =
-      home ? *home : emitter.Rotated(ScatterLayout(emitter, type.shape, count));
-  const BufferId out =
-      home ? emitter.Fetch(table, layout) : Materialise(emitter, table, layout);
+      home ? *home
+           : emitter.Rotated(PreferredTableLayout(emitter, type, count));
+  const BufferId out = home && may_overwrite
+                           ? emitter.Fetch(table, layout)
+                           : Materialise(emitter, table, layout);
 
   const Dims block = layout.LargestBlock();
   const int64_t bytes = block[kBatch] * count *

@@ -15,9 +15,10 @@ Layout PreferredTableLayout(const Emitter& emitter, const TensorType& table,
 
 SourceId EmitGather(Emitter& emitter, SourceId table, SourceId indices);
 
-// With `may_overwrite`, updates the table where it lies.
+// Works in the layout `home`, if given, and with `may_overwrite` on the table
+// itself if it lies so.
 SourceId EmitScatter(Emitter& emitter, const op::Scatter& scatter,
-                     SourceId table, SourceId indices, SourceId updates,
+                     const Sources& operands, const std::optional<Layout>& home,
                      bool may_overwrite);
 
 }  // namespace tilewright

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <limits>
-#include <set>
+
+#include "lowering/tasks/carried.h"
 
 namespace tilewright {
 namespace {
@@ -13,33 +14,42 @@ constexpr int64_t kAtOnce = std::numeric_limits<int32_t>::max();
 std::vector<TaskId> ReadersOf(
     const Graph& graph, ValueId input,
     const IdVector<ValueId, std::vector<TaskId>>& output_tasks) {
-  std::set<TaskId> readers;
-  for (std::vector<ValueId> aliases = {input}; !aliases.empty();) {
-    const ValueId alias = aliases.back();
-    aliases.pop_back();
-    readers.insert(output_tasks[alias].begin(), output_tasks[alias].end());
-    for (const OpId user : graph.users(alias)) {
-      const Op& op = graph.op(user);
-      const bool is_new = readers.insert(task::LowerOp{user}).second;
-      for (size_t i = 0; i < op.results.size(); ++i) {
-        // A loop may carry its operand in place, and a scatter update it there.
-        if (op.Is<op::Loop>()
-                ? op.operands[i + 1] == alias
-                : is_new && (IsView(op.attrs) || op.Is<op::Scatter>())) {
-          aliases.push_back(op.results[i]);
-        }
-      }
-    }
+  std::vector<TaskId> readers;
+  for (const ValueId alias : AliasesOf(graph, input)) {
+    readers.insert(readers.end(), output_tasks[alias].begin(),
+                   output_tasks[alias].end());
+    for (const OpId user : graph.users(alias))
+      readers.emplace_back(task::LowerOp{user});
   }
-  return {readers.begin(), readers.end()};
+  return readers;
+}
+
+// Ops go in the graph's order, but the cheap ones that only lead to outputs go
+// as soon as they can. So each weight is updated, and its gradient freed, at
+// once.
+IdVector<OpId, int64_t> PrioritiesOf(const Graph& graph, bool has_carried) {
+  IdVector<OpId, int64_t> priorities(graph.ops().size());
+  for (int64_t at = graph.ops().size() - 1; at >= 0; --at) {
+    const Op& op = graph.op(OpId(at));
+    bool is_early = has_carried && (op.Is<op::Map>() || op.Is<op::Reduce>() ||
+                                    IsView(op.attrs));
+    for (const ValueId result : op.results) {
+      for (const OpId user : graph.users(result))
+        is_early = is_early && priorities[user] > 0;
+    }
+    priorities[op.id] = (is_early ? kAtOnce - 1 : 0) - at;
+  }
+  return priorities;
 }
 
 }  // namespace
 
 TaskGraph TasksOf(const Graph& graph, bool is_body, int64_t carried) {
   TaskGraph tasks;
+  const IdVector<OpId, int64_t> priorities = PrioritiesOf(graph, carried > 0);
   // The task after which a value can be read, where it needs one.
   IdVector<ValueId, std::optional<TaskId>> ready(graph.value_count());
+  IdVector<ValueId, std::vector<TaskId>> output_tasks(graph.value_count());
   auto after = [&](absl::Span<const ValueId> values) {
     std::vector<TaskId> ids;
     for (const ValueId value : values) {
@@ -53,7 +63,9 @@ TaskGraph TasksOf(const Graph& graph, bool is_body, int64_t carried) {
         (users.empty() && !graph.is_output(value))) {
       return;
     }
-    const int64_t priority = users.empty() ? 0 : -users.front().index();
+    int64_t priority = users.empty() ? 0 : priorities[users.front()];
+    for (const OpId user : users)
+      priority = std::max(priority, priorities[user]);
     tasks.Add(task::CreateTensor{value}, priority);
     tasks.Add(fill, priority, {task::CreateTensor{value}});
     ready[value] = fill;
@@ -71,12 +83,21 @@ TaskGraph TasksOf(const Graph& graph, bool is_body, int64_t carried) {
     if (op.Is<op::Constant>()) {
       create(op.results[0], task::SetInitialValue{op.results[0]});
     } else if (!op.Is<op::Input>()) {
-      tasks.Add(task::LowerOp{op.id}, -op.id.index(), after(op.operands));
+      std::vector<TaskId> earlier = after(op.operands);
+      if (const std::optional<int64_t> position =
+              UpdatedInPlace(graph, op, carried)) {
+        const ValueId input = graph.inputs()[*position];
+        for (const TaskId& id : after({input})) earlier.push_back(id);
+        for (const TaskId& reader : ReadersOf(graph, input, output_tasks)) {
+          if (reader != TaskId(task::LowerOp{op.id})) earlier.push_back(reader);
+        }
+      }
+      tasks.Add(task::LowerOp{op.id}, priorities[op.id], std::move(earlier));
       for (const ValueId result : op.results)
         ready[result] = task::LowerOp{op.id};
     }
   }
-  IdVector<ValueId, std::vector<TaskId>> output_tasks(graph.value_count());
+
   for (int64_t i = 0; i < (is_body ? carried : std::ssize(graph.outputs()));
        ++i) {
     const ValueId value = graph.outputs()[i].value;

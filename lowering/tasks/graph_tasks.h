@@ -9,7 +9,7 @@
 
 namespace tilewright {
 
-// Ops keep the graph's order. An input arrives just before its first use, and
+// An input arrives just before its first use, and
 // an output leaves as soon as it is made, so that neither holds memory for
 // long. A body has no streams: its op supplies the inputs and takes the
 // outputs.

@@ -36,7 +36,7 @@ def train_in_pytorch(model, inputs, labels, dtype):
 def test_gradients_and_losses_are_pytorchs(name):
     torch.manual_seed(0)
     model, inputs = zoo.TRAINING_MODELS[name]()
-    labels = torch.tensor([3, 1, 4, 9])
+    labels = torch.tensor([3, 1, 4, 9])[: len(next(iter(inputs.values())))]
     exact, exact_losses = train_in_pytorch(model, inputs, labels, torch.float64)
     rounded, _ = train_in_pytorch(model, inputs, labels, torch.float32)
     session = tw.TrainingSession(

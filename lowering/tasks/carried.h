@@ -1,0 +1,27 @@
+// Questions about carried values: the first inputs of a graph, which its first
+// outputs overwrite. They are a program's state, or what a loop carries.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace tilewright {
+
+// The input and the values that may share its memory.
+std::vector<ValueId> AliasesOf(const Graph& graph, ValueId input);
+
+// The position of the carried value that `op` can compute in place, since it is
+// elementwise and no later op needs the old one.
+std::optional<int64_t> UpdatedInPlace(const Graph& graph, const Op& op,
+                                      int64_t carried);
+
+// The first of the inputs before position `end` that `value` is combined with,
+// element by element, as an optimizer's state or a gradient is with its weight.
+// They are best laid out alike.
+std::optional<int64_t> PeerOf(const Graph& graph, ValueId value, int64_t end);
+
+}  // namespace tilewright
