@@ -48,7 +48,7 @@ std::string_view DescribeNonModel(std::string_view bytes) {
   });
   for (const auto& [offset, magic, description] : kSignatures) {
     if (offset < head.size() && head.substr(offset).starts_with(magic) &&
-        !(is_text && offset > 0)) {
+        (!is_text || offset == 0)) {
       return description;
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <ranges>
 #include <set>
 #include <string_view>
 #include <utility>
@@ -72,12 +73,12 @@ Uses FindUses(const SourceGraph& graph) {
     uses[name] = std::max(uses[name], use);
   };
   for (const std::string& name : graph.outputs) note(name, Use::kData);
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    const Use most = OnlySets(*node, uses) ? Use::kSetting : Use::kStatistic;
-    for (int i = 0; i < std::ssize(node->inputs); ++i) {
-      note(node->inputs[i], std::min(most, UseOfInput(*node, i)));
+  for (const SourceNode& node : std::views::reverse(graph.nodes)) {
+    const Use most = OnlySets(node, uses) ? Use::kSetting : Use::kStatistic;
+    for (int i = 0; i < std::ssize(node.inputs); ++i) {
+      note(node.inputs[i], std::min(most, UseOfInput(node, i)));
     }
-    for (const SourceGraph* body : node->Subgraphs()) {
+    for (const SourceGraph* body : node.Subgraphs()) {
       Uses inner = FindUses(*body);
       for (const std::string& name : body->captures) {
         note(name, std::min(most, inner[name]));
