@@ -24,6 +24,9 @@ class Executable {
   virtual absl::StatusOr<std::vector<Tensor>> Run(
       absl::Span<const Tensor> inputs) = 0;
 
+  // Gives the state back the values that it had before the last run.
+  virtual void Undo() = 0;
+
   // State must be written before the first run.
   virtual absl::Status WriteState(int64_t index, const Tensor& value) = 0;
   virtual absl::StatusOr<Tensor> ReadState(int64_t index) = 0;

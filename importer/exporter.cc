@@ -151,6 +151,14 @@ absl::StatusOr<std::string> ExportModel(
     WriteTensor(value, *tensor);
   }
   if (for_inference) {
+    // Weights that are inputs too keep other runtimes from folding them. Before
+    // IR version 4, they had to be.
+    if (model.ir_version() >= 4) {
+      google::protobuf::erase_if(*model.mutable_graph()->mutable_input(),
+                                 [&](const onnx::ValueInfoProto& input) {
+                                   return values.contains(input.name());
+                                 });
+    }
     for (Nodes* nodes : parts.node_lists) LeaveTrainingMode(*nodes, parts.read);
   }
   if (const auto bytes = static_cast<int64_t>(model.ByteSizeLong());

@@ -86,6 +86,7 @@ void BindTraining(nb::module_& module) {
              return FromTensors(Unlocked(&Session::Weights)(session));
            })
       .def("updates", Unlocked(&Session::Updates))
+      .def("warnings", &Session::warnings)
       .def("compilations", &Session::compilations)
       .def("random_state",
            [](Session& session) {

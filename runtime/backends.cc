@@ -36,6 +36,8 @@ class SimulatedExecutable : public Executable {
     return outputs;
   }
 
+  void Undo() override { simulator_->Undo(); }
+
   absl::Status WriteState(int64_t index, const Tensor& value) override {
     ABSL_RETURN_IF_ERROR(Load());
     simulator_->WriteState(index, value);

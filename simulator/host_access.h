@@ -13,7 +13,7 @@ void WriteBuffer(const Program& program, const Memory& memory, BufferId id,
                  const Tensor& value);
 Tensor ReadBuffer(const Program& program, const Memory& memory, BufferId id);
 
-// A copy of a program's state, to undo a run that fails.
+// A copy of a program's state, to undo a run.
 class StateBackup {
  public:
   StateBackup(const Program& program, const Memory& memory);

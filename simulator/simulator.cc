@@ -20,15 +20,6 @@ namespace {
 constexpr int64_t kRunsPerThread = 4;
 constexpr int64_t kMinRun = 8;
 
-// Whether a step can fail on the values that it meets.
-bool MayFail(const Program& program) {
-  return std::ranges::any_of(program.steps, [](const Step& step) {
-    return step.compute &&
-           (std::holds_alternative<vertex::Gather>(step.compute->vertex) ||
-            std::holds_alternative<vertex::Scatter>(step.compute->vertex));
-  });
-}
-
 class Machine : public Simulator {
  public:
   Machine(const Program& program, const Target& target, ThreadPool& pool,
@@ -55,7 +46,7 @@ class Machine : public Simulator {
       const auto& [buffer, value] = program_.initial_values[i];
       WriteBuffer(program_, memory_, buffer, value);
     });
-    if (MayFail(program_)) backup_.emplace(program_, memory_);
+
     return absl::OkStatus();
   }
 
@@ -68,13 +59,13 @@ class Machine : public Simulator {
                   memory_.Host(program_.inputs[i]));
     }
     if (checker_) checker_->Reset();
-    if (backup_) backup_->Save();
+    backup_.Save();
     step_runs_.assign(work_.size(), 0);
     repeats_.assign(work_.size(), 0);
     for (int64_t at = 0; at < std::ssize(work_);) {
       const absl::StatusOr<int64_t> next = RunStep(at);
       if (!next.ok()) {
-        if (backup_) backup_->Restore();
+        Undo();
         const Layer& layer = program_.layers[program_.steps[at].layer];
         return InContext(
             next.status(),
@@ -90,6 +81,8 @@ class Machine : public Simulator {
     }
     return outputs;
   }
+
+  void Undo() override { backup_.Restore(); }
 
   void WriteState(int64_t index, const Tensor& value) override {
     WriteBuffer(program_, memory_, program_.state[index], value);
@@ -206,7 +199,7 @@ class Machine : public Simulator {
   std::vector<Runner> runners_;
   std::vector<StepWork> work_;
   std::optional<Checker> checker_;
-  std::optional<StateBackup> backup_;
+  StateBackup backup_{program_, memory_};
   std::vector<int64_t> step_runs_;
   std::vector<int64_t>
       repeats_;  // Of each backward jump, since its loop began.

@@ -31,6 +31,8 @@ class Simulator {
   virtual absl::StatusOr<std::vector<Tensor>> Run(
       absl::Span<const Tensor> inputs) = 0;
 
+  // Gives the state back the values that it had before the last run.
+  virtual void Undo() = 0;
   virtual void WriteState(int64_t index, const Tensor& value) = 0;
   virtual Tensor ReadState(int64_t index) const = 0;
 

@@ -14,13 +14,15 @@ class HostExecutable : public Executable {
 
   absl::StatusOr<std::vector<Tensor>> Run(
       absl::Span<const Tensor> inputs) override {
-    std::vector<Tensor> all = state_;
+    std::vector<Tensor> all = before_ = state_;
     all.insert(all.end(), inputs.begin(), inputs.end());
     ABSL_ASSIGN_OR_RETURN(all, Evaluate(graph_, all));
     const auto outputs = all.begin() + std::ssize(state_);
     state_.assign(all.begin(), outputs);
     return std::vector(outputs, all.end());
   }
+
+  void Undo() override { state_ = before_; }
 
   absl::Status WriteState(int64_t index, const Tensor& value) override {
     state_[index] = value;
@@ -40,6 +42,7 @@ class HostExecutable : public Executable {
  private:
   Graph graph_;
   std::vector<Tensor> state_;
+  std::vector<Tensor> before_;
 };
 
 class HostBackend : public Backend {

@@ -32,7 +32,7 @@ IdVector<OpId, int64_t> PrioritiesOf(const Graph& graph, bool has_carried) {
   for (int64_t at = graph.ops().size() - 1; at >= 0; --at) {
     const Op& op = graph.op(OpId(at));
     bool is_early = has_carried && (op.Is<op::Map>() || op.Is<op::Reduce>() ||
-                                    IsView(op.attrs));
+                                    op.Is<op::Send>() || IsView(op.attrs));
     for (const ValueId result : op.results) {
       for (const OpId user : graph.users(result))
         is_early = is_early && priorities[user] > 0;

@@ -86,6 +86,20 @@ def test_a_kill_while_saving_leaves_the_last_checkpoint_whole():
         assert "Resuming after update" in run(*arguments).stderr
 
 
+def test_resuming_with_another_batch_size_goes_on_by_the_samples_seen():
+    run(*ADAM, "--checkpoint", "run", "--epochs", "2")
+    larger = [argument if argument != "8" else "48" for argument in ADAM]
+    lines = run(*larger, "--checkpoint", "run", "--epochs", "4", "--resume").stdout.splitlines()
+    assert [line.split()[1] for line in lines if line.startswith("epoch")] == ["3/4", "4/4"]
+
+
+def test_a_bad_label_is_found_before_the_first_step():
+    np.save("data/labels.npy", np.where(np.arange(100) == 77, 2, 0))
+    result = run(*TRAIN, "--checkpoint", "run", "--checkpoint-every", "1", code=1)
+    assert "element 77 of the labels" in result.stderr
+    assert not Path("run").exists()
+
+
 def test_estimate_needs_no_data():
     estimate = [COMMAND, "estimate", "model.onnx", "--dim", "batch=8", "--json", "--train"]
     sgd, adam = (json.loads(run(*estimate, *more).stdout) for more in ([], ["--optimizer", "adam"]))
@@ -104,6 +118,8 @@ def test_estimate_needs_no_data():
         (["--accumulation", "13"], 1, "a step takes 13 x 8 samples, but the data has 100"),
         (["--checkpoint", "model.onnx"], 1, "exists. Give --resume"),
         (["--checkpoint", "model.onnx", "--resume"], 1, "checkpoint"),
+        (["--checkpoint", "run", "--export", "./run"], 1, "a file of its own"),
+        (["--export", "data"], 1, "a file of its own"),
         (["--resume"], 2, "--checkpoint"),
         (["--lr", "1e30"], 1, "at step"),
     ],

@@ -217,6 +217,58 @@ def test_a_nan_loss_is_reported_with_its_step():
     feeds["x"][3] = np.nan
     with pytest.raises(tw.Error, match="the loss is NaN at step 2, update 5"):
         trainer.step(feeds)
+    twin = session(batches_per_step=3)
+    twin.step(data(6))
+    assert_same_state(trainer, twin)
+
+
+def test_ruined_weights_do_not_replace_a_checkpoint(tmp_path):
+    trainer = session()
+    trainer.save_checkpoint(tmp_path / "run")
+    saved = (tmp_path / "run").read_bytes()
+    feeds = data(2)
+    feeds["x"][0, 0] = np.inf  # Tanh hides it from the loss.
+    trainer.step(feeds)
+    for write in (trainer.save_checkpoint, trainer.export_onnx):
+        with pytest.raises(tw.Error, match='"w1" NaN or infinite'):
+            write(tmp_path / "run")
+    assert (tmp_path / "run").read_bytes() == saved
+
+
+def test_a_weight_that_the_loss_does_not_reach_stays_as_it_is():
+    model = parse("""g (float[1] x) => (float[1] y, float[1] aux)
+        <float[1] w = {3}, float[1] v = {1}> { y = Mul(x, w) aux = Mul(x, v) }""")
+    trainer = session(model, loss="y", optimizer=tw.SGD(lr=0.5, weight_decay=1))
+    trainer.step({"x": np.float32([1])})
+    assert {name: value.item() for name, value in trainer.weights().items()} == {"w": 1, "v": 1}
+
+
+def test_a_weight_behind_integers_is_named_until_it_is_frozen():
+    model = parse("""g (float[1] x) => (float[1] y)
+        <float[1] w = {3}, float[1] b = {1}, float s = {0.5}> {
+        a = Mul(x, w)
+        [quantise] q = QuantizeLinear(a, s)
+        d = DequantizeLinear(q, s)
+        y = Add(d, b) }""")
+    with pytest.raises(tw.Error, match=r'"quantise" .* no gradient.* the weight "w"'):
+        session(model, loss="y")
+    assert session(model, loss="y", frozen="w").step({"x": np.float32([1])})["loss"] == 4
+
+
+def test_a_frozen_statistic_is_not_updated():
+    model = parse("""g (float[2, 1] x) => (float[2, 1] y)
+        <float[1] s = {1}, float[1] b = {0}, float[1] mean = {0}, float[1] var = {1}> {
+        y, m, v = BatchNormalization<training_mode = 1, momentum = 0.5>(x, s, b, mean, var) }""")
+    trainer = session(model, loss=tw.MeanSquaredError("y"), frozen="mean")
+    trainer.step({"x": np.float32([[1], [7]]), "targets": floats(2, 1)})
+    assert (trainer.weights()["mean"], trainer.weights()["var"]) == (0, (1 + 9) / 2)
+
+
+def test_weights_that_the_exporter_folded_are_a_warning():
+    model = network()
+    model.graph.initializer[-3].name = model.graph.node[0].input[1] = "onnx::MatMul_1"
+    with pytest.warns(UserWarning, match="do_constant_folding=False"):
+        session(model)
 
 
 @pytest.mark.parametrize(
@@ -232,6 +284,9 @@ def test_a_nan_loss_is_reported_with_its_step():
         ({"optimizer": tw.SGD(lr=0.1, per_tensor={"bais": {"lr": 1}})}, 'Did you mean "bias"'),
         ({"optimizer": tw.Adam(betas=(0.9, 1))}, "beta2"),
         ({"loss": "hidden", "dims": {"batch": 2}}, "needs one float"),
+        ({"training_mode": "off"}, "must be True, False or None"),
+        ({"acumulation": 2}, "There are: .*accumulation"),
+        ({"trainable": ["w1", "r*"]}, "matches only scalars"),
         ({"accumulation": 0}, "accumulation must be"),
     ],
 )

@@ -57,16 +57,19 @@ def target(base: TargetLike = "mk2", /, **fields: Any) -> _core.Target:
 
 def count(what: str, value: object, least: int = 0, bits: int = 63) -> int:
     if not isinstance(value, numbers.Integral) or not least <= int(value) < 2**bits:
-        raise Error(f"{what} must be a whole number of {least} or more, not {value!r}")
+        raise Error(f"{what} must be a whole number from {least} to {2**bits - 1}, not {value!r}")
     return int(value)
 
 
+def check_names(options: Iterable[str], known: Mapping[str, object]) -> None:
+    for name in options:
+        if name not in known:
+            raise Error(f"there is no option {name!r}. There are: {', '.join(known)}")
+
+
 def to_core(options: Options) -> _core.Options:
+    check_names(options, Options.__annotations__)
     for name, value in options.items():
-        if name not in Options.__annotations__:
-            raise Error(
-                f"there is no option {name!r}. There are: {', '.join(Options.__annotations__)}"
-            )
         if name in _CHOICES and value not in _CHOICES[name]:
             supported = ", ".join(map(repr, _CHOICES[name]))
             raise Error(f"{name}={value!r} is not supported. Supported: {supported}")

@@ -1,6 +1,7 @@
 """Training models."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from typing import Any, Unpack
 
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tilewright import _core
 from tilewright._arrays import pack_feeds, unpack_all
-from tilewright._errors import Report, parse_report
+from tilewright._errors import Error, Report, parse_report
 from tilewright._model import ModelLike, load
 from tilewright._optimizers import Optimizer
 from tilewright._options import count, to_core
@@ -35,11 +36,14 @@ class TrainingSession:
         loaded = load(model)
         training, common = split(loaded, loss, optimizer, options)
         self._session = _core.create_training_session(loaded, training, to_core(common))
+        for warning in self._session.warnings():
+            warnings.warn(warning, stacklevel=2)
 
     def step(self, feeds: Mapping[str, ArrayLike]) -> dict[str, Any]:
         """Gives "loss", the mean as a float, and the anchors.
 
-        Each feed holds `batches_per_step` x `accumulation` micro-batches along axis 0.
+        Each feed holds `batches_per_step` x `accumulation` micro-batches along axis 0. A loss
+        that is not finite raises, and the step is undone.
         """
         loss, anchors = self._session.step(pack_feeds(feeds))
         return {"loss": loss, **unpack_all(anchors)}
@@ -77,6 +81,8 @@ class TrainingSession:
 
     @rng_state.setter
     def rng_state(self, state: tuple[int, int]) -> None:
+        if not isinstance(state, tuple | list) or len(state) != 2:
+            raise Error(f"rng_state must be a pair (seed, counter), not {state!r}")
         seed, counter = state
         self._session.set_random_state(
             count("the seed", seed, bits=64), count("the counter", counter, bits=64)

@@ -1,13 +1,13 @@
 """Losses, anchors and the other options of training."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from tilewright import _core
 from tilewright._errors import Error
 from tilewright._optimizers import SGD, Optimizer
-from tilewright._options import Options, count
+from tilewright._options import Options, check_names, count
 
 
 @dataclass(frozen=True)
@@ -92,8 +92,14 @@ def _loss_to_core(model: _core.Model, loss: Loss | None) -> _core.Loss:
             return _core.model_loss(loss)
         case MeanSquaredError(str(output), str(targets)):
             return _core.mean_squared_error(output, targets)
-        case CrossEntropy(str(logits), str(labels), int(ignored), int() | None as axis):
-            return _core.cross_entropy(logits, labels, ignored, axis)
+        case CrossEntropy(str(logits), str(labels), ignored, axis):
+            least = -(2**63)
+            return _core.cross_entropy(
+                logits,
+                labels,
+                count("ignore_index", ignored, least),
+                None if axis is None else count("axis", axis, least),
+            )
     raise Error(
         f"the loss must be a tw.CrossEntropy, a tw.MeanSquaredError or a name, not {loss!r}"
     )
@@ -109,6 +115,8 @@ def _anchor_to_core(name: str, anchor: Anchor) -> tuple[int, int]:
 def _patterns(value: str | Sequence[str] | None) -> list[str] | None:
     if value is None:
         return None
+    if not isinstance(value, Iterable):
+        raise Error(f"trainable and frozen take names or globs, not {value!r}")
     return [value] if isinstance(value, str) else [str(pattern) for pattern in value]
 
 
@@ -116,22 +124,24 @@ def split(
     model: _core.Model, loss: Loss | None, optimizer: Optimizer | None, options: OptionsWithTraining
 ) -> tuple[_core.TrainingOptions, Any]:
     """Gives the training options for the extension, and the options that are left."""
+    check_names(options, OptionsWithTraining.__annotations__)
     rest: dict[str, Any] = dict(options)
     if (replicas := rest.pop("replicas", 1)) != 1:
         raise Error(f"replicas={replicas!r} is not supported. Supported: 1")
-    mode = rest.pop("training_mode", None)
+    mode, anchors = rest.pop("training_mode", None), rest.pop("anchors", None) or {}
+    if not isinstance(mode, bool | None):
+        raise Error(f"training_mode must be True, False or None, not {mode!r}")
+    if not isinstance(anchors, Mapping):
+        raise Error(f'anchors is written as in {{"logits": tw.All()}}, not {anchors!r}')
     training = _core.make_training_options(
         _loss_to_core(model, loss),
         optimizer_to_core(SGD(lr=0.01) if optimizer is None else optimizer),
-        {
-            name: _anchor_to_core(name, kind)
-            for name, kind in (rest.pop("anchors", None) or {}).items()
-        },
+        {name: _anchor_to_core(name, kind) for name, kind in anchors.items()},
         count("batches_per_step", rest.pop("batches_per_step", 1), least=1),
         count("accumulation", rest.pop("accumulation", 1), least=1),
         count("seed", rest.pop("seed", 0), bits=64),
         _patterns(rest.pop("trainable", None)),
         _patterns(rest.pop("frozen", None)) or [],
-        None if mode is None else bool(mode),
+        mode,
     )
     return training, rest

@@ -63,6 +63,7 @@ CheckpointIndex IndexOf(const Checkpoint& checkpoint) {
   index.set_updates(checkpoint.updates);
   index.set_seed(checkpoint.seed);
   index.set_random_counter(checkpoint.random_counter);
+  index.set_samples(checkpoint.samples);
   return index;
 }
 
@@ -121,7 +122,8 @@ absl::StatusOr<Checkpoint> Parse(std::string_view file) {
   Checkpoint checkpoint{.optimizer = SpecOf(index),
                         .updates = index.updates(),
                         .seed = index.seed(),
-                        .random_counter = index.random_counter()};
+                        .random_counter = index.random_counter(),
+                        .samples = index.samples()};
   for (const CheckpointIndex::Entry& entry : index.tensors()) {
     const std::optional<DType> dtype = ParseDType(entry.dtype());
     const TensorType type{dtype.value_or(DType::kF32),

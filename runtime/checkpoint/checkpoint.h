@@ -22,7 +22,9 @@ struct Checkpoint {
   uint64_t updates = 0;
   uint64_t seed = 0;
   uint64_t random_counter = 0;
-  TW_FIELDS(Checkpoint, tensors, optimizer, updates, seed, random_counter)
+  uint64_t samples = 0;  // That the updates have seen.
+  TW_FIELDS(Checkpoint, tensors, optimizer, updates, seed, random_counter,
+            samples)
 
   // A failure, or the end of the process, leaves what was at `path` whole.
   absl::Status Save(const std::filesystem::path& path) const;

@@ -17,6 +17,8 @@ constexpr size_t kMaxSteps = 3;
 Profile CompiledStep::profile() const {
   Profile profile = executable->profile();
   profile.set_compile_seconds(compile_seconds);
+  profile.mutable_warnings()->Add(warnings.begin(), warnings.end());
+  // The report has these keys on any backend.
   profile.mutable_cycles();
   profile.mutable_memory();
   return profile;
@@ -47,7 +49,8 @@ absl::StatusOr<CompiledStep*> TrainingDevice::Compile(
         steps_, [&](const CompiledStep& one) { return &one != active_; }));
   }
   steps_.push_back({std::move(step), std::move(executable),
-                    absl::ToDoubleSeconds(absl::Now() - start)});
+                    absl::ToDoubleSeconds(absl::Now() - start),
+                    setup_.Warnings()});
   return &steps_.back();
 }
 

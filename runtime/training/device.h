@@ -17,6 +17,7 @@ struct CompiledStep {
   StepGraph step;
   std::unique_ptr<Executable> executable;
   double compile_seconds = 0;
+  std::vector<std::string> warnings;
 
   Profile profile() const;
 };

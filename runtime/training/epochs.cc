@@ -61,9 +61,9 @@ absl::Status TrainEpochs(TrainingSession& session, const TensorMap& data,
   }
   const int64_t per_step = options.micro_batches() * schedule.micro_batch;
   ABSL_ASSIGN_OR_RETURN(const RandomState random, session.GetRandomState());
-  ABSL_ASSIGN_OR_RETURN(const int64_t updates, session.Updates());
+  ABSL_RETURN_IF_ERROR(session.CheckData(data));
 
-  for (int64_t done = updates / options.batches_per_step;
+  for (int64_t done = session.samples() / per_step;
        done / steps < schedule.epochs;) {
     const int64_t epoch = done / steps;
     const Dims order = Shuffled(samples, random.seed, epoch);

@@ -28,8 +28,8 @@ struct Progress {
 
 // `data` holds one sample at each position of axis 0. Each epoch is shuffled,
 // and drops the samples that don't fill a step. The order depends only on the
-// session's seed, and the place in it on its updates, so a loaded checkpoint
-// just goes on.
+// session's seed, and the place in it on the samples that it has seen, so a
+// loaded checkpoint just goes on.
 //
 // Calls `report` after each step, and stops there if that gives false.
 absl::Status TrainEpochs(TrainingSession& session, const TensorMap& data,

@@ -60,7 +60,8 @@ Value BuildCrossEntropy(const CrossEntropy& loss, Value logits, Value labels) {
   const Value is_label = Equal(Iota(builder, x.shape(), *axis), labels);
   // In this form, autodiff takes the log-softmax as a whole.
   const Value logs = shifted - Log(Reduce(Fn::kAdd, Exp(shifted), {*axis}));
-  const Value losses = -Reduce(Fn::kAdd, Select(is_label, logs, Like(x, 0)), {*axis});
+  const Value losses =
+      -Reduce(Fn::kAdd, Select(is_label, logs, Like(x, 0)), {*axis});
   const Value counts = Not(Equal(
       labels, Full(builder, Scalar::FromInt(DType::kI64, loss.ignore_index))));
   const Dims all = Range(0, x.rank());
@@ -132,8 +133,9 @@ absl::StatusOr<Tensor> CheckLabels(const CrossEntropy& loss,
                         ClassAxis(loss, logits.shape, micro_batch));
   const std::vector<int64_t> values = labels.ToInts();
   for (size_t i = 0; i < values.size(); ++i) {
-    if (values[i] != loss.ignore_index &&
-        (values[i] < 0 || values[i] >= logits.shape[axis])) {
+    const bool is_ignored = values[i] == loss.ignore_index &&
+                            (values[i] >= 0 || IsSigned(labels.dtype()));
+    if (!is_ignored && (values[i] < 0 || values[i] >= logits.shape[axis])) {
       return Invalid("element ", i, " of the labels ", Quoted(loss.labels),
                      " is ", labels.Get(static_cast<int64_t>(i)).ToString(),
                      ", but there are ", logits.shape[axis], " classes");

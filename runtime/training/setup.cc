@@ -51,6 +51,17 @@ absl::StatusOr<std::pair<std::vector<Initializer>, int64_t>> ChooseVariables(
       }
     }
   }
+  for (const std::string& pattern : options.trainable.value_or(Names())) {
+    auto chooses = [&](const Initializer& one) {
+      return one.name == pattern || (one.role == Initializer::Role::kWeight &&
+                                     MatchesGlob(pattern, one.name));
+    };
+    if (std::ranges::none_of(model.initializers(), chooses)) {
+      return Invalid(Quoted(pattern),
+                     " matches only scalars, statistics or settings, which "
+                     "train only by their full names");
+    }
+  }
   const int64_t count = std::ssize(trained);
   if (count == 0) return Invalid("there is no weight to train");
   trained.insert(trained.end(), others.begin(), others.end());
@@ -111,6 +122,23 @@ absl::StatusOr<TrainingSetup> TrainingSetup::Create(const Model& model,
                        std::move(variables),
                        std::move(optimizer),
                        std::move(anchors)};
+}
+
+bool TrainingSetup::IsFrozen(const std::string& name) const {
+  return MatchesAny(options.frozen, name);
+}
+
+std::vector<std::string> TrainingSetup::Warnings() const {
+  for (const NamedType& weight : optimizer.weights()) {
+    if (!weight.name.starts_with("onnx::")) continue;
+    return {absl::StrCat(
+        "the weight ", Quoted(weight.name),
+        " was made by PyTorch's exporter, whose folding unties shared weights "
+        "and removes batch norms. To train the model as it is "
+        "in PyTorch, export with training=TrainingMode.TRAINING and "
+        "do_constant_folding=False")};
+  }
+  return {};
 }
 
 std::vector<NamedType> TrainingSetup::State() const {

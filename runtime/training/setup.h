@@ -39,6 +39,9 @@ struct TrainingSetup {
   // The name and type of each.
   std::vector<NamedType> State() const;
   std::vector<Tensor> InitialState() const;
+  bool IsFrozen(const std::string& name) const;
+  // What the user should know of the model, if anything.
+  std::vector<std::string> Warnings() const;
 
   Model model;
   TrainableModel trainable;

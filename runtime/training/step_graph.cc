@@ -6,6 +6,7 @@
 #include "ir/compose.h"
 #include "runtime/training/control.h"
 #include "runtime/training/losses.h"
+#include "runtime/training/reach.h"
 #include "support/text.h"
 #include "transforms/autodiff/autodiff.h"
 #include "transforms/inline_graph.h"
@@ -45,6 +46,11 @@ class StepBuilder {
 
   absl::StatusOr<StepGraph> Build(StepShapes shapes) {
     StepGraph step{.prediction = TypeOf(PredictionOf(options_.loss))};
+    const auto variables =
+        absl::MakeSpan(forward_.graph.inputs()).last(setup_.variables.size());
+    ABSL_ASSIGN_OR_RETURN(
+        reached_, FindReached(forward_.graph, forward_.graph.outputs()[0].value,
+                              variables.first(trained())));
     Builder builder;
     Values all;
     const std::vector<NamedType> state = setup_.State();
@@ -136,7 +142,10 @@ class StepBuilder {
          .state = {own_state, own_state + std::ssize(setup_.optimizer.state())},
          .hyper_parameters = all[setup_.IndexOf(Extra::kHyperParameters)],
          .updates = updates});
-    std::ranges::copy(next.weights, all.begin());
+    // As in PyTorch, a weight with no gradient doesn't even decay.
+    for (int64_t i = 0; i < trained(); ++i) {
+      if (reached_[i]) all[i] = next.weights[i];
+    }
     std::ranges::copy(next.state, own_state);
     builder.set_origin({"batches", "Loop"});
     updates = updates + 1;
@@ -221,6 +230,7 @@ class StepBuilder {
       result = Record(target.anchor, result, value, batch, micro_batch);
     }
     for (size_t i = 0; i < forward_.updated.size(); ++i) {
+      if (setup_.IsFrozen(forward_.updated[i])) continue;
       const auto variable = std::ranges::find(
           setup_.variables, forward_.updated[i], &Initializer::name);
       all[variable - setup_.variables.begin()] = outputs[wanted_.size() + i];
@@ -253,6 +263,7 @@ class StepBuilder {
   const TrainingOptions& options_;
   const ForwardGraph& forward_;
   std::vector<std::string> wanted_;  // The forward graph's outputs.
+  std::vector<bool> reached_;        // For each trained weight.
   // Positions in the carried list. The anchors follow the losses.
   std::map<std::string, size_t> feeds_;
   size_t truth_ = 0;

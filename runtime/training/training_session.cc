@@ -7,6 +7,7 @@
 
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/training/device.h"
+#include "runtime/training/losses.h"
 #include "runtime/training/step_feeds.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -14,6 +15,27 @@
 namespace tilewright {
 
 using Extra = TrainingSetup::Extra;
+
+namespace {
+
+// A gradient can overflow while the loss is still finite.
+absl::Status CheckFinite(const TrainingSetup& setup, const TensorMap& tensors) {
+  for (const Initializer& start : setup.variables) {
+    const Tensor& now = tensors.at(start.name);
+    const std::vector<double> values = now.ToDoubles();
+    for (int64_t i = 0; i < std::ssize(values); ++i) {
+      // A mask may be infinite from the start.
+      if (std::isfinite(values[i]) || now.Get(i) == start.value.Get(i))
+        continue;
+      return absl::OutOfRangeError(
+          absl::StrCat("nothing is written, since training has made ",
+                       Quoted(start.name), " NaN or infinite"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 class TrainingSession::State {
  public:
@@ -89,12 +111,14 @@ class TrainingSession::State {
     ABSL_RETURN_IF_ERROR(Write(Extra::kSeed, checkpoint.seed));
     ABSL_RETURN_IF_ERROR(
         Write(Extra::kRandomCounter, checkpoint.random_counter));
+    samples = checkpoint.samples;
     return Use(std::move(optimizer));
   }
 
   TrainingSetup setup;
   const Options options;
   TrainingDevice device;
+  uint64_t samples = 0;
   std::mutex turn;
 };
 
@@ -143,12 +167,13 @@ absl::StatusOr<StepResult> TrainingSession::Step(const TensorMap& feeds) {
   const std::vector<double> losses = outputs[0].ToDoubles();
   for (size_t i = 0; i < losses.size(); ++i) {
     if (!std::isfinite(losses[i])) {
+      compiled->executable->Undo();
       return absl::OutOfRangeError(absl::StrCat(
           "the loss is ", std::isnan(losses[i]) ? "NaN" : "infinite",
           " at step ", updates / setup.options.batches_per_step + 1,
           ", update ", updates + i / setup.options.accumulation + 1,
-          ". Check the data, or try a lower learning rate or clipping from the "
-          "last checkpoint"));
+          ". The step is undone. Check the data, or try a lower learning rate "
+          "or clipping"));
     }
     result.loss += losses[i] / static_cast<double>(losses.size());
   }
@@ -156,7 +181,33 @@ absl::StatusOr<StepResult> TrainingSession::Step(const TensorMap& feeds) {
     result.anchors[setup.anchors[i].name] =
         outputs[i + 1].Reshaped(compiled->step.anchor_shapes[i]);
   }
+  if (!feeds.empty() && !feeds.begin()->second.shape().empty()) {
+    state_->samples += feeds.begin()->second.shape()[0];
+  }
   return result;
+}
+
+absl::Status TrainingSession::CheckData(const TensorMap& data) {
+  const std::scoped_lock lock(state_->turn);
+  const auto* loss = std::get_if<CrossEntropy>(&state_->setup.options.loss);
+  const CompiledStep* active = state_->device.active();
+  if (loss == nullptr || active == nullptr || !data.contains(loss->labels))
+    return absl::OkStatus();
+  const Tensor& labels = data.at(loss->labels);
+  Dims micro_batch = labels.shape();
+  if (!micro_batch.empty()) micro_batch[0] = active->step.prediction.shape[0];
+  return CheckLabels(*loss, active->step.prediction, micro_batch, labels)
+      .status();
+}
+
+std::vector<std::string> TrainingSession::warnings() const {
+  const std::scoped_lock lock(state_->turn);
+  return state_->setup.Warnings();
+}
+
+int64_t TrainingSession::samples() const {
+  const std::scoped_lock lock(state_->turn);
+  return static_cast<int64_t>(state_->samples);
 }
 
 absl::Status TrainingSession::SetOptimizer(const OptimizerSpec& optimizer) {
@@ -193,13 +244,15 @@ absl::Status TrainingSession::SetRandomState(RandomState state) {
 absl::Status TrainingSession::SaveCheckpoint(
     const std::filesystem::path& path) {
   const std::scoped_lock lock(state_->turn);
-  Checkpoint checkpoint{.optimizer = state_->setup.optimizer.spec()};
+  Checkpoint checkpoint{.optimizer = state_->setup.optimizer.spec(),
+                        .samples = state_->samples};
   ABSL_ASSIGN_OR_RETURN(checkpoint.tensors,
                         state_->ReadFirst(state_->Named().size()));
   ABSL_ASSIGN_OR_RETURN(checkpoint.updates, state_->Read(Extra::kUpdates));
   ABSL_ASSIGN_OR_RETURN(checkpoint.seed, state_->Read(Extra::kSeed));
   ABSL_ASSIGN_OR_RETURN(checkpoint.random_counter,
                         state_->Read(Extra::kRandomCounter));
+  ABSL_RETURN_IF_ERROR(CheckFinite(state_->setup, checkpoint.tensors));
   return checkpoint.Save(path);
 }
 
@@ -213,6 +266,7 @@ absl::Status TrainingSession::LoadCheckpoint(
 
 absl::Status TrainingSession::ExportOnnx(const std::filesystem::path& path) {
   ABSL_ASSIGN_OR_RETURN(const TensorMap weights, Weights());
+  ABSL_RETURN_IF_ERROR(CheckFinite(state_->setup, weights));
   ABSL_ASSIGN_OR_RETURN(
       const std::string bytes,
       state_->setup.trainable.Export(weights, /*for_inference=*/true));

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "backend/profile.pb.h"
 #include "importer/model.h"                     // IWYU pragma: export
@@ -41,11 +43,15 @@ class TrainingSession {
   ~TrainingSession();
 
   const TrainingOptions& training_options() const;
+  // They are in the report too.
+  std::vector<std::string> warnings() const;
 
   // Each feed holds all of the step's micro-batches, along axis 0. A loss that
-  // is not finite is an error that names the update, and the step has then been
-  // taken.
+  // is not finite is an error that names the step, which is undone.
   absl::StatusOr<StepResult> Step(const TensorMap& feeds);
+
+  // Checks the labels of a whole data set, once the shapes are known.
+  absl::Status CheckData(const TensorMap& data);
 
   // Takes other values for the changeable hyper-parameters, with no compile.
   absl::Status SetOptimizer(const OptimizerSpec& optimizer);
@@ -55,9 +61,12 @@ class TrainingSession {
 
   // How many batches have updated the weights.
   absl::StatusOr<int64_t> Updates();
+  // How many samples, along axis 0 of the first feed, those have seen.
+  int64_t samples() const;
   absl::StatusOr<RandomState> GetRandomState();
   absl::Status SetRandomState(RandomState state);
 
+  // This and ExportOnnx refuse weights that are not finite.
   absl::Status SaveCheckpoint(const std::filesystem::path& path);
   absl::Status LoadCheckpoint(const std::filesystem::path& path);
   // Writes the model with its present weights, and with batch norm and dropout
