@@ -48,6 +48,8 @@ constexpr std::string_view kEveryOp =
 %25, %26, %27, %28 = unique(%2) sorted=true : i64[2], i64[2], i64[2], i64[2]
 %29 = input() : f32[]
 %30 = non_max_suppression(%15, %0, %22, %29, %29) : i64[4,3]
+%31 = receive(%2, %22) : i64[]
+%32 = send(%2, %22, %31) : i64[2]
 return "first, second" %3, "" %30
 )ir";
 

@@ -7,6 +7,7 @@
 #include "absl/functional/overload.h"
 #include "lowering/conv/conv_lowering.h"
 #include "lowering/emitter.h"
+#include "lowering/homes.h"
 #include "lowering/memory/addresses.h"
 #include "lowering/memory/budget.h"
 #include "lowering/ops/control_flow.h"
@@ -133,61 +134,6 @@ class GraphLowering {
     return false;
   }
 
-  std::optional<Layout> CreatorOf(const Graph& graph, ValueId value) const {
-    return FindCreator(graph, value,
-                       [&](const Graph& owner, const Op& user, int operand) {
-                         return WishFor(owner, user, operand);
-                       });
-  }
-
-  // Moves computed tensors, once, to where the body wants them on every trip.
-  Sources WithFixedAtHome(const op::Loop& loop, const Op& op, Sources in) {
-    for (size_t i = loop.body->outputs().size(); i < in.size(); ++i) {
-      const std::vector<BufferId> buffers = emitter_.program().BuffersOf(in[i]);
-      const Buffer& first = emitter_.program().buffers[buffers[0]];
-      if (first.kind != BufferKind::kActivation ||
-          graph_.producer(op.operands[i]).Is<op::Input>())
-        continue;
-      if (const std::optional<Layout> home =
-              CreatorOf(*loop.body, loop.body->inputs()[i])) {
-        in[i] = emitter_.Read(
-            Materialise(emitter_, in[i], emitter_.Rotated(*home)));
-      }
-    }
-    return in;
-  }
-
-  std::optional<Wish> WishFor(const Graph& graph, const Op& op,
-                              int operand) const {
-    if (op.Is<op::Conv>() || op.Is<op::Matmul>())
-      return convs_.WishFor(graph, op, operand);
-    if (!op.Is<op::Gather>() || operand != 0) return std::nullopt;
-    return Wish{Wish::Priority::kTable,
-                PreferredTableLayout(emitter_, graph.type(op.operands[0]),
-                                     graph.type(op.operands[1]).shape[1])};
-  }
-
-  // The layout in which `value` would lie like one of the first carried values.
-  std::optional<Layout> PeerLayout(ValueId value, size_t first) {
-    const std::optional<int64_t> peer =
-        PeerOf(graph_, value, static_cast<int64_t>(first));
-    if (!peer) return std::nullopt;
-    return HomeOf(emitter_,
-                  emitter_.Apply(op::Reshape{graph_.type(value).shape},
-                                 emitter_.Read(carried_[*peer])));
-  }
-
-  Layout HomeFor(ValueId value, std::optional<size_t> state) {
-    if (const std::optional<Layout> wished = CreatorOf(graph_, value))
-      return emitter_.Rotated(*wished);
-    if (const std::optional<Layout> peers =
-            PeerLayout(value, state.value_or(0)))
-      return *peers;
-    const TensorType& type = graph_.type(value);
-    return emitter_.Rotated(
-        Spread(emitter_, type.shape, Permutation::Identity(type.rank())));
-  }
-
   absl::Status Run(const task::CreateTensor& task) {
     const Op& op = graph_.producer(task.value);
     const TensorType& type = graph_.type(task.value);
@@ -197,8 +143,10 @@ class GraphLowering {
     const BufferKind kind = state      ? BufferKind::kState
                             : is_input ? BufferKind::kActivation
                                        : BufferKind::kConstant;
-    const BufferId buffer =
-        emitter_.NewBuffer(kind, type.dtype, HomeFor(task.value, state));
+    // Only state has peers, and only those before it have buffers yet.
+    const auto peers = absl::MakeSpan(carried_).first(state.value_or(0));
+    const BufferId buffer = emitter_.NewBuffer(
+        kind, type.dtype, homes_.ForNew(graph_, task.value, peers));
     if (state) carried_[*state] = buffer;
     sources_[task.value] = emitter_.Read(buffer);
     return absl::OkStatus();
@@ -341,7 +289,7 @@ class GraphLowering {
               const bool in_place = may_overwrite(0);
               const std::optional<Layout> home =
                   in_place ? HomeOf(e, in[0])
-                           : PeerLayout(op.results[0], carried_.size());
+                           : homes_.LikePeer(graph_, op.results[0], carried_);
               return one(EmitScatter(e, scatter, in, home, in_place));
             },
             [&](const op::Receive&) {
@@ -354,7 +302,7 @@ class GraphLowering {
               return EmitIf(e, branch, in, lower_body);
             },
             [&](const op::Loop& loop) {
-              return EmitLoop(e, loop, WithFixedAtHome(loop, op, in),
+              return EmitLoop(e, loop, homes_.MoveFixed(graph_, op, in),
                               may_overwrite, lower_body);
             },
             [&](const OneOf<op::Input, op::Constant> auto&) -> Result {
@@ -371,6 +319,7 @@ class GraphLowering {
   const Graph& graph_;
   Emitter& emitter_;
   ConvLowering& convs_;
+  Homes homes_{emitter_, convs_};
   IdVector<ValueId, SourceId> sources_;
   // The buffers that the first outputs overwrite, and what will go there.
   std::vector<BufferId> carried_;

@@ -16,6 +16,7 @@ def component(name, deps = [], test_deps = None, srcs = None, test_data = [], **
         srcs = [name + ".cc"] if srcs == None else srcs,
         hdrs = [name + ".h"],
         deps = deps + ["@conda//:abseil"],
+        linkstatic = True,  # Or //... would link a shared library of each too.
         **kwargs
     )
     if test_deps != None:

@@ -1,0 +1,40 @@
+// Chooses where tensors should lie for the ops that will use them.
+
+#pragma once
+
+#include <optional>
+
+#include "absl/types/span.h"
+#include "ir/graph.h"
+#include "lowering/conv/conv_lowering.h"
+#include "lowering/emitter.h"
+
+namespace tilewright {
+
+class Homes {
+ public:
+  Homes(Emitter& emitter, const ConvLowering& convs)
+      : emitter_(emitter), convs_(convs) {}
+
+  // For an input or a constant: its creator's layout, else LikePeer, else an
+  // even spread.
+  Layout ForNew(const Graph& graph, ValueId value,
+                absl::Span<const BufferId> carried);
+
+  // The layout in which `value` lies like a carried input that it is combined
+  // with. `carried` are the buffers of the graph's first inputs.
+  std::optional<Layout> LikePeer(const Graph& graph, ValueId value,
+                                 absl::Span<const BufferId> carried);
+
+  // Moves a loop's computed operands, once, to where its body wants them on
+  // every trip.
+  Sources MoveFixed(const Graph& graph, const Op& loop, Sources operands);
+
+ private:
+  std::optional<Layout> Wished(const Graph& graph, ValueId value) const;
+
+  Emitter& emitter_;
+  const ConvLowering& convs_;
+};
+
+}  // namespace tilewright
