@@ -57,7 +57,8 @@ def _peak_mib(path: Path, feeds: Feeds) -> float:
 def _describe(report: dict[str, Any]) -> str:
     return (
         f"compiled in {report['compile_seconds']:.2f} s; on mk2 {report['seconds'] * 1e3:.2f} ms, "
-        f"{report['utilisation']:.0%} of peak, {report['memory']['peak_tile_bytes'] // 1024} KiB a tile"
+        f"{report['utilisation']:.0%} of peak, "
+        f"{report['memory']['peak_tile_bytes'] // 1024} KiB a tile"
     )
 
 

@@ -14,7 +14,7 @@ FOLDER = Path(onnx.__file__).parent / "backend/test/data/node"
 
 # Cases that must be refused, with the reason that the error must give.
 REFUSED = {
-    r"test_(adagrad|adam|momentum)(_multiple)?|test_nesterov_momentum": "outside the default domain",
+    r"test_(adagrad|adam|(nesterov_)?momentum)(_multiple)?": "outside the default domain",
     r"test_ai_onnx_ml_\w+": "outside the default domain",
     r"test_bernoulli\w*|test_training_dropout(_default)?(_mask)?": "random numbers",
     r"test_image_decoder_\w+": "image files",

@@ -41,7 +41,7 @@ class Lamb(optim.Optimizer):
             self.state[w]["moments"] = t, m, v
             x = m / (1 - 0.9**t) / ((v / (1 - 0.999**t)).sqrt() + 1e-6) + self.decay * w
             ratio = min(w.norm(), self.cap) / x.norm() if w.norm() > 0 and x.norm() > 0 else 1
-            w -= group["lr"] * ratio * x
+            w.sub_(group["lr"] * ratio * x)
 
 
 def follow(ours, make_theirs, clip=lambda model: None, **options):

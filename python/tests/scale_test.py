@@ -37,7 +37,8 @@ def test_it_fits_and_matches_onnxruntime(name):
 
 def test_a_scan_costs_the_same_for_each_step_however_many():
     def cycles_per_step(steps):
-        model = parse(f"""g (float[256] s, float[{steps}, 256] x) => (float[256] t, float[{steps}, 256] y) {{
+        model = parse(f"""g (float[256] s, float[{steps}, 256] x)
+            => (float[256] t, float[{steps}, 256] y) {{
             n = Neg(x)
             t, y = Scan(s, n) <num_scan_inputs = 1, body = b (float[256] a, float[256] b) =>
                 (float[256] c, float[256] d) {{ c = Add(a, b) d = Abs(c) }}> }}""")
@@ -50,7 +51,8 @@ def test_a_scan_costs_the_same_for_each_step_however_many():
 
 def test_one_tile_does_not_send_every_repeat():
     model = parse(
-        "g (float[3] x) => (float[3000000] y) <int64[1] n = {1000000}> { t = Tile(x, n) y = Relu(t) }"
+        """g (float[3] x) => (float[3000000] y) <int64[1] n = {1000000}> {
+        t = Tile(x, n) y = Relu(t) }"""
     )
     assert tw.estimate(model)["cycles"]["exchange"] < 3_000_000 / 100
 

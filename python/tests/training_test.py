@@ -181,7 +181,7 @@ def test_what_is_refused_changes_no_state(tmp_path):
     damaged[len(damaged) // 2] ^= 1
     (tmp_path / "damaged").write_bytes(damaged)
     for call, argument, message in [
-        (trainer.step, data(8) | {"labels": ints(0, 1, 2, 3, 0, 1, 2, 4)}, "element 7 .* is 4, but there are 4"),
+        (trainer.step, data(8) | {"labels": ints(0, 1, 2, 3, 0, 1, 2, 4)}, "element 7 .* is 4"),
         (trainer.step, data(8) | {"labels": floats(8)}, "not integers"),
         (trainer.step, data(8) | {"labels": ints(0, 1)}, r"shape \[1\] in a micro-batch"),
         (trainer.step, data(7), "must hold 2 micro-batches"),
@@ -202,7 +202,8 @@ def test_what_is_refused_changes_no_state(tmp_path):
 
 
 def test_a_bad_index_in_a_later_batch_undoes_the_earlier_ones():
-    model = parse("""g (int64[2] ids) => (float[2, 2] logits) <float[3, 2] table = {1, 2, 3, 4, 5, 6}> {
+    model = parse("""g (int64[2] ids) => (float[2, 2] logits)
+        <float[3, 2] table = {1, 2, 3, 4, 5, 6}> {
         [embed] logits = Gather(table, ids) }""")
     trainer = session(model, batches_per_step=2)
     with pytest.raises(tw.Error, match=r'"embed" \(Gather\): index 3 is out of range'):

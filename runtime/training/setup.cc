@@ -78,7 +78,7 @@ absl::StatusOr<AnchorTarget> Resolve(const TrainableModel& model,
                    options.batches_per_step, " batches of a step");
   }
   using Kind = AnchorTarget::Kind;
-  const absl::Status own = model.CheckTensor(name);
+  absl::Status own = model.CheckTensor(name);
   if (own.ok()) return AnchorTarget{name, anchor, Kind::kTensor, name};
   if (name == "loss") return AnchorTarget{name, anchor, Kind::kLoss};
   std::string_view tensor = name;

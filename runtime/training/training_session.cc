@@ -130,7 +130,7 @@ TrainingSession& TrainingSession::operator=(TrainingSession&&) noexcept =
 TrainingSession::~TrainingSession() = default;
 
 absl::StatusOr<TrainingSession> TrainingSession::Create(
-    Model model, TrainingOptions training, Options options) {
+    const Model& model, TrainingOptions training, Options options) {
   ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
   ABSL_ASSIGN_OR_RETURN(TrainingSetup setup,
                         TrainingSetup::Create(model, std::move(training)));

@@ -34,7 +34,7 @@ class TrainingSession {
  public:
   // Compiles now if the shapes are known, else at each Step that brings new
   // ones.
-  static absl::StatusOr<TrainingSession> Create(Model model,
+  static absl::StatusOr<TrainingSession> Create(const Model& model,
                                                 TrainingOptions training,
                                                 Options options = {});
 
