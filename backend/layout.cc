@@ -48,16 +48,4 @@ Dims Layout::Strides(const Dims& sizes) const {
   return strides;
 }
 
-bool Layout::IsHomeOf(const Dims& shape) const {
-  auto covers = [](const Parts& parts, int64_t size) {
-    int64_t end = 0;
-    for (const Part& part : parts) {
-      if (part.begin != end) return false;
-      end = part.end();
-    }
-    return end == size;
-  };
-  return replicas.size() == 1 && std::ranges::equal(axes, shape, covers);
-}
-
 }  // namespace tilewright

@@ -52,7 +52,6 @@ struct Layout {
   Dims LargestBlock() const;
   // The element strides of a block of these sizes.
   Dims Strides(const Dims& sizes) const;
-  bool IsHomeOf(const Dims& shape) const;
 
   // Copies of blocks are numbered block by block.
   int64_t instance_count() const {

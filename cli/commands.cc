@@ -69,10 +69,13 @@ absl::Status RunAndReport(const Model& model, Options options, TensorMap feeds,
 
 absl::Status RunCommand(const Model& model, const Options& options,
                         TensorMap feeds, const RunFlags& flags) {
-  const absl::Status status =
-      RunAndReport(model, options, std::move(feeds), flags);
+  return PrintMisfit(RunAndReport(model, options, std::move(feeds), flags),
+                     flags.json);
+}
+
+absl::Status PrintMisfit(const absl::Status& status, bool json) {
   const std::optional<Profile> misfit = MisfitOf(status);
-  return misfit ? PrintVerdict(*misfit, flags.json) : status;
+  return misfit ? PrintVerdict(*misfit, json) : status;
 }
 
 absl::Status EstimateCommand(const Model& model, const Options& options,

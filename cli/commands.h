@@ -33,6 +33,10 @@ absl::Status EstimateCommand(const Model& model, const Options& options,
 // Prints the report. One of a model that doesn't fit is also an error.
 absl::Status PrintVerdict(const Profile& profile, bool json);
 
+// Gives `status` back. If it says that the model doesn't fit, prints that
+// report first.
+absl::Status PrintMisfit(const absl::Status& status, bool json);
+
 // Lists the presets or, given a name, prints one.
 absl::Status TargetsCommand(const std::string& name);
 

@@ -9,7 +9,6 @@
 #include "absl/strings/str_format.h"
 #include "cli/commands.h"
 #include "cli/tensor_files.h"
-#include "runtime/misfit.h"
 #include "support/text.h"
 
 namespace tilewright {
@@ -148,9 +147,7 @@ absl::Status Train(const Model& model, Options options, const TrainFlags& flags,
 
 absl::Status TrainCommand(const Model& model, Options options,
                           const TrainFlags& flags, bool json) {
-  const absl::Status status = Train(model, std::move(options), flags, json);
-  const std::optional<Profile> misfit = MisfitOf(status);
-  return misfit ? PrintVerdict(*misfit, json) : status;
+  return PrintMisfit(Train(model, std::move(options), flags, json), json);
 }
 
 absl::Status EstimateTrainingCommand(const Model& model, const Options& options,
