@@ -54,6 +54,20 @@ void Undo(const op::Broadcast& /*view*/, const Dims& operand, Region& region) {
   }
 }
 
+void Undo(const op::Unfold& view, const Dims& operand, Region& region) {
+  region.origin[view.axis] = region.origin[view.axis] * view.stride +
+                             region.origin.back() * view.dilation;
+  region.origin.pop_back();
+  for (Sweep& sweep : region.sweeps) {
+    if (sweep.axis == view.axis) {
+      sweep.step *= view.stride;
+    } else if (sweep.axis == std::ssize(operand)) {
+      sweep.axis = view.axis;
+      sweep.step *= view.dilation;
+    }
+  }
+}
+
 // Completes `copy`, which reads an array with these strides.
 void Emit(Copy& copy, const Region& region, const Dims& strides,
           CopyFinder::Sink emit) {

@@ -86,13 +86,6 @@ int64_t ExprInstructions(const Target& target, const Expr& expr,
   return total;
 }
 
-// An epilogue that only stores the result is part of the vertex's own loop.
-int64_t EpilogueCycles(const Target& target, const Expr& epilogue,
-                       int64_t elements) {
-  if (epilogue.code.size() <= 1) return 0;
-  return target.workers() * ExprInstructions(target, epilogue, elements);
-}
-
 VertexCost ConvCost(const Target& target, const vertex::Conv& conv,
                     const TensorType& weights, const TensorType& output) {
   const DimSpan shape = weights.shape;
@@ -102,22 +95,31 @@ VertexCost ConvCost(const Target& target, const vertex::Conv& conv,
   work.rows = output.elements() / (work.groups * work.out);
   work.kernel_rows = axes > 0 ? shape[0] : 1;
   work.kernel_rest = Product(shape.first(axes)) / work.kernel_rows;
-  const ConvTimer timer(target, conv.method, weights.dtype, conv.partials);
+  work.runs = RunsOf(DimSpan(output.shape).subspan(1, axes + 1),
+                     work.kernel_rows * work.kernel_rest);
+  const ConvTimer timer(target, conv.method, weights.dtype, conv.partials,
+                        conv.merged_groups);
   const MatrixMode* mode = FindMatrixMode(target, weights.dtype, conv.partials);
   const double peak = std::max<double>(
       timer.macs_per_cycle(), mode != nullptr ? mode->macs_per_cycle() : 0);
-  return {timer.Cycles(work) +
-              EpilogueCycles(target, conv.epilogue, output.elements()),
-          work.macs(), static_cast<double>(work.macs()) / peak};
+  return {
+      timer.Cycles(work) + timer.FinishCycles(conv.epilogue, output.elements()),
+      work.macs(), static_cast<double>(work.macs()) / peak};
 }
 
 }  // namespace
 
+int64_t RunsOf(DimSpan rows, int64_t taps) {
+  return taps == 1 ? 1 : Product(rows) / std::ranges::max(rows);
+}
+
 ConvTimer::ConvTimer(const Target& target, ConvMethod method, DType input,
-                     DType partials)
+                     DType partials, int64_t merged_groups)
     : target_(target),
       method_(method),
       input_(input),
+      partials_(partials),
+      merged_groups_(merged_groups),
       mode_(FindMatrixMode(target, input, partials)),
       macs_per_cycle_(static_cast<double>(Lanes(target, input)) /
                       static_cast<double>(Slowdown(target, input))) {
@@ -129,36 +131,81 @@ ConvTimer::ConvTimer(const Target& target, ConvMethod method, DType input,
   }
 }
 
+int64_t ConvTimer::fixed_cycles() const {
+  return method_ == ConvMethod::kMatrix ? target_.vertex_launch_cycles()
+                                        : VertexCycles(target_, 0);
+}
+
+int64_t ConvTimer::FinishCycles(const Expr& epilogue, int64_t elements) const {
+  // The matrix unit can only store partials, so a second loop reads them back.
+  const bool is_cast = epilogue.code.size() <= 1;
+  if (method_ != ConvMethod::kMatrix ||
+      (is_cast && epilogue.type() == partials_))
+    return EpilogueCycles(target_, epilogue, elements);
+  const int64_t share = CeilDiv(elements, target_.workers());
+  const DType sums = is_cast         ? epilogue.type()
+                     : IsFp8(input_) ? partials_
+                                     : input_;
+  int64_t instructions = target_.loop_setup_instructions() +
+                         ExprInstructions(target_, epilogue, elements);
+  if (sums != partials_) {
+    instructions += Instructions(target_, Fn::kArg, partials_, share);
+  }
+  return target_.workers() * instructions;
+}
+
 int64_t ConvTimer::Cycles(const ConvWork& work) const {
   const int64_t workers = target_.workers();
   const int64_t taps = work.kernel_rows * work.kernel_rest;
   if (method_ == ConvMethod::kDepthwise) {
     const int64_t vectors =
         work.rows * CeilDiv(work.groups, target_.depthwise_macs_per_cycle());
-    return VertexCycles(target_, CeilDiv(vectors, workers) * (taps + 1));
+    return VertexCycles(target_, CeilDiv(vectors, workers) *
+                                     (taps + target_.sum_setup_instructions()));
   }
   if (method_ == ConvMethod::kDot) {
     const int64_t sums = work.rows * work.groups * work.out;
     const int64_t per_tap = Instructions(target_, Fn::kMul, input_, work.in);
-    // One more instruction for each tap's pointers, and one for the store.
-    return VertexCycles(target_,
-                        CeilDiv(sums, workers) * (taps * (per_tap + 1) + 1));
+    // One more instruction for each tap's pointers.
+    return VertexCycles(
+        target_, CeilDiv(sums, workers) *
+                     (taps * (per_tap + 1) + target_.sum_setup_instructions()));
+  }
+  if (method_ == ConvMethod::kOuter) {
+    // One more instruction loads each row's factor.
+    const int64_t rows = work.rows * work.groups;
+    return VertexCycles(
+        target_,
+        CeilDiv(rows * (Instructions(target_, Fn::kMul, input_, work.out) + 1),
+                workers));
   }
   const int64_t block = mode_->block_in() * mode_->block_out();
-  const auto rows_in_block =
-      static_cast<int64_t>(std::bit_floor<uint64_t>(std::clamp<int64_t>(
-          mode_->block_in() / work.in, 1, target_.matrix_max_kernel_rows())));
-  const int64_t blocks =
-      work.groups * CeilDiv(work.kernel_rows, rows_in_block) *
-      work.kernel_rest * CeilDiv(work.in, mode_->block_in()) *
-      CeilDiv(work.out, mode_->block_out());
+  const auto rows_in_block = static_cast<int64_t>(std::bit_floor<uint64_t>(
+      std::clamp<int64_t>(mode_->block_in() / (work.in * merged_groups_), 1,
+                          target_.matrix_max_kernel_rows())));
+  const int64_t blocks = CeilDiv(work.groups, merged_groups_) *
+                         CeilDiv(work.kernel_rows, rows_in_block) *
+                         work.kernel_rest *
+                         CeilDiv(work.in, mode_->block_in()) *
+                         CeilDiv(work.out, mode_->block_out());
+  // A worker's share of the rows may also start within a run.
+  const int64_t further_runs = std::min(CeilDiv(work.runs - 1, workers),
+                                        CeilDiv(work.rows, workers) - 1);
   const int64_t per_block =
       CeilDiv(block * BytesOf(input_), target_.load_bytes_per_cycle()) +
       target_.matrix_setup_cycles() +
       workers * (target_.matrix_setup_instructions() +
+                 further_runs * target_.matrix_run_instructions() +
                  CeilDiv(work.rows, workers) *
                      CeilDiv(block, mode_->macs_per_cycle()));
   return target_.vertex_launch_cycles() + blocks * per_block;
+}
+
+// An epilogue that only stores the result is part of the vertex's own loop.
+int64_t EpilogueCycles(const Target& target, const Expr& epilogue,
+                       int64_t elements) {
+  if (epilogue.code.size() <= 1) return 0;
+  return target.workers() * ExprInstructions(target, epilogue, elements);
 }
 
 int64_t LoopCycles(const Target& target, Fn fn, DType type, int64_t elements) {
@@ -188,10 +235,9 @@ VertexCost CostOf(const Target& target, const Vertex& vertex,
             return loop(Fn::kAdd, output.dtype, outputs);
           },
           [&](const vertex::Reduce& reduce) {
-            VertexCost cost = loop(reduce.fn, inputs[0].dtype,
-                                   inputs[0].elements() + outputs);
-            cost.cycles += EpilogueCycles(target, reduce.epilogue, outputs);
-            return cost;
+            return VertexCost{LoopCycles(target, reduce.fn, inputs[0].dtype,
+                                         inputs[0].elements() + outputs) +
+                              EpilogueCycles(target, reduce.epilogue, outputs)};
           },
           [&](const vertex::Window& window) {
             return loop(window.fn, output.dtype,

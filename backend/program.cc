@@ -4,6 +4,19 @@
 
 namespace tilewright {
 
+absl::StatusOr<Dims> ViewShape(const op::Unfold& view, const Dims& operand) {
+  if (view.axis < 0 || view.axis >= std::ssize(operand) ||
+      std::min({view.taps, view.stride, view.dilation}) < 1 ||
+      view.taps - 1 > (operand[view.axis] - 1) / view.dilation) {
+    return Invalid("the windows of an unfold don't fit ", ToString(operand));
+  }
+  Dims shape = Join({operand, {view.taps}});
+  shape[view.axis] =
+      (operand[view.axis] - 1 - (view.taps - 1) * view.dilation) / view.stride +
+      1;
+  return shape;
+}
+
 std::vector<BufferId> Program::BuffersOf(SourceId source) const {
   std::vector<BufferId> found;
   absl::flat_hash_set<SourceId> seen;

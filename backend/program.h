@@ -28,8 +28,24 @@ struct Layer {
   TW_FIELDS(Layer, name, op)
 };
 
+namespace op {
+
+// A view that only exchanges have. Each position along `axis` becomes a window
+// of a conv, and a new last axis runs over the window's taps.
+struct Unfold {
+  int64_t axis = 0;
+  int64_t taps = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  TW_FIELDS(Unfold, axis, taps, stride, dilation)
+};
+
+}  // namespace op
+
+absl::StatusOr<Dims> ViewShape(const op::Unfold& view, const Dims& operand);
+
 using View = std::variant<op::Reshape, op::Permute, op::Slice, op::Reverse,
-                          op::Broadcast, op::Pad>;
+                          op::Broadcast, op::Pad, op::Unfold>;
 
 // Something an exchange can read: a buffer in a home layout, or a view or a
 // concat of earlier sources. It takes no memory.

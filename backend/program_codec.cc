@@ -143,7 +143,7 @@ struct Slot {
 constexpr int64_t CountOf(DType) { return kDTypes.size(); }
 constexpr int64_t CountOf(Fn) { return kFunctions.size(); }
 constexpr int64_t CountOf(ConvMethod) {
-  return static_cast<int64_t>(ConvMethod::kDot) + 1;
+  return static_cast<int64_t>(ConvMethod::kOuter) + 1;
 }
 constexpr int64_t CountOf(BufferKind) {
   return static_cast<int64_t>(BufferKind::kAlias) + 1;

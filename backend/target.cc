@@ -17,7 +17,7 @@ namespace {
 
 namespace pb = google::protobuf;
 
-constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kFormatVersion = 2;
 constexpr int64_t kMaxFileBytes = 1 << 20;
 
 using Preset = std::pair<std::string_view, std::string_view>;
@@ -44,10 +44,13 @@ class FirstError : public pb::io::ErrorCollector {
 std::pair<double, double> RangeOf(std::string_view field) {
   if (field == "tiles") return {1, kMaxTiles};
   if (field == "tile_bytes") return {1, kMaxTileBytes};
-  if (field == "host_bytes_per_second") return {1e6, 1e15};
+  if (field == "remote_bytes") return {0, 1e15};
+  if (field == "link_latency_seconds") return {0, 1};
+  if (field.ends_with("_per_second")) return {1e6, 1e15};
   if (field == "clock_hz") return {1e6, 1e12};
   if (field.ends_with("_code_bytes")) return {0, 1 << 24};
-  if (field.ends_with("_cycles") || field.ends_with("setup_instructions")) {
+  if (field.ends_with("_cycles") || field.ends_with("setup_instructions") ||
+      field == "matrix_run_instructions") {
     return {0, 1 << 20};
   }
   return {1, 1 << 16};
@@ -92,6 +95,20 @@ absl::Status CheckVersion(const Target& target) {
   if (target.format_version() <= kFormatVersion) return absl::OkStatus();
   return Invalid("format_version is ", target.format_version(),
                  ", but this release reads up to ", kFormatVersion);
+}
+
+// The fields that a file's version lacks take mk2's figures.
+void Upgrade(Target& target) {
+  if (target.format_version() != 1) return;
+  constexpr int kLastOfVersion1 = Target::kCopyCodeBytesFieldNumber;
+  Target upgraded = LoadTarget("mk2").value();
+  for (int number = 1; number <= kLastOfVersion1; ++number) {
+    upgraded.GetReflection()->ClearField(
+        &upgraded, Target::descriptor()->FindFieldByNumber(number));
+  }
+  upgraded.MergeFrom(target);
+  upgraded.set_format_version(kFormatVersion);
+  target = std::move(upgraded);
 }
 
 }  // namespace
@@ -143,6 +160,7 @@ absl::StatusOr<Target> ParseTarget(std::string_view text) {
     ABSL_RETURN_IF_ERROR(CheckVersion(target));
     return Invalid("line ", error.line(), ": ", error.message());
   }
+  Upgrade(target);
   ABSL_RETURN_IF_ERROR(CheckTarget(target));
   return target;
 }

@@ -30,6 +30,14 @@ TEST(TargetTest, AFileOfFormat1Opens) {
   EXPECT_EQ(target.tiles(), 1472);
   EXPECT_EQ(target.clock_hz(), 1.325e9);
   EXPECT_EQ(target.matrix_modes_size(), 3);
+  EXPECT_EQ(target.exchange_setup_cycles(),
+            LoadTarget("mk2").value().exchange_setup_cycles());
+}
+
+TEST(TargetTest, AFileOfFormat2Opens) {
+  const Target target = LoadTarget("backend/testdata/target_v2.txtpb").value();
+  EXPECT_EQ(target.tiles(), 1472);
+  EXPECT_EQ(target.exchange_setup_cycles(), 750);
 }
 
 TEST(TargetTest, AFileSavedOnWindowsIsTheSame) {
@@ -52,8 +60,8 @@ TEST(TargetTest, ErrorsNameTheCause) {
                "\"fp32\" is not a float");
   EXPECT_ERROR(ParseTarget(Mk2With("partials: \"f16\"", "partials: \"f32\"")),
                "twice");
-  EXPECT_ERROR(ParseTarget(Mk2With("version: 1", "version: 2 novelty: 1")),
-               "reads up to 1");
+  EXPECT_ERROR(ParseTarget(Mk2With("version: 2", "version: 3 novelty: 1")),
+               "reads up to 2");
   EXPECT_ERROR(ParseTarget(std::string("\xFF\xFE#\0", 4)), "Save it as UTF-8");
 }
 

@@ -21,6 +21,7 @@ enum class ConvMethod : uint8_t {
   kMatrix,     // Streams rows through blocks of weights in the matrix unit.
   kDepthwise,  // Runs the vector unit across groups of one channel each.
   kDot,        // Runs the vector unit along the input channels.
+  kOuter,      // Runs it along the output channels, with nothing to sum.
 };
 
 namespace vertex {
@@ -75,7 +76,10 @@ struct Conv {
   // Whether the sums start from what the output holds.
   bool accumulate = false;
   Expr epilogue;
-  TW_FIELDS(Conv, method, strides, dilations, partials, accumulate, epilogue)
+  // The matrix unit holds this many groups at once, along a block's diagonal.
+  int64_t merged_groups = 1;
+  TW_FIELDS(Conv, method, strides, dilations, partials, accumulate, epilogue,
+            merged_groups)
 };
 
 // Some rows of a table [batch, rows, width] and indices [batch, count] give

@@ -22,7 +22,7 @@ ConvProblem Conv(int64_t batch, int64_t field, int64_t groups, int64_t channels,
                     kernel},
           .strides = {1, 1},
           .dilations = {1, 1},
-          .resident_weights = true};
+          .resident = {false, true}};
 }
 
 BENCHMARK_CAPTURE(Plan, pointwise, Conv(1, 14, 1, 1024, 1));

@@ -34,8 +34,8 @@ bool IsContiguous(const Layout& layout, const Dims& sizes,
 
 }  // namespace
 
-Emitter::Emitter(const Target& target, int64_t budget)
-    : target_(target), budget_(budget), program_{.tiles = target.tiles()} {}
+Emitter::Emitter(const Target& target)
+    : target_(target), program_{.tiles = target.tiles()} {}
 
 void Emitter::set_layer(const Layer& layer) {
   const auto [entry, is_new] = layers_.try_emplace(layer);
@@ -77,6 +77,14 @@ SourceId Emitter::Concat(const Tiling& tiling, Sources parts) {
 }
 
 Layout Emitter::Rotated(Layout layout) {
+  const auto [entry, is_new] = first_tiles_.try_emplace(layout);
+  if (is_new)
+    entry->second = RotatedAnew(layout).replicas[0] - layout.replicas[0];
+  for (int64_t& replica : layout.replicas) replica += entry->second;
+  return layout;
+}
+
+Layout Emitter::RotatedAnew(Layout layout) {
   const int64_t count = layout.instance_count();
   // Neighbours that share a multicast are an even tile and the next.
   if (count > 1) next_tile_ = RoundUp(next_tile_, 2) % tiles();

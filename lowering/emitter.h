@@ -19,18 +19,19 @@ using Sources = std::vector<SourceId>;
 
 class Emitter {
  public:
-  // `budget` is the bytes of a tile that an op's temporaries should stay
-  // within.
-  Emitter(const Target& target, int64_t budget);
+  explicit Emitter(const Target& target);
 
   const Target& target() const { return target_; }
-  int64_t budget() const { return budget_; }
+
   int64_t tiles() const { return program_.tiles; }
   Program& program() { return program_; }
   const Program& program() const { return program_; }
 
   // What new buffers and steps are charged to.
   void set_layer(const Layer& layer);
+  // The bytes of a tile that the current op's temporaries should stay within.
+  int64_t budget() const { return budget_; }
+  void set_budget(int64_t budget) { budget_ = budget; }
   // How often new steps are assumed to run.
   int64_t runs() const { return runs_; }
   void set_runs(int64_t runs) { runs_ = runs; }
@@ -51,6 +52,9 @@ class Emitter {
 
   // Moves a layout that starts at tile 0 to start after the last one moved, so
   // that small tensors don't all collect on the first tiles.
+  Layout RotatedAnew(Layout layout);
+  // The same, but equal layouts move alike, so that equal ops can share their
+  // code. It is for tensors that don't last.
   Layout Rotated(Layout layout);
   // The buffer's shape is what the layout covers.
   BufferId NewBuffer(BufferKind kind, DType dtype, Layout layout);
@@ -73,13 +77,14 @@ class Emitter {
   SourceId Add(Source source);
 
   const Target& target_;
-  int64_t budget_;
+  int64_t budget_ = 0;
   Program program_;
   IdVector<SourceId, int> depths_;
   absl::flat_hash_map<Layer, LayerId> layers_;
   LayerId layer_;
   int64_t runs_ = 1;
   int64_t next_tile_ = 0;
+  absl::flat_hash_map<Layout, int64_t> first_tiles_;
   std::vector<Exchange> exchanges_;
 };
 

@@ -8,11 +8,10 @@ namespace tilewright {
 
 Layout Homes::ForNew(const Graph& graph, ValueId value,
                      absl::Span<const BufferId> carried) {
-  if (const auto wished = Wished(graph, value))
-    return emitter_.Rotated(*wished);
+  if (const auto wished = Wished(graph, value)) return *wished;
   if (const auto peers = LikePeer(graph, value, carried)) return *peers;
   const TensorType& type = graph.type(value);
-  return emitter_.Rotated(
+  return emitter_.RotatedAnew(
       Spread(emitter_, type.shape, Permutation::Identity(type.rank())));
 }
 
@@ -35,23 +34,23 @@ Sources Homes::MoveFixed(const Graph& graph, const Op& loop, Sources operands) {
         !graph.producer(loop.operands[i]).Is<op::Input>();
     if (const auto home =
             is_computed ? Wished(body, body.inputs()[i]) : std::nullopt) {
-      operands[i] = emitter_.Read(
-          Materialise(emitter_, operands[i], emitter_.Rotated(*home)));
+      operands[i] = emitter_.Read(Materialise(emitter_, operands[i], *home));
     }
   }
   return operands;
 }
 
-std::optional<Layout> Homes::Wished(const Graph& graph, ValueId value) const {
+std::optional<Layout> Homes::Wished(const Graph& graph, ValueId value) {
   auto wish_of = [&](const Graph& owner, const Op& op,
                      int operand) -> std::optional<Wish> {
     if (op.Is<op::Conv>() || op.Is<op::Matmul>()) {
-      return convs_.WishFor(owner, op, operand);
+      return plans_.WishFor(emitter_.target(), op, operand);
     }
     if (!op.Is<op::Gather>() || operand != 0) return std::nullopt;
     return Wish{Wish::Priority::kTable,
-                PreferredTableLayout(emitter_, owner.type(op.operands[0]),
-                                     owner.type(op.operands[1]).shape[1])};
+                emitter_.RotatedAnew(
+                    PreferredTableLayout(emitter_, owner.type(op.operands[0]),
+                                         owner.type(op.operands[1]).shape[1]))};
   };
   return FindCreator(graph, value, wish_of);
 }

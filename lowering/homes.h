@@ -6,15 +6,15 @@
 
 #include "absl/types/span.h"
 #include "ir/graph.h"
-#include "lowering/conv/conv_lowering.h"
+#include "lowering/conv/graph_plans.h"
 #include "lowering/emitter.h"
 
 namespace tilewright {
 
 class Homes {
  public:
-  Homes(Emitter& emitter, const ConvLowering& convs)
-      : emitter_(emitter), convs_(convs) {}
+  Homes(Emitter& emitter, const GraphPlans& plans)
+      : emitter_(emitter), plans_(plans) {}
 
   // For an input or a constant: its creator's layout, else LikePeer, else an
   // even spread.
@@ -31,10 +31,10 @@ class Homes {
   Sources MoveFixed(const Graph& graph, const Op& loop, Sources operands);
 
  private:
-  std::optional<Layout> Wished(const Graph& graph, ValueId value) const;
+  std::optional<Layout> Wished(const Graph& graph, ValueId value);
 
   Emitter& emitter_;
-  const ConvLowering& convs_;
+  const GraphPlans& plans_;
 };
 
 }  // namespace tilewright

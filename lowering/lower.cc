@@ -48,13 +48,22 @@ int64_t PrefixUsed(const Graph& graph, const Op& op, int64_t axis) {
 
 Layer LayerOf(const Op& op) { return {op.origin.node, op.origin.op_type}; }
 
+// What the lowerings of a graph and of its bodies share.
+struct Context {
+  Emitter& emitter;
+  const GraphPlans& plans;
+  ConvLowering& convs;
+  absl::FunctionRef<int64_t(const Op&)> budget_of;
+  bool uses_host;
+};
+
 // Runs the tasks of one graph.
 class GraphLowering {
  public:
-  GraphLowering(const Graph& graph, Emitter& emitter, ConvLowering& convs)
+  GraphLowering(const Graph& graph, const Context& context)
       : graph_(graph),
-        emitter_(emitter),
-        convs_(convs),
+        context_(context),
+        emitter_(context.emitter),
         sources_(graph.value_count()) {}
 
   absl::Status LowerMain(int64_t state) {
@@ -140,9 +149,11 @@ class GraphLowering {
     const std::optional<size_t> state = CarriedPosition(task.value);
     const bool is_input = op.Is<op::Input>();
     emitter_.set_layer(is_input ? InputLayer(task.value) : LayerOf(op));
-    const BufferKind kind = state      ? BufferKind::kState
-                            : is_input ? BufferKind::kActivation
-                                       : BufferKind::kConstant;
+    emitter_.set_budget(context_.budget_of(op));
+    const BufferKind kind = !is_input ? BufferKind::kConstant
+                            : state || !context_.uses_host
+                                ? BufferKind::kState
+                                : BufferKind::kActivation;
     // Only state has peers, and only those before it have buffers yet.
     const auto peers = absl::MakeSpan(carried_).first(state.value_or(0));
     const BufferId buffer = emitter_.NewBuffer(
@@ -160,6 +171,7 @@ class GraphLowering {
   }
 
   absl::Status Run(const task::StreamFromHost& task) {
+    if (!context_.uses_host) return absl::OkStatus();
     const ValueId value = graph_.inputs()[task.input];
     emitter_.set_layer(InputLayer(value));
     emitter_.Copy(
@@ -170,6 +182,7 @@ class GraphLowering {
   }
 
   absl::Status Run(const task::StreamToHost& task) {
+    if (!context_.uses_host) return absl::OkStatus();
     const auto& [name, value] = graph_.outputs()[task.output];
     emitter_.set_layer({name, "Output"});
     BufferId& output =
@@ -211,6 +224,7 @@ class GraphLowering {
   absl::Status Run(const task::LowerOp& task) {
     const Op& op = graph_.op(task.op);
     emitter_.set_layer(LayerOf(op));
+    emitter_.set_budget(context_.budget_of(op));
     Sources in;
     for (const ValueId operand : op.operands) {
       CHECK(sources_[operand].valid())
@@ -234,8 +248,7 @@ class GraphLowering {
   Result Emit(const Op& op, const Sources& in) {
     auto lower_body = [&](const Graph& body, const Sources& inputs,
                           const std::vector<BufferId>& carried) {
-      Result outputs =
-          GraphLowering(body, emitter_, convs_).LowerBody(inputs, carried);
+      Result outputs = GraphLowering(body, context_).LowerBody(inputs, carried);
       emitter_.set_layer(LayerOf(op));
       return outputs;
     };
@@ -266,7 +279,7 @@ class GraphLowering {
                               PrefixUsed(graph_, op, sort.axis));
             },
             [&](const OneOf<op::Conv, op::Matmul> auto&) {
-              return one(convs_.Emit(graph_, op, in));
+              return one(context_.convs.Emit(op, in));
             },
             [&](const UnaryView auto& view) {
               return one(EmitView(e, view, in[0]));
@@ -317,9 +330,9 @@ class GraphLowering {
   }
 
   const Graph& graph_;
+  const Context& context_;
   Emitter& emitter_;
-  ConvLowering& convs_;
-  Homes homes_{emitter_, convs_};
+  Homes homes_{emitter_, context_.plans};
   IdVector<ValueId, SourceId> sources_;
   // The buffers that the first outputs overwrite, and what will go there.
   std::vector<BufferId> carried_;
@@ -335,13 +348,27 @@ absl::Status CanLower(const Op& op) {
 
 absl::StatusOr<Lowered> Lower(const Graph& graph, const Target& target,
                               const LowerOptions& options, ThreadPool& pool) {
-  Lowered lowered{.budget = options.budget.value_or(
-                      TemporaryBudget(graph, target, options.state))};
-  Emitter emitter(target, lowered.budget);
-  ConvLowering convs(emitter);
-  ABSL_RETURN_IF_ERROR(convs.Plan(graph, options.conv, pool, lowered.warnings));
-  ABSL_RETURN_IF_ERROR(
-      GraphLowering(graph, emitter, convs).LowerMain(options.state));
+  Lowered lowered{.reserve =
+                      options.reserve.value_or(GuessReserve(graph, target))};
+  const Budgets budgets(graph, target, options.state, lowered.reserve);
+  auto budget_of = [&](const Op& op) {
+    return options.planning.temporary_bytes.value_or(budgets.Of(op));
+  };
+  ABSL_ASSIGN_OR_RETURN(
+      std::vector<ProductOp> products,
+      FindProducts(graph, target, options.conv, lowered.warnings));
+  PlanCache own_cache;
+  ABSL_ASSIGN_OR_RETURN(
+      const GraphPlans plans,
+      GraphPlans::Make(
+          std::move(products), target, options.planning, budget_of,
+          options.plan_cache != nullptr ? *options.plan_cache : own_cache,
+          pool));
+  Emitter emitter(target);
+  ConvLowering convs(emitter, plans);
+  const Context context{emitter, plans, convs, budget_of, options.uses_host};
+  ABSL_RETURN_IF_ERROR(GraphLowering(graph, context).LowerMain(options.state));
+  lowered.plans = std::move(convs.records());
   lowered.program = std::move(emitter.program());
   AssignAddresses(lowered.program, pool);
   return lowered;

@@ -9,6 +9,9 @@
 
 #include "backend/program.h"
 #include "ir/graph.h"
+#include "lowering/conv/plan_cache.h"
+#include "lowering/conv/plan_options.h"
+#include "lowering/conv/plan_record.h"
 #include "lowering/conv/validation.h"
 #include "support/status.h"
 #include "support/thread_pool.h"
@@ -20,14 +23,20 @@ struct LowerOptions {
   // This many inputs, from the first, last between runs, and as many outputs
   // replace them.
   int64_t state = 0;
-  // The bytes of a tile that one op's temporaries should stay within. By
-  // default, most of what the graph's tensors leave.
-  std::optional<int64_t> budget;
+  PlanOptions planning;
+  // The bytes of each tile to leave for code and unevenness. By default, a
+  // guess.
+  std::optional<int64_t> reserve;
+  // If not, inputs are taken to be on the tiles already, and outputs stay
+  // there. Such a program can be timed, but not run.
+  bool uses_host = true;
+  PlanCache* plan_cache = nullptr;
 };
 
 struct Lowered {
   Program program;  // It has addresses, but may not fit.
-  int64_t budget = 0;
+  int64_t reserve = 0;
+  std::vector<PlanRecord> plans;
   std::vector<std::string> warnings;
 };
 

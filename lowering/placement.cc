@@ -1,41 +1,34 @@
 #include "lowering/placement.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "absl/functional/overload.h"
+#include "backend/copies.h"
+#include "backend/target.h"
 #include "lowering/layout/partition.h"
 #include "lowering/layout/propagation.h"
+#include "support/arithmetic.h"
 
 namespace tilewright {
 namespace {
 
-// Where a source lies. If it has no home, only the order means anything.
-struct Trace {
-  Layout layout;
-  bool is_home;
+struct Lineage {
+  Trace trace;
   int64_t buffer_block = 0;  // The elements in its buffer's largest block.
 };
 
-Trace Follow(const Program& program, SourceId id) {
+Lineage LineageOf(const Program& program, SourceId id) {
   const Source& source = program.sources[id];
   if (const auto* buffer = std::get_if<BufferId>(&source.how)) {
     const Layout& layout = program.buffers[*buffer].layout;
-    return {layout, true, Product(layout.LargestBlock())};
+    return {{layout, true}, Product(layout.LargestBlock())};
   }
-  const Trace before = Follow(program, source.operands[0]);
-  const Dims& shape = source.type.shape;
-  if (const auto* view = std::get_if<View>(&source.how)) {
-    if (auto layout = Propagate(before.layout, *view, shape)) {
-      return {*std::move(layout), before.is_home, before.buffer_block};
-    }
-    const Dims& from = program.sources[source.operands[0]].type.shape;
-    if (auto layout =
-            Propagate(Unsplit(from, before.layout.order), *view, shape)) {
-      return {*std::move(layout), false};
-    }
-  }
-  return {Unsplit(shape, before.layout.order), false};
+  Lineage before = LineageOf(program, source.operands[0]);
+  if (const auto* view = std::get_if<View>(&source.how))
+    return {Follow(std::move(before.trace), {view, 1}), before.buffer_block};
+  return {{Unsplit(source.type.shape, before.trace.layout.order)}};
 }
 
 // For each axis, whether the elements along it are all one element.
@@ -61,7 +54,7 @@ std::vector<bool> RepeatedAxes(const Program& program, SourceId id) {
                 repeated[i] = before[i] && from[i] == shape[i];
               }
             },
-            [&](const auto&) { repeated = before; }),
+            [&](const op::Unfold&) {}, [&](const auto&) { repeated = before; }),
         *view);
   }
   for (size_t i = 0; i < shape.size(); ++i) {
@@ -93,18 +86,51 @@ int64_t Repeats(const Emitter& emitter, SourceId source) {
 }  // namespace
 
 std::optional<Layout> HomeOf(const Emitter& emitter, SourceId source) {
-  Trace trace = Follow(emitter.program(), source);
+  auto [trace, buffer_block] = LineageOf(emitter.program(), source);
   // Only padding makes blocks grow on the way.
-  if (!trace.is_home ||
-      Product(trace.layout.LargestBlock()) >
-          std::max(2 * trace.buffer_block, kMinBlockElements)) {
+  if (!trace.is_home || Product(trace.layout.LargestBlock()) >
+                            std::max(2 * buffer_block, kMinBlockElements)) {
     return std::nullopt;
   }
   return std::move(trace.layout);
 }
 
 Permutation OrderOf(const Emitter& emitter, SourceId source) {
-  return Follow(emitter.program(), source).layout.order;
+  return LineageOf(emitter.program(), source).trace.layout.order;
+}
+
+Storage Probe(const Emitter& emitter, SourceId source,
+              const Permutation& order) {
+  constexpr int64_t kProbed = 32;
+  const Dims shape = emitter.shape(source);
+  const Layout layout = Unsplit(shape, order);
+  Box box{Dims(shape.size()), Dims(shape.size(), 1)};
+  for (const int64_t axis : std::views::reverse(order.sources()))
+    box.sizes[axis] =
+        std::min(shape[axis], CeilDiv(kProbed, Product(box.sizes)));
+  Storage storage;
+  CopyFinder finder(emitter.program());
+  // The parts of a concat may differ, and the edges may be padding.
+  for (const int64_t quarter : {1, 3}) {
+    for (size_t axis = 0; axis < shape.size(); ++axis)
+      box.origin[axis] = (shape[axis] - box.sizes[axis] + 1) * quarter / 4;
+    int64_t longest = 0;
+    finder.ForEachCopy(source, layout, box, [&](const Copy& copy) {
+      if (!copy.buffer.valid()) return;
+      const Loop row = copy.nest.back();
+      longest = std::max(longest, row.from == 1 && row.to == 1 ? row.count : 1);
+      storage.block = std::max(
+          storage.block,
+          Product(
+              emitter.program().buffers[copy.buffer].layout.LargestBlock()));
+    });
+    const int64_t bytes = longest * BytesOf(emitter.type(source).dtype);
+    if (longest > 0 && longest < Product(box.sizes) &&
+        bytes < emitter.target().paired_exchange_bytes_per_cycle()) {
+      storage.run = std::min(storage.run, longest);
+    }
+  }
+  return storage;
 }
 
 Layout Spread(const Emitter& emitter, const Dims& shape,
@@ -118,8 +144,8 @@ Layout LayoutFor(Emitter& emitter, absl::Span<const SourceId> operands) {
   std::optional<Layout> best;
   for (const SourceId operand : operands) {
     std::optional<Layout> home = HomeOf(emitter, operand);
-    if (home && (!best || Product(home->LargestBlock()) <
-                              Product(best->LargestBlock()))) {
+    if (home && (!best || Product(home->LargestBlock()) * 4 <
+                              Product(best->LargestBlock()) * 3)) {
       best = std::move(home);
     }
   }

@@ -21,12 +21,21 @@ std::optional<Layout> HomeOf(const Emitter& emitter, SourceId source);
 // The order of axes in which `source` is stored.
 Permutation OrderOf(const Emitter& emitter, SourceId source);
 
+struct Storage {
+  int64_t run = kMaxElements;  // If its runs are short enough to move slowly.
+  int64_t block = 0;           // The most elements that a tile holds.
+};
+// Samples how `source` is stored, as an exchange into `order` would find it.
+Storage Probe(const Emitter& emitter, SourceId source,
+              const Permutation& order);
+
 // An even home layout from tile 0.
 Layout Spread(const Emitter& emitter, const Dims& shape,
               const Permutation& order, DimSpan whole_axes = {},
               int64_t min_elements = kMinBlockElements);
 
-// For an elementwise op: the home of one of `operands`, or else a new layout.
+// For an elementwise op: the first home among `operands`, unless a later one is
+// much finer, or else a new layout.
 Layout LayoutFor(Emitter& emitter, absl::Span<const SourceId> operands);
 
 // Fetches an operand of an expression. Along axes where it only repeats, each

@@ -49,6 +49,7 @@ auto Call(Work work) {
   }
 }
 
+void BindPlanning(nb::module_& module);
 void BindTraining(nb::module_& module);
 
 }  // namespace tilewright

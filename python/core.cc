@@ -71,6 +71,7 @@ void Bind(nb::module_& module) {
   BindTraining(module);
   const nb::class_<Options> opaque(module, "Options");
   module.def("make_options", MakeOptions);
+  BindPlanning(module);
 
   nb::class_<Model>(module, "Model")
       .def("inputs",

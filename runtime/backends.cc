@@ -49,17 +49,7 @@ class SimulatedExecutable : public Executable {
     return simulator_->ReadState(index);
   }
 
-  Profile profile() const override {
-    Profile profile = compiled_->profiler.ProfileOf(step_runs_);
-    profile.mutable_warnings()->Assign(compiled_->lowered.warnings.begin(),
-                                       compiled_->lowered.warnings.end());
-    profile.mutable_decisions()->Assign(compiled_->decisions.begin(),
-                                        compiled_->decisions.end());
-    if (step_runs_.empty())
-      profile.mutable_warnings()->Add(compiled_->assumptions.begin(),
-                                      compiled_->assumptions.end());
-    return profile;
-  }
+  Profile profile() const override { return compiled_->ProfileOf(step_runs_); }
 
  private:
   std::unique_ptr<Compiled> compiled_;
@@ -82,8 +72,10 @@ class SimulatorBackend : public Backend {
     // Later segments and shapes must not overwrite the first one's dumps.
     if (++graphs_ > 1 && !dump_root_.empty())
       options_.dump_ir = absl::StrCat(dump_root_, "/graph", graphs_);
-    ABSL_ASSIGN_OR_RETURN(auto compiled,
-                          CompileGraph(graph, options_, pool_, state));
+    ABSL_ASSIGN_OR_RETURN(
+        auto compiled,
+        CompileGraph(graph, options_, {.state = state, .plan_cache = &plans_},
+                     pool_));
     return std::make_unique<SimulatedExecutable>(std::move(compiled), options_,
                                                  pool_);
   }
@@ -93,6 +85,7 @@ class SimulatorBackend : public Backend {
   ThreadPool pool_;
   std::string dump_root_ = options_.dump_ir;
   int64_t graphs_ = 0;
+  PlanCache plans_;
 };
 
 }  // namespace

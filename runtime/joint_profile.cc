@@ -32,6 +32,7 @@ Profile JoinProfiles(absl::Span<const Profile> segments) {
       all.set_tiles(one.tiles());
     }
     all.mutable_layers()->MergeFrom(one.layers());
+    all.mutable_plans()->MergeFrom(one.plans());
     all.mutable_host_ops()->MergeFrom(one.host_ops());
     all.mutable_host_op_reasons()->MergeFrom(one.host_op_reasons());
     all.mutable_specialised_on()->MergeFrom(one.specialised_on());

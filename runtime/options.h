@@ -10,6 +10,7 @@
 
 #include "backend/target.h"
 #include "ir/shape.h"
+#include "lowering/conv/plan_options.h"
 #include "lowering/conv/validation.h"
 
 namespace tilewright {
@@ -33,6 +34,7 @@ struct Options {
   // Whole shapes, by input. These come before `dims`.
   std::map<std::string, Dims> shapes;
   ConvOptions conv;
+  PlanOptions planning;
   // The host backend runs the graph as imported, with no pass, so that it
   // checks the whole compiler.
   BackendKind backend = BackendKind::kSimulator;

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "ir/graph.h"
-#include "lowering/lower.h"
+#include "runtime/fit.h"
 #include "runtime/options.h"
 #include "simulator/profiler.h"
 #include "support/status.h"
@@ -16,25 +16,11 @@
 
 namespace tilewright {
 
-// It can't move, since the profiler refers to the program.
-struct Compiled {
-  Compiled(Lowered from, const Target& target, ThreadPool& pool)
-      : lowered(std::move(from)), profiler(lowered.program, target, pool) {}
-  Compiled(const Compiled&) = delete;
-  Compiled& operator=(const Compiled&) = delete;
-
-  Lowered lowered;
-  Profiler profiler;
-  std::vector<std::string> decisions;
-  // What an estimate takes for granted about loops and branches.
-  std::vector<std::string> assumptions;
-};
-
 // The options' target must outlive the result, which may not fit. `state` is as
 // in LowerOptions.
 absl::StatusOr<std::unique_ptr<Compiled>> CompileGraph(const Graph& graph,
                                                        const Options& options,
-                                                       ThreadPool& pool,
-                                                       int64_t state = 0);
+                                                       LowerOptions how,
+                                                       ThreadPool& pool);
 
 }  // namespace tilewright

@@ -2,135 +2,47 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "absl/container/flat_hash_map.h"
-#include "backend/copies.h"
 #include "backend/cycle_model.h"
+#include "backend/patterns.h"
 #include "backend/target.h"
-#include "support/arithmetic.h"
+#include "simulator/traffic.h"
 
 namespace tilewright {
 namespace {
 
-// Each contiguous run takes whole cycles, so scattered elements move slowly.
-struct Runs {
-  Runs(const Copy& copy, int64_t width) : bytes(width) {
-    for (const Loop& loop : copy.nest) count *= loop.count;
-    const Loop row = copy.nest.back();
-    if (row.to == 1 && (row.from == 1 || !copy.buffer.valid())) {
-      count /= row.count;
-      bytes *= row.count;
+// Adds the cost of one step's exchanges.
+void Charge(const Target& target, const std::vector<Traffic>& traffic,
+            const std::vector<int>& patterns, StepCost& cost) {
+  std::vector<Traffic::Tile> tiles(target.tiles());
+  int64_t host_bytes = 0;
+  bool crosses_tiles = false;
+  for (const int pattern : patterns) {
+    host_bytes += traffic[pattern].host_bytes;
+    crosses_tiles = crosses_tiles || traffic[pattern].crosses_tiles;
+    for (const Traffic::Tile& one : traffic[pattern].tiles) {
+      Traffic::Tile& sum = tiles[one.tile];
+      sum.send += one.send;
+      sum.receive += one.receive;
+      sum.local += one.local;
+      cost.exchange =
+          std::max(cost.exchange, std::max(sum.send, sum.receive) + sum.local);
     }
   }
-  int64_t Cycles(int64_t bytes_per_cycle) const {
-    return count * CeilDiv(bytes, bytes_per_cycle);
-  }
+  if (crosses_tiles || host_bytes > 0) cost.sync += target.sync_cycles();
+  cost.host = static_cast<int64_t>(
+      std::ceil(static_cast<double>(host_bytes) * target.clock_hz() /
+                target.host_bytes_per_second()));
+  // The tiles move a stream's bytes while the link does, so only more counts.
+  cost.exchange = std::max<int64_t>(0, cost.exchange - cost.host);
+  if (crosses_tiles) cost.exchange += target.exchange_setup_cycles();
+}
 
-  int64_t count = 1;
-  int64_t bytes;
-};
-
-class Traffic {
- public:
-  Traffic(const Program& program, const Target& target,
-          std::vector<int64_t>& code_bytes)
-      : program_(program),
-        target_(target),
-        code_bytes_(code_bytes),
-        finder_(program),
-        tiles_(program.tiles),
-        receiving_(program.tiles + 1, -1) {}
-
-  void Add(const Exchange& exchange) {
-    const Buffer& buffer = program_.buffers[exchange.to];
-    for (int64_t i = 0; i < buffer.layout.block_count(); ++i) {
-      AddBlock(exchange.from, buffer, buffer.layout.block(i));
-    }
-  }
-
-  void Charge(StepCost& cost) const {
-    for (const Tile& tile : tiles_) {
-      cost.exchange = std::max(cost.exchange,
-                               std::max(tile.send, tile.receive) + tile.local);
-    }
-    if (crosses_tiles_ || host_bytes_ > 0) cost.sync = target_.sync_cycles();
-    cost.host = static_cast<int64_t>(
-        std::ceil(static_cast<double>(host_bytes_) * target_.clock_hz() /
-                  target_.host_bytes_per_second()));
-    // The tiles move a stream's bytes while the link does, so only more counts.
-    cost.exchange = std::max<int64_t>(0, cost.exchange - cost.host);
-  }
-
- private:
-  struct Tile {
-    int64_t send = 0;
-    int64_t receive = 0;
-    int64_t local = 0;
-  };
-
-  void AddBlock(SourceId source, const Buffer& buffer, const Block& block) {
-    const Layout& layout = buffer.layout;
-    const int64_t receivers =
-        buffer.on_tiles() ? std::ssize(layout.replicas) : 0;
-    ++serial_;
-    for (int64_t r = 0; r < receivers; ++r) {
-      receiving_[layout.TileOf(block, r, program_.tiles)] = serial_;
-    }
-
-    // The sums over the copies, for every receiver.
-    int64_t alone = 0;
-    int64_t paired = 0;
-    int64_t local = 0;
-    int64_t copies = 0;
-    finder_.ForEachCopy(source, layout, block.box, [&](const Copy& copy) {
-      const Runs runs(copy, BytesOf(buffer.type.dtype));
-      ++copies;
-      if (!copy.buffer.valid()) {
-        local += runs.Cycles(target_.load_bytes_per_cycle());
-        return;
-      }
-      const bool from_host = !program_.buffers[copy.buffer].on_tiles();
-      if (!from_host && receivers == 1 && receiving_[copy.tile] == serial_) {
-        local += runs.Cycles(target_.load_bytes_per_cycle());
-        return;
-      }
-      alone += runs.Cycles(target_.exchange_bytes_per_cycle());
-      paired += runs.Cycles(target_.paired_exchange_bytes_per_cycle());
-      if (from_host) {
-        host_bytes_ += runs.count * runs.bytes;
-        return;
-      }
-      // A multicast costs the sender no more, and it hears its own like the
-      // others.
-      crosses_tiles_ = true;
-      tiles_[copy.tile].send += runs.Cycles(target_.exchange_bytes_per_cycle());
-      code_bytes_[copy.tile] += target_.copy_code_bytes();
-    });
-
-    if (receivers == 0) host_bytes_ += buffer.BytesOf(block);
-    for (int64_t r = 0; r < receivers; ++r) {
-      const int64_t tile = layout.TileOf(block, r, program_.tiles);
-      tiles_[tile].receive += receiving_[tile ^ 1] == serial_ ? paired : alone;
-      tiles_[tile].local += local;
-      code_bytes_[tile] += copies * target_.copy_code_bytes();
-    }
-  }
-
-  const Program& program_;
-  const Target& target_;
-  std::vector<int64_t>& code_bytes_;
-  CopyFinder finder_;
-  std::vector<Tile> tiles_;
-  // For each tile, the serial number of the last block that it received.
-  std::vector<int64_t> receiving_;
-  int64_t serial_ = 0;
-  int64_t host_bytes_ = 0;
-  bool crosses_tiles_ = false;
-};
-
-void TimeCompute(const Program& program, const Target& target,
-                 const Compute& compute, StepCost& cost,
-                 std::vector<int64_t>& code_bytes) {
+StepCost TimeCompute(const Program& program, const Target& target,
+                     const Compute& compute) {
+  StepCost cost;
   // A step has only a few distinct block shapes, so each is costed once.
   struct Shapes {
     std::vector<TensorType> distinct;
@@ -170,24 +82,89 @@ void TimeCompute(const Program& program, const Target& target,
     cost.macs += entry->second.macs;
     cost.peak_cycles +=
         entry->second.peak_cycles / static_cast<double>(program.tiles);
-    code_bytes[tile] += target.vertex_code_bytes();
   }
+  return cost;
+}
+
+std::vector<int64_t> CodeBytes(const Program& program, const Target& target,
+                               const Patterns& patterns,
+                               const std::vector<Traffic>& traffic) {
+  std::vector<int64_t> bytes(program.tiles, target.resident_code_bytes());
+  std::vector<int64_t> uses(traffic.size());
+  absl::flat_hash_map<int, std::pair<BufferId, int64_t>>
+      vertices;  // By output.
+  for (size_t at = 0; at < program.steps.size(); ++at) {
+    for (const int pattern : patterns.of_step[at]) ++uses[pattern];
+    if (const std::optional<Compute>& compute = program.steps[at].compute) {
+      auto& [output, count] = vertices[patterns.of_buffer[compute->outputs[0]]];
+      output = compute->outputs[0];
+      ++count;
+    }
+  }
+  // A further use of an exchange passes it addresses, in the room of one copy.
+  for (size_t i = 0; i < traffic.size(); ++i) {
+    for (const Traffic::Tile& tile : traffic[i].tiles)
+      bytes[tile.tile] +=
+          (tile.copies + uses[i] - 1) * target.copy_code_bytes();
+  }
+  for (const auto& [pattern, use] : vertices) {
+    program.buffers[use.first].layout.ForEachInstance(
+        program.tiles, [&](const Block&, int64_t, int64_t tile) {
+          bytes[tile] += use.second * target.vertex_code_bytes();
+        });
+  }
+  return bytes;
 }
 
 }  // namespace
 
-StepCost TimeStep(const Program& program, const Target& target,
-                  const Step& step, std::vector<int64_t>& code_bytes) {
-  StepCost cost;
-  if (!step.exchanges.empty()) {
-    Traffic traffic(program, target, code_bytes);
-    for (const Exchange& exchange : step.exchanges) traffic.Add(exchange);
-    traffic.Charge(cost);
+ProgramCost TimeProgram(const Program& program, const Target& target,
+                        ThreadPool& pool) {
+  const Patterns patterns = FindPatterns(program);
+  std::vector<Traffic> traffic(patterns.first.size());
+  pool.For(std::ssize(traffic), [&](int64_t i) {
+    traffic[i] = TrafficOf(program, target, patterns.first[i]);
+  });
+
+  // Steps that are alike are timed once.
+  absl::flat_hash_map<
+      std::tuple<std::vector<int>, std::optional<Vertex>, std::vector<int>>,
+      size_t>
+      firsts;
+  std::vector<size_t> first_of;
+  for (const Step& step : program.steps) {
+    std::vector<int> buffers;
+    if (step.compute) {
+      for (const auto* ids : {&step.compute->inputs, &step.compute->outputs}) {
+        for (const BufferId id : *ids)
+          buffers.push_back(patterns.of_buffer[id]);
+      }
+    }
+    const size_t at = first_of.size();
+    first_of.push_back(
+        firsts
+            .try_emplace({patterns.of_step[at],
+                          step.compute ? std::optional(step.compute->vertex)
+                                       : std::nullopt,
+                          std::move(buffers)},
+                         at)
+            .first->second);
   }
-  if (step.compute)
-    TimeCompute(program, target, *step.compute, cost, code_bytes);
-  // Every tile must learn the condition.
-  if (step.jump && step.jump->unless.valid()) cost.sync += target.sync_cycles();
+  std::vector<StepCost> costs(program.steps.size());
+  pool.For(std::ssize(costs), [&](int64_t at) {
+    if (std::cmp_not_equal(first_of[at], at)) return;
+    const Step& step = program.steps[at];
+    if (step.compute) costs[at] = TimeCompute(program, target, *step.compute);
+    if (!step.exchanges.empty())
+      Charge(target, traffic, patterns.of_step[at], costs[at]);
+  });
+  ProgramCost cost{.code_bytes = CodeBytes(program, target, patterns, traffic)};
+  for (size_t at = 0; at < costs.size(); ++at) {
+    StepCost& one = cost.steps.emplace_back(costs[first_of[at]]);
+    // Every tile must learn the condition.
+    const std::optional<Jump>& jump = program.steps[at].jump;
+    if (jump && jump->unless.valid()) one.sync += target.sync_cycles();
+  }
   return cost;
 }
 

@@ -1,4 +1,4 @@
-// Counts a step's cycles from the program itself: the bytes that each tile
+// Counts each step's cycles from the program itself: the bytes that each tile
 // really sends and receives, and the sizes of its vertex. It needs no values.
 
 #pragma once
@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backend/program.h"
+#include "support/thread_pool.h"
 
 namespace tilewright {
 
@@ -25,8 +26,14 @@ struct StepCost {
   int64_t total() const { return sync + exchange + host + compute; }
 };
 
-// Also adds the step's code to each tile's entry of `code_bytes`.
-StepCost TimeStep(const Program& program, const Target& target,
-                  const Step& step, std::vector<int64_t>& code_bytes);
+struct ProgramCost {
+  std::vector<StepCost> steps;
+  // For each tile. Exchanges that differ only in their buffers' addresses share
+  // their code.
+  std::vector<int64_t> code_bytes;
+};
+
+ProgramCost TimeProgram(const Program& program, const Target& target,
+                        ThreadPool& pool);
 
 }  // namespace tilewright

@@ -1,7 +1,6 @@
 #include "simulator/profiler.h"
 
 #include <algorithm>
-#include <atomic>
 #include <map>
 #include <numeric>
 #include <utility>
@@ -78,26 +77,25 @@ void DescribePeak(const Program& program, Profile::Memory& memory) {
 
 Profiler::Profiler(const Program& program, const Target& target,
                    ThreadPool& pool)
-    : program_(program), target_(target), costs_(program.steps.size()) {
-  std::vector<std::vector<int64_t>> code(pool.threads(),
-                                         std::vector<int64_t>(program.tiles));
-  std::atomic<size_t> next = 0;
-  pool.For(pool.threads(), [&](int64_t thread) {
-    for (size_t at = next++; at < costs_.size(); at = next++) {
-      costs_[at] = TimeStep(program, target, program.steps[at], code[thread]);
-    }
-  });
+    : program_(program), target_(target) {
+  ProgramCost cost = TimeProgram(program, target, pool);
+  costs_ = std::move(cost.steps);
   const std::vector<int64_t> extents = DataExtents(program);
   memory_.set_tile_bytes(target.tile_bytes());
   for (int64_t tile = 0; tile < program.tiles; ++tile) {
-    int64_t code_bytes = target.resident_code_bytes();
-    for (const std::vector<int64_t>& part : code) code_bytes += part[tile];
+    const int64_t code_bytes = cost.code_bytes[tile];
     if (extents[tile] + code_bytes <= memory_.peak_tile_bytes()) continue;
     memory_.set_peak_tile_bytes(extents[tile] + code_bytes);
     memory_.set_worst_tile(tile);
     memory_.set_code_bytes(code_bytes);
   }
   DescribePeak(program, memory_);
+}
+
+int64_t Profiler::CyclesOf(int64_t first, int64_t end) const {
+  int64_t cycles = 0;
+  for (int64_t at = first; at < end; ++at) cycles += costs_[at].total();
+  return cycles;
 }
 
 Profile Profiler::ProfileOf(absl::Span<const int64_t> step_runs) const {

@@ -25,6 +25,9 @@ class Profiler {
   // assumptions count.
   Profile ProfileOf(absl::Span<const int64_t> step_runs = {}) const;
 
+  // Of one run of the steps from `first` up to `end`.
+  int64_t CyclesOf(int64_t first, int64_t end) const;
+
  private:
   const Program& program_;
   const Target& target_;

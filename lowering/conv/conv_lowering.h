@@ -1,45 +1,45 @@
-// Lowers convs and matmuls, and keeps their plans.
+// Lowers convs and matmuls by their plans.
 
 #pragma once
 
-#include <optional>
-#include <string>
+#include <cstdint>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "ir/graph.h"
-#include "lowering/conv/geometry.h"
+#include "lowering/conv/graph_plans.h"
+#include "lowering/conv/plan_record.h"
 #include "lowering/emitter.h"
-#include "lowering/layout/creators.h"
-#include "support/thread_pool.h"
 
 namespace tilewright {
 
 class ConvLowering {
  public:
-  explicit ConvLowering(Emitter& emitter) : emitter_(emitter) {}
+  ConvLowering(Emitter& emitter, const GraphPlans& plans)
+      : emitter_(emitter), plans_(plans) {}
 
-  // Validates every conv and matmul of `graph` and its bodies, and plans each
-  // distinct problem once. The graph must outlive this object.
-  absl::Status Plan(const Graph& graph, const ConvOptions& options,
-                    ThreadPool& pool, std::vector<std::string>& warnings);
+  SourceId Emit(const Op& op, const Sources& operands);
 
-  std::optional<Wish> WishFor(const Graph& graph, const Op& op,
-                              int operand) const;
-
-  SourceId Emit(const Graph& graph, const Op& op, const Sources& operands);
+  std::vector<PlanRecord>& records() { return records_; }
 
  private:
-  absl::Status Collect(const Graph& graph, const ConvOptions& options,
-                       std::vector<std::string>& warnings);
-  SourceId EmitProblem(const ConvProblem& problem, SourceId input,
-                       SourceId weights, const Expr& epilogue,
+  // An operand that one sibling fetched, for the others.
+  struct Shared {
+    BufferId buffer;
+    int64_t readers_left = 0;
+  };
+
+  // The sources are as the original problem has them, and so is the result.
+  SourceId EmitProblem(const Op& op, std::array<SourceId, 2> operands,
                        const Sources& extras);
+  // Here they are as the restated problem has them.
+  SourceId EmitSteps(const ConvProblem& problem, const Choice& choice,
+                     const std::array<SourceId, 2>& operands,
+                     const Sources& extras, std::array<BufferId, 2>& fetched);
 
   Emitter& emitter_;
-  // Both are only looked up, so their order can't matter.
-  absl::flat_hash_map<const Op*, ConvGeometry> geometries_;
-  absl::flat_hash_map<ConvProblem, ConvPlan> plans_;
+  const GraphPlans& plans_;
+  std::vector<PlanRecord> records_;
+  absl::flat_hash_map<const Op*, Shared> shared_;  // By the siblings' leader.
 };
 
 }  // namespace tilewright

@@ -1,102 +1,339 @@
 #include "lowering/conv/cost.h"
 
 #include <algorithm>
+#include <cmath>
+#include <ranges>
 
 #include "backend/target.h"
+#include "lowering/layout/partition.h"
 #include "lowering/ops/partials.h"
+#include "lowering/placement.h"
 #include "support/arithmetic.h"
 
 namespace tilewright {
 
-ConvCostModel::ConvCostModel(const Target& target, const ConvProblem& problem,
-                             ConvMethod method)
+int64_t RunOf(const Mapping& tensor, const Permutation& order) {
+  auto axes_of = [&](const Permutation& one) {
+    Dims axes;
+    for (const int64_t axis : std::views::reverse(one.sources())) {
+      if (tensor.shape[axis] > 1) axes.push_back(axis);
+    }
+    return axes;
+  };
+  const Dims wanted = axes_of(tensor.order);
+  const Dims found = axes_of(order);
+  if (wanted == found) return kMaxElements;
+  int64_t run = 1;
+  for (size_t i = 0; wanted[i] == found[i]; ++i) run *= tensor.shape[found[i]];
+  return run;
+}
+
+ConvCostModel::ConvCostModel(const Target& target, const Restated& restated,
+                             const ConvPlan& kind)
     : target_(target),
-      problem_(problem),
-      timer_(target, method, problem.types.input, problem.types.partials) {}
-
-ConvCost ConvCostModel::Of(const ConvPlan& plan) const {
-  const ConvProblem& p = problem_;
-  // The largest piece of a dimension, when it is cut into `count`.
-  auto piece = [&](int dim, int64_t count) {
-    if (count == 1) return p.sizes[dim];
-    return std::min(
-        p.sizes[dim],
-        CeilDiv(p.sizes[dim], plan.grains[dim] * count) * plan.grains[dim]);
-  };
-  auto in_step = [&](int dim) {
-    return piece(dim, plan.parallel[dim] * plan.serial[dim]);
-  };
-
-  ConvWork work{in_step(p.batch()), in_step(p.group()), in_step(p.in()),
-                in_step(p.out())};
-  int64_t input = work.rows * work.groups * work.in;
-  int64_t weight_copies = plan.parallel[p.batch()];
-  for (int axis = 0; axis < p.axes(); ++axis) {
-    const int64_t outputs = in_step(p.field(axis));
-    const int64_t taps = in_step(p.kernel(axis));
-    work.rows *= outputs;
-    (axis == 0 ? work.kernel_rows : work.kernel_rest) *= taps;
-    input *= p.InputSpan(axis, outputs, taps);
-    weight_copies *= plan.parallel[p.field(axis)];
+      restated_(restated),
+      problem_(restated.problem),
+      timer_(target, kind.method, problem_.types.input, problem_.types.partials,
+             kind.merged_groups),
+      finish_(problem_.Finish()),
+      element_bytes_(BytesOf(problem_.types.input)) {
+  for (const Port port : kPorts) {
+    dims_[port] = problem_.DimsOf(port);
+    even_shares_[port] = Product(problem_.ShapeOf(port)) / target.tiles();
   }
-  int64_t outputs = 1;  // On a tile, over all steps.
+}
+
+ConvCostModel::Sizes ConvCostModel::Pieces(const ConvPlan& plan) const {
+  Sizes part(problem_.sizes.begin(), problem_.sizes.end());
+  for (int dim = 0; dim < problem_.dims(); ++dim) {
+    if (plan.parallel[dim] == 1) continue;
+    part[dim] = CeilDiv(part[dim], plan.grains[dim] * plan.parallel[dim]) *
+                plan.grains[dim];
+  }
+  return part;
+}
+
+ConvWork ConvCostModel::WorkOf(const Sizes& piece) const {
+  const ConvProblem& p = problem_;
+  ConvWork work{piece[p.batch()], piece[p.group()], piece[p.in()],
+                piece[p.out()]};
+  for (int axis = 0; axis < p.axes(); ++axis) {
+    work.rows *= piece[p.field(axis)];
+    (axis == 0 ? work.kernel_rows : work.kernel_rest) *= piece[p.kernel(axis)];
+  }
+  work.runs = RunsOf(DimSpan(piece).first(p.group()),
+                     work.kernel_rows * work.kernel_rest);
+  return work;
+}
+
+int64_t ConvCostModel::ElementsOf(Port port, const Sizes& piece) const {
+  const ConvProblem& p = problem_;
+  int64_t elements = 1;
+  for (const int64_t dim : dims_[port]) {
+    const int axis = static_cast<int>(dim) - 1;
+    elements *= port == kInput && axis >= 0 && axis < p.axes()
+                    ? p.InputSpan(axis, piece[dim], piece[p.kernel(axis)])
+                    : piece[dim];
+  }
+  return elements;
+}
+
+int64_t ConvCostModel::RunIn(Port port, const Sizes& piece) const {
+  int64_t run = 1;
+  for (const int64_t dim : std::views::reverse(dims_[port])) {
+    run *= piece[dim];
+    if (piece[dim] < problem_.sizes[dim]) break;
+  }
+  return run;
+}
+
+ConvCostModel::Feed ConvCostModel::FeedOf(const Mapping& tensor,
+                                          const ConvPlan& plan,
+                                          const Arrival& arrival) const {
+  const Port port = tensor.port;
+  const ConvProblem& p = problem_;
+  Feed feed{.run = std::min(arrival.run, tensor.longest_run)};
+  bool is_leading = true;
+  int64_t neighbours = 1;
+  int64_t repeats = 1;  // Steps in a row that need the same block.
+  int64_t steps = 1;
+  for (const int64_t dim : plan.tile_order) {
+    if (p.Repeats(port, dim)) feed.replicas *= plan.parallel[dim];
+    is_leading =
+        is_leading && (p.Repeats(port, dim) || plan.parallel[dim] == 1);
+    if (is_leading) neighbours *= plan.parallel[dim];
+  }
+  for (int dim = p.dims() - 1; dim >= 0; --dim) {
+    if (p.Repeats(port, dim) && repeats == steps) repeats *= plan.serial[dim];
+    steps *= plan.serial[dim];
+  }
+  feed.is_paired = neighbours % 2 == 0;
+  feed.share = 1 / static_cast<double>(steps == 1 ? p.sharers[port] : repeats);
+  feed.at_home = p.resident[port] && feed.replicas == 1;
+  bool has_halo = false;
+  for (int axis = 0; port == kInput && axis < p.axes(); ++axis) {
+    feed.at_home = feed.at_home && plan.parallel[p.kernel(axis)] == 1;
+    has_halo =
+        has_halo || (!p.zeros.empty() && p.zeros[axis] > 0) ||
+        (plan.parallel[p.field(axis)] > 1 &&
+         p.InputSpan(axis, 1, p.sizes[p.kernel(axis)]) > p.strides[axis]);
+  }
+  if (steps == 1 && !feed.at_home) feed.sent = arrival.block;
+  feed.in_place = arrival.in_place || (feed.at_home && !has_halo);
+  return feed;
+}
+
+int64_t ConvCostModel::Moving(int64_t elements, int64_t run,
+                              int64_t rate) const {
+  return CeilDiv(elements * CeilDiv(run * element_bytes_, rate), run);
+}
+
+double ConvCostModel::OneStep(const Feeds& feeds, const Sizes& part,
+                              const Sizes& piece) const {
+  const ConvProblem& p = problem_;
+  const int64_t rate = target_.exchange_bytes_per_cycle();
+  double receive = 0;
+  double send = 0;
+  double local = 0;
+  double syncs = 0;
+  for (const Port port : kOperands) {
+    const Feed& feed = feeds[port];
+    if (feed.in_place) continue;
+    const int64_t elements = ElementsOf(port, piece);
+    // Padding is written locally, and so is the part that the tile holds.
+    int64_t real = elements;
+    int64_t own = feed.at_home ? elements : 0;
+    for (int axis = 0; port == kInput && axis < p.axes(); ++axis) {
+      const int64_t outputs = piece[p.field(axis)];
+      const int64_t span = p.InputSpan(axis, outputs, piece[p.kernel(axis)]);
+      const int64_t all =
+          p.InputSpan(axis, p.sizes[p.field(axis)], p.sizes[p.kernel(axis)]);
+      const int64_t filled = std::clamp<int64_t>(
+          all - (p.zeros.empty() ? 0 : p.zeros[axis]), 1, span);
+      real = real / span * filled;
+      own = own / span *
+            (span == all ? filled : std::min(span, outputs * p.strides[axis]));
+    }
+    own = std::min(own, real);
+    const int64_t run = std::min(RunIn(port, piece), feed.run);
+    auto cycles = [&](int64_t count, int64_t bytes_per_cycle) {
+      return feed.share *
+             static_cast<double>(Moving(count, run, bytes_per_cycle));
+    };
+    receive += cycles(
+        real - own,
+        feed.is_paired ? target_.paired_exchange_bytes_per_cycle() : rate);
+    local += cycles(elements - real + own, target_.load_bytes_per_cycle());
+    send += cycles(
+        feed.sent > 0
+            ? feed.sent
+            : std::min(ElementsOf(port, part) / feed.replicas, real - own),
+        rate);
+    if (real > own) syncs = std::max(syncs, feed.share);
+  }
+  return syncs * static_cast<double>(ExchangeCycles(target_, 0)) +
+         std::max(send, receive) + local +
+         static_cast<double>(timer_.Cycles(WorkOf(piece)));
+}
+
+double ConvCostModel::StepCycles(const ConvPlan& plan, const Feeds& feeds,
+                                 const Sizes& part, Sizes& piece,
+                                 int dim) const {
+  while (dim < problem_.dims() && plan.serial[dim] == 1) ++dim;
+  if (dim == problem_.dims()) return OneStep(feeds, part, piece);
+  // The pieces differ by one grain.
+  const int64_t grains = CeilDiv(part[dim], plan.grains[dim]);
+  const int64_t large = grains % plan.serial[dim];
+  double cycles = 0;
+  for (const int64_t more : {0, 1}) {
+    const int64_t count = more == 1 ? large : plan.serial[dim] - large;
+    if (count == 0) continue;
+    piece[dim] = (grains / plan.serial[dim] + more) * plan.grains[dim];
+    cycles += static_cast<double>(count) *
+              StepCycles(plan, feeds, part, piece, dim + 1);
+  }
+  return cycles;
+}
+
+ConvCost ConvCostModel::Of(const ConvPlan& plan,
+                           const Arrivals& arrivals) const {
+  const ConvProblem& p = problem_;
+  const Sizes part = Pieces(plan);
+  Sizes piece = part;
+  Feeds feeds;
+  for (const Port port : kOperands) {
+    const Mapping& tensor = restated_.tensors[port];
+    feeds[tensor.port] = FeedOf(tensor, plan, arrivals[port]);
+  }
+  ConvCost cost;
+  double cycles = StepCycles(plan, feeds, part, piece, 0);
+  int64_t rearranging = 0;
+  for (const Port port : kOperands) {
+    const Mapping& tensor = restated_.tensors[port];
+    if (arrivals[port].run >= tensor.longest_run) continue;
+    const int64_t share = Product(RefinedSizes(
+        tensor.order.Apply(tensor.shape), target_.tiles(), kMinBlockElements));
+    Feeds ordered = feeds;
+    ordered[tensor.port] = FeedOf(tensor, plan, {.block = share});
+    const double after = StepCycles(plan, ordered, part, piece, 0);
+    const int64_t extra =
+        ExchangeCycles(target_, 0) +
+        Moving(std::max(share, arrivals[port].block), arrivals[port].run,
+               target_.exchange_bytes_per_cycle());
+    if (after + static_cast<double>(extra) >= cycles) continue;
+    cost.rearranges[port] = true;
+    cost.bytes += share * element_bytes_;
+    rearranging += extra;
+    std::tie(cycles, feeds) = std::pair(after, ordered);
+  }
+  cost.cycles = std::llround(cycles) + rearranging;
+
   int64_t depth = 1;
   int64_t passes = 1;  // Over each output.
-  int64_t weights_held = 1;
-  int64_t all_weights = 1;
-  for (int dim = 0; dim < std::ssize(p.sizes); ++dim) {
-    const int64_t on_tile = piece(dim, plan.parallel[dim]);
-    if (dim >= p.group()) weights_held *= on_tile, all_weights *= p.sizes[dim];
-    if (dim < p.in()) outputs *= on_tile;
+  int64_t steps = 1;
+  for (int dim = 0; dim < p.dims(); ++dim) {
+    steps *= plan.serial[dim];
     if (dim >= p.in()) depth *= plan.parallel[dim], passes *= plan.serial[dim];
+    if (plan.serial[dim] == 1) continue;
+    piece[dim] = CeilDiv(part[dim], plan.grains[dim] * plan.serial[dim]) *
+                 plan.grains[dim];
   }
-
-  const int64_t element = BytesOf(p.types.input);
-  const bool weights_stay = p.resident_weights && weight_copies == 1;
-  const int64_t input_bytes = input * element;
-  const int64_t weight_bytes =
-      weights_stay ? 0 : work.macs() / work.rows * element;
-  // Neighbouring tiles differ in their output channels, or else in their rows.
-  const int64_t out_split = plan.parallel[p.out()];
-  auto receive = [&](int64_t bytes, bool paired) {
-    return CeilDiv(bytes, paired ? target_.paired_exchange_bytes_per_cycle()
-                                 : target_.exchange_bytes_per_cycle());
-  };
-  ConvCost cost;
-  cost.cycles =
-      Product(plan.serial) *
-      (target_.sync_cycles() + receive(input_bytes, out_split % 2 == 0) +
-       receive(weight_bytes, out_split == 1 && weight_copies % 2 == 0) +
-       timer_.Cycles(work));
-  const DType partial =
-      depth > 1 ? p.types.inter_tile_partials : p.types.partials;
-  const int64_t result_bytes =
-      CeilDiv(outputs, depth) * BytesOf(p.types.output);
-  if (depth > 1 || passes > 1) {
-    cost.cycles += depth > 1
-                       ? CombineCycles(target_, partial, depth, outputs)
-                       : LoopCycles(target_, Fn::kAdd, partial, 2 * outputs);
-    const int64_t partial_bytes = outputs * BytesOf(partial);
-    cost.bytes = partial_bytes +
-                 std::max(input_bytes + weight_bytes,
-                          result_bytes + (depth > 1 ? partial_bytes : 0));
+  const DType partial = depth > 1 ? p.types.sent() : p.types.partials;
+  const int64_t outputs = ElementsOf(kOutput, part);
+  const Combining combining =
+      CombineCost(target_, partial, p.types.inter_tile_partials, depth,
+                  Dims(part.begin(), part.begin() + p.in()));
+  const int64_t results = combining.share;
+  cost.cycles += combining.cycles;
+  const bool has_partials = depth > 1 || passes > 1;
+  if (depth == 1 && passes > 1)
+    cost.cycles += LoopCycles(target_, Fn::kAdd, partial, 2 * outputs);
+  const int64_t finishes = has_partials ? 1 : steps;
+  if (has_partials) {
+    cost.cycles += EpilogueCycles(target_, finish_, results);
+    if (partial != p.types.partials)
+      cost.cycles +=
+          steps * timer_.FinishCycles(Expr::Identity(partial),
+                                      CeilDiv(outputs * passes, steps));
   } else {
-    cost.bytes = input_bytes + weight_bytes + result_bytes;
+    cost.cycles +=
+        steps * timer_.FinishCycles(finish_, CeilDiv(results, steps));
   }
-  // The budget already allows for an even share of the result and the weights.
-  const int64_t all_outputs = Product(DimSpan(p.sizes).first(p.in()));
-  cost.bytes -= all_outputs / target_.tiles() * BytesOf(p.types.output);
-  if (p.resident_weights) {
-    cost.bytes +=
-        (weights_held / weight_copies - all_weights / target_.tiles()) *
-        element;
+  const int64_t rate = target_.exchange_bytes_per_cycle();
+  cost.cycles += std::min(results, part[p.out()]) * p.bias_bytes / rate;
+  if (!arrivals[kOutput].in_place && p.extra_bytes > 0) {
+    const int64_t run = std::min(results, arrivals[kOutput].run);
+    cost.cycles += std::max(results, arrivals[kOutput].block) *
+                   CeilDiv(run * p.extra_bytes, rate) / run;
+    if (!has_partials && feeds[kInput].in_place && feeds[kWeights].in_place)
+      cost.cycles += steps * ExchangeCycles(target_, 0);
   }
+  auto crowding = [&](Port port, int64_t held, DType type) {
+    const int64_t above =
+        held - std::max(2 * even_shares_[port], kMinBlockElements);
+    cost.later_cycles +=
+        p.readers[port] * std::max<int64_t>(0, above) * BytesOf(type) / rate;
+  };
+  crowding(kOutput, results, finish_.type());
+
+  // The budget already allows for even shares of the result and the operands.
+  const DType result = finish_.type();
+  int64_t fetched = 0;
+  for (const Port port : kOperands) {
+    if (!feeds[port].in_place)
+      fetched += ElementsOf(port, piece) * element_bytes_;
+    if (!p.resident[port]) continue;
+    const int64_t held = ElementsOf(port, part) / feeds[port].replicas;
+    cost.bytes += (held - even_shares_[port]) * element_bytes_;
+    crowding(port, held, p.types.input);
+  }
+  cost.bytes -= even_shares_[kOutput] * BytesOf(result);
+  const int64_t result_bytes = results * BytesOf(result);
+  const int64_t extra_bytes = results / finishes * p.extra_bytes;
+  const int64_t partial_bytes = has_partials ? outputs * BytesOf(partial) : 0;
+  const int64_t at_the_end =
+      result_bytes + (depth > 1 ? 2 * partial_bytes + extra_bytes : 0);
+  cost.fixed_bytes = cost.bytes + at_the_end;
+  cost.bytes += has_partials
+                    ? std::max({partial_bytes + fetched, at_the_end,
+                                partial_bytes + result_bytes + extra_bytes})
+                    : fetched + result_bytes + extra_bytes;
   return cost;
 }
 
-int64_t ConvCostModel::LeastCycles(double macs) const {
-  return target_.sync_cycles() + target_.vertex_launch_cycles() +
-         static_cast<int64_t>(std::min(macs / timer_.macs_per_cycle(), 0x1p62));
+int64_t ConvCostModel::LeastCycles(const ConvPlan& plan, int decided,
+                                   int64_t tiles) const {
+  const ConvProblem& p = problem_;
+  const Sizes part = Pieces(plan);
+  // Splitting never lessens the work, or the bytes that all tiles receive.
+  const int64_t fixed = timer_.fixed_cycles();
+  ConvWork work = WorkOf(part);
+  // Splitting the rows further, or the taps down to one, can save runs.
+  bool may_be_one_tap = true;
+  for (int dim = p.kernel(0); dim < p.dims(); ++dim)
+    may_be_one_tap = may_be_one_tap && (dim >= decided || part[dim] == 1);
+  if (decided < p.group() ||
+      (may_be_one_tap && work.kernel_rows * work.kernel_rest <= tiles))
+    work.runs = 1;
+  int64_t cycles = fixed + (timer_.Cycles(work) - fixed) / tiles;
+  int64_t bytes = 0;
+  for (const Port port : kOperands) {
+    bool moves = !p.resident[port];
+    for (int dim = 0; dim < decided; ++dim)
+      moves = moves || (p.Repeats(port, dim) && plan.parallel[dim] > 1);
+    int64_t elements = moves ? element_bytes_ : 0;
+    for (const int64_t dim : dims_[port]) elements *= part[dim];
+    bytes += elements / (tiles * p.sharers[port]);
+  }
+  cycles += bytes / std::max({target_.exchange_bytes_per_cycle(),
+                              target_.paired_exchange_bytes_per_cycle(),
+                              target_.load_bytes_per_cycle()});
+  if (decided > p.in() && plan.parallel[p.in()] > 1) {
+    cycles += ExchangeCycles(target_, ElementsOf(kOutput, part) *
+                                          BytesOf(p.types.sent())) +
+              target_.vertex_launch_cycles();
+  }
+  return cycles;
 }
 
 }  // namespace tilewright

@@ -2,32 +2,91 @@
 
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "backend/cycle_model.h"
-#include "lowering/conv/problem.h"
+#include "lowering/conv/forms.h"
 
 namespace tilewright {
 
+// How a tensor lies before the plan runs. For the output, this is how the
+// tensors lie that it is combined with. By default it lies evenly over the
+// tiles, in the order that suits the plan.
+struct Arrival {
+  // The most elements that are contiguous both there and in the plan's order.
+  int64_t run = kMaxElements;
+  bool in_place = false;
+  int64_t block =
+      0;  // The most elements that one tile holds, if that is known.
+};
+using Arrivals = std::array<Arrival, 3>;  // By ports of the original problem.
+
+// The run of a tensor that is stored with its axes in `order`.
+int64_t RunOf(const Mapping& tensor, const Permutation& order);
+
 struct ConvCost {
   int64_t cycles = 0;  // Syncs, exchanges, compute and the sums across tiles.
-  int64_t bytes = 0;   // Of temporaries, and of weights above an even share.
+  // Of temporaries, and of the result and resident operands above an even
+  // share.
+  int64_t bytes = 0;
+  // What later readers lose where the plan leaves tensors on few tiles, which
+  // then do all the sending.
+  int64_t later_cycles = 0;
+  int64_t fixed_bytes = 0;  // No serial split takes them below this.
+  // Whether an operand is put in the plan's order once, before its multicast.
+  std::array<bool, 2> rearranges = {false, false};
+
+  int64_t total() const { return cycles + later_cycles; }
 };
 
+// Costs the plans that have the method and the merged groups of `kind`.
 class ConvCostModel {
  public:
-  ConvCostModel(const Target& target, const ConvProblem& problem,
-                ConvMethod method);
+  ConvCostModel(const Target& target, const Restated& restated,
+                const ConvPlan& kind);
 
-  ConvCost Of(const ConvPlan& plan) const;
+  ConvCost Of(const ConvPlan& plan, const Arrivals& arrivals = {}) const;
 
-  // No plan of this method in which some tile has `macs` to do is faster.
-  int64_t LeastCycles(double macs) const;
+  // No plan is faster that splits the first `decided` dimensions like `plan`,
+  // which splits no other, and the others over at most `tiles`.
+  int64_t LeastCycles(const ConvPlan& plan, int decided, int64_t tiles) const;
 
  private:
+  using Sizes = absl::InlinedVector<int64_t, 12>;  // For each dimension.
+  // How an operand of the restated problem reaches the tiles.
+  struct Feed {
+    int64_t replicas = 1;
+    bool is_paired = false;
+    bool in_place = false;
+    bool at_home = false;  // Only its halo lies on other tiles.
+    int64_t run = 0;
+    int64_t sent = 0;  // By the tile that holds most, if that is known.
+    double share = 1;  // Of the steps, those that pay for a fetch.
+  };
+  using Feeds = std::array<Feed, 2>;
+
+  Sizes Pieces(const ConvPlan& plan) const;
+  ConvWork WorkOf(const Sizes& piece) const;
+  int64_t ElementsOf(Port port, const Sizes& piece) const;
+  int64_t RunIn(Port port, const Sizes& piece) const;
+  Feed FeedOf(const Mapping& tensor, const ConvPlan& plan,
+              const Arrival& arrival) const;
+  int64_t Moving(int64_t elements, int64_t run, int64_t rate) const;
+  // Of the steps of a tile's `part` that differ from `dim` on.
+  double StepCycles(const ConvPlan& plan, const Feeds& feeds, const Sizes& part,
+                    Sizes& piece, int dim) const;
+  double OneStep(const Feeds& feeds, const Sizes& part,
+                 const Sizes& piece) const;
+
   const Target& target_;
+  const Restated& restated_;
   const ConvProblem& problem_;
   ConvTimer timer_;
+  Expr finish_;
+  int64_t element_bytes_;
+  std::array<Dims, 3> dims_;
+  std::array<int64_t, 3> even_shares_{};  // In elements.
 };
 
 }  // namespace tilewright

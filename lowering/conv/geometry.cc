@@ -1,5 +1,7 @@
 #include "lowering/conv/geometry.h"
 
+#include <algorithm>
+
 namespace tilewright {
 namespace {
 
@@ -60,6 +62,17 @@ ConvGeometry ConvolutionGeometry(const op::Conv& conv, const TensorType& x,
     problem.strides.push_back(taps == 1 ? 1 : output.stride);
     problem.dilations.push_back(taps == 1 ? 1 : kernel.dilation);
     x_used.sizes[at] = problem.InputSpan(axis, field.back(), taps);
+    if (x_used.steps[at] > 1 || input.dilation > 1 || input.flip)
+      problem.gapped_axes.push_back(axis);
+    const int64_t last =
+        x_used.starts[at] + (x_used.sizes[at] - 1) * x_used.steps[at];
+    const int64_t before = input.flip ? input.pad_high : input.pad_low;
+    const int64_t after = before + (x_kept.sizes[at] - 1) * input.dilation;
+    const int64_t reach =
+        std::min(last, after) - std::max(x_used.starts[at], before);
+    problem.zeros.push_back(std::max<int64_t>(
+        0, x_used.sizes[at] - 1 -
+               reach / std::max(x_used.steps[at], input.dilation)));
   }
 
   const int64_t batch = x.shape[0];
@@ -86,28 +99,15 @@ ConvGeometry ConvolutionGeometry(const op::Conv& conv, const TensorType& x,
   return geometry;
 }
 
-// Whether a value is an input or a constant, perhaps rearranged.
-bool HasNoProducer(const Graph& graph, ValueId value) {
-  const Op* op = &graph.producer(value);
-  while (op->Is<op::Reshape>() || op->Is<op::Permute>() ||
-         op->Is<op::Reverse>()) {
-    op = &graph.producer(op->operands[0]);
-  }
-  return op->Is<op::Constant>() || op->Is<op::Input>();
-}
-
 }  // namespace
 
 ConvGeometry GeometryOf(const Graph& graph, const Op& op) {
   const TensorType& x = graph.type(op.operands[0]);
   const Dims& w = graph.type(op.operands[1]).shape;
   const auto* conv = op.As<op::Conv>();
-  ConvGeometry geometry =
-      conv != nullptr
-          ? ConvolutionGeometry(*conv, x, w, graph.type(op.results[0]).shape)
-          : MatmulGeometry(x.shape, w, ProductType(x.dtype));
-  geometry.problem.resident_weights = HasNoProducer(graph, op.operands[1]);
-  return geometry;
+  return conv != nullptr
+             ? ConvolutionGeometry(*conv, x, w, graph.type(op.results[0]).shape)
+             : MatmulGeometry(x.shape, w, ProductType(x.dtype));
 }
 
 }  // namespace tilewright

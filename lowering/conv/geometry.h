@@ -12,7 +12,7 @@
 namespace tilewright {
 
 struct ConvGeometry {
-  ConvProblem problem;  // With its types not yet set.
+  ConvProblem problem;  // Only what the shapes say.
   // True where no input element meets the kernel. Then nothing else is set.
   bool all_zero = false;
   // From the op's operands to the problem's.
@@ -22,6 +22,11 @@ struct ConvGeometry {
   std::vector<View> output;
   std::vector<View> to_output;
   op::Pad padding;
+
+  bool pads_output() const {
+    const Dims none(padding.low.size());
+    return padding.low != none || padding.high != none;
+  }
 };
 
 // `op` is a conv or a matmul.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "lowering/layout/partition.h"
+#include "lowering/ops/partials.h"
 
 namespace tilewright {
 namespace {
@@ -33,15 +34,8 @@ PlanLayouts::PlanLayouts(const ConvProblem& problem, const ConvPlan& plan,
       plan_(plan),
       first_tile_(first_tile),
       parts_(problem.sizes.size()) {
-  // Neighbours differ in output channels, and so share their input, or else in
-  // rows, and so share their weights.
-  Dims rows = Range(0, problem.group());
-  std::ranges::reverse(rows);
   int64_t stride = 1;
-  for (const int64_t dim : Join({{problem.out()},
-                                 rows,
-                                 Range(problem.in(), std::ssize(parts_)),
-                                 {problem.group()}})) {
+  for (const int64_t dim : plan.tile_order) {
     parts_[dim] = Cut({0, problem.sizes[dim]}, plan.parallel[dim],
                       plan.grains[dim], stride);
     stride *= plan.parallel[dim];
@@ -65,9 +59,9 @@ Layout PlanLayouts::Of(DimSpan dims, DimSpan shared) const {
   return layout;
 }
 
-Layout PlanLayouts::Input() const {
-  Layout layout =
-      Of(Join({Range(0, problem_.out()), {problem_.in()}}), {problem_.out()});
+Layout PlanLayouts::Operand(Port port) const {
+  if (port == kWeights) return Weights();
+  Layout layout = Of(problem_.DimsOf(kInput), {problem_.out()});
   for (int axis = 0; axis < problem_.axes(); ++axis) {
     Parts& spans = layout.axes[ConvProblem::field(axis)];
     for (const Part& outputs : std::exchange(spans, {})) {
@@ -83,12 +77,10 @@ Layout PlanLayouts::Input() const {
 }
 
 Layout PlanLayouts::Weights() const {
-  return Of(Join({Range(problem_.kernel(0), std::ssize(parts_)),
-                  {problem_.group(), problem_.in(), problem_.out()}}),
-            Range(0, problem_.group()));
+  return Of(problem_.DimsOf(kWeights), Range(0, problem_.group()));
 }
 
-Layout PlanLayouts::Output() const { return Of(Range(0, problem_.in()), {}); }
+Layout PlanLayouts::Output() const { return Of(problem_.DimsOf(kOutput), {}); }
 
 Layout PlanLayouts::Partials() const {
   Parts depth;
@@ -100,7 +92,7 @@ Layout PlanLayouts::Partials() const {
 }
 
 Layout PlanLayouts::InputHome() const {
-  Layout layout = Of(Join({Range(0, problem_.out()), {problem_.in()}}), {});
+  Layout layout = Of(problem_.DimsOf(kInput), {});
   int64_t sharers = plan_.parallel[problem_.out()];
   for (int axis = 0; axis < problem_.axes(); ++axis) {
     const int field = ConvProblem::field(axis);
@@ -113,13 +105,24 @@ Layout PlanLayouts::InputHome() const {
       part.size = std::exchange(end, part.begin) - part.begin;
     }
   }
-  return sharers > 1 ? Refine(layout, sharers, kMinPiece) : layout;
+  return Shared(layout, sharers);
 }
 
-Layout PlanLayouts::WeightsHome() const {
+Layout PlanLayouts::Shared(const Layout& layout, int64_t sharers) const {
+  if (sharers == 1) return layout;
+  Layout home = Refine(layout, sharers, kMinPiece);
+  home.replicas = {first_tile_};
+  return home;
+}
+
+Layout PlanLayouts::Home(Port port) const {
+  if (port == kInput) return InputHome();
+  if (port == kOutput) {
+    return CombinedLayout(
+        Output(), Product(DimSpan(plan_.parallel).subspan(problem_.in())));
+  }
   const Layout layout = Weights();
-  const int64_t sharers = std::ssize(layout.replicas);
-  return sharers > 1 ? Refine(layout, sharers, kMinPiece) : layout;
+  return Shared(layout, std::ssize(layout.replicas));
 }
 
 }  // namespace tilewright

@@ -19,22 +19,24 @@ class PlanLayouts {
   // What each tile works on in one step. `step` has a piece of each dimension.
   PlanLayouts InStep(const Dims& step) const;
 
-  Layout Input() const;
-  Layout Weights() const;
+  Layout Operand(Port port) const;
   // [depth, batch, field..., group, out], where depth is the number of tiles
   // that sum into one output.
   Layout Partials() const;
   // One of the partials.
   Layout Output() const;
 
-  // Home layouts that share each operand out among the tiles that need it.
-  Layout InputHome() const;
-  Layout WeightsHome() const;
+  // For an operand, a home layout that shares it out among the tiles that need
+  // it. For the output, how it ends up but for its first tile.
+  Layout Home(Port port) const;
 
  private:
   // The parts of `dims` as axes. The tiles that differ only in `shared` are
   // replicas.
   Layout Of(DimSpan dims, DimSpan shared) const;
+  Layout Weights() const;
+  Layout InputHome() const;
+  Layout Shared(const Layout& layout, int64_t sharers) const;
 
   const ConvProblem& problem_;
   const ConvPlan& plan_;

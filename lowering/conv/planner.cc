@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
+#include <optional>
 #include <utility>
 
 #include "backend/target.h"
@@ -11,149 +13,231 @@
 namespace tilewright {
 namespace {
 
-// Each serial piece is a step of the program.
-constexpr int64_t kMaxSerialSteps = 256;
+// Bounds on a search whose fast plans don't fit. Small problems reach none.
+constexpr size_t kMaxOversized = 96;
+constexpr int64_t kMaxSerialTrials = 50000;
+constexpr int64_t kMaxHopelessPlans = 20000;
 
-// The best so far: least over the budget, then fastest, then first found.
+constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
+
 struct Best {
-  ConvPlan plan;
-  int64_t excess = std::numeric_limits<int64_t>::max();
-  int64_t cycles = 0;
+  std::optional<ConvPlan> plan;
+  int64_t cycles = kNever;  // With no plan, what one must beat.
 };
 
+// For one form and one vertex.
 class Search {
  public:
-  Search(const Target& target, const ConvProblem& problem, int64_t budget,
+  Search(const Target& target, const Restated& restated, int64_t budget,
          ConvPlan unsplit, Best& best)
-      : problem_(problem),
-        model_(target, problem, unsplit.method),
+      : problem_(restated.problem),
+        model_(target, restated, unsplit),
+        tiles_(target.tiles()),
         budget_(budget),
         plan_(std::move(unsplit)),
-        best_(best) {
-    for (size_t dim = 0; dim < problem.sizes.size(); ++dim) {
+        best_(best),
+        orders_(TileOrders(problem_)) {
+    for (int dim = 0; dim < problem_.dims(); ++dim) {
       const int64_t grains =
-          grains_.emplace_back(CeilDiv(problem.sizes[dim], plan_.grains[dim]));
+          grains_.emplace_back(CeilDiv(problem_.sizes[dim], plan_.grains[dim]));
       // Of the splits that give one size of part, more tiles help only if they
       // make an even number, so that neighbours can share a multicast, or if
       // they are summed over, since they then share the reduction.
       std::vector<int64_t>& splits = splits_.emplace_back();
-      for (int64_t count = std::min(grains, target.tiles()); count >= 1;
-           --count) {
+      for (int64_t count = 1; count <= std::min(grains, tiles_); ++count) {
         const int64_t fewest = CeilDiv(grains, CeilDiv(grains, count));
-        const bool pairs =
-            count == fewest + 1 && count % 2 == 0 && dim <= problem.out();
-        if (count == fewest || pairs || dim >= problem.in())
+        const bool pairs = count == fewest + 1 && count % 2 == 0;
+        if (count == fewest || pairs || dim >= problem_.in())
           splits.push_back(count);
       }
     }
   }
 
-  // Chooses the parallel splits from `dim` on. `macs` are the busiest tile's
-  // with the splits so far, and `tiles` are left to share them.
-  void Split(size_t dim, int64_t tiles, double macs) {
-    if (dim == splits_.size()) return Serialise();
-    const auto size = static_cast<double>(problem_.sizes[dim]);
+  void Run() {
+    Split(0, tiles_);
+    // Serial splits only add cycles, so the fastest plans are tried first.
+    for (auto& [cycles, plan] : oversized_) {
+      if (cycles >= best_.cycles) break;
+      plan_ = std::move(plan);
+      Serialise(0, 1);
+    }
+  }
+
+ private:
+  int64_t Bound() const {
+    return oversized_.size() < kMaxOversized
+               ? best_.cycles
+               : std::min(best_.cycles, oversized_.rbegin()->first);
+  }
+
+  // Chooses the parallel splits from `dim` on, with `tiles` left to share.
+  void Split(int dim, int64_t tiles) {
+    while (dim < problem_.dims() && grains_[dim] == 1) ++dim;
+    if (dim == problem_.dims()) return Offer();
+    int64_t later = 1;  // No more tiles can help than there are grains.
+    for (int next = dim + 1; next < problem_.dims(); ++next)
+      later = std::min(later * grains_[next], tiles);
+    // The most promising go first, which tightens the bound soonest.
+    std::vector<std::pair<int64_t, int64_t>> options;
     for (const int64_t count : splits_[dim]) {
-      if (count > tiles) continue;
-      const double part = std::min<double>(
-          size, static_cast<double>(CeilDiv(grains_[dim], count) *
-                                    plan_.grains[dim]));
-      // No more tiles can help than the later dimensions have grains.
-      int64_t usable = 1;
-      for (size_t later = dim + 1; later < grains_.size(); ++later) {
-        usable = std::min(usable * grains_[later], tiles / count);
-      }
-      const double left = macs / size * part;
-      if (Beaten(model_.LeastCycles(left / static_cast<double>(usable))))
-        continue;
+      if (count > tiles) break;
       plan_.parallel[dim] = count;
-      Split(dim + 1, tiles / count, left);
+      const int64_t least =
+          model_.LeastCycles(plan_, dim + 1, std::min(later, tiles / count));
+      if (least < Bound()) options.emplace_back(least, count);
+    }
+    std::ranges::sort(options);
+    for (const auto [least, count] : options) {
+      if (least >= Bound() || hopeless_ > kMaxHopelessPlans) break;
+      plan_.parallel[dim] = count;
+      Split(dim + 1, tiles / count);
     }
     plan_.parallel[dim] = 1;
   }
 
- private:
-  bool Beaten(int64_t cycles) const {
-    return best_.excess == 0 && cycles >= best_.cycles;
+  void Offer() {
+    const int64_t rows =
+        Product(DimSpan(plan_.parallel).first(problem_.group()));
+    const int64_t outs = plan_.parallel[problem_.out()];
+    const std::array<bool, 2> helps = {outs % 2 == 0 || rows % 2 == 1,
+                                       rows % 2 == 0};
+    for (const Port shared : kOperands) {
+      if (!helps[shared]) continue;
+      plan_.tile_order = orders_[shared];
+      const ConvCost cost = model_.Of(plan_);
+      if (cost.total() >= Bound()) continue;
+      if (cost.bytes <= budget_) {
+        best_ = {plan_, cost.total()};
+      } else if (cost.fixed_bytes < budget_) {
+        oversized_.emplace(cost.total(), plan_);
+        if (oversized_.size() > kMaxOversized)
+          oversized_.erase(std::prev(oversized_.end()));
+      } else if (Bound() == kNever) {
+        ++hopeless_;
+      }
+    }
   }
 
-  // Halves the step that frees the most bytes for its cycles, until the plan
-  // fits.
-  void Serialise() {
-    ConvCost cost = model_.Of(plan_);
-    while (!Beaten(cost.cycles) && cost.bytes > budget_ &&
-           Product(plan_.serial) < kMaxSerialSteps) {
-      int chosen = -1;
-      double best_gain = 0;
-      ConvCost chosen_cost;
-      for (int dim = 0; dim < std::ssize(grains_); ++dim) {
-        // Even the smallest part must have a grain for every step.
-        if (2 * plan_.serial[dim] > grains_[dim] / plan_.parallel[dim])
-          continue;
-        plan_.serial[dim] *= 2;
-        const ConvCost halved = model_.Of(plan_);
-        plan_.serial[dim] /= 2;
-        const double gain =
-            static_cast<double>(cost.bytes - std::max(halved.bytes, budget_)) /
-            static_cast<double>(
-                std::max<int64_t>(1, halved.cycles - cost.cycles));
-        if (gain > best_gain)
-          std::tie(chosen, best_gain, chosen_cost) =
-              std::tuple(dim, gain, halved);
+  // Adds serial splits from `dim` on, to a plan that doesn't fit yet.
+  void Serialise(int first, int64_t steps) {
+    for (int dim = first; dim < problem_.dims(); ++dim) {
+      // Even the smallest part must have a grain for every step.
+      const int64_t most =
+          std::min(grains_[dim] / plan_.parallel[dim], kMaxSerialSteps / steps);
+      int64_t& count = plan_.serial[dim];
+      Dims too_few;
+      for (count = 2; count <= most && trials_ < kMaxSerialTrials;
+           count += std::max<int64_t>(1, count / 4)) {
+        ++trials_;
+        const ConvCost cost = model_.Of(plan_);
+        // Rounding makes the cycles rise only roughly with the count.
+        if (cost.total() - cost.total() / 16 >= best_.cycles) break;
+        if (cost.total() >= best_.cycles) continue;
+        if (cost.bytes <= budget_) {
+          best_ = {plan_, cost.total()};
+        } else {
+          too_few.push_back(count);
+        }
       }
-      if (chosen < 0) break;
-      plan_.serial[chosen] *= 2;
-      cost = chosen_cost;
+      // The leanest go first, since they find some plan that fits soonest.
+      for (auto one = too_few.rbegin(); one != too_few.rend(); ++one)
+        Serialise(dim + 1, steps * (count = *one));
+      count = 1;
     }
-    const int64_t excess = std::max<int64_t>(0, cost.bytes - budget_);
-    if (std::pair(excess, cost.cycles) <
-        std::pair(best_.excess, best_.cycles)) {
-      best_ = {plan_, excess, cost.cycles};
-    }
-    std::ranges::fill(plan_.serial, 1);
   }
 
   const ConvProblem& problem_;
   ConvCostModel model_;
+  int64_t tiles_;
   int64_t budget_;
   ConvPlan plan_;
   Best& best_;
+  std::array<Dims, 2> orders_;
   Dims grains_;  // How many each dimension has.
   std::vector<std::vector<int64_t>> splits_;
+  // By their cycles, the fastest plans that only serial splits can make fit.
+  std::multimap<int64_t, ConvPlan> oversized_;
+  int64_t trials_ = 0;
+  int64_t hopeless_ = 0;
 };
 
 }  // namespace
 
+std::array<Dims, 2> TileOrders(const ConvProblem& p) {
+  Dims rows = Range(0, p.group());
+  std::ranges::reverse(rows);
+  const Dims rest = Join({Range(p.in(), p.dims()), {p.group()}});
+  return {Join({{p.out()}, rows, rest}), Join({rows, {p.out()}, rest})};
+}
+
 std::vector<ConvPlan> UnsplitPlans(const Target& target,
-                                   const ConvProblem& problem) {
-  const Dims ones(problem.sizes.size(), 1);
+                                   const Restated& restated) {
+  const ConvProblem& p = restated.problem;
+  const Dims ones(p.sizes.size(), 1);
   std::vector<ConvPlan> plans;
-  const MatrixMode* mode =
-      FindMatrixMode(target, problem.types.input, problem.types.partials);
-  if (mode != nullptr && problem.sizes[problem.in()] == 1 &&
-      problem.sizes[problem.out()] == 1) {
-    plans.push_back({ConvMethod::kDepthwise, ones, ones, ones});
-    plans.back().grains[problem.group()] = target.depthwise_macs_per_cycle();
+  auto add = [&](ConvMethod method) -> ConvPlan& {
+    return plans.emplace_back(restated.form, method, 1, ones, ones, ones,
+                              TileOrders(p)[0]);
+  };
+  const int64_t in = p.sizes[p.in()];
+  const int64_t out = p.sizes[p.out()];
+  const int64_t vector =
+      std::max<int64_t>(1, target.vector_bytes() / BytesOf(p.types.input));
+  if (const MatrixMode* mode =
+          FindMatrixMode(target, p.types.input, p.types.partials)) {
+    if (in == 1 && out == 1) {
+      add(ConvMethod::kDepthwise).grains[p.group()] =
+          target.depthwise_macs_per_cycle();
+    }
+    const int64_t merged = std::min(
+        {mode->block_in() / in, mode->block_out() / out, p.sizes[p.group()]});
+    if (merged > 1) {
+      ConvPlan& plan = add(ConvMethod::kMatrix);
+      plan.merged_groups = plan.grains[p.group()] = merged;
+      plan.grains[p.in()] = in;
+      plan.grains[p.out()] = out;
+    }
+    ConvPlan& plan = add(ConvMethod::kMatrix);
+    plan.grains[p.in()] = mode->block_in();
+    plan.grains[p.out()] = mode->block_out();
   }
-  if (mode != nullptr) {
-    plans.push_back({ConvMethod::kMatrix, ones, ones, ones});
-    plans.back().grains[problem.in()] = mode->block_in();
-    plans.back().grains[problem.out()] = mode->block_out();
-  }
-  plans.push_back({ConvMethod::kDot, ones, ones, ones});
+  if (Product(DimSpan(p.sizes).subspan(p.in())) == 1)
+    add(ConvMethod::kOuter).grains[p.out()] = vector;
+  add(ConvMethod::kDot).grains[p.in()] = vector;
   return plans;
 }
 
-ConvPlan PlanConv(const Target& target, const ConvProblem& problem,
-                  int64_t budget) {
-  double macs = 1;
-  for (const int64_t size : problem.sizes) macs *= static_cast<double>(size);
-  Best best;
-  for (ConvPlan& unsplit : UnsplitPlans(target, problem)) {
-    Search(target, problem, budget, std::move(unsplit), best)
-        .Split(0, target.tiles(), macs);
+std::vector<ConvPlan> PlanConv(const Target& target, const ConvProblem& problem,
+                               int64_t budget,
+                               const std::optional<ConvPlan>& only) {
+  // What neighbours can add to a layer is about a rearrangement or two.
+  auto near = [&](int64_t cycles) {
+    return cycles == kNever ? kNever
+                            : cycles + cycles / 4 + 2 * target.sync_cycles();
+  };
+  std::vector<Best> found;
+  int64_t least = kNever;
+  constexpr int64_t kLeastStep = 1024;
+  for (; found.empty(); budget += std::max(budget, kLeastStep)) {
+    for (const ConvForm& form : FormsOf(problem)) {
+      const Restated restated = Restate(problem, form);
+      Best best{.cycles = near(least)};
+      for (ConvPlan& unsplit : UnsplitPlans(target, restated)) {
+        if (!only || unsplit == *only)
+          Search(target, restated, budget, std::move(unsplit), best).Run();
+      }
+      if (!best.plan) continue;
+      least = std::min(least, best.cycles);
+      found.push_back(std::move(best));
+    }
   }
-  return best.plan;
+  std::ranges::stable_sort(found, {}, &Best::cycles);
+  std::vector<ConvPlan> plans;
+  for (Best& best : found) {
+    if (best.plan && best.cycles < near(least) + 1)
+      plans.push_back(*std::move(best.plan));
+  }
+  return plans;
 }
 
 }  // namespace tilewright

@@ -4,6 +4,7 @@
 
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "backend/vertex.h"
@@ -12,6 +13,11 @@
 
 namespace tilewright {
 
+// The three tensors of a problem, as positions in arrays.
+enum Port : uint8_t { kInput, kWeights, kOutput };
+inline constexpr std::array kOperands = {kInput, kWeights};
+inline constexpr std::array kPorts = {kInput, kWeights, kOutput};
+
 struct ConvProblem {
   ConvTypes types;
   // The dimensions, indexed by the functions below. The output's come first, in
@@ -19,11 +25,26 @@ struct ConvProblem {
   Dims sizes;
   Dims strides;
   Dims dilations;
-  // Whether the weights can be given the layout that the plan prefers.
-  bool resident_weights = false;
-  TW_FIELDS(ConvProblem, types, sizes, strides, dilations, resident_weights)
+  // How many of the input's elements along each axis are padding, if any.
+  Dims zeros;
+  // The axes along which the input skips or reverses what is stored.
+  Dims gapped_axes;
+  // Whether an operand can be given the layout that the plan prefers.
+  std::array<bool, 2> resident = {false, false};
+  // How many equal problems can share one fetch of an operand.
+  std::array<int64_t, 2> sharers = {1, 1};
+  // How many later ops fetch the output, or an operand that is resident.
+  std::array<int64_t, 3> readers = {0, 0, 0};
+  // What finishes the sums, and the bytes of its other operands: for each
+  // output, and for each channel.
+  Expr epilogue;
+  int64_t extra_bytes = 0;
+  int64_t bias_bytes = 0;
+  TW_FIELDS(ConvProblem, types, sizes, strides, dilations, zeros, gapped_axes,
+            resident, sharers, readers, epilogue, extra_bytes, bias_bytes)
 
   int axes() const { return static_cast<int>(strides.size()); }
+  int dims() const { return static_cast<int>(sizes.size()); }
   static int batch() { return 0; }
   static int field(int axis) { return 1 + axis; }
   int group() const { return axes() + 1; }
@@ -31,21 +52,65 @@ struct ConvProblem {
   int in() const { return axes() + 3; }
   int kernel(int axis) const { return axes() + 4 + axis; }
 
+  Expr Finish() const {
+    return epilogue.empty() ? Expr::Identity(types.output) : epilogue;
+  }
+
+  // The dimension along each axis of a tensor.
+  Dims DimsOf(Port port) const {
+    if (port == kOutput) return Range(0, in());
+    return port == kInput
+               ? Join({Range(0, out()), {in()}})
+               : Join({Range(kernel(0), dims()), {group(), in(), out()}});
+  }
+  // Whether tiles that differ only along `dim` need the same operand.
+  bool Repeats(Port operand, int64_t dim) const {
+    return operand == kInput ? dim == out() : dim < group();
+  }
+
   // How much of the input along `axis` these many outputs and taps read.
   int64_t InputSpan(int axis, int64_t outputs, int64_t taps) const {
     return (outputs - 1) * strides[axis] + (taps - 1) * dilations[axis] + 1;
   }
+  Dims ShapeOf(Port port) const {
+    Dims shape = DimsOf(port);
+    for (int64_t& dim : shape) dim = sizes[dim];
+    for (int axis = 0; port == kInput && axis < axes(); ++axis) {
+      shape[field(axis)] =
+          InputSpan(axis, sizes[field(axis)], sizes[kernel(axis)]);
+    }
+    return shape;
+  }
 };
 
-// Each dimension is cut into `parallel` parts for different tiles, and each
-// tile works through its part in `serial` pieces, one step for each. Cuts fall
-// on multiples of `grains`.
+// A way to restate a problem as another, in this order.
+struct ConvForm {
+  // Axes whose taps become input channels. They need `flatten`.
+  Dims expanded;
+  // Axes with one tap become part of the batch.
+  bool flatten = false;
+  // The input and the weights change places. It needs every axis flattened.
+  bool swap = false;
+  TW_FIELDS(ConvForm, expanded, flatten, swap)
+};
+
+// Each serial piece is a step of the program.
+inline constexpr int64_t kMaxSerialSteps = 256;
+
+// Each dimension of the restated problem is cut into `parallel` parts for
+// different tiles, and each tile works through its part in `serial` pieces, one
+// step for each. Cuts fall on multiples of `grains`.
 struct ConvPlan {
+  ConvForm form;
   ConvMethod method = ConvMethod::kMatrix;
+  int64_t merged_groups = 1;
   Dims grains;
   Dims parallel;
   Dims serial;
-  TW_FIELDS(ConvPlan, method, grains, parallel, serial)
+  // The dimensions, from the one along which neighbouring tiles differ.
+  Dims tile_order;
+  TW_FIELDS(ConvPlan, form, method, merged_groups, grains, parallel, serial,
+            tile_order)
 };
 
 }  // namespace tilewright

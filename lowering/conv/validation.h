@@ -30,6 +30,12 @@ struct ConvTypes {
   DType inter_chip_partials = DType::kF32;
   TW_FIELDS(ConvTypes, input, output, partials, inter_tile_partials,
             inter_chip_partials)
+
+  // What a tile sends of its own sums. Widening them first would gain nothing.
+  DType sent() const {
+    return BitsOf(partials) < BitsOf(inter_tile_partials) ? partials
+                                                          : inter_tile_partials;
+  }
 };
 
 // Floats of up to 32 bits must be types that the target has. Integers and f64

@@ -56,6 +56,8 @@ class Search {
     };
     if (const std::optional<View> view = AsView(op.attrs)) {
       through(*view, op.results[0]);
+    } else if (IsMapOfOne(graph_, op, op.operands[operand])) {
+      through(op::Reshape{type.shape}, op.results[0]);
     } else if (const auto* split = op.As<op::Split>()) {
       for (size_t i = 0; i < op.results.size(); ++i) {
         through(SliceOf(split->tiling.windows()[i]), op.results[i]);
@@ -103,6 +105,20 @@ std::optional<Layout> FindCreator(const Graph& graph, ValueId value,
   std::optional<Candidate> best = Search(graph, wish_of).Best(value, 0);
   if (!best) return std::nullopt;
   return std::move(best->wish.layout);
+}
+
+bool IsRepeated(const Graph& graph, ValueId value) {
+  const Op* op = &graph.producer(value);
+  while (op->Is<op::Reshape>() || op->Is<op::Permute>())
+    op = &graph.producer(op->operands[0]);
+  return op->Is<op::Broadcast>();
+}
+
+bool IsMapOfOne(const Graph& graph, const Op& op, ValueId operand) {
+  return op.Is<op::Map>() && !IsRepeated(graph, operand) &&
+         std::ranges::all_of(op.operands, [&](ValueId other) {
+           return other == operand || IsRepeated(graph, other);
+         });
 }
 
 std::optional<View> AsView(const OpAttrs& attrs) {

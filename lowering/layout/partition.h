@@ -9,7 +9,8 @@
 namespace tilewright {
 
 // Cuts `whole` into `count` parts, or as many as it has grains, that differ by
-// at most one grain. Part i is on the tile whole.tile + i * tile_stride.
+// at most one grain, the larger first. Part i is on the tile
+// whole.tile + i * tile_stride.
 Parts Cut(const Part& whole, int64_t count, int64_t grain = 1,
           int64_t tile_stride = 0);
 
@@ -20,6 +21,10 @@ void AssignTiles(Layout& layout);
 // of fewer than `min_elements`, and not along `whole_axes`. Then assigns tiles.
 Layout Refine(Layout layout, int64_t pieces, int64_t min_elements,
               DimSpan whole_axes = {});
+
+// The largest block that Refine makes of a row-major block of `sizes`.
+Dims RefinedSizes(Dims sizes, int64_t pieces, int64_t min_elements,
+                  DimSpan whole_axes = {});
 
 // One block, in the given order.
 Layout Unsplit(const Dims& shape, Permutation order);

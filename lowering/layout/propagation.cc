@@ -5,10 +5,17 @@
 #include <utility>
 
 #include "absl/functional/overload.h"
+#include "lowering/layout/partition.h"
 #include "support/arithmetic.h"
 
 namespace tilewright {
 namespace {
+
+Dims ShapeOf(const Layout& home) {
+  Dims shape;
+  for (const Parts& parts : home.axes) shape.push_back(parts.back().end());
+  return shape;
+}
 
 // The parts of two axes as parts of one. That needs each block to be
 // contiguous.
@@ -44,8 +51,7 @@ std::optional<std::pair<Parts, Parts>> Separated(const Parts& parts,
 }
 
 std::optional<Layout> Reshaped(const Layout& layout, const Dims& to) {
-  Dims from;
-  for (const Parts& parts : layout.axes) from.push_back(parts.back().end());
+  const Dims from = ShapeOf(layout);
   Layout result = Layout::Whole(to);
   result.replicas = layout.replicas;
   for (int axis = 0; axis < layout.rank(); ++axis) {
@@ -137,6 +143,7 @@ std::optional<Layout> Propagate(const Layout& layout, const View& view,
             return Reversed(layout, op.axes);
           },
           [&](const op::Broadcast&) -> Result { return std::nullopt; },
+          [&](const op::Unfold&) -> Result { return std::nullopt; },
           [&](const op::Pad& op) -> Result {
             return Embedded(layout, SliceOf(op, {}), to);
           }),
@@ -161,6 +168,7 @@ std::optional<Layout> Unwind(const Layout& layout, const View& view,
                        return Sliced(layout,
                                      SliceOf(Box{Dims(from.size()), from}));
                      },
+                     [&](const op::Unfold&) -> Result { return std::nullopt; },
                      [&](const op::Pad& op) -> Result {
                        return Sliced(layout, SliceOf(op, from));
                      }),
@@ -172,6 +180,30 @@ std::optional<Layout> Unwind(const Layout& layout, const View& view,
     return std::nullopt;
   }
   return unwound;
+}
+
+std::optional<Layout> Unwind(const Layout& layout, absl::Span<const View> views,
+                             const Dims& from) {
+  if (views.empty()) return layout;
+  const std::optional<Layout> after =
+      Unwind(layout, views.subspan(1), ShapeAfter(views[0], from));
+  return after ? Unwind(*after, views[0], from) : std::nullopt;
+}
+
+Trace Follow(Trace trace, absl::Span<const View> views) {
+  for (const View& view : views) {
+    const Dims from = ShapeOf(trace.layout);
+    const Dims to = ShapeAfter(view, from);
+    std::optional<Layout> next = Propagate(trace.layout, view, to);
+    trace.is_home = trace.is_home && next.has_value();
+    if (!next) next = Propagate(Unsplit(from, trace.layout.order), view, to);
+    if (!next) {
+      next = to.size() == from.size() ? Unsplit(to, trace.layout.order)
+                                      : Layout::Whole(to);
+    }
+    trace.layout = *std::move(next);
+  }
+  return trace;
 }
 
 Dims ShapeAfter(const View& view, const Dims& operand) {

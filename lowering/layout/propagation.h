@@ -19,6 +19,19 @@ std::optional<Layout> Propagate(const Layout& layout, const View& view,
 std::optional<Layout> Unwind(const Layout& layout, const View& view,
                              const Dims& from);
 
+// The same, back through several views.
+std::optional<Layout> Unwind(const Layout& layout, absl::Span<const View> views,
+                             const Dims& from);
+
+// Where a tensor lies. With no home, only the layout's order means anything.
+struct Trace {
+  Layout layout;
+  bool is_home = false;
+};
+
+// Where the result of `views` lies, given where their operand does.
+Trace Follow(Trace trace, absl::Span<const View> views);
+
 // The shape of a view that is known to fit its operand.
 Dims ShapeAfter(const View& view, const Dims& operand);
 

@@ -1,19 +1,34 @@
-// How much of a tile one op may take for its temporaries.
+// How much of a tile an op may use for temporaries: all that isn't live there.
 
 #pragma once
 
 #include <cstdint>
 
+#include "absl/container/flat_hash_map.h"
 #include "ir/graph.h"
 
 namespace tilewright {
 
 class Target;
 
-// What is left when the constants, the first `state` inputs and the most
-// activations that are ever live are spread evenly, less a margin, since they
-// never quite are.
-int64_t TemporaryBudget(const Graph& graph, const Target& target,
-                        int64_t state);
+class Budgets {
+ public:
+  // It assumes that tensors lie evenly, and that `reserve` bytes of each tile
+  // go to code and to unevenness. The first `state` inputs are always live.
+  Budgets(const Graph& graph, const Target& target, int64_t state,
+          int64_t reserve);
+
+  // For an op of the graph or of its bodies.
+  int64_t Of(const Op& op) const;
+
+ private:
+  const Target& target_;
+  int64_t reserve_;
+  int64_t resident_ = 0;
+  absl::flat_hash_map<const Op*, int64_t> live_;  // Only looked up.
+};
+
+// A first guess at that reserve, before there is a program to measure.
+int64_t GuessReserve(const Graph& graph, const Target& target);
 
 }  // namespace tilewright

@@ -29,12 +29,13 @@ Cost GatherCost(const Emitter& emitter, DType dtype, const Dims& block,
   const int64_t results = indices * block[kWidth];
   const int64_t bytes = table + indices * kIndexBytes +
                         results * BytesOf(dtype) * (splits[kRows] > 1 ? 2 : 1);
-  return {std::max<int64_t>(0, bytes - emitter.budget()),
-          ExchangeCycles(emitter.target(),
-                         indices * kIndexBytes + (table_moves ? table : 0)) +
-              LoopCycles(emitter.target(), Fn::kArg, dtype, results) +
-              3 * indices +
-              CombineCycles(emitter.target(), dtype, splits[kRows], results)};
+  return {
+      std::max<int64_t>(0, bytes - emitter.budget()),
+      ExchangeCycles(emitter.target(),
+                     indices * kIndexBytes + (table_moves ? table : 0)) +
+          LoopCycles(emitter.target(), Fn::kArg, dtype, results) + 3 * indices +
+          CombineCost(emitter.target(), dtype, dtype, splits[kRows], {results})
+              .cycles};
 }
 
 struct GatherPlan {

@@ -29,17 +29,20 @@ int64_t NextDepth(int64_t depth) {
 
 SourceId CombinePartials(Emitter& emitter, Fn fn, SourceId partials,
                          const Layout& layout, const Expr& epilogue,
-                         absl::Span<const SourceId> operands) {
+                         absl::Span<const SourceId> operands,
+                         const Staging& staging) {
   const Dims shape = emitter.shape(partials);
-  const DType type = emitter.type(partials).dtype;
+  const DType type = staging.type.value_or(emitter.type(partials).dtype);
   const Dims result(shape.begin() + 1, shape.end());
   for (int64_t depth = shape[0];; depth = NextDepth(depth)) {
     // As many tiles as made the partials share the work of each stage.
     const int64_t groups = NextDepth(depth);
-    Layout in = WithLeadingAxis(layout, Cut({0, depth}, groups));
+    Layout in = WithLeadingAxis(CombinedLayout(layout, shape[0] / groups),
+                                Cut({0, depth}, groups));
     if (depth > 1) {
-      in = emitter.Rotated(Refine(in, shape[0] / groups,
-                                  kMinShare * CeilDiv(depth, groups), {0}));
+      AssignTiles(in);
+      if (staging.first_tile) in.replicas = {*staging.first_tile};
+      if (!staging.first_tile) in = emitter.Rotated(std::move(in));
     }
     Layout out = in;
     for (int64_t i = 0; i < groups; ++i)
@@ -66,22 +69,26 @@ SourceId CombinePartials(Emitter& emitter, Fn fn, SourceId partials,
   }
 }
 
-int64_t CombineCycles(const Target& target, DType type, int64_t depth,
-                      int64_t elements) {
-  int64_t cycles = 0;
+Combining CombineCost(const Target& target, DType type, DType between,
+                      int64_t depth, const Dims& sizes) {
+  Combining cost{0, Product(sizes)};
   for (int64_t left = depth; left > 1; left = NextDepth(left)) {
     const int64_t groups = NextDepth(left);
-    const int64_t share = std::max(CeilDiv(elements, depth / groups),
-                                   std::min(elements, kMinShare));
-    const int64_t received = share * CeilDiv(left, groups);
-    cycles += ExchangeCycles(target, received * BytesOf(type)) +
-              LoopCycles(target, Fn::kAdd, type, received + share);
+    cost.share = Product(RefinedSizes(sizes, depth / groups, kMinShare));
+    const int64_t received = cost.share * CeilDiv(left, groups);
+    cost.cycles += ExchangeCycles(target, received * BytesOf(type)) +
+                   LoopCycles(target, Fn::kAdd, type, received + cost.share);
+    type = between;
   }
-  return cycles;
+  return cost;
+}
+
+Layout CombinedLayout(const Layout& layout, int64_t depth) {
+  return depth > 1 ? Refine(layout, depth, kMinShare) : layout;
 }
 
 int64_t ExchangeCycles(const Target& target, int64_t bytes) {
-  return target.sync_cycles() +
+  return target.sync_cycles() + target.exchange_setup_cycles() +
          CeilDiv(bytes, target.exchange_bytes_per_cycle());
 }
 

@@ -36,9 +36,11 @@ Layout ChooseLayout(Emitter& emitter, const op::Reduce& reduce,
                 ? ExchangeCycles(emitter.target(), block * BytesOf(type.dtype))
                 : 0) +
            LoopCycles(emitter.target(), reduce.fn, type.dtype, block) +
-           CombineCycles(
-               emitter.target(), type.dtype, DepthOf(layout, reduce.axes),
-               Product(PartialsOf(layout, reduce.axes).LargestBlock()));
+           CombineCost(emitter.target(), type.dtype, type.dtype,
+                       DepthOf(layout, reduce.axes),
+                       layout.order.Apply(
+                           PartialsOf(layout, reduce.axes).LargestBlock()))
+               .cycles;
   };
   const Permutation order = OrderOf(emitter, source);
   const Layout lines = Spread(emitter, type.shape, order, reduce.axes);

@@ -20,6 +20,7 @@ from tilewright._optimizers import (
     RMSProp,
 )
 from tilewright._options import target
+from tilewright._planning import plan_conv, plan_matmul
 from tilewright._session import InferenceSession, NodeArg
 from tilewright._training import TrainingSession
 from tilewright._training_options import (
@@ -58,6 +59,8 @@ __all__ = [
     "TrainingSession",
     "estimate",
     "grad",
+    "plan_conv",
+    "plan_matmul",
     "target",
 ]
 

@@ -21,6 +21,9 @@ class Options(TypedDict, total=False):
     partials: Literal["fp32", "fp16", "bf16"] | None
     dims: Mapping[str, int] | None
     shapes: Mapping[str, Sequence[int]] | None
+    planning: Literal["neighbours", "layers"]
+    plans: Mapping[str, str] | None
+    temporary_bytes: int | None
     threads: int | None
     checked: bool
     memory: Literal["auto", "on_chip"]
@@ -32,6 +35,7 @@ _CHOICES: dict[str, tuple[object, ...]] = {
     "chips": (1,),
     "precision": (None,),
     "partials": (None, "fp32", "fp16", "bf16"),
+    "planning": ("neighbours", "layers"),
     "memory": ("auto", "on_chip"),
     "backend": ("simulator", "host"),
 }
@@ -80,7 +84,7 @@ def to_core(options: Options) -> _core.Options:
     if not all(isinstance(shape, Iterable) for shape in shapes.values()):
         raise Error(f'shapes is written as in {{"x": (1, 3)}}, not {shapes!r}')
     threads = options.get("threads")
-    return _core.make_options(
+    core = _core.make_options(
         target(options.get("target", "mk2")),
         {name: count(f"dims[{name!r}]", size) for name, size in dims.items()},
         {
@@ -93,3 +97,15 @@ def to_core(options: Options) -> _core.Options:
         0 if threads is None else count("threads", threads, least=1, bits=31),
         os.fspath(options.get("dump_ir") or ""),
     )
+    plans, temporary_bytes = options.get("plans") or {}, options.get("temporary_bytes")
+    if not isinstance(plans, Mapping) or not all(
+        isinstance(x, str) for x in (*plans, *plans.values())
+    ):
+        raise Error(f"plans must be a dict of texts by name, not {plans!r}")
+    _core.set_planning(
+        core,
+        options.get("planning") != "layers",
+        None if temporary_bytes is None else count("temporary_bytes", temporary_bytes, bits=40),
+        dict(plans),
+    )
+    return core

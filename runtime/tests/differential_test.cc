@@ -4,6 +4,7 @@
 
 #include "ir/parser.h"
 #include "runtime/tests/random_graphs.h"
+#include "transforms/autodiff/autodiff.h"
 
 namespace tilewright {
 namespace {
@@ -100,6 +101,35 @@ Values RandomMatmul(RandomGraph& g) {
 TEST_P(DifferentialTest, Convs) { ForSeeds(120, RandomConv); }
 
 TEST_P(DifferentialTest, Matmuls) { ForSeeds(30, RandomMatmul); }
+
+TEST_P(DifferentialTest, EveryKindOfPlan) {
+  ForSeeds(150, [](RandomGraph& g) {
+    g.PinRandomPlans();
+    return g.OneIn(5) ? RandomMatmul(g) : RandomConv(g);
+  });
+}
+
+// Siblings share a fetch, and gradients meet their weights where those lie.
+TEST_P(DifferentialTest, ProductsBesideEachOther) {
+  ForSeeds(25, [](RandomGraph& g) -> Values {
+    const int64_t width = g.AnyOf({8, 48, 100});
+    const Value x = -g.Leaf({kF32, {g.AnyOf({1, 4, 30}), width}}, -1, 1);
+    Values weights(4);
+    for (Value& w : weights) w = g.Leaf({kF32, {width, width}}, -1, 1);
+    const Value a = Matmul(x, weights[0]);
+    const Value b = Matmul(x, weights[1]);
+    const Value y =
+        Matmul(Min(Max(a + b + Matmul(x, weights[2]), 0), 2), weights[3]);
+    Values results =
+        Gradients(Reduce(Fn::kAdd, y * g.Leaf(y.type(), -1, 1), {0, 1}),
+                  weights)
+            .value();
+    for (size_t i = 0; i < weights.size(); ++i)
+      results[i] = weights[i] - results[i];
+    results.push_back(y);
+    return results;
+  });
+}
 
 // Each size of tile either runs right or is refused, and the small ones need
 // serial splits.

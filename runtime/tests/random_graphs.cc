@@ -4,10 +4,14 @@
 
 #include "backend/host/evaluator.h"
 #include "ir/printer.h"
+#include "lowering/conv/plan_text.h"
+#include "lowering/conv/planner.h"
+#include "lowering/conv/products.h"
 #include "lowering/lower.h"
 #include "runtime/difference.h"
 #include "simulator/profiler.h"
 #include "simulator/simulator.h"
+#include "support/arithmetic.h"
 
 namespace tilewright {
 
@@ -88,6 +92,27 @@ Value RandomGraph::View(Value x) {
   }
 }
 
+std::string RandomGraph::RandomPlan(const Target& target,
+                                    const ConvProblem& problem) {
+  auto any = [&](const auto& list) {
+    return list[Between(0, std::ssize(list) - 1)];
+  };
+  const Restated restated = Restate(problem, any(FormsOf(problem)));
+  ConvPlan plan = any(UnsplitPlans(target, restated));
+  for (int i = 1; i < restated.problem.dims(); ++i)
+    std::swap(plan.tile_order[i], plan.tile_order[Between(0, i)]);
+  for (const int64_t dim : plan.tile_order) {
+    const int64_t grains =
+        CeilDiv(restated.problem.sizes[dim], plan.grains[dim]);
+    plan.parallel[dim] =
+        Between(1, std::min(grains, target.tiles() / Product(plan.parallel)));
+    if (OneIn(3) && Product(plan.serial) < 6)
+      plan.serial[dim] =
+          Between(1, std::min<int64_t>(3, grains / plan.parallel[dim]));
+  }
+  return PlanToString(problem, plan);
+}
+
 bool RandomGraph::ExpectMatchesHost(const Values& outputs, const Target& target,
                                     double tolerance) {
   for (const Value& output : outputs)
@@ -95,7 +120,17 @@ bool RandomGraph::ExpectMatchesHost(const Values& outputs, const Target& target,
   const Graph graph = builder_.Finish().value();
   SCOPED_TRACE(absl::StrCat(target.tiles(), " tiles:\n", ToText(graph, 4)));
   static ThreadPool pool(2);
-  const Program program = Lower(graph, target, {}, pool).value().program;
+  LowerOptions options;
+  std::vector<std::string> warnings;
+  const std::vector<ProductOp> products =
+      FindProducts(graph, target, {}, warnings).value();
+  for (const ProductOp& product : products) {
+    if (pins_plans_ && !product.geometry.all_zero)
+      options.planning.pinned[product.name] =
+          RandomPlan(target, product.geometry.problem);
+  }
+  SCOPED_TRACE(testing::PrintToString(options.planning.pinned));
+  const Program program = Lower(graph, target, options, pool).value().program;
   if (!Profiler(program, target, pool).fits()) return false;
   auto run = [&](bool checked) {
     return Simulator::Load(program, target, pool, checked)

@@ -9,6 +9,7 @@
 
 #include "backend/target.h"
 #include "ir/compose.h"
+#include "lowering/conv/problem.h"
 #include "support/testing.h"
 
 namespace tilewright {
@@ -33,6 +34,9 @@ class RandomGraph {
   // One random view of `x`. A concat brings in other leaves.
   Value View(Value x);
 
+  // Has each conv and matmul take a random plan, however slow.
+  void PinRandomPlans() { pins_plans_ = true; }
+
   // Lowers the graph, with no pass, and runs it in both of the simulator's
   // modes. Each output must be within `tolerance` of the host's largest, and
   // the modes must give the same bits. A program that doesn't fit gives false.
@@ -40,6 +44,9 @@ class RandomGraph {
                          double tolerance = 0);
 
  private:
+  std::string RandomPlan(const Target& target, const ConvProblem& problem);
+
+  bool pins_plans_ = false;
   std::mt19937 random_;
   Builder builder_;
   std::vector<Tensor> inputs_;

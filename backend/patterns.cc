@@ -1,0 +1,54 @@
+#include "backend/patterns.h"
+
+#include <tuple>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace tilewright {
+namespace {
+
+// Numbers keys as they first come.
+template <typename Key>
+class Numbering {
+ public:
+  int operator()(Key key) {
+    return numbers_.try_emplace(std::move(key), numbers_.size()).first->second;
+  }
+
+ private:
+  absl::flat_hash_map<Key, int> numbers_;
+};
+
+}  // namespace
+
+Patterns FindPatterns(const Program& program) {
+  Patterns patterns;
+  Numbering<std::tuple<bool, const TensorType&, const Layout&>> buffers;
+  for (const Buffer& buffer : program.buffers) {
+    patterns.of_buffer.Add(buffers(
+        {buffer.kind == BufferKind::kHost, buffer.type, buffer.layout}));
+  }
+  // A source's pattern is itself, with patterns in place of its ids.
+  Numbering<Source> sources;
+  IdVector<SourceId, SourceId> of_source;
+  for (Source source : program.sources) {
+    if (auto* buffer = std::get_if<BufferId>(&source.how))
+      *buffer = BufferId(patterns.of_buffer[*buffer]);
+    for (SourceId& operand : source.operands) operand = of_source[operand];
+    of_source.Add(SourceId(sources(std::move(source))));
+  }
+  Numbering<std::pair<SourceId, int>> exchanges;
+  for (const Step& step : program.steps) {
+    std::vector<int>& numbers = patterns.of_step.emplace_back();
+    for (const Exchange& exchange : step.exchanges) {
+      numbers.push_back(exchanges(
+          {of_source[exchange.from], patterns.of_buffer[exchange.to]}));
+      if (numbers.back() == std::ssize(patterns.first))
+        patterns.first.push_back(exchange);
+    }
+  }
+  return patterns;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,20 @@
+// Finds the plans that can use a tensor just where it lies.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "backend/layout.h"
+#include "lowering/conv/problem.h"
+
+namespace tilewright {
+
+// Splits `unsplit` so that the tensor at `port` has the layout `home`, if any
+// splits do that. Gives the plan and its first tile.
+std::optional<std::pair<ConvPlan, int64_t>> MatchPlan(
+    const ConvProblem& problem, ConvPlan unsplit, Port port,
+    const Layout& home);
+
+}  // namespace tilewright

@@ -1,0 +1,35 @@
+// Remembers the plans for one target, so that equal layers, later shapes and
+// later attempts to fit search only once.
+
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "absl/container/node_hash_map.h"
+#include "absl/types/span.h"
+#include "lowering/conv/problem.h"
+#include "support/thread_pool.h"
+
+namespace tilewright {
+
+class PlanCache {
+ public:
+  using Request = std::pair<ConvProblem, int64_t>;  // With its budget.
+
+  // For each request, what PlanConv gives. It searches in parallel for those
+  // that are new. The lists last as long as the cache.
+  std::vector<const std::vector<ConvPlan>*> Get(
+      const Target& target, absl::Span<const Request> requests,
+      ThreadPool& pool);
+
+  int64_t searches() const { return std::ssize(plans_); }
+
+ private:
+  std::mutex mutex_;
+  absl::node_hash_map<Request, std::vector<ConvPlan>> plans_;
+};
+
+}  // namespace tilewright

@@ -1,0 +1,25 @@
+// What users can tell the conv planner.
+
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "support/fields.h"
+
+namespace tilewright {
+
+struct PlanOptions {
+  // If not, each layer takes the plan that would be fastest were it alone.
+  bool with_neighbours = true;
+  // The bytes of a tile that an op's temporaries should stay within. By
+  // default, all that is not live there.
+  std::optional<int64_t> temporary_bytes;
+  // Plans to use, by the names and in the words of the report's `plans`.
+  std::map<std::string, std::string> pinned;
+  TW_FIELDS(PlanOptions, with_neighbours, temporary_bytes, pinned)
+};
+
+}  // namespace tilewright

@@ -1,0 +1,35 @@
+// Follows a tensor through the ops that leave its elements on their tiles:
+// views, and elementwise ops, which run where an operand lies.
+
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "backend/program.h"
+#include "ir/graph.h"
+
+namespace tilewright {
+
+// From a tensor whose layout something else decides, to a later one.
+struct Route {
+  ValueId root;
+  std::vector<View> views;
+  // Whether the blocks stay as they are. If not, only their order does.
+  bool is_exact = true;
+  // Whether the root is an input or a constant that could be laid out for the
+  // end of the route.
+  bool is_resident = false;
+};
+
+Route RouteTo(const Graph& graph, ValueId value);
+
+// For each elementwise op or reduction that reads `value`, the views between.
+std::vector<std::vector<View>> RoutesToReaders(const Graph& graph,
+                                               ValueId value);
+
+// The routes from tensors that `value` is combined with element by element, as
+// a gradient is with its weight, back to `value`.
+std::vector<Route> RoutesFromPeers(const Graph& graph, ValueId value);
+
+}  // namespace tilewright

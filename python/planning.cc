@@ -1,0 +1,46 @@
+// The Python extension's part for planning single layers.
+
+#include "python/binding.h"
+#include "report/json.h"
+#include "runtime/layer_plan.h"
+
+namespace tilewright {
+
+void BindPlanning(nb::module_& module) {
+  using Sizes = std::vector<int64_t>;
+  auto plan = [](const auto& layer, bool training, const Options& options) {
+    return ToJson(Call([&] {
+      return PlanLayer(layer, *ParsePartials(options.dump_ir), training, [&] {
+        Options o = options;
+        o.dump_ir = "";
+        return o;
+      }());
+    }));
+  };
+  module.def("plan_conv", [=](const std::vector<Sizes>& sizes, bool training,
+                              const Options& options) {
+    auto dims = [&](size_t i) {
+      return Dims(sizes.at(i).begin(), sizes.at(i).end());
+    };
+    const Sizes& counts = sizes.at(0);
+    return plan(
+        ConvLayer{counts.at(0), counts.at(1), counts.at(2), counts.at(3),
+                  dims(1), dims(2), dims(3), dims(4), dims(5)},
+        training, options);
+  });
+  module.def("plan_matmul", [=](int64_t m, int64_t k, int64_t n, int64_t groups,
+                                bool training, const Options& options) {
+    return plan(MatmulLayer{m, k, n, groups}, training, options);
+  });
+  module.def(
+      "set_planning",
+      [](Options& options, bool with_neighbours,
+         std::optional<int64_t> temporary_bytes,
+         std::map<std::string, std::string> pinned) {
+        options.planning = {with_neighbours, temporary_bytes,
+                            std::move(pinned)};
+      },
+      nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+}
+
+}  // namespace tilewright

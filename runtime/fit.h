@@ -1,0 +1,19 @@
+// Lowers a graph, and tries again where the program doesn't fit.
+
+#pragma once
+
+#include <memory>
+
+#include "runtime/compiled.h"  // IWYU pragma: export
+#include "runtime/options.h"
+
+namespace tilewright {
+
+// Takes what the passes give, and fills in `how` from the options. Their target
+// must outlive the result, which may not fit.
+absl::StatusOr<std::unique_ptr<Compiled>> LowerGraph(const Graph& graph,
+                                                     const Options& options,
+                                                     LowerOptions how,
+                                                     ThreadPool& pool);
+
+}  // namespace tilewright
