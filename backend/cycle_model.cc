@@ -76,7 +76,10 @@ int64_t ExprInstructions(const Target& target, const Expr& expr,
                          int64_t elements) {
   const int64_t share = CeilDiv(elements, target.workers());
   int64_t total = Instructions(target, Fn::kArg, expr.type(), share);
+  // A stochastic cast's key stands for the hardware's generator, which is free.
+  const bool has_keys = expr.Uses(Fn::kStochasticCast);
   for (const Instruction& step : expr.code) {
+    if (has_keys && step.type == DType::kU64) continue;
     // A comparison runs at the rate of its operands.
     const DType type = step.type == DType::kBool && Info(step.fn).operands > 0
                            ? expr.code[step.operands[0]].type

@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "cli/tensor_files.h"
+#include "report/comparison_table.h"
 #include "report/json.h"
 #include "report/summary.h"
 #include "runtime/difference.h"
@@ -20,13 +21,16 @@ absl::Status CheckAgainstHost(const Model& model, Options options,
                               const TensorMap& feeds, const TensorMap& outputs,
                               std::ostream& out) {
   options.backend = BackendKind::kHost;
+  const DType factors = FactorType(options.precision.value_or(Precision::kFp32),
+                                   options.fp8_format);
   ABSL_ASSIGN_OR_RETURN(auto host,
                         InferenceSession::Create(model, std::move(options)));
   ABSL_ASSIGN_OR_RETURN(const TensorMap expected, host.Run(feeds));
   double worst = 0;
   for (const auto& [name, reference] : expected) {
     const double difference = Difference(outputs.at(name), reference);
-    const double tolerance = ToleranceFor(reference.dtype());
+    const double tolerance =
+        std::max(ToleranceFor(reference.dtype()), ToleranceFor(factors));
     if (difference > tolerance) {
       return absl::InternalError(
           absl::StrFormat("the output %s differs from the host backend's by "
@@ -41,6 +45,17 @@ absl::Status CheckAgainstHost(const Model& model, Options options,
   return absl::OkStatus();
 }
 
+absl::Status CompleteFeeds(const Model& model, const Options& options,
+                           uint64_t seed, TensorMap& feeds) {
+  ABSL_ASSIGN_OR_RETURN(const auto random,
+                        AddRandomFeeds(model, options, seed, feeds));
+  if (!random.empty()) {
+    std::cerr << "Using random values, from seed " << seed << ", for "
+              << QuotedList(random) << "\n";
+  }
+  return absl::OkStatus();
+}
+
 absl::Status RunAndReport(const Model& model, Options options, TensorMap feeds,
                           const RunFlags& flags) {
   ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
@@ -49,12 +64,7 @@ absl::Status RunAndReport(const Model& model, Options options, TensorMap feeds,
   for (const auto& [name, tensor] : feeds)
     options.shapes[name] = tensor.shape();
   ABSL_ASSIGN_OR_RETURN(auto session, InferenceSession::Create(model, options));
-  ABSL_ASSIGN_OR_RETURN(const auto random,
-                        AddRandomFeeds(model, options, flags.seed, feeds));
-  if (!random.empty()) {
-    std::cerr << "Using random values, from seed " << flags.seed << ", for "
-              << QuotedList(random) << "\n";
-  }
+  ABSL_RETURN_IF_ERROR(CompleteFeeds(model, options, flags.seed, feeds));
   ABSL_ASSIGN_OR_RETURN(const TensorMap outputs, session.Run(feeds));
   if (!flags.output_folder.empty())
     ABSL_RETURN_IF_ERROR(WriteOutputs(flags.output_folder, outputs));
@@ -71,6 +81,20 @@ absl::Status RunCommand(const Model& model, const Options& options,
                         TensorMap feeds, const RunFlags& flags) {
   return PrintMisfit(RunAndReport(model, options, std::move(feeds), flags),
                      flags.json);
+}
+
+absl::Status CompareCommand(const Model& model, Options options,
+                            TensorMap feeds, const RunFlags& flags) {
+  options.precision = options.precision.value_or(Precision::kFp16);
+  ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
+  ABSL_RETURN_IF_ERROR(CompleteFeeds(model, options, flags.seed, feeds));
+  const absl::StatusOr<Comparison> comparison =
+      Compare(model, options, feeds, flags.tolerance);
+  if (!comparison.ok()) return PrintMisfit(comparison.status(), flags.json);
+  for (const std::string& warning : comparison->warnings())
+    std::cerr << "warning: " << warning << "\n";
+  std::cout << (flags.json ? ToJson(*comparison) : Tabulate(*comparison));
+  return absl::OkStatus();
 }
 
 absl::Status PrintMisfit(const absl::Status& status, bool json) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string>
 
+#include "runtime/compare/compare.h"
 #include "runtime/inference_session.h"
 
 namespace tilewright {
@@ -22,10 +23,14 @@ struct RunFlags {
   bool check = false;
   uint64_t seed = 0;
   std::string output_folder;
+  double tolerance = kDefaultTolerance;  // Of a comparison.
 };
 
 absl::Status RunCommand(const Model& model, const Options& options,
                         TensorMap feeds, const RunFlags& flags);
+
+absl::Status CompareCommand(const Model& model, Options options,
+                            TensorMap feeds, const RunFlags& flags);
 
 absl::Status EstimateCommand(const Model& model, const Options& options,
                              const TensorMap& feeds, bool json);

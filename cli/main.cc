@@ -46,6 +46,43 @@ std::pair<std::string, Dims> ParseSizes(const std::string& flag,
   return {text.substr(0, equals), sizes};
 }
 
+// `type` is a DType or an optional one.
+template <typename Type>
+void AddTypeFlag(CLI::App& command, const std::string& name, Type& type,
+                 const std::string& help) {
+  command
+      .add_option_function<std::string>(
+          name,
+          [&](const std::string& text) { type = ParseFloatType(text).value(); },
+          help)
+      ->check(CLI::IsMember({"fp32", "fp16", "bf16"}));
+}
+
+void AddPrecisionFlags(CLI::App& command, Options& options) {
+  command
+      .add_option_function<std::string>(
+          "--precision",
+          [&](const std::string& name) {
+            options.precision = ParsePrecision(name);
+          },
+          "What to compute in, instead of the model's own types")
+      ->check(CLI::IsMember({"fp32", "fp16", "bf16", "fp8"}));
+  command
+      .add_option_function<std::string>(
+          "--fp8-format",
+          [&](const std::string& name) {
+            options.fp8_format = ParseFp8Format(name).value();
+          },
+          "hybrid, the default, is e4m3 with e5m2 for gradients")
+      ->check(CLI::IsMember({"hybrid", "e4m3", "e5m2"}));
+  AddTypeFlag(command, "--partials", options.conv.partials,
+              "The type that convs and matmuls sum in on a tile");
+  AddTypeFlag(command, "--inter-tile-partials",
+              options.conv.inter_tile_partials, "The same, between tiles");
+  AddTypeFlag(command, "--inter-chip-partials",
+              options.conv.inter_chip_partials, "The same, between chips");
+}
+
 void AddCommonFlags(CLI::App& command, Flags& flags) {
   using Texts = std::vector<std::string>;
   Options& options = flags.options;
@@ -78,14 +115,7 @@ void AddCommonFlags(CLI::App& command, Flags& flags) {
           "The shape of an input")
       ->type_name("NAME=N,N,...")
       ->allow_extra_args(false);
-  command
-      .add_option_function<std::string>(
-          "--partials",
-          [&](const std::string& name) {
-            options.conv.partials = ParsePartials(name);
-          },
-          "The type that convs and matmuls sum in on a tile")
-      ->check(CLI::IsMember({"fp32", "fp16", "bf16"}));
+  AddPrecisionFlags(command, options);
   command
       .add_option("--threads", options.threads,
                   "Host threads; one for each core by default")
@@ -102,6 +132,30 @@ void AddInputFlag(CLI::App& command, Flags& flags) {
                   "An input, from .npy, .npz or ONNX .pb")
       ->type_name("NAME=FILE")
       ->allow_extra_args(false);
+}
+
+void AddStorageFlags(CLI::App& command, TrainingOptions& training) {
+  command
+      .add_option_function<std::string>(
+          "--loss-scale",
+          [&](const std::string& text) {
+            LossScaling& scaling =
+                training.loss_scaling.emplace(text == "auto");
+            if (!scaling.automatic && !absl::SimpleAtod(text, &scaling.scale)) {
+              throw CLI::ValidationError(
+                  "--loss-scale", "expected auto or a number, found " + text);
+            }
+          },
+          "By default auto in fp16 and fp8, and otherwise 1")
+      ->type_name("auto|X");
+  AddTypeFlag(command, "--optimizer-state", training.optimizer_state,
+              "The type of momentum and the other moments");
+  command
+      .add_option("--master-weights", training.master_weights,
+                  "With off, weights are kept only in 16 bits")
+      ->type_name("on|off");
+  command.add_flag("--stochastic-rounding", training.stochastic_rounding,
+                   "For weights and state that go to 16 bits");
 }
 
 // These go in a group, so that `estimate` can tie them to --train.
@@ -156,6 +210,7 @@ CLI::App& AddTrainingFlags(CLI::App& parent, TrainFlags& flags) {
       .add_option("--training-mode", training.training_mode,
                   "Overrides the mode of batch norm and dropout")
       ->type_name("on|off");
+  AddStorageFlags(command, training);
   return command;
 }
 
@@ -199,6 +254,8 @@ absl::Status RunOnModel(Flags& flags, const std::string& command) {
   const bool json = flags.run.json;
   if (command == "run")
     return RunCommand(model, flags.options, std::move(feeds), flags.run);
+  if (command == "compare")
+    return CompareCommand(model, flags.options, std::move(feeds), flags.run);
   if (command == "train")
     return TrainCommand(model, flags.options, flags.train, json);
   return flags.estimate_training
@@ -255,6 +312,20 @@ int Main(int argc, char** argv) {
   train.footer(
       "Example: tilewright train cnn.onnx --data digits --batch 32 --optimizer "
       "adamw --lr 0.003 --epochs 8 --checkpoint run.ckpt --resume");
+
+  CLI::App& compare = *app.add_subcommand(
+      "compare", "Find each layer's error against fp32; of fp16 by default");
+  AddCommonFlags(compare, flags);
+  AddInputFlag(compare, flags);
+  compare.add_option("--seed", flags.run.seed,
+                     "For the inputs that are not given");
+  compare
+      .add_option("--tolerance", flags.run.tolerance,
+                  "The relative error past which a layer is wrong")
+      ->capture_default_str();
+  compare.footer(
+      "Example: tilewright compare resnet50.onnx --input x=photo.npy "
+      "--precision fp8 --target c600");
 
   std::string preset;
   CLI::App& targets =

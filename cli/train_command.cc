@@ -139,6 +139,12 @@ absl::Status Train(const Model& model, Options options, const TrainFlags& flags,
   if (!flags.export_path.empty())
     ABSL_RETURN_IF_ERROR(session.ExportOnnx(flags.export_path));
   ABSL_ASSIGN_OR_RETURN(const Profile profile, session.Report());
+  ABSL_ASSIGN_OR_RETURN(const double scale, session.LossScale());
+  ABSL_ASSIGN_OR_RETURN(const int64_t skipped, session.SkippedUpdates());
+  if (scale != 1 || skipped > 0) {
+    (json ? std::cerr : std::cout) << absl::StrFormat(
+        "loss scale %.9g  skipped updates %d\n", scale, skipped);
+  }
   if (!json) std::cout << "\nOne step:\n";
   return PrintVerdict(profile, json);
 }

@@ -201,6 +201,10 @@ Value Bitcast(Value x, DType to) {
   return x.dtype() == to ? x : Elementwise(Fn::kBitcast, {x}, to);
 }
 
+Value StochasticCast(Value x, DType to, Value key) {
+  return Elementwise(Fn::kStochasticCast, {x, key}, to);
+}
+
 Value Reduce(Fn fn, Value x, DimSpan axes) {
   if (axes.empty()) return x;
   return x.builder().Add(op::Reduce{fn, SortedAxes(x, axes)}, {x});

@@ -45,6 +45,8 @@ Values Split(Value x, int64_t axis, DimSpan sizes);
 Value Apply(Fn fn, absl::Span<const Value> operands);
 Value Cast(Value x, DType to);
 Value Bitcast(Value x, DType to);
+// From f32 to f16 or bf16. `key` is a u64 scalar.
+Value StochasticCast(Value x, DType to, Value key);
 inline Value Select(Value condition, Value yes, Value no) {
   return Apply(Fn::kSelect, {condition, yes, no});
 }

@@ -73,6 +73,10 @@ constexpr bool IsInteger(DType type) {
   return IsSigned(type) || Info(type).kind == DTypeKind::kUnsigned;
 }
 constexpr bool IsFp8(DType type) { return IsFloat(type) && BitsOf(type) == 8; }
+// f16 or bf16.
+constexpr bool IsHalf(DType type) {
+  return IsFloat(type) && BitsOf(type) == 16;
+}
 
 constexpr std::optional<DType> ParseDType(std::string_view name) {
   for (const DTypeInfo& info : kDTypes) {

@@ -54,6 +54,14 @@ absl::StatusOr<DType> ResultOf(Fn fn, absl::Span<const DType> operands,
     return Invalid(info.name, " takes ", info.operands, " operands, not ",
                    operands.size());
   }
+  if (fn == Fn::kStochasticCast) {
+    if (operands[0] == DType::kF32 && operands[1] == DType::kU64 &&
+        IsHalf(to)) {
+      return to;
+    }
+    return Invalid(info.name, " takes f32 and a u64 key to f16 or bf16, not ",
+                   operands[0], " and ", operands[1], " to ", to);
+  }
   if (fn == Fn::kSelect) {
     if (operands[0] != DType::kBool) {
       return Invalid("the condition is ", operands[0], ", not bool");
@@ -86,6 +94,10 @@ Scalar IdentityOf(Fn fn, DType type) {
 }
 
 Expr Expr::Identity(DType type) { return {{{.fn = Fn::kArg, .type = type}}}; }
+
+bool Expr::Uses(Fn fn) const {
+  return std::ranges::count(code, fn, &Instruction::fn) > 0;
+}
 
 int Expr::Add(const Instruction& instruction) {
   const auto at = std::ranges::find(code, instruction) - code.begin();

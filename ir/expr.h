@@ -26,6 +26,11 @@ namespace tilewright {
 //
 // random(key, counter) is output number `counter` of SplitMix64 seeded with
 // `key`. Being a function, it can't depend on layout, threads or recomputation.
+//
+// stochastic_cast(x, key) takes an f32 to one of its two neighbours in f16 or
+// bf16: the one further from zero if random(key, i) / 2^64, cut to 24 bits, is
+// below x's share of the way there. i is the element's row-major index, so only
+// a map can hold it. Past the largest value it is a plain cast.
 #define TW_FUNCTIONS(X)              \
   X(kArg, "arg", 0, kAny)            \
   X(kConst, "const", 0, kAny)        \
@@ -73,7 +78,8 @@ namespace tilewright {
   X(kAsinh, "asinh", 1, kFloats)     \
   X(kAcosh, "acosh", 1, kFloats)     \
   X(kAtanh, "atanh", 1, kFloats)     \
-  X(kRandom, "random", 2, kU64)
+  X(kRandom, "random", 2, kU64)      \
+  X(kStochasticCast, "stochastic_cast", 2, kFloats)
 
 enum class Fn : uint8_t {
 #define TW_ENUMERATOR(enumerator, ...) enumerator,
@@ -135,6 +141,7 @@ struct Expr {
   static Expr Identity(DType type);
 
   bool empty() const { return code.empty(); }
+  bool Uses(Fn fn) const;
   DType type() const { return code.back().type; }
 
   // These append an instruction, unless an equal one is there already, and

@@ -1,6 +1,7 @@
 #include "ir/minifloat.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -51,6 +52,21 @@ Format FormatOf(DType type) {
 constexpr int kE8M0Bias = 127;
 constexpr uint32_t kE8M0Nan = 0xff;
 
+// ldexp and ilogb would take most of the time of converting a model's weights.
+constexpr int kDoubleMantissaBits = 52;
+constexpr int kDoubleBias = 1023;
+
+double PowerOfTwo(int exponent) {
+  return std::bit_cast<double>(static_cast<uint64_t>(exponent + kDoubleBias)
+                               << kDoubleMantissaBits);
+}
+
+int ExponentOf(double magnitude) {
+  return static_cast<int>(std::bit_cast<uint64_t>(magnitude) >>
+                          kDoubleMantissaBits) -
+         kDoubleBias;
+}
+
 uint32_t EncodeE8M0(double value) {
   if (!std::isfinite(value) || value <= 0) return kE8M0Nan;
   const int exponent = std::ilogb(value);
@@ -81,8 +97,8 @@ double DecodeMinifloat(DType type, uint32_t code) {
       std::max(1, static_cast<int>(magnitude >> format.mantissa_bits));
   const uint32_t significand =
       magnitude - ((exponent - 1) << format.mantissa_bits);
-  return sign *
-         std::ldexp(significand, exponent - format.bias - format.mantissa_bits);
+  return sign * significand *
+         PowerOfTwo(exponent - format.bias - format.mantissa_bits);
 }
 
 uint32_t EncodeMinifloat(DType type, double value) {
@@ -91,9 +107,12 @@ uint32_t EncodeMinifloat(DType type, double value) {
   const uint32_t sign_bit = 1U << (BitsOf(type) - 1);
   const uint32_t sign = std::signbit(value) ? sign_bit : 0;
   if (std::isfinite(value)) {
-    const int exponent = std::max(std::ilogb(value), 1 - format.bias);
-    const auto significand = static_cast<uint32_t>(std::nearbyint(
-        std::ldexp(std::fabs(value), format.mantissa_bits - exponent)));
+    const double size = std::fabs(value);
+    const int exponent = std::max(ExponentOf(size), 1 - format.bias);
+    // The sum has no bits left for a fraction, so it rounds, with ties to even.
+    const auto significand = static_cast<uint32_t>(std::bit_cast<uint64_t>(
+        size * PowerOfTwo(format.mantissa_bits - exponent) +
+        PowerOfTwo(kDoubleMantissaBits)));
     // A significand that rounded up to a power of two carries by itself.
     const uint32_t magnitude =
         ((exponent + format.bias - 1) << format.mantissa_bits) + significand;

@@ -92,6 +92,8 @@ struct Sort {
 // Input [batch, groups * in, field...] and weight [groups * out, in, kernel...]
 // give [batch, groups * out, field...], of the type ProductType(input's).
 //
+// The two factors have one type, except that any two fp8 types can meet.
+//
 // An epilogue, here and in Matmul, is a Map applied to the result: $0 is the
 // product, and $1 onwards are the operands after the first two.
 struct Conv {

@@ -28,7 +28,7 @@ absl::StatusOr<Graph> RunAndVerify(const Pass& pass, const Graph& graph) {
 }
 
 absl::StatusOr<Graph> RunEverywhere(const Pass& pass, const Graph& graph) {
-  if (std::ranges::all_of(graph.ops(), [](const Op& op) {
+  if (pass.enters_bodies || std::ranges::all_of(graph.ops(), [](const Op& op) {
         return BodiesOf(op.attrs).empty();
       })) {
     return RunAndVerify(pass, graph);

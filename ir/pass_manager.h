@@ -18,6 +18,9 @@ namespace tilewright {
 struct Pass {
   std::string_view name;
   std::function<absl::StatusOr<Graph>(const Graph&)> run;
+  // For a pass that changes what bodies take and give. It is run only on the
+  // outermost graph.
+  bool enters_bodies = false;
 };
 
 // With a `dump_folder`, writes the graph there before the first pass and after

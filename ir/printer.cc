@@ -82,7 +82,7 @@ class Printer {
       std::string term = Text(fn);
       if (fn == Fn::kArg) term = absl::StrCat("$", immediate, ":", type);
       if (fn == Fn::kConst) term = Text(Scalar{type, immediate});
-      if (fn == Fn::kCast || fn == Fn::kBitcast)
+      if (fn == Fn::kCast || fn == Fn::kBitcast || fn == Fn::kStochasticCast)
         absl::StrAppend(&term, ":", type);
       for (int i = 0; i < Info(fn).operands; ++i) {
         absl::StrAppend(&term, i == 0 ? "(" : ", ", terms[operands[i]],

@@ -120,8 +120,13 @@ Result Infer(const op::Sort& op, Operands in) {
 }
 
 Result InferProduct(Dims shape, const Expr& epilogue, Operands in) {
-  ABSL_RETURN_IF_ERROR(
-      ResultOf(Fn::kMul, {in[0].dtype, in[1].dtype}, {}).status());
+  const DType a = in[0].dtype;
+  const DType b = in[1].dtype;
+  const bool may_differ = IsFp8(a) && IsFp8(b);
+  ABSL_RETURN_IF_ERROR(ResultOf(Fn::kMul, {a, may_differ ? a : b}, a).status());
+  ABSL_RETURN_IF_ERROR(ResultOf(Fn::kMul, {b, b}, b).status());
+  if (epilogue.Uses(Fn::kStochasticCast))
+    return Invalid("an epilogue can't hold a stochastic cast");
   Types args = {{ProductType(in[0].dtype), std::move(shape)}};
   args.insert(args.end(), in.begin() + 2, in.end());
   if (!epilogue.empty()) return Infer(op::Map{epilogue}, args);

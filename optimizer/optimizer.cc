@@ -1,6 +1,7 @@
 #include "optimizer/optimizer.h"
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 #include <map>
 #include <optional>
@@ -8,6 +9,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "optimizer/rounder.h"
 #include "optimizer/rules.h"
 #include "optimizer/settings.h"
 #include "optimizer/step.h"
@@ -27,6 +29,13 @@ struct Slot {
   NamedType named;
   double initial = 0;
   std::optional<int> copy_of;  // The weight that it is the master copy of.
+};
+
+// A piece of state during an update.
+struct Piece {
+  Value stored;  // The old one.
+  Value value;   // As the rule reads and writes it.
+  bool is_root;  // Whether it is stored as its square root.
 };
 
 absl::StatusOr<const optimizer::Rule*> FindRule(const std::string& kind) {
@@ -74,6 +83,7 @@ struct Optimizer::Contents {
 
   OptimizerSpec spec;
   std::vector<NamedType> weights;
+  OptimizerStorage storage;
   const optimizer::Rule* rule = nullptr;
   optimizer::Settings settings;
   DType widest = DType::kF32;
@@ -83,7 +93,9 @@ struct Optimizer::Contents {
 
 std::map<std::string, std::string> Optimizer::Contents::Fields() const {
   std::map<std::string, std::string> fields = {
-      {"the kind", std::string(rule->title)}};
+      {"the kind", std::string(rule->title)},
+      {"the state's type", absl::StrCat(storage.state)},
+      {"master weights", storage.master_weights ? "on" : "off"}};
   for (const auto& [label, value, is_constant] : settings.numbers) {
     fields[label] = is_constant ? "the constant " + optimizer::ExactText(value)
                                 : "changeable";
@@ -107,30 +119,50 @@ UpdateOutputs Optimizer::Contents::Update(
   builder.set_origin({"gradient clipping", title});
   const auto scales = ClipScales(inputs.gradients, widest, scalars);
 
-  Values new_weights;
-  std::deque<Value> new_state;  // Rules hold references into it.
+  Rounder rounder(inputs.rounding_key);
+  auto replace = [&](Value old, Value value) {
+    value = rounder.Round(value, old.dtype());
+    return inputs.applies ? Select(*inputs.applies, value, old) : value;
+  };
+  UpdateOutputs outputs;
   for (int i = 0; i < std::ssize(weights); ++i) {
     const NamedType& own = weights[i];
     builder.set_origin({own.name, title});
-    auto add_state = [&](std::string_view name, Slot slot) -> Value& {
-      slot.named.name = absl::StrCat(name, ":", own.name);
-      return new_state.emplace_back(read(slot));
-    };
-    auto next_state = [&](std::string_view name, const TensorType& type,
-                          double initial) -> Value& {
-      return add_state(name, {{.type = type}, initial});
-    };
     const TensorType wide = {WideType(own.type.dtype), own.type.shape};
+    std::deque<Piece> pieces;  // Rules hold references into it.
+    auto add_state = [&](std::string_view name, Slot slot,
+                         bool is_root) -> Value& {
+      slot.named.name =
+          absl::StrCat(is_root ? "root_" : "", name, ":", own.name);
+      const Value stored = read(slot);
+      const Value value = Cast(stored, wide.dtype);
+      return pieces
+          .emplace_back(stored, is_root ? value * value : value, is_root)
+          .value;
+    };
+    auto next_state = [&](std::string_view name, TensorType type,
+                          double initial, bool is_square) -> Value& {
+      if (type.dtype == DType::kF32) type.dtype = storage.state;
+      // In f16, the square of a gradient under 2e-4 is zero.
+      const bool is_root = is_square && IsHalf(type.dtype);
+      return add_state(name,
+                       {{.type = type}, is_root ? std::sqrt(initial) : initial},
+                       is_root);
+    };
     Value plain = inputs.weights[i];
+    const bool has_master = wide != own.type && storage.master_weights;
     Value& weight =
-        wide == own.type ? plain : add_state("master", {{.type = wide}, 0, i});
+        has_master ? add_state("master", {{.type = wide}, 0, i}, false) : plain;
     Value gradient = Cast(inputs.gradients[i], wide.dtype);
     if (scales[i]) gradient = gradient * Cast(*scales[i], wide.dtype);
-    weight = rule->update({weight, gradient, i, scalars, next_state});
-    new_weights.push_back(Cast(weight, own.type.dtype));
+    weight = rule->update(
+        {Cast(weight, wide.dtype), gradient, i, scalars, next_state});
+    for (const auto& [stored, value, is_root] : pieces)
+      outputs.state.push_back(replace(stored, is_root ? Sqrt(value) : value));
+    outputs.weights.push_back(replace(inputs.weights[i], weight));
   }
   builder.set_origin(caller);
-  return {std::move(new_weights), {new_state.begin(), new_state.end()}};
+  return outputs;
 }
 
 absl::Status Optimizer::Contents::FindState() {
@@ -154,8 +186,14 @@ Optimizer::Optimizer(std::shared_ptr<const Contents> contents)
     : contents_(std::move(contents)) {}
 
 absl::StatusOr<Optimizer> Optimizer::Create(OptimizerSpec spec,
-                                            std::vector<NamedType> weights) {
+                                            std::vector<NamedType> weights,
+                                            OptimizerStorage storage) {
+  if (storage.state != DType::kF32 && !IsHalf(storage.state)) {
+    return Invalid("an optimizer's state can be f32, f16 or bf16, not ",
+                   storage.state);
+  }
   auto contents = std::make_shared<Contents>();
+  contents->storage = storage;
   ABSL_ASSIGN_OR_RETURN(contents->rule, FindRule(spec.kind));
   std::vector<std::string> names;
   for (const auto& [name, type] : weights) {
@@ -176,7 +214,8 @@ absl::StatusOr<Optimizer> Optimizer::Create(OptimizerSpec spec,
 }
 
 absl::StatusOr<Optimizer> Optimizer::Replacement(OptimizerSpec spec) const {
-  ABSL_ASSIGN_OR_RETURN(Optimizer next, Create(std::move(spec), weights()));
+  ABSL_ASSIGN_OR_RETURN(Optimizer next,
+                        Create(std::move(spec), weights(), contents_->storage));
   std::map<std::string, std::pair<std::string, std::string>> both;
   for (const auto& [name, text] : contents_->Fields()) both[name].first = text;
   for (const auto& [name, text] : next.contents_->Fields()) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,16 @@ struct UpdateInputs {
   Values state;
   Value hyper_parameters;  // Of the type of Optimizer::HyperParameters().
   Value updates;           // An i64 scalar: how many came before this one.
+  // A bool scalar. Where it is false, the weights and state stay as they are.
+  std::optional<Value> applies;
+  // A u64 scalar, which makes rounding to 16 bits stochastic.
+  std::optional<Value> rounding_key;
+};
+
+// How an optimizer stores what it keeps. It computes in f32 at least.
+struct OptimizerStorage {
+  DType state = DType::kF32;  // Or f16 or bf16.
+  bool master_weights = true;
 };
 
 struct UpdateOutputs {
@@ -38,7 +49,8 @@ struct UpdateOutputs {
 class Optimizer {
  public:
   static absl::StatusOr<Optimizer> Create(OptimizerSpec spec,
-                                          std::vector<NamedType> weights);
+                                          std::vector<NamedType> weights,
+                                          OptimizerStorage storage = {});
 
   // The optimizer of `spec` for the same weights, if it has the same state and
   // the same graph. If not, the error lists every mismatch.
@@ -50,8 +62,9 @@ class Optimizer {
   const std::vector<NamedType>& weights() const;
 
   // Named as in "exp_avg:fc.weight", by PyTorch's word and the weight. It is
-  // f32, or f64 for f64 weights. A narrower weight has a "master:" copy, which
-  // is what the update reads.
+  // of the storage's type, or f64 for f64 weights. In 16 bits, squares are kept
+  // as their roots, as in "root_exp_avg_sq:". A weight narrower than f32 may
+  // have a "master:" copy, which is what the update reads.
   const std::vector<NamedType>& state() const;
   // Before the first update, given the values of weights().
   std::vector<Tensor> InitialState(absl::Span<const Tensor> weights) const;

@@ -36,7 +36,7 @@ Value BlendSquare(const Step& step, Value mean, Name rate, Value x) {
 
 // As Average, towards the square of `x`.
 Value AverageSquare(const Step& step, Name state, Name rate, Value x) {
-  Value& mean = step.State(state);
+  Value& mean = step.SquareState(state);
   return mean = BlendSquare(step, mean, rate, x);
 }
 
@@ -75,8 +75,8 @@ Value Accelerate(const Step& step, Value x) {
 
 // The first gradient that enters the buffer is not dampened.
 Value Dampen(const Step& step, Value gradient) {
-  Value& started =
-      step.next_state("momentum_started", {gradient.dtype(), {}}, 0);
+  Value& started = step.next_state("momentum_started", {gradient.dtype(), {}},
+                                   0, /*is_square=*/false);
   const Value one = Like(started, 1);
   const Value share =
       Select(Equal(started, 0), one, step.Get("dampening", Form::kComplement));
@@ -106,7 +106,7 @@ Value MomentRatio(const Step& step, Value gradient) {
   const Value first = Average(step, "exp_avg", "beta1", gradient);
   Value second = AverageSquare(step, "exp_avg_sq", "beta2", gradient);
   if (step.Uses("amsgrad")) {
-    Value& greatest = step.State("max_exp_avg_sq");
+    Value& greatest = step.SquareState("max_exp_avg_sq");
     second = greatest = Max(greatest, second);
   }
   const Value correction = BiasCorrection(step, "beta2");
@@ -166,7 +166,7 @@ Value AdaGrad(const Step& step) {
     });
   }
   Value& sum =
-      step.State("sum", step.NumberOf("initial_accumulator_value").value);
+      step.SquareState("sum", step.NumberOf("initial_accumulator_value").value);
   sum = sum + gradient * gradient;
   const Value root = Sqrt(sum);
   return step.weight - rate * (gradient / (root + step.Get("eps")));
@@ -191,7 +191,7 @@ Value AdaDelta(const Step& step) {
   const Value eps = step.Get("eps");
   const Value root =
       Sqrt(AverageSquare(step, "square_avg", "rho", gradient) + eps);
-  Value& moves = step.State("acc_delta");
+  Value& moves = step.SquareState("acc_delta");
   const Value delta = Sqrt(moves + eps) / root * gradient;
   moves = BlendSquare(step, moves, "rho", delta);
   return step.weight - step.Get("lr") * delta;

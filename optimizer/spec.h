@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,19 @@ struct OptimizerSpec {
   std::vector<OptimizerSetting> settings;
   std::vector<ClipGroup> clip_groups;
   TW_FIELDS(OptimizerSpec, kind, settings, clip_groups)
+};
+
+// The loss is multiplied by a scale, and the gradients divided by it, so that
+// small ones survive in f16. The defaults are PyTorch's.
+struct LossScaling {
+  // An automatic scale halves when a gradient is not finite, which skips that
+  // update, and doubles after `growth_interval` updates in a row.
+  bool automatic = true;
+  double scale = 65536;  // At the start, or for good.
+  int64_t growth_interval = 2000;
+
+  static LossScaling Fixed(double scale) { return {false, scale}; }
+  bool scales() const { return automatic || scale != 1; }
 };
 
 }  // namespace tilewright

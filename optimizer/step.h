@@ -61,7 +61,7 @@ struct Step {
   Scalars& scalars;
   // Gives the next piece of state. What the rule leaves in it is the new state.
   absl::FunctionRef<Value&(std::string_view name, const TensorType& type,
-                           double initial)>
+                           double initial, bool is_square)>
       next_state;
 
   Value Get(std::string_view name, Form form = Form::kPlain) const;
@@ -70,7 +70,11 @@ struct Step {
   bool Uses(std::string_view name) const;
   // State of the weight's shape.
   Value& State(std::string_view name, double initial = 0) const {
-    return next_state(name, weight.type(), initial);
+    return next_state(name, weight.type(), initial, /*is_square=*/false);
+  }
+  // The same, for sums and means of squares.
+  Value& SquareState(std::string_view name, double initial = 0) const {
+    return next_state(name, weight.type(), initial, /*is_square=*/true);
   }
 };
 

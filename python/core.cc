@@ -7,6 +7,7 @@
 #include "importer/tensor_proto.h"
 #include "python/binding.h"
 #include "report/json.h"
+#include "runtime/compare/compare.h"
 #include "runtime/inference_session.h"
 
 namespace tilewright {
@@ -49,14 +50,20 @@ void BindTarget(nb::module_& module) {
   });
 }
 
-Options MakeOptions(Target target, std::map<std::string, int64_t> dims,
-                    const std::map<std::string, std::vector<int64_t>>& shapes,
-                    const std::string& partials, bool on_host, bool checked,
-                    int threads, std::string dump_ir) {
+Options MakeOptions(
+    Target target, std::map<std::string, int64_t> dims,
+    const std::map<std::string, std::vector<int64_t>>& shapes,
+    const std::string& precision, const std::string& fp8_format,
+    const std::tuple<std::string, std::string, std::string>& partials,
+    bool on_host, bool checked, int threads, std::string dump_ir) {
+  const auto& [in_tile, inter_tile, inter_chip] = partials;
   Options options{
       .target = std::move(target),
       .dims = std::move(dims),
-      .conv = {.partials = ParsePartials(partials)},
+      .precision = ParsePrecision(precision),
+      .fp8_format = ParseFp8Format(fp8_format).value_or(Fp8Format::kHybrid),
+      .conv = {ParseFloatType(in_tile), ParseFloatType(inter_tile),
+               ParseFloatType(inter_chip)},
       .backend = on_host ? BackendKind::kHost : BackendKind::kSimulator,
       .checked = checked,
       .threads = threads,
@@ -103,6 +110,19 @@ void Bind(nb::module_& module) {
                             const Feeds& feeds) {
     const TensorMap tensors = ToTensors(feeds);
     return ToJson(Call([&] { return Estimate(model, options, tensors); }));
+  });
+  module.def("compare", [](const Model& model, const Options& options,
+                           const Feeds& feeds, std::optional<double> tolerance,
+                           uint64_t seed) {
+    TensorMap tensors = ToTensors(feeds);
+    Check(CheckOptions(model, options));
+    const std::vector<std::string> random =
+        Call([&] { return AddRandomFeeds(model, options, seed, tensors); });
+    const Comparison comparison = Call([&] {
+      return Compare(model, options, tensors,
+                     tolerance.value_or(kDefaultTolerance));
+    });
+    return std::tuple(ToJson(comparison), random);
   });
 }
 

@@ -27,11 +27,18 @@ TrainingOptions MakeTrainingOptions(
     const std::map<std::string, std::tuple<int, int64_t>>& anchors,
     int64_t batches_per_step, int64_t accumulation, uint64_t seed,
     std::optional<Names> trainable, Names frozen,
-    std::optional<bool> training_mode) {
+    std::optional<bool> training_mode, std::optional<LossScaling> loss_scaling,
+    const std::string& optimizer_state, bool master_weights,
+    bool stochastic_rounding) {
   TrainingOptions options{
       std::move(loss),      std::move(optimizer), {},
       batches_per_step,     accumulation,         seed,
       std::move(trainable), std::move(frozen),    training_mode};
+  options.loss_scaling = loss_scaling;
+  options.optimizer_state =
+      ParseFloatType(optimizer_state).value_or(DType::kF32);
+  options.master_weights = master_weights;
+  options.stochastic_rounding = stochastic_rounding;
   for (const auto& [name, anchor] : anchors) {
     options.anchors[name] = {static_cast<Anchor::Kind>(std::get<0>(anchor)),
                              std::get<1>(anchor)};
@@ -43,6 +50,11 @@ void BindOptions(nb::module_& module) {
   const nb::class_<Loss> loss(module, "Loss");
   const nb::class_<OptimizerSpec> optimizer(module, "OptimizerSpec");
   const nb::class_<TrainingOptions> options(module, "TrainingOptions");
+  const nb::class_<LossScaling> scaling(module, "LossScaling");
+  module.def("fixed_loss_scale", LossScaling::Fixed);
+  module.def("automatic_loss_scale", [](double initial, int64_t interval) {
+    return LossScaling{true, initial, interval};
+  });
   module.def("default_loss", DefaultLoss);
   module.def("model_loss",
              [](const std::string& name) -> Loss { return ModelLoss{name}; });
@@ -86,6 +98,8 @@ void BindTraining(nb::module_& module) {
              return FromTensors(Unlocked(&Session::Weights)(session));
            })
       .def("updates", Unlocked(&Session::Updates))
+      .def("skipped_updates", Unlocked(&Session::SkippedUpdates))
+      .def("loss_scale", Unlocked(&Session::LossScale))
       .def("warnings", &Session::warnings)
       .def("compilations", &Session::compilations)
       .def("random_state",

@@ -1,14 +1,14 @@
-// A profile as the JSON report.
+// A profile or a comparison as JSON.
 
 #pragma once
 
 #include <string>
 
-#include "backend/profile.pb.h"
+#include "google/protobuf/message.h"
 
 namespace tilewright {
 
 // Every key is present, and numbers are numbers.
-std::string ToJson(const Profile& profile);
+std::string ToJson(const google::protobuf::Message& report);
 
 }  // namespace tilewright

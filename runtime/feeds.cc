@@ -85,6 +85,22 @@ absl::StatusOr<Bindings> BindEach(const Model& model, const TensorMap& feeds) {
   return bindings;
 }
 
+// The lowering checks only the products that a model has.
+absl::Status CheckPrecision(const Options& options) {
+  if (!options.precision) return absl::OkStatus();
+  const Precision precision = *options.precision;
+  for (const DType type : {FactorType(precision, options.fp8_format),
+                           GradientType(precision, options.fp8_format)}) {
+    std::vector<std::string> warnings;
+    ABSL_RETURN_IF_ERROR(
+        InContext(ResolveConvTypes(type, ProductType(type), options.conv,
+                                   options.target, warnings)
+                      .status(),
+                  absl::StrCat("precision ", NameOf(precision))));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status CheckOptions(const Model& model, const Options& options) {
@@ -93,6 +109,7 @@ absl::Status CheckOptions(const Model& model, const Options& options) {
                    kMaxThreads);
   }
   ABSL_RETURN_IF_ERROR(InContext(CheckTarget(options.target), "the target"));
+  ABSL_RETURN_IF_ERROR(CheckPrecision(options));
 
   for (const auto& [name, shape] : options.shapes) {
     ABSL_ASSIGN_OR_RETURN(const Declaration* input, FindInput(model, name));

@@ -34,7 +34,8 @@ absl::Status DoesNotFit(const Profile& profile) {
       absl::StrJoin(largest.begin(),
                     largest.begin() + std::min(3, largest.size()), ", ",
                     describe),
-      ". Try a smaller input, or a target with more or larger tiles"));
+      ". Try a smaller input, a lower precision, or a target with more or "
+      "larger tiles"));
   status.SetPayload(kPayload, profile.SerializeAsCord());
   return status;
 }

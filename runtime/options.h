@@ -11,6 +11,7 @@
 #include "backend/target.h"
 #include "ir/shape.h"
 #include "lowering/conv/validation.h"
+#include "runtime/precision.h"  // IWYU pragma: export
 
 namespace tilewright {
 
@@ -19,7 +20,7 @@ enum class BackendKind : uint8_t { kSimulator, kHost };
 inline constexpr int kMaxThreads = 1024;
 
 // The type that users call "fp32", "fp16" or "bf16".
-constexpr std::optional<DType> ParsePartials(std::string_view name) {
+constexpr std::optional<DType> ParseFloatType(std::string_view name) {
   if (name == "fp32") return DType::kF32;
   if (name == "fp16") return DType::kF16;
   if (name == "bf16") return DType::kBF16;
@@ -32,9 +33,13 @@ struct Options {
   std::map<std::string, int64_t> dims;
   // Whole shapes, by input. These come before `dims`.
   std::map<std::string, Dims> shapes;
+  // None keeps the model's types. Feeds and outputs keep them in any case.
+  std::optional<Precision> precision;
+  Fp8Format fp8_format = Fp8Format::kHybrid;
   ConvOptions conv;
   // The host backend runs the graph as imported, with no pass, so that it
-  // checks the whole compiler.
+  // checks the whole compiler. A precision under fp32 needs the passes, and
+  // then it checks what comes after them.
   BackendKind backend = BackendKind::kSimulator;
   // Whether the simulator traps faults of the tile program. It is slower.
   bool checked = false;
@@ -42,6 +47,11 @@ struct Options {
   int threads = 0;
   // A folder for the IR after each pass.
   std::string dump_ir;
+
+  // Whether the precision is one under fp32.
+  bool narrows() const {
+    return precision.value_or(Precision::kFp32) != Precision::kFp32;
+  }
 };
 
 }  // namespace tilewright

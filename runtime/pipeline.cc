@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
-#include "ir/pass_manager.h"
 #include "support/text.h"
 #include "transforms/fold_batch_norm.h"
 #include "transforms/fold_constants.h"
 #include "transforms/fuse_elementwise.h"
 #include "transforms/merge_common.h"
+#include "transforms/precision/mix_precision.h"
+#include "transforms/precision/scale_to_fp8.h"
+#include "transforms/precision/widen.h"
 #include "transforms/remove_dead.h"
 #include "transforms/remove_empty.h"
 #include "transforms/simplify_views.h"
@@ -18,29 +20,6 @@ namespace tilewright {
 namespace {
 
 using Result = absl::StatusOr<std::unique_ptr<Compiled>>;
-
-absl::StatusOr<Graph> Optimise(const Graph& graph, const Options& options) {
-  const std::vector<Pass> passes = {
-      // First, so that no later pass meets an empty tensor.
-      {"remove_empty", RemoveEmpty},
-      // Lets the folder see through chains of views.
-      {"simplify_views", SimplifyViews},
-      {"fold_constants", FoldConstants},
-      // Again, for the bodies that folding inlined.
-      {"simplify_views", SimplifyViews},
-      // After folding, so that weights made by equal ops are each stored.
-      {"merge_common", MergeCommon},
-      // The passes below go by how many users a value has.
-      {"remove_dead", RemoveDead},
-      // Needs stored weights, and products with no epilogue yet.
-      {"fold_batch_norm", FoldBatchNorm},
-      // After the passes that make dilated inputs, or that need a whole conv.
-      {"split_dilated_input", SplitDilatedInput},
-      // Last, since it hides the ops that the others match.
-      {"fuse_elementwise", FuseElementwise},
-  };
-  return RunPasses(graph, passes, options.dump_ir);
-}
 
 void AddAssumptions(const Graph& graph, std::vector<std::string>& assumptions) {
   for (const Op& op : graph.ops()) {
@@ -101,12 +80,58 @@ Result LowerToFit(const Graph& graph, const Options& options, ThreadPool& pool,
 
 }  // namespace
 
-Result CompileGraph(const Graph& graph, const Options& options,
-                    ThreadPool& pool, int64_t state) {
-  ABSL_ASSIGN_OR_RETURN(const Graph optimised, Optimise(graph, options));
+std::vector<Pass> PassesFor(const Graph& graph, const Options& options,
+                            int64_t state) {
+  const Precision precision = options.precision.value_or(Precision::kFp32);
+  auto mix = [type = ActivationType(precision),
+              results = graph.outputs().size()](const Graph& fused) {
+    return MixPrecision(fused, type, results);
+  };
+  auto scale = [types = Fp8Types{FactorType(precision, options.fp8_format),
+                                 GradientType(precision, options.fp8_format)}](
+                   const Graph& mixed) { return ScaleToFp8(mixed, types); };
+  std::vector<Pass> passes;
+  auto add = [&](bool wanted, std::initializer_list<Pass> more) {
+    if (wanted) passes.insert(passes.end(), more);
+  };
+  // So that constants fold in f32. A training step has widened its model
+  // already, and its state must keep the types that it has.
+  add(options.precision && state == 0,
+      {{"widen", Widen, /*enters_bodies=*/true}});
+  add(true,
+      {
+          // First, so that no later pass meets an empty tensor.
+          {"remove_empty", RemoveEmpty},
+          // Lets the folder see through chains of views.
+          {"simplify_views", SimplifyViews},
+          {"fold_constants", FoldConstants},
+          // Again, for the bodies that folding inlined.
+          {"simplify_views", SimplifyViews},
+          // After folding, so that weights made by equal ops are each stored.
+          {"merge_common", MergeCommon},
+          // The passes below go by how many users a value has.
+          {"remove_dead", RemoveDead},
+          // Needs stored weights, and products with no epilogue yet.
+          {"fold_batch_norm", FoldBatchNorm},
+          // After the passes that make dilated inputs, or that need a whole
+          // conv.
+          {"split_dilated_input", SplitDilatedInput},
+          // Late, since it hides the ops that the others match.
+          {"fuse_elementwise", FuseElementwise},
+      });
+  // After fusion, which settles what is stored.
+  add(options.narrows(), {{"mix_precision", mix, /*enters_bodies=*/true}});
+  add(precision == Precision::kFp8, {{"scale_to_fp8", scale}});
+  // Again, for the casts and scales that those two add.
+  add(options.narrows(), {{"fuse_elementwise", FuseElementwise}});
+  return passes;
+}
+
+Result LowerGraph(const Graph& graph, const Options& options, ThreadPool& pool,
+                  int64_t state) {
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Compiled> compiled,
-                        LowerToFit(optimised, options, pool, state));
-  AddAssumptions(optimised, compiled->assumptions);
+                        LowerToFit(graph, options, pool, state));
+  AddAssumptions(graph, compiled->assumptions);
   return compiled;
 }
 

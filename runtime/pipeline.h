@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "ir/pass_manager.h"
 #include "lowering/lower.h"
 #include "runtime/options.h"
 #include "simulator/profiler.h"
@@ -30,11 +31,15 @@ struct Compiled {
   std::vector<std::string> assumptions;
 };
 
-// The options' target must outlive the result, which may not fit. `state` is as
-// in LowerOptions.
-absl::StatusOr<std::unique_ptr<Compiled>> CompileGraph(const Graph& graph,
-                                                       const Options& options,
-                                                       ThreadPool& pool,
-                                                       int64_t state = 0);
+// The passes that `graph` goes through. `state` is as in LowerOptions.
+std::vector<Pass> PassesFor(const Graph& graph, const Options& options,
+                            int64_t state = 0);
+
+// Takes what the passes give. The options' target must outlive the result,
+// which may not fit.
+absl::StatusOr<std::unique_ptr<Compiled>> LowerGraph(const Graph& graph,
+                                                     const Options& options,
+                                                     ThreadPool& pool,
+                                                     int64_t state = 0);
 
 }  // namespace tilewright

@@ -57,12 +57,15 @@ class Preparer {
       return Invalid("a tile uses the host's buffer ", id);
     std::vector<Operand> operands(program_.tiles);
     first_geometry_ = work_.geometries.size();
+    const Dims whole_strides = RowMajorStrides(buffer.type.shape);
     bool is_local = true;
     layout.ForEachInstance(program_.tiles, [&](const Block& block,
                                                int64_t instance, int64_t tile) {
       Operand& operand = operands[tile];
       if (layout.rank() > 0)
         operand.first = block.box.origin[std::min(1, layout.rank() - 1)];
+      for (size_t axis = 0; axis < whole_strides.size(); ++axis)
+        operand.position += block.box.origin[axis] * whole_strides[axis];
       if (buffer.on_tiles()) {
         operand.data = memory_.At(id, instance, tile);
         operand.geometry =
@@ -120,10 +123,10 @@ class Preparer {
       if (known->type.shape == block.box.sizes && known->strides == strides)
         return known;
     }
-    return work_.geometries
-        .emplace_back(std::make_unique<Geometry>(
-            TensorType{buffer.type.dtype, block.box.sizes}, strides))
-        .get();
+    auto added = std::make_unique<Geometry>(
+        TensorType{buffer.type.dtype, block.box.sizes}, strides);
+    added->whole_strides = RowMajorStrides(buffer.type.shape);
+    return work_.geometries.emplace_back(std::move(added)).get();
   }
 
   const Program& program_;

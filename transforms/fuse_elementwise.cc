@@ -80,6 +80,13 @@ class Fuser {
                       : Reshape(AddProduct(group, rewriter), shape)};
   }
 
+  // The origin of the op that `op` becomes part of.
+  const Origin& OriginAfter(const Op& op) const {
+    if (group_of_[op.id] == kNone) return op.origin;
+    const Group& group = groups_[group_of_[op.id]];
+    return (group.product != nullptr ? group.product : group.last)->origin;
+  }
+
  private:
   static constexpr int kNone = -1;
 
@@ -174,7 +181,9 @@ class Fuser {
     const int result = Append(both, group.formula, value, inner);
     both.expr = both.expr.Extract(result);
     if (both.expr.code.size() > kMaxFusedInstructions ||
-        both.args.size() > kMaxFusedOperands) {
+        both.args.size() > kMaxFusedOperands ||
+        ((product != nullptr || group.product != nullptr) &&
+         both.expr.Uses(Fn::kStochasticCast))) {
       return false;
     }
     group.formula = std::move(both);
@@ -245,6 +254,13 @@ absl::StatusOr<Graph> FuseElementwise(const Graph& graph) {
   return RewriteAndRemoveDead(graph, [&](const Op& op, Rewriter& rewriter) {
     return fuser.Rewrite(op, rewriter);
   });
+}
+
+IdVector<OpId, Origin> OriginsAfterFusion(const Graph& graph) {
+  const Fuser fuser(graph);
+  IdVector<OpId, Origin> origins;
+  for (const Op& op : graph.ops()) origins.Add(fuser.OriginAfter(op));
+  return origins;
 }
 
 }  // namespace tilewright

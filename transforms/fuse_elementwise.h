@@ -10,4 +10,7 @@ namespace tilewright {
 
 absl::StatusOr<Graph> FuseElementwise(const Graph& graph);
 
+// For each op, the origin of the one that FuseElementwise makes it part of.
+IdVector<OpId, Origin> OriginsAfterFusion(const Graph& graph);
+
 }  // namespace tilewright

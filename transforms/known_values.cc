@@ -20,8 +20,7 @@ constexpr int64_t kScratchElements = int64_t{1} << 20;
 bool StaysOnTheDevice(const Op& op) {
   const auto* map = op.As<op::Map>();
   return op.Is<op::Receive>() || op.Is<op::Send>() ||
-         (map != nullptr && std::ranges::count(map->expr.code, Fn::kRandom,
-                                               &Instruction::fn) > 0);
+         (map != nullptr && map->expr.Uses(Fn::kRandom));
 }
 
 }  // namespace

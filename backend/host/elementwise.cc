@@ -159,6 +159,17 @@ Int Widen(Scalar x) {
   return x.type == DType::kU64 ? Int{x.bits} : Int{x.ToInt()};
 }
 
+// The codes of one sign ascend with the magnitude.
+Scalar RoundAtRandom(Scalar x, DType to, uint64_t random) {
+  auto size = [](Scalar value) { return std::fabs(value.ToDouble()); };
+  Scalar low = x.Cast(to);
+  if (std::isnan(size(x)) || size(x) >= size(Scalar::Highest(to))) return low;
+  if (size(low) > size(x)) --low.bits;
+  const Scalar high{to, low.bits + 1};
+  const double share = (size(x) - size(low)) / (size(high) - size(low));
+  return static_cast<double>(random >> 40) * 0x1p-24 < share ? high : low;
+}
+
 }  // namespace
 
 Scalar Apply(Fn fn, DType result, Scalar a, Scalar b) {
@@ -184,6 +195,9 @@ Tensor Compute(const op::Map& op, Operands in, const Dims& shape) {
         values[at] = {type, immediate};
       } else if (fn == Fn::kSelect) {
         values[at] = values[values[a].bits != 0 ? b : c];
+      } else if (fn == Fn::kStochasticCast) {
+        values[at] =
+            RoundAtRandom(values[a], type, SplitMix64(values[b].bits, i));
       } else {
         values[at] = Apply(fn, type, values[a], values[b]);
       }

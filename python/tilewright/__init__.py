@@ -3,6 +3,7 @@
 import importlib
 from types import ModuleType
 
+from tilewright._compare import compare
 from tilewright._core import Target
 from tilewright._errors import DoesNotFit, Error
 from tilewright._estimate import estimate
@@ -24,6 +25,7 @@ from tilewright._session import InferenceSession, NodeArg
 from tilewright._training import TrainingSession
 from tilewright._training_options import (
     All,
+    AutoLossScale,
     CrossEntropy,
     EveryN,
     Final,
@@ -40,6 +42,7 @@ __all__ = [
     "Adam",
     "AdamW",
     "All",
+    "AutoLossScale",
     "ClipNorm",
     "Const",
     "CrossEntropy",
@@ -56,6 +59,7 @@ __all__ = [
     "Sum",
     "Target",
     "TrainingSession",
+    "compare",
     "estimate",
     "grad",
     "target",

@@ -10,6 +10,7 @@ from tilewright import _core
 from tilewright._errors import Error
 
 TargetLike = _core.Target | str | os.PathLike[str]
+FloatType = Literal["fp32", "fp16", "bf16"]
 
 
 class Options(TypedDict, total=False):
@@ -17,8 +18,11 @@ class Options(TypedDict, total=False):
 
     target: TargetLike
     chips: int
-    precision: None
-    partials: Literal["fp32", "fp16", "bf16"] | None
+    precision: Literal["fp32", "fp16", "bf16", "fp8"] | None
+    fp8_format: Literal["hybrid", "e4m3", "e5m2"]
+    partials: FloatType | None
+    inter_tile_partials: FloatType | None
+    inter_chip_partials: FloatType | None
     dims: Mapping[str, int] | None
     shapes: Mapping[str, Sequence[int]] | None
     threads: int | None
@@ -28,10 +32,17 @@ class Options(TypedDict, total=False):
     dump_ir: str | os.PathLike[str] | None
 
 
+_FLOAT_TYPES = (None, "fp32", "fp16", "bf16")
 _CHOICES: dict[str, tuple[object, ...]] = {
     "chips": (1,),
-    "precision": (None,),
-    "partials": (None, "fp32", "fp16", "bf16"),
+    "precision": (*_FLOAT_TYPES, "fp8"),
+    "fp8_format": ("hybrid", "e4m3", "e5m2"),
+    "partials": _FLOAT_TYPES,
+    "inter_tile_partials": _FLOAT_TYPES,
+    "inter_chip_partials": _FLOAT_TYPES,
+    "optimizer_state": _FLOAT_TYPES,
+    "master_weights": (True, False),
+    "stochastic_rounding": (True, False),
     "memory": ("auto", "on_chip"),
     "backend": ("simulator", "host"),
 }
@@ -61,18 +72,26 @@ def count(what: str, value: object, least: int = 0, bits: int = 63) -> int:
     return int(value)
 
 
-def check_names(options: Iterable[str], known: Mapping[str, object]) -> None:
-    for name in options:
+def number(what: str, value: object) -> float:
+    if not isinstance(value, numbers.Real) or isinstance(value, bool):
+        raise Error(f"{what} must be a number, not {value!r}")
+    try:
+        return float(value)
+    except OverflowError:
+        raise Error(f"{what} is too large") from None
+
+
+def check_options(options: Mapping[str, object], known: Mapping[str, object]) -> None:
+    for name, value in options.items():
         if name not in known:
             raise Error(f"there is no option {name!r}. There are: {', '.join(known)}")
-
-
-def to_core(options: Options) -> _core.Options:
-    check_names(options, Options.__annotations__)
-    for name, value in options.items():
         if name in _CHOICES and value not in _CHOICES[name]:
             supported = ", ".join(map(repr, _CHOICES[name]))
             raise Error(f"{name}={value!r} is not supported. Supported: {supported}")
+
+
+def to_core(options: Options) -> _core.Options:
+    check_options(options, Options.__annotations__)
     dims, shapes = options.get("dims") or {}, options.get("shapes") or {}
     for name, sizes in (("dims", dims), ("shapes", shapes)):
         if not isinstance(sizes, Mapping) or not all(isinstance(key, str) for key in sizes):
@@ -87,7 +106,13 @@ def to_core(options: Options) -> _core.Options:
             name: [count(f"each size in shapes[{name!r}]", size) for size in shape]
             for name, shape in shapes.items()
         },
-        options.get("partials") or "",
+        options.get("precision") or "",
+        options.get("fp8_format") or "",
+        (
+            options.get("partials") or "",
+            options.get("inter_tile_partials") or "",
+            options.get("inter_chip_partials") or "",
+        ),
         options.get("backend") == "host",
         bool(options.get("checked")),
         0 if threads is None else count("threads", threads, least=1, bits=31),

@@ -62,6 +62,16 @@ class TrainingSession:
         return self._session.updates()
 
     @property
+    def skipped_updates(self) -> int:
+        """How many have not, because automatic loss scaling met an overflow."""
+        return self._session.skipped_updates()
+
+    @property
+    def loss_scale(self) -> float:
+        """What the next batch's loss is multiplied by."""
+        return self._session.loss_scale()
+
+    @property
     def compilations(self) -> int:
         return self._session.compilations()
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from tilewright import _core
 from tilewright._errors import Error
 from tilewright._optimizers import SGD, Optimizer
-from tilewright._options import Options, check_names, count
+from tilewright._options import FloatType, Options, check_options, count, number
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,17 @@ Anchor = All | Final | Sum | EveryN
 _ANCHOR_KINDS = (All, Final, Sum, EveryN)
 
 
+@dataclass(frozen=True)
+class AutoLossScale:
+    """Halves on overflow, which skips that update, and doubles after a run of clean updates."""
+
+    initial: float = 65536
+    growth_interval: int = 2000
+
+
+LossScale = AutoLossScale | Literal["auto"] | float
+
+
 def grad(tensor: str) -> str:
     """The name by which an anchor asks for the loss's gradient of a tensor."""
     return _core.gradient_name(tensor)
@@ -76,6 +87,10 @@ class OptionsWithTraining(Options, total=False):
     trainable: str | Sequence[str] | None
     frozen: str | Sequence[str] | None
     training_mode: bool | None
+    loss_scale: LossScale | None
+    optimizer_state: FloatType | None
+    master_weights: bool
+    stochastic_rounding: bool
 
 
 def optimizer_to_core(optimizer: Optimizer) -> _core.OptimizerSpec:
@@ -112,6 +127,19 @@ def _anchor_to_core(name: str, anchor: Anchor) -> tuple[int, int]:
     return _ANCHOR_KINDS.index(type(anchor)), every
 
 
+def _loss_scale_to_core(scale: LossScale | None) -> _core.LossScaling | None:
+    match scale:
+        case None:
+            return None
+        case "auto":
+            return _loss_scale_to_core(AutoLossScale())
+        case AutoLossScale(initial, interval):
+            return _core.automatic_loss_scale(
+                number("the initial loss scale", initial), count("growth_interval", interval, 1)
+            )
+    return _core.fixed_loss_scale(number('a loss_scale other than "auto"', scale))
+
+
 def _patterns(value: str | Sequence[str] | None) -> list[str] | None:
     if value is None:
         return None
@@ -124,7 +152,7 @@ def split(
     model: _core.Model, loss: Loss | None, optimizer: Optimizer | None, options: OptionsWithTraining
 ) -> tuple[_core.TrainingOptions, Any]:
     """Gives the training options for the extension, and the options that are left."""
-    check_names(options, OptionsWithTraining.__annotations__)
+    check_options(options, OptionsWithTraining.__annotations__)
     rest: dict[str, Any] = dict(options)
     if (replicas := rest.pop("replicas", 1)) != 1:
         raise Error(f"replicas={replicas!r} is not supported. Supported: 1")
@@ -143,5 +171,9 @@ def split(
         _patterns(rest.pop("trainable", None)),
         _patterns(rest.pop("frozen", None)) or [],
         mode,
+        _loss_scale_to_core(rest.pop("loss_scale", None)),
+        rest.pop("optimizer_state", None) or "",
+        bool(rest.pop("master_weights", True)),
+        bool(rest.pop("stochastic_rounding", False)),
     )
     return training, rest

@@ -19,7 +19,7 @@ namespace tilewright {
 namespace {
 
 constexpr std::array kMagic = {'T', 'W', 'C', 'H', 'K', 'P', 'T', '\n'};
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kVersion = 2;
 
 // Every version starts with the magic and the version.
 struct Header {
@@ -64,6 +64,9 @@ CheckpointIndex IndexOf(const Checkpoint& checkpoint) {
   index.set_seed(checkpoint.seed);
   index.set_random_counter(checkpoint.random_counter);
   index.set_samples(checkpoint.samples);
+  index.set_loss_scale(checkpoint.loss_scale);
+  index.set_clean_updates(checkpoint.clean_updates);
+  index.set_skipped_updates(checkpoint.skipped_updates);
   return index;
 }
 
@@ -123,7 +126,10 @@ absl::StatusOr<Checkpoint> Parse(std::string_view file) {
                         .updates = index.updates(),
                         .seed = index.seed(),
                         .random_counter = index.random_counter(),
-                        .samples = index.samples()};
+                        .samples = index.samples(),
+                        .loss_scale = index.loss_scale(),
+                        .clean_updates = index.clean_updates(),
+                        .skipped_updates = index.skipped_updates()};
   for (const CheckpointIndex::Entry& entry : index.tensors()) {
     const std::optional<DType> dtype = ParseDType(entry.dtype());
     const TensorType type{dtype.value_or(DType::kF32),

@@ -22,9 +22,12 @@ struct Checkpoint {
   uint64_t updates = 0;
   uint64_t seed = 0;
   uint64_t random_counter = 0;
-  uint64_t samples = 0;  // That the updates have seen.
+  uint64_t samples = 0;        // That the updates have seen.
+  double loss_scale = 0;       // Zero where the loss was not scaled.
+  uint64_t clean_updates = 0;  // Since that last changed.
+  uint64_t skipped_updates = 0;
   TW_FIELDS(Checkpoint, tensors, optimizer, updates, seed, random_counter,
-            samples)
+            samples, loss_scale, clean_updates, skipped_updates)
 
   // A failure, or the end of the process, leaves what was at `path` whole.
   absl::Status Save(const std::filesystem::path& path) const;

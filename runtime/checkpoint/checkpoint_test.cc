@@ -6,8 +6,9 @@
 namespace tilewright {
 namespace {
 
-// Never write this file again: it stands for those that users have saved.
+// Never write these files again: they stand for those that users have saved.
 constexpr char kVersionOne[] = "runtime/checkpoint/testdata/version1.ckpt";
+constexpr char kVersionTwo[] = "runtime/checkpoint/testdata/version2.ckpt";
 
 Checkpoint Sample() {
   return {.tensors = {{"w", Tensor::FromDoubles({DType::kF16, {1, 3}},
@@ -22,6 +23,14 @@ Checkpoint Sample() {
           .random_counter = 48};
 }
 
+Checkpoint ScaledSample() {
+  Checkpoint sample = Sample();
+  sample.loss_scale = 4096;
+  sample.clean_updates = 5;
+  sample.skipped_updates = 4;
+  return sample;
+}
+
 std::string Scratch() { return testing::TempDir() + "/scratch.ckpt"; }
 
 absl::StatusOr<Checkpoint> LoadBytes(std::string_view bytes) {
@@ -32,12 +41,16 @@ absl::StatusOr<Checkpoint> LoadBytes(std::string_view bytes) {
 std::string GoodBytes() { return ReadFile(kVersionOne, 1 << 10).value(); }
 
 TEST(CheckpointTest, LoadsWhatItSaved) {
-  ASSERT_OK(Sample().Save(Scratch()));
-  EXPECT_TRUE(Checkpoint::Load(Scratch()).value() == Sample());
+  ASSERT_OK(ScaledSample().Save(Scratch()));
+  EXPECT_TRUE(Checkpoint::Load(Scratch()).value() == ScaledSample());
 }
 
 TEST(CheckpointTest, LoadsVersionOne) {
   EXPECT_TRUE(Checkpoint::Load(kVersionOne).value() == Sample());
+}
+
+TEST(CheckpointTest, LoadsVersionTwo) {
+  EXPECT_TRUE(Checkpoint::Load(kVersionTwo).value() == ScaledSample());
 }
 
 TEST(CheckpointTest, RefusesEveryCutAndEveryChangedByte) {
@@ -55,8 +68,8 @@ TEST(CheckpointTest, NamesTheCause) {
   EXPECT_ERROR(LoadBytes(bytes + "x"), "scratch.ckpt\" is damaged");
   bytes.back() ^= 1;
   EXPECT_ERROR(LoadBytes(bytes), "its checksum does not match");
-  bytes[8] = 2;
-  EXPECT_ERROR(LoadBytes(bytes), "of version 2");
+  bytes[8] = 3;
+  EXPECT_ERROR(LoadBytes(bytes), "of version 3");
   EXPECT_ERROR(LoadBytes("PK\3\4"), "is not a Tilewright checkpoint");
   EXPECT_ERROR(Checkpoint::Load(Scratch() + ".absent"), "cannot read");
 }

@@ -4,9 +4,11 @@
 #include <utility>
 
 #include "absl/strings/strip.h"
+#include "optimizer/loss_scaling.h"
 #include "runtime/training/losses.h"
 #include "support/suggestion.h"
 #include "support/text.h"
+#include "transforms/precision/retype.h"
 
 namespace tilewright {
 namespace {
@@ -87,16 +89,53 @@ absl::StatusOr<AnchorTarget> Resolve(const TrainableModel& model,
   return AnchorTarget{name, anchor, Kind::kGradient, std::string(tensor)};
 }
 
+// Applies `master_weights`, and refuses options that would do nothing.
+absl::Status StoreWeights(absl::Span<Initializer> weights,
+                          const TrainingOptions& options, DType activations) {
+  const bool has_halves =
+      IsHalf(activations) ||
+      std::ranges::any_of(weights, [](const Initializer& one) {
+        return IsHalf(one.value.dtype());
+      });
+  if (!options.master_weights && !has_halves) {
+    return Invalid(
+        "without master weights, the model or the precision must be narrower "
+        "than fp32");
+  }
+  if (options.stochastic_rounding && !has_halves &&
+      !IsHalf(options.optimizer_state)) {
+    return Invalid(
+        "stochastic rounding has nothing to round: the model, the precision or "
+        "the "
+        "optimizer's state must be narrower than fp32");
+  }
+  for (Initializer& one : weights) {
+    if (options.master_weights || one.value.dtype() != DType::kF32) continue;
+    if (LargestFinite(one.value) > Scalar::Highest(activations).ToDouble()) {
+      return Invalid(Quoted(one.name), " is too large for ", activations,
+                     ", so it needs master weights");
+    }
+    one.value = Converted(one.value, activations);
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-absl::StatusOr<TrainingSetup> TrainingSetup::Create(const Model& model,
-                                                    TrainingOptions options) {
+absl::StatusOr<TrainingSetup> TrainingSetup::Create(
+    const Model& model, TrainingOptions options,
+    std::optional<Precision> precision) {
   for (const int64_t count : {options.batches_per_step, options.accumulation}) {
     if (count < 1 || count > kMaxLoopTrips) {
       return Invalid("batches_per_step and accumulation must be from 1 to ",
                      kMaxLoopTrips, ", not ", count);
     }
   }
+  const DType activations =
+      ActivationType(precision.value_or(Precision::kFp32));
+  const LossScaling scaling = options.loss_scaling.value_or(
+      activations == DType::kF16 ? LossScaling() : LossScaling::Fixed(1));
+  ABSL_RETURN_IF_ERROR(CheckLossScaling(scaling));
   const TrainableModel trainable(model);
   ABSL_RETURN_IF_ERROR(
       InContext(trainable.CheckTensor(PredictionOf(options.loss)), "the loss"));
@@ -110,18 +149,29 @@ absl::StatusOr<TrainingSetup> TrainingSetup::Create(const Model& model,
   }
   ABSL_ASSIGN_OR_RETURN(auto chosen, ChooseVariables(trainable, options));
   auto& [variables, trained] = chosen;
+  ABSL_RETURN_IF_ERROR(StoreWeights(absl::MakeSpan(variables).first(trained),
+                                    options, activations));
   std::vector<NamedType> weights;
   for (int64_t i = 0; i < trained; ++i)
     weights.push_back({variables[i].name, variables[i].value.type()});
   ABSL_ASSIGN_OR_RETURN(
       Optimizer optimizer,
-      Optimizer::Create(options.optimizer, std::move(weights)));
+      Optimizer::Create(options.optimizer, std::move(weights),
+                        {options.optimizer_state, options.master_weights}));
   return TrainingSetup{model,
                        trainable,
                        std::move(options),
                        std::move(variables),
                        std::move(optimizer),
-                       std::move(anchors)};
+                       std::move(anchors),
+                       precision,
+                       scaling};
+}
+
+DType TrainingSetup::TypeOf(Extra scalar) {
+  if (scalar == kLossScale) return DType::kF32;
+  return scalar == kSeed || scalar == kRandomCounter ? DType::kU64
+                                                     : DType::kI64;
 }
 
 bool TrainingSetup::IsFrozen(const std::string& name) const {
@@ -147,9 +197,12 @@ std::vector<NamedType> TrainingSetup::State() const {
     state.push_back({variable.name, variable.value.type()});
   state.insert(state.end(), optimizer.state().begin(), optimizer.state().end());
   state.push_back({"hyper-parameters", optimizer.HyperParameters().type()});
-  state.push_back({"updates", {DType::kI64, {}}});
-  state.push_back({"seed", {DType::kU64, {}}});
-  state.push_back({"random counter", {DType::kU64, {}}});
+  state.push_back({"updates", {TypeOf(kUpdates), {}}});
+  state.push_back({"seed", {TypeOf(kSeed), {}}});
+  state.push_back({"random counter", {TypeOf(kRandomCounter), {}}});
+  state.push_back({"loss scale", {TypeOf(kLossScale), {}}});
+  state.push_back({"clean updates", {TypeOf(kCleanUpdates), {}}});
+  state.push_back({"skipped updates", {TypeOf(kSkippedUpdates), {}}});
   return state;
 }
 
@@ -161,9 +214,12 @@ std::vector<Tensor> TrainingSetup::InitialState() const {
     state.push_back(one);
   }
   state.push_back(optimizer.HyperParameters());
-  state.emplace_back(Scalar{DType::kI64, 0});
-  state.emplace_back(Scalar{DType::kU64, options.seed});
-  state.emplace_back(Scalar{DType::kU64, 0});
+  state.emplace_back(Scalar{TypeOf(kUpdates)});
+  state.emplace_back(Scalar{TypeOf(kSeed), options.seed});
+  state.emplace_back(Scalar{TypeOf(kRandomCounter)});
+  state.emplace_back(Scalar::FromDouble(TypeOf(kLossScale), scaling.scale));
+  state.emplace_back(Scalar{TypeOf(kCleanUpdates)});
+  state.emplace_back(Scalar{TypeOf(kSkippedUpdates)});
   return state;
 }
 

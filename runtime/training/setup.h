@@ -3,11 +3,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "importer/trainable_model.h"
 #include "optimizer/optimizer.h"
+#include "runtime/precision.h"
 #include "runtime/training/training_options.h"
 
 namespace tilewright {
@@ -22,8 +24,9 @@ struct AnchorTarget {
 };
 
 struct TrainingSetup {
-  static absl::StatusOr<TrainingSetup> Create(const Model& model,
-                                              TrainingOptions options);
+  static absl::StatusOr<TrainingSetup> Create(
+      const Model& model, TrainingOptions options,
+      std::optional<Precision> precision);
 
   // The state on the device is the variables, the optimizer's state, and these.
   enum Extra : uint8_t {
@@ -31,11 +34,15 @@ struct TrainingSetup {
     kUpdates,
     kSeed,
     kRandomCounter,
+    kLossScale,
+    kCleanUpdates,  // Since the loss scale last changed.
+    kSkippedUpdates,
     kExtras
   };
   int64_t IndexOf(Extra extra) const {
     return std::ssize(variables) + std::ssize(optimizer.state()) + extra;
   }
+  static DType TypeOf(Extra scalar);
   // The name and type of each.
   std::vector<NamedType> State() const;
   std::vector<Tensor> InitialState() const;
@@ -47,10 +54,13 @@ struct TrainingSetup {
   TrainableModel trainable;
   TrainingOptions options;
   // The optimizer's weights, then frozen weights and batch-norm statistics.
-  // Those are state too, so that a checkpoint can set them.
+  // Those are state too, so that a checkpoint can set them. With no master
+  // weights, the first may be narrower than the model has them.
   std::vector<Initializer> variables;
   Optimizer optimizer;
   std::vector<AnchorTarget> anchors;
+  std::optional<Precision> precision;
+  LossScaling scaling;
 };
 
 }  // namespace tilewright

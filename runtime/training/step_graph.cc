@@ -4,12 +4,15 @@
 #include <utility>
 
 #include "ir/compose.h"
+#include "optimizer/loss_scaling.h"
+#include "optimizer/rounder.h"
 #include "runtime/training/control.h"
 #include "runtime/training/losses.h"
 #include "runtime/training/reach.h"
 #include "support/text.h"
 #include "transforms/autodiff/autodiff.h"
 #include "transforms/inline_graph.h"
+#include "transforms/precision/widen.h"
 
 namespace tilewright {
 namespace {
@@ -19,6 +22,16 @@ using Extra = TrainingSetup::Extra;
 
 Value Int(Value like, int64_t value) {
   return Full(like.builder(), Scalar::FromInt(like.dtype(), value));
+}
+
+// Stochastic rounding has two streams of random numbers, apart from dropout's.
+enum class Rounding : uint8_t { kOfUpdates, kOfFactors };
+
+// A gradient times `factor`, in f32 at least.
+Value Unscaled(Value gradient, Value factor) {
+  const DType type =
+      gradient.dtype() == DType::kF64 ? DType::kF64 : DType::kF32;
+  return Cast(gradient, type) * Cast(factor, type);
 }
 
 // The leading axes of an anchor's result.
@@ -125,14 +138,59 @@ class StepBuilder {
   }
   int64_t trained() const { return std::ssize(setup_.optimizer.weights()); }
 
+  size_t VariableNamed(const std::string& name) const {
+    return std::ranges::find(setup_.variables, name, &Initializer::name) -
+           setup_.variables.begin();
+  }
+
+  // It depends on nothing that could differ between replicas, so that their
+  // weights stay equal.
+  std::optional<Value> RoundingKey(const Values& all, Rounding stream) const {
+    if (!options_.stochastic_rounding) return std::nullopt;
+    const Value seed = all[setup_.IndexOf(Extra::kSeed)];
+    // Dropout's keys count up from zero, and these down.
+    const Value own = Apply(
+        Fn::kRandom, {seed, Int(seed, -1 - static_cast<int64_t>(stream))});
+    return Apply(Fn::kRandom,
+                 {own, all[setup_.IndexOf(Extra::kRandomCounter)]});
+  }
+
+  // Unscales the gradients and adjusts an automatic scale. Gives whether the
+  // update applies, if that is in doubt.
+  std::optional<Value> UndoLossScale(Values& gradients, Values& all) const {
+    if (!setup_.scaling.scales()) return std::nullopt;
+    Value& scale = all[setup_.IndexOf(Extra::kLossScale)];
+    Builder& builder = scale.builder();
+    builder.set_origin({"loss scale", "LossScale"});
+    Value factor = 1 / scale;
+    std::optional<Value> applies;
+    if (setup_.scaling.automatic) {
+      applies = AllFinite(gradients);
+      // This makes each update wait. One that began early would hold its
+      // results in f32 until the last gradient is known.
+      factor = Select(*applies, factor, Like(factor, 0));
+      AdjustLossScale(setup_.scaling, *applies, scale,
+                      all[setup_.IndexOf(Extra::kCleanUpdates)]);
+      Value& skipped = all[setup_.IndexOf(Extra::kSkippedUpdates)];
+      skipped = skipped + Cast(Not(*applies), DType::kI64);
+    }
+    for (int64_t i = 0; i < trained(); ++i) {
+      builder.set_origin({setup_.variables[i].name, "Unscale"});
+      gradients[i] = Unscaled(gradients[i], factor);
+    }
+    return applies;
+  }
+
   void AddBatch(Value batch, Values& all) const {
     Builder& builder = batch.builder();
+    const Values before = all;
     Values gradients;
     if (options_.accumulation == 1) {
       gradients = AddMicroBatch(batch, Int(batch, 0), all);
     } else {
       gradients = AddAccumulation(batch, all);
     }
+    const std::optional<Value> applies = UndoLossScale(gradients, all);
     const auto own_state = all.begin() + std::ssize(setup_.variables);
     Value& updates = all[setup_.IndexOf(Extra::kUpdates)];
     const UpdateOutputs next = setup_.optimizer.Update(
@@ -141,14 +199,47 @@ class StepBuilder {
          .gradients = gradients,
          .state = {own_state, own_state + std::ssize(setup_.optimizer.state())},
          .hyper_parameters = all[setup_.IndexOf(Extra::kHyperParameters)],
-         .updates = updates});
+         .updates = updates,
+         .applies = applies,
+         .rounding_key = RoundingKey(all, Rounding::kOfUpdates)});
     // As in PyTorch, a weight with no gradient doesn't even decay.
     for (int64_t i = 0; i < trained(); ++i) {
       if (reached_[i]) all[i] = next.weights[i];
     }
     std::ranges::copy(next.state, own_state);
     builder.set_origin({"batches", "Loop"});
-    updates = updates + 1;
+    updates = applies ? updates + Cast(*applies, DType::kI64) : updates + 1;
+    if (!applies) return;
+    for (const std::string& name : forward_.updated) {
+      if (setup_.IsFrozen(name)) continue;
+      builder.set_origin({name, "Statistic"});
+      const size_t i = VariableNamed(name);
+      all[i] = Select(*applies, all[i], before[i]);
+    }
+  }
+
+  // The variables as the forward pass reads them.
+  Values ReadVariables(const Values& all) const {
+    Values variables(all.begin(), all.begin() + std::ssize(setup_.variables));
+    if (!setup_.precision) return variables;
+    const DType narrow = ActivationType(*setup_.precision);
+    const std::vector<NamedType>& state = setup_.optimizer.state();
+    Rounder rounder(RoundingKey(all, Rounding::kOfFactors));
+    for (int64_t i = 0; i < std::ssize(variables); ++i) {
+      Value& x = variables[i];
+      const std::string& name = setup_.variables[i].name;
+      x.builder().set_origin({name, "Cast"});
+      const auto master =
+          std::ranges::find(state, "master:" + name, &NamedType::name);
+      if (x.dtype() != narrow && master != state.end())
+        x = all[variables.size() + (master - state.begin())];
+      // Otherwise the precision's pass rounds those that products take.
+      if (options_.stochastic_rounding && i < trained() &&
+          x.dtype() == DType::kF32 && x.rank() > 1)
+        x = rounder.Round(x, narrow);
+      x = Cast(x, Widened(x.dtype()));
+    }
+    return variables;
   }
 
   // Gives the mean gradients.
@@ -196,23 +287,30 @@ class StepBuilder {
     const Graph& graph = forward_.graph;
     while (inputs.size() + setup_.variables.size() < graph.inputs().size()) {
       const std::string& name = graph.input_name(graph.inputs()[inputs.size()]);
-      inputs.push_back(receive(name, feeds_.at(name)));
+      const Value feed = receive(name, feeds_.at(name));
+      inputs.push_back(setup_.precision ? Cast(feed, Widened(feed.dtype()))
+                                        : feed);
     }
-    inputs.insert(inputs.end(), all.begin(),
-                  all.begin() + std::ssize(setup_.variables));
-    const Values outputs = InlineGraph(builder, graph, inputs);
+    const Values variables = ReadVariables(all);
+    inputs.insert(inputs.end(), variables.begin(), variables.end());
+    const Values outputs = setup_.precision
+                               ? InlineWidened(builder, graph, inputs)
+                               : InlineGraph(builder, graph, inputs);
 
     std::optional<Value> truth;
     if (const std::optional<std::string> name = TruthOf(options_.loss))
       truth = receive(*name, truth_);
     const Value loss = BuildLoss(options_.loss, outputs[0], truth);
-    Values sources(all.begin(), all.begin() + trained());
+    const Value scale = all[setup_.IndexOf(Extra::kLossScale)];
+    const bool scales = setup_.scaling.scales();
+    Values sources(variables.begin(), variables.begin() + trained());
     for (const AnchorTarget& target : setup_.anchors) {
       if (target.kind == AnchorTarget::Kind::kGradient)
         sources.push_back(outputs[PositionOf(target.tensor)]);
     }
+    const Value scaled = scales ? loss * Cast(scale, loss.dtype()) : loss;
     absl::StatusOr<Values> found =
-        builder.ok() ? Gradients(loss, sources) : builder.status();
+        builder.ok() ? Gradients(scaled, sources) : builder.status();
     builder.Fail(found.status());
     Values gradients = std::move(found).value_or(sources);
 
@@ -222,18 +320,22 @@ class StepBuilder {
     for (size_t i = 0; i < setup_.anchors.size(); ++i) {
       const AnchorTarget& target = setup_.anchors[i];
       builder.set_origin({target.name, "Anchor"});
-      const Value value = target.kind == AnchorTarget::Kind::kLoss ? loss
-                          : target.kind == AnchorTarget::Kind::kGradient
-                              ? *next_gradient++
-                              : outputs[PositionOf(target.tensor)];
+      Value value = loss;
+      if (target.kind == AnchorTarget::Kind::kGradient) {
+        value = *next_gradient++;
+        if (scales) value = Unscaled(value, 1 / scale);
+      } else if (target.kind == AnchorTarget::Kind::kTensor) {
+        value = outputs[PositionOf(target.tensor)];
+      }
+      if (target.kind != AnchorTarget::Kind::kLoss)
+        value = Cast(value, TypeOf(target.tensor).dtype);
       Value& result = all[losses_ + 1 + i];
       result = Record(target.anchor, result, value, batch, micro_batch);
     }
     for (size_t i = 0; i < forward_.updated.size(); ++i) {
       if (setup_.IsFrozen(forward_.updated[i])) continue;
-      const auto variable = std::ranges::find(
-          setup_.variables, forward_.updated[i], &Initializer::name);
-      all[variable - setup_.variables.begin()] = outputs[wanted_.size() + i];
+      Value& variable = all[VariableNamed(forward_.updated[i])];
+      variable = Cast(outputs[wanted_.size() + i], variable.dtype());
     }
     gradients.resize(trained());
     return gradients;

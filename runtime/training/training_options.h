@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "ir/dtype.h"
 #include "optimizer/spec.h"  // IWYU pragma: export
 
 namespace tilewright {
@@ -72,6 +73,15 @@ struct TrainingOptions {
   std::vector<std::string> frozen;
   // Overrides the model's own mode for batch norm and dropout.
   std::optional<bool> training_mode;
+  // By default it is automatic in fp16 and fp8, and otherwise fixed at 1.
+  std::optional<LossScaling> loss_scaling;
+  // Of momentum and the other moments: f32, f16 or bf16.
+  DType optimizer_state = DType::kF32;
+  // Without them, a weight is kept only in 16 bits: the model's own, or else
+  // the precision's.
+  bool master_weights = true;
+  // For every rounding of a weight or of the optimizer's state to 16 bits.
+  bool stochastic_rounding = false;
 
   int64_t micro_batches() const { return batches_per_step * accumulation; }
 };

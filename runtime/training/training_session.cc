@@ -5,12 +5,14 @@
 #include <mutex>
 #include <utility>
 
+#include "optimizer/loss_scaling.h"
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/training/device.h"
 #include "runtime/training/losses.h"
 #include "runtime/training/step_feeds.h"
 #include "support/files.h"
 #include "support/text.h"
+#include "transforms/precision/retype.h"
 
 namespace tilewright {
 
@@ -57,8 +59,13 @@ class TrainingSession::State {
   }
 
   absl::Status Write(Extra extra, uint64_t bits) {
-    const DType type = extra == Extra::kUpdates ? DType::kI64 : DType::kU64;
-    return device.Write(setup.IndexOf(extra), Tensor(Scalar{type, bits}));
+    return device.Write(setup.IndexOf(extra),
+                        Tensor(Scalar{TrainingSetup::TypeOf(extra), bits}));
+  }
+
+  absl::StatusOr<double> LossScale() {
+    ABSL_ASSIGN_OR_RETURN(const uint64_t bits, Read(Extra::kLossScale));
+    return Scalar{DType::kF32, bits}.ToDouble();
   }
 
   absl::Status Use(Optimizer optimizer) {
@@ -92,7 +99,8 @@ class TrainingSession::State {
       const auto entry = checkpoint.tensors.extract(name);
       if (!entry)
         return Invalid("it has no ", Quoted(name),
-                       ", so it is of another model or optimizer");
+                       ", so it is of another model or optimizer, or of other "
+                       "storage types");
       if (entry.mapped().type() != type) {
         return Invalid("its ", Quoted(name), " is ", entry.mapped().type(),
                        ", but this model's is ", type);
@@ -111,6 +119,15 @@ class TrainingSession::State {
     ABSL_RETURN_IF_ERROR(Write(Extra::kSeed, checkpoint.seed));
     ABSL_RETURN_IF_ERROR(
         Write(Extra::kRandomCounter, checkpoint.random_counter));
+    // A fixed scale is this session's own option.
+    const double scale = setup.scaling.automatic && checkpoint.loss_scale > 0
+                             ? checkpoint.loss_scale
+                             : setup.scaling.scale;
+    ABSL_RETURN_IF_ERROR(
+        Write(Extra::kLossScale, Scalar::FromDouble(DType::kF32, scale).bits));
+    ABSL_RETURN_IF_ERROR(Write(Extra::kCleanUpdates, checkpoint.clean_updates));
+    ABSL_RETURN_IF_ERROR(
+        Write(Extra::kSkippedUpdates, checkpoint.skipped_updates));
     samples = checkpoint.samples;
     return Use(std::move(optimizer));
   }
@@ -132,8 +149,9 @@ TrainingSession::~TrainingSession() = default;
 absl::StatusOr<TrainingSession> TrainingSession::Create(
     const Model& model, TrainingOptions training, Options options) {
   ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
-  ABSL_ASSIGN_OR_RETURN(TrainingSetup setup,
-                        TrainingSetup::Create(model, std::move(training)));
+  ABSL_ASSIGN_OR_RETURN(
+      TrainingSetup setup,
+      TrainingSetup::Create(model, std::move(training), options.precision));
   auto state = std::make_unique<State>(std::move(setup), std::move(options));
   // A failed precondition is a shape that only a feed can supply.
   const absl::StatusOr<CompiledStep*> step = state->CompileWithoutFeeds();
@@ -160,6 +178,10 @@ absl::StatusOr<StepResult> TrainingSession::Step(const TensorMap& feeds) {
                         StepInputs(setup, compiled->step, feeds));
   ABSL_RETURN_IF_ERROR(state_->device.Activate(*compiled));
   ABSL_ASSIGN_OR_RETURN(const uint64_t updates, state_->Read(Extra::kUpdates));
+  ABSL_ASSIGN_OR_RETURN(const uint64_t skipped,
+                        state_->Read(Extra::kSkippedUpdates));
+  const uint64_t step =
+      (updates + skipped) / setup.options.batches_per_step + 1;
   ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
                         compiled->executable->Run(inputs));
 
@@ -170,12 +192,23 @@ absl::StatusOr<StepResult> TrainingSession::Step(const TensorMap& feeds) {
       compiled->executable->Undo();
       return absl::OutOfRangeError(absl::StrCat(
           "the loss is ", std::isnan(losses[i]) ? "NaN" : "infinite",
-          " at step ", updates / setup.options.batches_per_step + 1,
-          ", update ", updates + i / setup.options.accumulation + 1,
+          " at step ", step, ", update ",
+          updates + skipped + i / setup.options.accumulation + 1,
           ". The step is undone. Check the data, or try a lower learning rate "
-          "or clipping"));
+          "or clipping",
+          state_->options.narrows()
+              ? ". The compare command shows whether the precision overflows"
+              : ""));
     }
     result.loss += losses[i] / static_cast<double>(losses.size());
+  }
+  ABSL_ASSIGN_OR_RETURN(const double scale, state_->LossScale());
+  if (scale < kLeastLossScale) {
+    compiled->executable->Undo();
+    return absl::OutOfRangeError(
+        absl::StrCat("the gradients at step ", step,
+                     " are not finite even at a loss scale of 2^-24, so no "
+                     "scale can help. The step is undone"));
   }
   for (size_t i = 0; i < setup.anchors.size(); ++i) {
     result.anchors[setup.anchors[i].name] =
@@ -219,7 +252,23 @@ absl::Status TrainingSession::SetOptimizer(const OptimizerSpec& optimizer) {
 
 absl::StatusOr<TensorMap> TrainingSession::Weights() {
   const std::scoped_lock lock(state_->turn);
-  return state_->ReadFirst(state_->setup.variables.size());
+  ABSL_ASSIGN_OR_RETURN(TensorMap weights,
+                        state_->ReadFirst(state_->setup.variables.size()));
+  for (const Initializer& own : state_->setup.trainable.initializers()) {
+    if (const auto weight = weights.find(own.name); weight != weights.end())
+      weight->second = Converted(weight->second, own.value.dtype());
+  }
+  return weights;
+}
+
+absl::StatusOr<int64_t> TrainingSession::SkippedUpdates() {
+  const std::scoped_lock lock(state_->turn);
+  return state_->Read(Extra::kSkippedUpdates);
+}
+
+absl::StatusOr<double> TrainingSession::LossScale() {
+  const std::scoped_lock lock(state_->turn);
+  return state_->LossScale();
 }
 
 absl::StatusOr<int64_t> TrainingSession::Updates() {
@@ -252,6 +301,13 @@ absl::Status TrainingSession::SaveCheckpoint(
   ABSL_ASSIGN_OR_RETURN(checkpoint.seed, state_->Read(Extra::kSeed));
   ABSL_ASSIGN_OR_RETURN(checkpoint.random_counter,
                         state_->Read(Extra::kRandomCounter));
+  if (state_->setup.scaling.scales()) {
+    ABSL_ASSIGN_OR_RETURN(checkpoint.loss_scale, state_->LossScale());
+  }
+  ABSL_ASSIGN_OR_RETURN(checkpoint.clean_updates,
+                        state_->Read(Extra::kCleanUpdates));
+  ABSL_ASSIGN_OR_RETURN(checkpoint.skipped_updates,
+                        state_->Read(Extra::kSkippedUpdates));
   ABSL_RETURN_IF_ERROR(CheckFinite(state_->setup, checkpoint.tensors));
   return checkpoint.Save(path);
 }
@@ -292,8 +348,9 @@ absl::StatusOr<Profile> EstimateTraining(const Model& model,
                                          const Options& options,
                                          const TensorMap& feeds) {
   ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
-  ABSL_ASSIGN_OR_RETURN(const TrainingSetup setup,
-                        TrainingSetup::Create(model, training));
+  ABSL_ASSIGN_OR_RETURN(
+      const TrainingSetup setup,
+      TrainingSetup::Create(model, training, options.precision));
   ABSL_ASSIGN_OR_RETURN(const StepShapes shapes,
                         ShapesOf(setup, options, feeds, /*need_all=*/false));
   TrainingDevice device(setup, options);

@@ -56,12 +56,17 @@ class TrainingSession {
   // Takes other values for the changeable hyper-parameters, with no compile.
   absl::Status SetOptimizer(const OptimizerSpec& optimizer);
 
-  // The weights, frozen ones too, and the batch-norm statistics.
+  // The weights, frozen ones too, and the batch-norm statistics, in the model's
+  // types.
   absl::StatusOr<TensorMap> Weights();
 
   // How many batches have updated the weights.
   absl::StatusOr<int64_t> Updates();
-  // How many samples, along axis 0 of the first feed, those have seen.
+  // How many have not, because automatic loss scaling met an overflow.
+  absl::StatusOr<int64_t> SkippedUpdates();
+  // What the next batch's loss is multiplied by.
+  absl::StatusOr<double> LossScale();
+  // How many samples, along axis 0 of the first feed, all batches have seen.
   int64_t samples() const;
   absl::StatusOr<RandomState> GetRandomState();
   absl::Status SetRandomState(RandomState state);

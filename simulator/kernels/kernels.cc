@@ -153,6 +153,25 @@ void Convert(const void* x, void* y, int64_t count) {
           .template cast<To>();
 }
 
+// A bf16 is the top half of an f32.
+void FromBfloat(const void* x, void* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    const uint32_t bits = uint32_t{static_cast<const uint16_t*>(x)[i]} << 16;
+    std::memcpy(static_cast<float*>(y) + i, &bits, sizeof(bits));
+  }
+}
+
+void ToBfloat(const void* x, void* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    uint32_t bits = 0;
+    std::memcpy(&bits, static_cast<const float*>(x) + i, sizeof(bits));
+    const bool is_nan = (bits & 0x7fffffff) > 0x7f800000;
+    const uint32_t rounded = is_nan ? (bits & 0x80000000) | 0x7fc00000
+                                    : bits + 0x7fff + (bits >> 16 & 1);
+    static_cast<uint16_t*>(y)[i] = static_cast<uint16_t>(rounded >> 16);
+  }
+}
+
 }  // namespace
 
 constinit const Kernels TW_KERNELS = {
@@ -173,6 +192,8 @@ constinit const Kernels TW_KERNELS = {
     .erf = Elementwise<Erf>,
     .from_half = Convert<Eigen::half, float>,
     .to_half = Convert<float, Eigen::half>,
+    .from_bfloat = FromBfloat,
+    .to_bfloat = ToBfloat,
 };
 
 }  // namespace tilewright

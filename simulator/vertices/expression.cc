@@ -1,6 +1,7 @@
 #include "simulator/vertices/expression.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "simulator/vertices/functions.h"
 #include "simulator/vertices/lanes.h"
@@ -11,6 +12,22 @@ namespace {
 // Long enough to hide the dispatch, and short enough to stay in the first
 // cache.
 constexpr int64_t kRun = 512;
+
+// Each element's row-major index in the whole tensor, with the dense strides.
+const int64_t* PositionsOf(const Operand& block, Scratch& scratch) {
+  const Geometry& geometry = *block.geometry;
+  auto* positions = scratch.Array<int64_t>(geometry.elements);
+  Dims axes = Range(0, geometry.type.rank());
+  std::ranges::sort(axes, {}, [&](int64_t i) { return geometry.dense[i]; });
+  positions[0] = block.position;
+  int64_t count = 1;
+  for (const int64_t axis : axes) {
+    const int64_t run = std::exchange(count, count * block.sizes()[axis]);
+    for (int64_t i = run; i < count; ++i)
+      positions[i] = positions[i - run] + geometry.whole_strides[axis];
+  }
+  return positions;
+}
 
 // With `sums`, those are argument 0 and the inputs come after.
 void Run(const Expr& expr, std::byte* sums, Operands inputs,
@@ -42,6 +59,8 @@ void Run(const Expr& expr, std::byte* sums, Operands inputs,
     }
   }
 
+  const int64_t* positions =
+      expr.Uses(Fn::kStochasticCast) ? PositionsOf(output, scratch) : nullptr;
   const bool in_place = LiesAs(output, out.type.shape, out.dense);
   std::byte* elements =
       in_place ? output.data : scratch.Bytes(out.type.bytes());
@@ -51,8 +70,13 @@ void Run(const Expr& expr, std::byte* sums, Operands inputs,
       const Instruction& step = expr.code[at];
       std::byte* own = registers + at * longest * 8;
       if (step.fn == Fn::kConst) continue;
-      if (step.fn != Fn::kArg) {
-        const auto [a, b, c] = step.operands;
+      const auto [a, b, c] = step.operands;
+      if (step.fn == Fn::kStochasticCast) {
+        CastStochastically(step.type, static_cast<const float*>(lanes[a]),
+                           static_cast<const uint64_t*>(lanes[b]),
+                           positions + done, count,
+                           reinterpret_cast<float*>(own));
+      } else if (step.fn != Fn::kArg) {
         const DType from =
             expr.code[step.operands[Info(step.fn).operands - 1]].type;
         ApplyFunction(step, from, {lanes[a], lanes[b], lanes[c]}, count, own);

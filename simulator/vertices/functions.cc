@@ -110,6 +110,13 @@ T IntegerPower(T base, T exponent) {
   return static_cast<T>(power);
 }
 
+uint64_t Random(uint64_t key, uint64_t counter) {
+  auto fold = [](uint64_t x, int shift) { return x ^ x >> shift; };
+  const uint64_t state = key + (counter + 1) * 0x9e3779b97f4a7c15;
+  return fold(
+      fold(fold(state, 30) * 0xbf58476d1ce4e5b9, 27) * 0x94d049bb133111eb, 31);
+}
+
 // `each(f)` applies f(a, b) to every lane.
 template <typename T, typename Each>
 void OnIntegers(Fn fn, Each each) {
@@ -137,13 +144,7 @@ void OnIntegers(Fn fn, Each each) {
     case Fn::kOr:
       return each(std::bit_or<T>());
     case Fn::kRandom:
-      return each([](uint64_t key, uint64_t counter) {
-        auto fold = [](uint64_t x, int shift) { return x ^ x >> shift; };
-        const uint64_t state = key + (counter + 1) * 0x9e3779b97f4a7c15;
-        return fold(
-            fold(fold(state, 30) * 0xbf58476d1ce4e5b9, 27) * 0x94d049bb133111eb,
-            31);
-      });
+      return each(Random);
     case Fn::kXor:
       return each(std::bit_xor<T>());
     // In two halves, since a shift by 64 is not defined.
@@ -235,6 +236,30 @@ void Cast(const From* lanes, DType from, DType to, int64_t count, To* result) {
 
 }  // namespace
 
+void CastStochastically(DType to, const float* lanes, const uint64_t* keys,
+                        const int64_t* positions, int64_t count,
+                        float* result) {
+  const bool is_f16 = to == DType::kF16;
+  const double largest = Scalar::Highest(to).ToDouble();
+  const double least_step = is_f16 ? 0x1p-24 : 0x1p-133;
+  const double relative_step = is_f16 ? 0x1p-10 : 0x1p-7;
+  constexpr uint32_t kExponentBits = 0x7f800000;
+  for (int64_t i = 0; i < count; ++i) {
+    const float size = std::fabs(lanes[i]);
+    const auto power =
+        std::bit_cast<float>(std::bit_cast<uint32_t>(size) & kExponentBits);
+    const double step = std::max(power * relative_step, least_step);
+    const double whole = std::floor(size / step);
+    const double draw =
+        static_cast<double>(Random(keys[i], positions[i]) >> 40) * 0x1p-24;
+    const double steps = whole + (draw < size / step - whole ? 1 : 0);
+    result[i] = size < largest
+                    ? std::copysign(static_cast<float>(steps * step), lanes[i])
+                    : lanes[i];
+  }
+  RoundTo(to, result, count);
+}
+
 void ApplyFunction(const Instruction& step, DType from,
                    const std::array<const void*, 3>& operands, int64_t count,
                    void* result) {
@@ -262,7 +287,10 @@ void ApplyFunction(const Instruction& step, DType from,
                  result);
     }
   });
-  RoundTo(step.type, result, count);
+  // These give one of their operands.
+  const bool is_exact =
+      step.fn == Fn::kSelect || step.fn == Fn::kMax || step.fn == Fn::kMin;
+  if (!is_exact) RoundTo(step.type, result, count);
 }
 
 }  // namespace tilewright

@@ -18,6 +18,22 @@ void WithBits(DType type, Visitor visit) {
   visit(uint32_t{});
 }
 
+// The value of each code of a float type of one byte.
+const std::array<float, 256>& ValuesOf(DType type) {
+  static const auto kTables = [] {
+    std::array<std::array<float, 256>, kDTypes.size()> tables{};
+    for (const DTypeInfo& info : kDTypes) {
+      if (!IsFloat(info.type) || info.bits > 8) continue;
+      for (uint32_t code = 0; code < 256; ++code) {
+        tables[static_cast<size_t>(info.type)][code] =
+            static_cast<float>(DecodeMinifloat(info.type, code));
+      }
+    }
+    return tables;
+  }();
+  return kTables[static_cast<size_t>(type)];
+}
+
 }  // namespace
 
 void Load(DType type, const std::byte* elements, int64_t count, void* lanes) {
@@ -27,13 +43,14 @@ void Load(DType type, const std::byte* elements, int64_t count, void* lanes) {
   }
   if (type == DType::kF16)
     return BestKernels().from_half(elements, lanes, count);
+  if (type == DType::kBF16)
+    return BestKernels().from_bfloat(elements, lanes, count);
   WithBits(type, [&]<typename U>(U) {
     const auto* codes = reinterpret_cast<const U*>(elements);
     if (IsFloat(type)) {
+      const std::array<float, 256>& values = ValuesOf(type);
       std::transform(codes, codes + count, static_cast<float*>(lanes),
-                     [&](U code) {
-                       return static_cast<float>(DecodeMinifloat(type, code));
-                     });
+                     [&](U code) { return values[code]; });
       return;
     }
     const int64_t sign = IsSigned(type) ? int64_t{1} << (BitsOf(type) - 1) : 0;
@@ -48,6 +65,8 @@ void Store(DType type, const void* lanes, int64_t count, std::byte* elements) {
     return;
   }
   if (type == DType::kF16) return BestKernels().to_half(lanes, elements, count);
+  if (type == DType::kBF16)
+    return BestKernels().to_bfloat(lanes, elements, count);
   WithBits(type, [&]<typename U>(U) {
     auto* codes = reinterpret_cast<U*>(elements);
     if (IsFloat(type)) {

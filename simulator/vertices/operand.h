@@ -20,6 +20,7 @@ struct Geometry {
   Dims strides;
   Dims dense;  // Strides in the same order, with no gaps.
   int64_t elements;
+  Dims whole_strides;  // Row-major, in the tensor that it is a block of.
 };
 
 struct Operand {
@@ -28,6 +29,7 @@ struct Operand {
   // Where the block starts in its tensor: along a table's rows, or along a
   // vector.
   int64_t first = 0;
+  int64_t position = 0;  // The row-major index there of its first element.
 
   DType dtype() const { return geometry->type.dtype; }
   const Dims& sizes() const { return geometry->type.shape; }

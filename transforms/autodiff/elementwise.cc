@@ -53,6 +53,7 @@ Value OperandGradient(Fn fn, const Site& site, int operand) {
   const bool first = operand == 0;
   switch (fn) {
     case Fn::kCast:
+    case Fn::kStochasticCast:
       return Cast(g, a.dtype());
     case Fn::kSelect:
       return operand == 1 ? Where(a, g) : Unless(a, g);
@@ -163,6 +164,8 @@ std::vector<Site> Expand(const Expr& expr, const Site& site) {
       step.results = {Cast(step.operands[0], type)};
     } else if (fn == Fn::kBitcast) {
       step.results = {Bitcast(step.operands[0], type)};
+    } else if (fn == Fn::kStochasticCast) {
+      step.results = {StochasticCast(step.operands[0], type, step.operands[1])};
     } else {
       step.results = {Apply(fn, step.operands)};
     }

@@ -1,0 +1,25 @@
+// Rounds weights and state to the types that they are stored in.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "ir/builder.h"
+
+namespace tilewright {
+
+class Rounder {
+ public:
+  // With a key, a u64 scalar, f32 goes to 16 bits stochastically, and each such
+  // call has random numbers of its own. Otherwise values go to the nearest.
+  explicit Rounder(std::optional<Value> key) : key_(key) {}
+
+  Value Round(Value x, DType to);
+
+ private:
+  std::optional<Value> key_;
+  uint64_t calls_ = 0;
+};
+
+}  // namespace tilewright

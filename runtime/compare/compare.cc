@@ -1,0 +1,162 @@
+#include "runtime/compare/compare.h"
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "backend/host/evaluator.h"
+#include "runtime/compare/deviation.h"
+#include "runtime/compare/probes.h"
+#include "runtime/misfit.h"
+#include "runtime/pipeline.h"
+#include "simulator/simulator.h"
+#include "support/text.h"
+
+namespace tilewright {
+namespace {
+
+using Tensors = std::vector<Tensor>;
+
+// The two runs, which go through the model's segments side by side.
+class Comparer {
+ public:
+  Comparer(const Options& options, DType narrow, const Bindings& feeds)
+      : options_(options),
+        narrow_(narrow),
+        pool_(options.threads),
+        exact_(feeds),
+        rounded_(feeds) {}
+
+  absl::StatusOr<Comparison> Run(Model model) {
+    for (int i = 0; i < model.segment_count();) {
+      ABSL_ASSIGN_OR_RETURN(const ImportedSegment segment,
+                            model.Import(i, exact_));
+      if (segment.cut_before) {
+        model = model.Cut(i, *segment.cut_before);
+      } else {
+        ABSL_RETURN_IF_ERROR(RunSegment(segment.graph));
+        ++i;
+      }
+    }
+    for (const Declaration& output : model.outputs()) {
+      Comparison::Row& row = *comparison_.add_outputs();
+      row.set_name(output.name);
+      row.set_op("Output");
+      MeasureDeviation(rounded_.at(output.name).value.value(),
+                       exact_.at(output.name).value.value(), narrow_, row);
+    }
+    return std::move(comparison_);
+  }
+
+ private:
+  absl::Status RunSegment(const Graph& graph) {
+    Tensors exact;
+    Tensors rounded;
+    for (const ValueId input : graph.inputs()) {
+      const std::string& name = graph.input_name(input);
+      exact.push_back(exact_.at(name).value.value());
+      rounded.push_back(rounded_.at(name).value.value());
+      if (rounded.back().type() == exact.back().type()) continue;
+      rounded.back() = exact.back();
+      comparison_.add_warnings(
+          absl::StrCat("the precision changes the shape of ", Quoted(name),
+                       ", so later layers get its fp32 values"));
+    }
+    if (absl::c_all_of(graph.ops(),
+                       [](const Op& op) { return CanLower(op).ok(); })) {
+      ABSL_RETURN_IF_ERROR(RunProbed(graph, exact, rounded));
+    } else {
+      ABSL_ASSIGN_OR_RETURN(exact, Evaluate(graph, exact));
+      ABSL_ASSIGN_OR_RETURN(rounded, Evaluate(graph, rounded));
+    }
+    for (size_t i = 0; i < graph.outputs().size(); ++i) {
+      exact_[graph.outputs()[i].name] = {exact[i].type(), exact[i]};
+      rounded_[graph.outputs()[i].name] = {rounded[i].type(), rounded[i]};
+    }
+    return absl::OkStatus();
+  }
+
+  // Replaces each run's inputs with its outputs, and adds the layers' rows.
+  absl::Status RunProbed(const Graph& graph, Tensors& exact, Tensors& rounded) {
+    const std::vector<Pass> all = PassesFor(graph, options_);
+    const absl::Span<const Pass> passes = all;
+    const size_t fusion =
+        std::ranges::find(all, "fuse_elementwise", &Pass::name) - all.begin();
+    ABSL_ASSIGN_OR_RETURN(const Graph unfused,
+                          RunPasses(graph, passes.first(fusion)));
+    ABSL_ASSIGN_OR_RETURN(Graph fused,
+                          RunPasses(unfused, passes.subspan(fusion, 1)));
+    const ProbedGraph probed = AddProbes(unfused, std::move(fused));
+    ABSL_ASSIGN_OR_RETURN(
+        const Graph mixed,
+        RunPasses(probed.graph, passes.subspan(fusion + 1), options_.dump_ir));
+    ABSL_ASSIGN_OR_RETURN(rounded, Simulate(mixed, rounded));
+    ABSL_ASSIGN_OR_RETURN(exact, Evaluate(probed.graph, exact));
+    size_t output = graph.outputs().size();
+    for (const auto& [origin, absorbed] : probed.layers) {
+      Comparison::Row& row = *comparison_.add_layers();
+      row.set_name(origin.node);
+      row.set_op(origin.op_type);
+      row.mutable_fused()->Assign(absorbed.begin(), absorbed.end());
+      MeasureDeviation(rounded[output], exact[output], narrow_, row);
+      ++output;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Tensors> Simulate(const Graph& graph, const Tensors& inputs) {
+    ABSL_ASSIGN_OR_RETURN(const auto compiled,
+                          LowerGraph(graph, options_, pool_));
+    if (!compiled->profiler.fits())
+      return DoesNotFit(compiled->profiler.ProfileOf());
+    for (const std::string& warning : compiled->lowered.warnings) {
+      if (!absl::c_linear_search(comparison_.warnings(), warning))
+        comparison_.add_warnings(warning);
+    }
+    ABSL_ASSIGN_OR_RETURN(
+        const auto simulator,
+        Simulator::Load(compiled->lowered.program, options_.target, pool_,
+                        options_.checked));
+    return simulator->Run(inputs);
+  }
+
+  const Options& options_;
+  const DType narrow_;
+  ThreadPool pool_;
+  Bindings exact_;
+  Bindings rounded_;
+  Comparison comparison_;
+};
+
+}  // namespace
+
+absl::StatusOr<Comparison> Compare(const Model& model, const Options& options,
+                                   const TensorMap& feeds, double tolerance) {
+  if (!options.precision) return Invalid("a comparison needs a precision");
+  const Precision precision = *options.precision;
+  if (options.backend != BackendKind::kSimulator)
+    return Invalid("a comparison runs on the simulator, not the host backend");
+  if (tolerance < 0 || !std::isfinite(tolerance))
+    return Invalid("the tolerance is ", tolerance,
+                   ", but must be a finite number from 0 up");
+  ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
+  ABSL_ASSIGN_OR_RETURN(const Bindings bindings, BindFeeds(model, feeds));
+  ABSL_ASSIGN_OR_RETURN(
+      Comparison comparison,
+      Comparer(options, ActivationType(precision), bindings).Run(model));
+  comparison.set_target(options.target.name());
+  comparison.set_precision(NameOf(precision));
+  comparison.set_tolerance(tolerance);
+  const auto wrong =
+      absl::c_find_if(comparison.layers(), [&](const Comparison::Row& row) {
+        return row.overflows() > 0 || row.error() > tolerance;
+      });
+  if (wrong != comparison.layers().end())
+    comparison.set_first_wrong_layer(wrong->name());
+  return comparison;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,15 @@
+// Measures one tensor against its fp32 twin.
+
+#pragma once
+
+#include "ir/tensor.h"
+#include "runtime/compare/comparison.pb.h"
+
+namespace tilewright {
+
+// Fills in all but the row's names. `narrow` is the type of activations.
+// Tensors of different shapes have an error of 1.
+void MeasureDeviation(const Tensor& result, const Tensor& reference,
+                      DType narrow, Comparison::Row& row);
+
+}  // namespace tilewright

@@ -1,0 +1,29 @@
+// Fuses a graph as usual, and makes an output of each layer's tensor. Adding
+// outputs any earlier would stop the folding and fusion, and so show the values
+// of another program than the one that runs.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/graph.h"
+#include "support/status.h"
+
+namespace tilewright {
+
+struct ProbedLayer {
+  Origin origin;
+  std::vector<std::string> fused;
+};
+
+struct ProbedGraph {
+  Graph graph;  // Its last outputs are one for each of the layers.
+  std::vector<ProbedLayer> layers;
+};
+
+// `fused` is what FuseElementwise makes of `unfused`. A layer is a node that
+// computes and stores f32, and its tensor is the last of those that it stores.
+ProbedGraph AddProbes(const Graph& unfused, Graph fused);
+
+}  // namespace tilewright
