@@ -4,6 +4,7 @@ import argparse
 import io
 import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -19,6 +20,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photo", nargs="?", help="an image file; one of scikit-learn's by default")
     parser.add_argument("--model", default="microsoft/resnet-50", help="a hub name or a folder")
+    parser.add_argument("--precision", choices=["fp32", "fp16", "bf16", "fp8"])
+    parser.add_argument("--target", default="mk2", help="a preset or a target file")
+    parser.add_argument("--save", type=Path, help="a folder for model.onnx and pixels.npy")
     arguments = parser.parse_args()
 
     photo = (
@@ -34,7 +38,13 @@ def main() -> None:
         torch.onnx.export(model, (pixels,), exported, input_names=["pixels"], dynamo=False)
 
     feeds = {"pixels": pixels.numpy()}
-    session = tw.InferenceSession(exported.getvalue())
+    if arguments.save:
+        arguments.save.mkdir(parents=True, exist_ok=True)
+        (arguments.save / "model.onnx").write_bytes(exported.getvalue())
+        np.save(arguments.save / "pixels.npy", feeds["pixels"])
+    session = tw.InferenceSession(
+        exported.getvalue(), precision=arguments.precision, target=arguments.target
+    )
     ours = session.run(None, feeds)[0][0]
     theirs = onnxruntime.InferenceSession(exported.getvalue()).run(None, feeds)[0][0]
 
@@ -42,9 +52,11 @@ def main() -> None:
     top_five = np.argsort(-ours)[:5]
     for index in top_five:
         print(f"{ours[index]:10.4f}  {theirs[index]:11.4f}  {model.config.id2label[index]}")
-    print(f"Estimated latency on mk2: {session.report()['seconds'] * 1e3:.2f} ms")
-    if not np.array_equal(top_five, np.argsort(-theirs)[:5]):
-        sys.exit("error: onnxruntime's top five are different")
+    print(f"Estimated latency on {arguments.target}: {session.report()['seconds'] * 1e3:.2f} ms")
+    # Rounding may swap runners-up that are close.
+    ranks = 5 if arguments.precision in (None, "fp32") else 1
+    if not np.array_equal(top_five[:ranks], np.argsort(-theirs)[:ranks]):
+        sys.exit(f"error: onnxruntime's top {ranks} differs")
 
 
 if __name__ == "__main__":

@@ -53,7 +53,7 @@ def digits() -> list[NDArray[Any]]:
     return list(train_test_split(images, data.target, random_state=0, stratify=data.target))
 
 
-def train(path: Path) -> dict[str, float]:
+def train(path: Path, **options: Any) -> dict[str, float]:
     """Writes the trained model, and gives its accuracy on held-out digits in each runtime."""
     images, held_out, labels, answers = digits()
     batches = len(images) // BATCH
@@ -62,6 +62,7 @@ def train(path: Path) -> dict[str, float]:
         loss=tw.CrossEntropy("logits", labels="labels"),
         optimizer=tw.AdamW(lr=3e-3),
         batches_per_step=batches,  # A whole epoch is one loop on the device.
+        **options,
     )
     random = np.random.default_rng(0)
     for epoch in range(EPOCHS):
@@ -69,7 +70,12 @@ def train(path: Path) -> dict[str, float]:
         order = random.permutation(len(images))[: batches * BATCH]
         loss = session.step({"images": images[order], "labels": labels[order]})["loss"]
         print(f"epoch {epoch + 1}: loss {loss:.4f}", flush=True)
-    print(f"An epoch takes an estimated {session.report()['seconds'] * 1e3:.1f} ms on mk2.")
+    report = session.report()
+    print(f"An epoch takes an estimated {report['seconds'] * 1e3:.1f} ms on {report['target']}.")
+    if session.loss_scale != 1:
+        print(
+            f"The loss scale is {session.loss_scale:g}; {session.skipped_updates} skipped updates."
+        )
 
     session.export_onnx(path)
     quiet = onnxruntime.SessionOptions()
@@ -87,9 +93,12 @@ def train(path: Path) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output", type=Path, help="where to keep the trained model")
-    output = parser.parse_args().output
+    parser.add_argument("--precision", choices=["fp32", "fp16", "bf16", "fp8"], help="to train in")
+    parser.add_argument("--target", default="mk2", help="to train on")
+    options = vars(parser.parse_args())
+    output = options.pop("output")
     with tempfile.TemporaryDirectory() as folder:
-        for runtime, accuracy in train(output or Path(folder, "digits.onnx")).items():
+        for runtime, accuracy in train(output or Path(folder, "digits.onnx"), **options).items():
             print(f"Held-out accuracy on {runtime}: {accuracy:.1%}")
 
 

@@ -132,3 +132,18 @@ def test_an_error_names_its_cause(cli, tmp_path, arguments, code, message):
     result = cli(*arguments, code=code)
     assert message in result.stderr
     assert result.stdout == ""
+
+
+def test_precision_runs_checks_and_compares(cli, tmp_path):
+    model, feeds = one_node("MatMul", 18, [floats(4, 64) * 100, floats(64, 8) * 100])
+    onnx.save(model, tmp_path / "big.onnx")
+    np.save(tmp_path / "x.npy", feeds["x0"])
+    for precision in ("fp16", "fp8"):
+        flags = ["--precision", precision, "--target", "c600", "--inter-tile-partials", "fp16"]
+        assert "Matches the host backend" in cli("run", "big.onnx", "--check", *flags).stdout
+    table = cli("compare", "big.onnx", "--precision", "fp16", "--input", "x.npy").stdout
+    assert 'The first layer to go wrong is "the node" (MatMul)' in table
+    found = json.loads(cli("compare", "big.onnx", "--input", "x.npy", "--json").stdout)
+    assert found == tw.compare(model, feeds)
+    assert '"c600"' in cli("compare", "big.onnx", "--precision", "fp8", code=1).stderr
+    cli("run", "big.onnx", "--precision", "fp4", code=2)

@@ -25,6 +25,16 @@ def parse(graph, opset=18, functions=""):
     return onnx.parser.parse_model(f"{header} {graph} {functions}")
 
 
+def with_weights(model, **weights):
+    model.graph.initializer.extend(numpy_helper.from_array(w, name) for name, w in weights.items())
+    return model
+
+
+def relative_error(result, wanted):
+    difference = np.asarray(result, np.float64) - np.asarray(wanted, np.float64)
+    return np.linalg.norm(difference) / np.linalg.norm(np.asarray(wanted, np.float64))
+
+
 def one_node(op, opset, inputs, outputs=1, **attributes):
     """A model of one node and its feeds.
 

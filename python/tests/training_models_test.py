@@ -82,3 +82,5 @@ def test_the_digits_example_learns_and_exports(tmp_path):
     accuracy = train_digits.train(tmp_path / "digits.onnx")
     assert accuracy["mk2"] >= 0.97
     assert accuracy["mk2"] == accuracy["onnxruntime"]
+    in_fp16 = train_digits.train(tmp_path / "digits.onnx", precision="fp16")
+    assert abs(in_fp16["mk2"] - accuracy["mk2"]) <= 0.01

@@ -162,7 +162,10 @@ TEST(DeterminismTest, ResNet50CompilesAndRunsToTheSameBytesOnAnyThreads) {
     const Graph graph =
         model.Import(0, BindFeeds(model, feeds).value()).value().graph;
     const Program program =
-        CompileGraph(graph, options, pool).value()->lowered.program;
+        LowerGraph(RunPasses(graph, PassesFor(graph, options)).value(), options,
+                   pool)
+            .value()
+            ->lowered.program;
     const Tensors outputs = Simulator::Load(program, options.target, pool)
                                 .value()
                                 ->Run({feeds["image"]})

@@ -4,6 +4,8 @@
 
 #include "simulator/kernels/kernels.h"
 
+#include <immintrin.h>
+
 #include <cstring>
 
 #include "Eigen/Core"
@@ -144,13 +146,31 @@ Wide Sigmoid(Wide a, Wide) {
   return simd::pdiv(one, simd::padd(one, simd::pexp(simd::pnegate(a))));
 }
 
-template <typename From, typename To>
-void Convert(const void* x, void* y, int64_t count) {
-  using Eigen::Dynamic;
-  Eigen::Map<Eigen::Array<To, Dynamic, 1>>(static_cast<To*>(y), count) =
-      Eigen::Map<const Eigen::Array<From, Dynamic, 1>>(
-          static_cast<const From*>(x), count)
-          .template cast<To>();
+void FromHalf(const void* x, void* y, int64_t count) {
+  const auto* from = static_cast<const Eigen::half*>(x);
+  auto* to = static_cast<float*>(y);
+  int64_t i = 0;
+#ifdef __F16C__
+  for (; i + 8 <= count; i += 8) {
+    _mm256_storeu_ps(to + i, _mm256_cvtph_ps(_mm_loadu_si128(
+                                 reinterpret_cast<const __m128i*>(from + i))));
+  }
+#endif
+  for (; i < count; ++i) to[i] = static_cast<float>(from[i]);
+}
+
+void ToHalf(const void* x, void* y, int64_t count) {
+  const auto* from = static_cast<const float*>(x);
+  auto* to = static_cast<Eigen::half*>(y);
+  int64_t i = 0;
+#ifdef __F16C__
+  for (; i + 8 <= count; i += 8) {
+    _mm_storeu_si128(
+        reinterpret_cast<__m128i*>(to + i),
+        _mm256_cvtps_ph(_mm256_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT));
+  }
+#endif
+  for (; i < count; ++i) to[i] = Eigen::half(from[i]);
 }
 
 // A bf16 is the top half of an f32.
@@ -190,8 +210,8 @@ constinit const Kernels TW_KERNELS = {
     .sigmoid = Elementwise<Sigmoid>,
     .tanh = Elementwise<Tanh>,
     .erf = Elementwise<Erf>,
-    .from_half = Convert<Eigen::half, float>,
-    .to_half = Convert<float, Eigen::half>,
+    .from_half = FromHalf,
+    .to_half = ToHalf,
     .from_bfloat = FromBfloat,
     .to_bfloat = ToBfloat,
 };
