@@ -5,6 +5,14 @@
 #include "ir/compose.h"
 
 namespace tilewright {
+namespace {
+
+// The largest magnitude, or NaN if there is one, as a vector of one element.
+Value Peak(Value x) {
+  return Reshape(Reduce(Fn::kMax, Abs(x), Range(0, x.rank())), {1});
+}
+
+}  // namespace
 
 absl::Status CheckLossScaling(const LossScaling& scaling) {
   if (std::isnan(scaling.scale) || scaling.scale < kLeastLossScale ||
@@ -20,14 +28,20 @@ absl::Status CheckLossScaling(const LossScaling& scaling) {
 }
 
 Value AllFinite(const Values& gradients) {
-  // A maximum passes NaN on.
+  // Small gradients, such as those of biases, share their steps.
+  constexpr int64_t kSmall = 4096;
+  Values small;
   Values peaks;
   for (const Value gradient : gradients) {
-    const Value peak =
-        Reduce(Fn::kMax, Abs(gradient), Range(0, gradient.rank()));
-    peaks.push_back(Cast(Reshape(peak, {1}), DType::kF32));
+    if (gradient.elements() <= kSmall) {
+      small.push_back(
+          Cast(Reshape(gradient, {gradient.elements()}), DType::kF32));
+    } else {
+      peaks.push_back(Cast(Peak(gradient), DType::kF32));
+    }
   }
-  return Less(Reshape(Reduce(Fn::kMax, Concat(peaks, 0), {0}), {}), INFINITY);
+  if (!peaks.empty()) small.push_back(Peak(Concat(peaks, 0)));
+  return Less(Reshape(Peak(Concat(small, 0)), {}), INFINITY);
 }
 
 void AdjustLossScale(const LossScaling& scaling, Value all_finite, Value& scale,

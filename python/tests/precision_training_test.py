@@ -72,6 +72,20 @@ def test_an_overflow_changes_nothing_but_the_scale():
     assert (overflowing.loss_scale, overflowing.updates) == (2.0**39, 0)
 
 
+@pytest.mark.parametrize("size", [8, 10000])
+def test_one_nan_in_a_gradient_is_found(size):
+    model = parse(f"""g (float[{size}] x, bool[{size}] keep) => (float loss) <float zero = {{0}}> {{
+        terms = Mul(x, w)
+        kept = Where(keep, terms, zero)
+        loss = ReduceSum <keepdims = 0> (kept)
+    }}""")
+    one = session(with_weights(model, w=floats(size)), loss="loss", loss_scale="auto")
+    x = floats(size)
+    x[size // 3] = np.nan
+    one.step({"x": x, "keep": np.isfinite(x)})
+    assert one.skipped_updates == 1
+
+
 def test_scaling_saves_gradients_that_fp16_would_lose():
     model = parse("g (float[4, 4] x) => (float[4, 4] y) { a = MatMul(x, w)  y = MatMul(a, v) }")
     with_weights(model, w=floats(4, 4), v=floats(4, 4, seed=1) * np.float32(2.0**-12))
