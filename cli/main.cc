@@ -53,7 +53,9 @@ void AddTypeFlag(CLI::App& command, const std::string& name, Type& type,
   command
       .add_option_function<std::string>(
           name,
-          [&](const std::string& text) { type = ParseFloatType(text).value(); },
+          [&](const std::string& text) {
+            type = ParseFloatType(text).value_or(DType::kF32);
+          },
           help)
       ->check(CLI::IsMember({"fp32", "fp16", "bf16"}));
 }

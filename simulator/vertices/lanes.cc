@@ -20,7 +20,7 @@ void WithBits(DType type, Visitor visit) {
 
 // The value of each code of a float type of one byte.
 const std::array<float, 256>& ValuesOf(DType type) {
-  static const auto kTables = [] {
+  static const auto all = [] {
     std::array<std::array<float, 256>, kDTypes.size()> tables{};
     for (const DTypeInfo& info : kDTypes) {
       if (!IsFloat(info.type) || info.bits > 8) continue;
@@ -31,7 +31,7 @@ const std::array<float, 256>& ValuesOf(DType type) {
     }
     return tables;
   }();
-  return kTables[static_cast<size_t>(type)];
+  return all[static_cast<size_t>(type)];
 }
 
 }  // namespace
