@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "backend/fabric.h"
 #include "backend/profile.pb.h"
 #include "ir/graph.h"
 #include "support/status.h"
@@ -20,9 +21,13 @@ class Executable {
   virtual absl::Status Load() { return absl::OkStatus(); }
 
   // Takes and gives all but the state, in the graph's order. A run that fails
-  // leaves the state as it was. One call at a time.
+  // leaves the state as it was. One call at a time. `fabric` joins it to the
+  // other replicas, which run meanwhile.
   virtual absl::StatusOr<std::vector<Tensor>> Run(
-      absl::Span<const Tensor> inputs) = 0;
+      absl::Span<const Tensor> inputs, Fabric* fabric = nullptr) = 0;
+
+  // The same program on a device of its own. It must be called before Load.
+  virtual std::unique_ptr<Executable> Replicate() const = 0;
 
   // Gives the state back the values that it had before the last run.
   virtual void Undo() = 0;

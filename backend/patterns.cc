@@ -24,10 +24,11 @@ class Numbering {
 
 Patterns FindPatterns(const Program& program) {
   Patterns patterns;
-  Numbering<std::tuple<bool, const TensorType&, const Layout&>> buffers;
+  Numbering<std::tuple<BufferKind, const TensorType&, const Layout&>> buffers;
   for (const Buffer& buffer : program.buffers) {
-    patterns.of_buffer.Add(buffers(
-        {buffer.kind == BufferKind::kHost, buffer.type, buffer.layout}));
+    patterns.of_buffer.Add(
+        buffers({buffer.off_tiles() ? buffer.kind : BufferKind::kActivation,
+                 buffer.type, buffer.layout}));
   }
   // A source's pattern is itself, with patterns in place of its ids.
   Numbering<Source> sources;

@@ -64,6 +64,8 @@ enum class BufferKind : uint8_t {
   kState,       // Always live. It lasts between runs, and the host can read and
                 // write it.
   kAlias,       // No memory of its own: each block lies within `alias`.
+  kRemote,      // One row-major block in remote memory. It lasts between runs.
+  kLink,        // One row-major message to or from another chip.
 };
 
 // Addresses are multiples of this.
@@ -82,9 +84,11 @@ struct Buffer {
   bool is_resident() const {
     return kind == BufferKind::kConstant || kind == BufferKind::kState;
   }
-  bool on_tiles() const {
-    return kind != BufferKind::kHost && kind != BufferKind::kAlias;
+  bool off_tiles() const {
+    return kind == BufferKind::kHost || kind == BufferKind::kRemote ||
+           kind == BufferKind::kLink;
   }
+  bool on_tiles() const { return !off_tiles() && kind != BufferKind::kAlias; }
   int64_t BytesOf(const Block& block) const {
     return Product(block.box.sizes) * tilewright::BytesOf(type.dtype);
   }
@@ -125,6 +129,16 @@ struct Stream {
   TW_FIELDS(Stream, slots, window, index)
 };
 
+// Moves link buffers between chips, before the step's exchanges. With both
+// buffers it is an all-to-all among the replicas. With one, it is an end of a
+// channel between stages.
+struct LinkUse {
+  BufferId sent;
+  BufferId received;
+  int64_t channel = 0;
+  TW_FIELDS(LinkUse, sent, received, channel)
+};
+
 // Sync, exchange, compute, then perhaps jump. A step writes no buffer that its
 // exchanges read, so a tile need not wait for the others before it computes.
 struct Step {
@@ -135,7 +149,8 @@ struct Step {
   // How often an estimate, which has no values to branch on, counts the step.
   int64_t assumed_runs = 1;
   std::optional<Stream> stream;
-  TW_FIELDS(Step, layer, exchanges, compute, jump, assumed_runs, stream)
+  std::optional<LinkUse> link;
+  TW_FIELDS(Step, layer, exchanges, compute, jump, assumed_runs, stream, link)
 };
 
 // What a constant buffer is loaded with.

@@ -146,7 +146,7 @@ constexpr int64_t CountOf(ConvMethod) {
   return static_cast<int64_t>(ConvMethod::kOuter) + 1;
 }
 constexpr int64_t CountOf(BufferKind) {
-  return static_cast<int64_t>(BufferKind::kAlias) + 1;
+  return static_cast<int64_t>(BufferKind::kLink) + 1;
 }
 
 class Reader {

@@ -8,6 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "cli/commands.h"
+#include "cli/plan_command.h"
 #include "cli/tensor_files.h"
 #include "cli/train_command.h"
 
@@ -21,6 +22,7 @@ struct Flags {
   Options options;
   RunFlags run;
   TrainFlags train;
+  PlanFlags plan;
   bool estimate_training = false;
 };
 
@@ -46,14 +48,115 @@ std::pair<std::string, Dims> ParseSizes(const std::string& flag,
   return {text.substr(0, equals), sizes};
 }
 
-void AddCommonFlags(CLI::App& command, Flags& flags) {
-  using Texts = std::vector<std::string>;
+// `type` is a DType or an optional one.
+template <typename Type>
+void AddTypeFlag(CLI::App& command, const std::string& name, Type& type,
+                 const std::string& help) {
+  command
+      .add_option_function<std::string>(
+          name,
+          [&](const std::string& text) {
+            type = ParseFloatType(text).value_or(DType::kF32);
+          },
+          help)
+      ->check(CLI::IsMember({"fp32", "fp16", "bf16"}));
+}
+
+void AddPrecisionFlags(CLI::App& command, Options& options) {
+  command
+      .add_option_function<std::string>(
+          "--precision",
+          [&](const std::string& name) {
+            options.precision = ParsePrecision(name);
+          },
+          "What to compute in, instead of the model's own types")
+      ->check(CLI::IsMember({"fp32", "fp16", "bf16", "fp8"}));
+  command
+      .add_option_function<std::string>(
+          "--fp8-format",
+          [&](const std::string& name) {
+            options.fp8_format = ParseFp8Format(name).value();
+          },
+          "hybrid, the default, is e4m3 with e5m2 for gradients")
+      ->check(CLI::IsMember({"hybrid", "e4m3", "e5m2"}));
+  AddTypeFlag(command, "--partials", options.conv.partials,
+              "The type that convs and matmuls sum in on a tile");
+  AddTypeFlag(command, "--inter-tile-partials",
+              options.conv.inter_tile_partials, "The same, between tiles");
+  AddTypeFlag(command, "--inter-chip-partials",
+              options.conv.inter_chip_partials, "The same, between chips");
+}
+
+using Texts = std::vector<std::string>;
+
+// Those that a single layer takes too.
+void AddCompilerFlags(CLI::App& command, Flags& flags) {
   Options& options = flags.options;
-  command.add_option("MODEL", flags.model, "An ONNX file")->required();
   command
       .add_option("--target", flags.target,
                   "A preset or a target file; mk2 by default")
       ->type_name("NAME|FILE");
+  AddPrecisionFlags(command, options);
+  command
+      .add_option_function<std::string>(
+          "--planning",
+          [&](const std::string& way) {
+            options.planning.with_neighbours = way == "neighbours";
+          },
+          "Plan each layer with its neighbours, the default, or alone")
+      ->check(CLI::IsMember({"neighbours", "layers"}));
+  command
+      .add_option("--temporary-bytes", options.planning.temporary_bytes,
+                  "Of a tile, for each op; by default, all that is free there")
+      ->check(CLI::Range(int64_t{0}, kMaxTileBytes));
+  command
+      .add_option_function<Texts>(
+          "--plan",
+          [&](const Texts& texts) {
+            for (const std::string& text : texts) {
+              // Names may hold colons, but plans don't.
+              const size_t colon = text.rfind(':');
+              if (colon == std::string::npos)
+                throw CLI::ValidationError("--plan",
+                                           "expected NAME:PLAN, found " + text);
+              options.planning.pinned[text.substr(0, colon)] =
+                  text.substr(colon + 1);
+            }
+          },
+          "Pins a plan, in the words of the report's `plans`")
+      ->type_name("NAME:PLAN")
+      ->allow_extra_args(false);
+  command
+      .add_option("--threads", options.threads,
+                  "Host threads; one for each core by default")
+      ->check(CLI::Range(1, kMaxThreads));
+  command.add_flag("--json", flags.run.json, "Print the report as JSON");
+  command
+      .add_option("--dump-ir", options.dump_ir, "Write the IR after each pass")
+      ->type_name("DIR");
+}
+
+void AddCommonFlags(CLI::App& command, Flags& flags) {
+  Options& options = flags.options;
+  command.add_option("MODEL", flags.model, "An ONNX file")->required();
+  AddCompilerFlags(command, flags);
+  command
+      .add_option("--chips", options.chips, "For pipeline stages and replicas")
+      ->check(CLI::Range(int64_t{1}, kMaxChips));
+  command
+      .add_option("--stage", options.stages,
+                  "A node at which a new pipeline stage starts")
+      ->type_name("NODE")
+      ->allow_extra_args(false);
+  command
+      .add_option_function<std::string>(
+          "--memory",
+          [&](const std::string& mode) {
+            options.memory =
+                mode == "auto" ? MemoryMode::kAuto : MemoryMode::kOnChip;
+          },
+          "With on_chip, nothing is streamed from remote memory")
+      ->check(CLI::IsMember({"auto", "on_chip"}));
   command
       .add_option_function<Texts>(
           "--dim",
@@ -78,22 +181,55 @@ void AddCommonFlags(CLI::App& command, Flags& flags) {
           "The shape of an input")
       ->type_name("NAME=N,N,...")
       ->allow_extra_args(false);
-  command
-      .add_option_function<std::string>(
-          "--partials",
-          [&](const std::string& name) {
-            options.conv.partials = ParsePartials(name);
-          },
-          "The type that convs and matmuls sum in on a tile")
-      ->check(CLI::IsMember({"fp32", "fp16", "bf16"}));
-  command
-      .add_option("--threads", options.threads,
-                  "Host threads; one for each core by default")
-      ->check(CLI::Range(1, kMaxThreads));
-  command.add_flag("--json", flags.run.json, "Print the report as JSON");
-  command
-      .add_option("--dump-ir", options.dump_ir, "Write the IR after each pass")
-      ->type_name("DIR");
+}
+
+void AddPlanCommand(CLI::App& app, Flags& flags) {
+  CLI::App& plan = *app.add_subcommand("plan", "Plan and time one layer");
+  plan.require_subcommand(1);
+  CLI::App& conv = *plan.add_subcommand("conv", "A convolution");
+  ConvLayer& layer = flags.plan.conv;
+  auto add_list = [&](const std::string& name, Dims& dims,
+                      const std::string& help) {
+    return conv
+        .add_option_function<std::vector<int64_t>>(
+            name,
+            [&dims](const std::vector<int64_t>& sizes) {
+              dims.assign(sizes.begin(), sizes.end());
+            },
+            help)
+        ->delimiter(',')
+        ->type_name("N,N,...");
+  };
+  conv.add_option("--batch", layer.batch, "1 by default");
+  conv.add_option("--in-channels", layer.in_channels, "Of all groups")
+      ->required();
+  conv.add_option("--out-channels", layer.out_channels, "Of all groups")
+      ->required();
+  conv.add_option("--groups", layer.groups, "1 by default");
+  add_list("--field", layer.field, "The input's size along each axis")
+      ->required();
+  add_list("--kernel", layer.kernel, "Ones by default");
+  add_list("--stride", layer.stride, "Ones by default");
+  add_list("--dilation", layer.dilation, "Ones by default");
+  add_list("--pads", layer.pads, "All beginnings, then all ends");
+  conv.footer(
+      "Example: tilewright plan conv --batch 4 --in-channels 64 --out-channels "
+      "64 "
+      "--field 56,56 --kernel 3,3 --pads 1,1,1,1 --precision fp16 --training");
+  CLI::App& matmul =
+      *plan.add_subcommand("matmul", "[m,k] times weights [k,n]");
+  matmul.add_option("-m,--m", flags.plan.matmul.m, "Rows")->required();
+  matmul.add_option("-k,--k", flags.plan.matmul.k, "Terms in a sum")
+      ->required();
+  matmul.add_option("-n,--n", flags.plan.matmul.n, "Columns")->required();
+  matmul.add_option("--groups", flags.plan.matmul.groups, "1 by default");
+  matmul.footer(
+      "Example: tilewright plan matmul -m 1024 -k 1024 -n 64 --precision fp16");
+  for (CLI::App* command : {&conv, &matmul}) {
+    command->add_flag("--training,--train", flags.plan.training,
+                      "Add both gradients and an SGD update");
+    AddCompilerFlags(*command, flags);
+  }
 }
 
 void AddInputFlag(CLI::App& command, Flags& flags) {
@@ -102,6 +238,30 @@ void AddInputFlag(CLI::App& command, Flags& flags) {
                   "An input, from .npy, .npz or ONNX .pb")
       ->type_name("NAME=FILE")
       ->allow_extra_args(false);
+}
+
+void AddStorageFlags(CLI::App& command, TrainingOptions& training) {
+  command
+      .add_option_function<std::string>(
+          "--loss-scale",
+          [&](const std::string& text) {
+            LossScaling& scaling =
+                training.loss_scaling.emplace(text == "auto");
+            if (!scaling.automatic && !absl::SimpleAtod(text, &scaling.scale)) {
+              throw CLI::ValidationError(
+                  "--loss-scale", "expected auto or a number, found " + text);
+            }
+          },
+          "By default auto in fp16 and fp8, and otherwise 1")
+      ->type_name("auto|X");
+  AddTypeFlag(command, "--optimizer-state", training.optimizer_state,
+              "The type of momentum and the other moments");
+  command
+      .add_option("--master-weights", training.master_weights,
+                  "With off, weights are kept only in 16 bits")
+      ->type_name("on|off");
+  command.add_flag("--stochastic-rounding", training.stochastic_rounding,
+                   "For weights and state that go to 16 bits");
 }
 
 // These go in a group, so that `estimate` can tie them to --train.
@@ -156,6 +316,7 @@ CLI::App& AddTrainingFlags(CLI::App& parent, TrainFlags& flags) {
       .add_option("--training-mode", training.training_mode,
                   "Overrides the mode of batch norm and dropout")
       ->type_name("on|off");
+  AddStorageFlags(command, training);
   return command;
 }
 
@@ -192,13 +353,19 @@ void AddScheduleFlags(CLI::App& command, TrainFlags& flags) {
       ->type_name("FILE");
 }
 
-absl::Status RunOnModel(Flags& flags, const std::string& command) {
+absl::Status RunOnTarget(Flags& flags, const CLI::App& chosen) {
+  const std::string& command = chosen.get_name();
   ABSL_ASSIGN_OR_RETURN(flags.options.target, LoadTarget(flags.target));
+  if (command == "plan")
+    return PlanCommand(chosen.got_subcommand("conv"), flags.plan, flags.options,
+                       flags.run.json);
   ABSL_ASSIGN_OR_RETURN(const Model model, Model::Load(flags.model));
   ABSL_ASSIGN_OR_RETURN(TensorMap feeds, ReadInputs(model, flags.inputs));
   const bool json = flags.run.json;
   if (command == "run")
     return RunCommand(model, flags.options, std::move(feeds), flags.run);
+  if (command == "compare")
+    return CompareCommand(model, flags.options, std::move(feeds), flags.run);
   if (command == "train")
     return TrainCommand(model, flags.options, flags.train, json);
   return flags.estimate_training
@@ -256,6 +423,22 @@ int Main(int argc, char** argv) {
       "Example: tilewright train cnn.onnx --data digits --batch 32 --optimizer "
       "adamw --lr 0.003 --epochs 8 --checkpoint run.ckpt --resume");
 
+  CLI::App& compare = *app.add_subcommand(
+      "compare", "Find each layer's error against fp32; of fp16 by default");
+  AddCommonFlags(compare, flags);
+  AddInputFlag(compare, flags);
+  compare.add_option("--seed", flags.run.seed,
+                     "For the inputs that are not given");
+  compare
+      .add_option("--tolerance", flags.run.tolerance,
+                  "The relative error past which a layer is wrong")
+      ->capture_default_str();
+  compare.footer(
+      "Example: tilewright compare resnet50.onnx --input x=photo.npy "
+      "--precision fp8 --target c600");
+
+  AddPlanCommand(app, flags);
+
   std::string preset;
   CLI::App& targets =
       *app.add_subcommand("targets", "List the presets, or print one to edit");
@@ -269,7 +452,7 @@ int Main(int argc, char** argv) {
   }
   return Finish(targets.parsed()
                     ? TargetsCommand(preset)
-                    : RunOnModel(flags, app.get_subcommands()[0]->get_name()));
+                    : RunOnTarget(flags, *app.get_subcommands()[0]));
 }
 
 }  // namespace

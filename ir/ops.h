@@ -92,6 +92,8 @@ struct Sort {
 // Input [batch, groups * in, field...] and weight [groups * out, in, kernel...]
 // give [batch, groups * out, field...], of the type ProductType(input's).
 //
+// The two factors have one type, except that any two fp8 types can meet.
+//
 // An epilogue, here and in Matmul, is a Map applied to the result: $0 is the
 // product, and $1 onwards are the operands after the first two.
 struct Conv {
@@ -141,6 +143,37 @@ struct Receive {
 struct Send {
   static constexpr std::string_view kName = "send";
   TW_FIELDS(Send)
+};
+
+// Gives its operand, held in remote memory. The ops that read it stream it in.
+// An input or a constant that only this op reads is never on the tiles.
+struct Remote {
+  static constexpr std::string_view kName = "remote";
+  TW_FIELDS(Remote)
+};
+
+// The next three move tensors between chips.
+
+// Takes [replicas, ...]. Slice i of the result is what replica i had in this
+// replica's slice. With a reduction or a broadcast, it makes every collective.
+struct AllToAll {
+  static constexpr std::string_view kName = "all_to_all";
+  TW_FIELDS(AllToAll)
+};
+
+// Sends its operand to the pipeline stage that gets from the channel. It has no
+// result, so it is added only after the passes.
+struct Put {
+  static constexpr std::string_view kName = "put";
+  int64_t channel = 0;
+  TW_FIELDS(Put, channel)
+};
+
+struct Get {
+  static constexpr std::string_view kName = "get";
+  int64_t channel = 0;
+  TensorType type;
+  TW_FIELDS(Get, channel, type)
 };
 
 // Takes a bool scalar, then the inputs of both bodies. Gives the outputs of
@@ -198,8 +231,9 @@ using OpAttrs =
                  op::Window, op::Scan, op::Sort, op::Conv, op::Matmul,
                  op::Reshape, op::Permute, op::Slice, op::Reverse,
                  op::Broadcast, op::Pad, op::Concat, op::Split, op::Gather,
-                 op::Scatter, op::Receive, op::Send, op::If, op::Loop,
-                 op::Compress, op::Unique, op::NonMaxSuppression>;
+                 op::Scatter, op::Receive, op::Send, op::Remote, op::AllToAll,
+                 op::Put, op::Get, op::If, op::Loop, op::Compress, op::Unique,
+                 op::NonMaxSuppression>;
 
 // A loop that has run this often without ending is an error.
 inline constexpr int64_t kMaxLoopTrips = 1 << 20;

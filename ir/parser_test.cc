@@ -50,6 +50,10 @@ constexpr std::string_view kEveryOp =
 %30 = non_max_suppression(%15, %0, %22, %29, %29) : i64[4,3]
 %31 = receive(%2, %22) : i64[]
 %32 = send(%2, %22, %31) : i64[2]
+%33 = remote(%2) : i64[2]
+%34 = all_to_all(%2) : i64[2]
+%35 = get() channel=3 type=f32[2] : f32[2]
+put(%35) channel=4
 return "first, second" %3, "" %30
 )ir";
 

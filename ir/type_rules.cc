@@ -47,6 +47,8 @@ constexpr Arity kArity<op::Receive> = {2, false};
 template <>
 constexpr Arity kArity<op::Send> = {3, false};
 template <>
+constexpr Arity kArity<op::Get> = {0, false};
+template <>
 constexpr Arity kArity<op::If> = {1, true};
 template <>
 constexpr Arity kArity<op::Loop> = {1, true};
@@ -120,8 +122,13 @@ Result Infer(const op::Sort& op, Operands in) {
 }
 
 Result InferProduct(Dims shape, const Expr& epilogue, Operands in) {
-  ABSL_RETURN_IF_ERROR(
-      ResultOf(Fn::kMul, {in[0].dtype, in[1].dtype}, {}).status());
+  const DType a = in[0].dtype;
+  const DType b = in[1].dtype;
+  const bool may_differ = IsFp8(a) && IsFp8(b);
+  ABSL_RETURN_IF_ERROR(ResultOf(Fn::kMul, {a, may_differ ? a : b}, a).status());
+  ABSL_RETURN_IF_ERROR(ResultOf(Fn::kMul, {b, b}, b).status());
+  if (epilogue.Uses(Fn::kStochasticCast))
+    return Invalid("an epilogue can't hold a stochastic cast");
   Types args = {{ProductType(in[0].dtype), std::move(shape)}};
   args.insert(args.end(), in.begin() + 2, in.end());
   if (!epilogue.empty()) return Infer(op::Map{epilogue}, args);
@@ -223,6 +230,18 @@ Result Infer(const op::Send&, Operands in) {
   ABSL_RETURN_IF_ERROR(Expect("the values", in.subspan(2), slot));
   return Types{in[0]};
 }
+
+Result Infer(const op::Remote&, Operands in) { return Types{in[0]}; }
+
+Result Infer(const op::AllToAll&, Operands in) {
+  if (in[0].rank() == 0)
+    return Invalid("a scalar has no slice for each replica");
+  return Types{in[0]};
+}
+
+Result Infer(const op::Put&, Operands) { return Types{}; }
+
+Result Infer(const op::Get& op, Operands) { return Types{op.type}; }
 
 // What `body` gives when it is called with `args`.
 Result Call(const GraphRef& body, Operands args) {

@@ -107,9 +107,9 @@ BufferId Emitter::BufferOf(SourceId source) const {
   return id != nullptr ? *id : BufferId();
 }
 
-bool Emitter::IsOnHost(SourceId source) const {
+bool Emitter::IsOffTiles(SourceId source) const {
   const BufferId id = BufferOf(source);
-  return id.valid() && program_.buffers[id].kind == BufferKind::kHost;
+  return id.valid() && program_.buffers[id].off_tiles();
 }
 
 bool Emitter::LiesIn(SourceId source, const Layout& layout) const {

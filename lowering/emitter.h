@@ -45,7 +45,7 @@ class Emitter {
   SourceId Read(BufferId buffer);
   // The buffer that a source is, with no view between. Else not valid.
   BufferId BufferOf(SourceId source) const;
-  bool IsOnHost(SourceId source) const;
+  bool IsOffTiles(SourceId source) const;
   SourceId Apply(const View& view, SourceId source);
   SourceId Apply(absl::Span<const View> views, SourceId source);
   SourceId Concat(const Tiling& tiling, Sources parts);

@@ -14,6 +14,7 @@
 #include "lowering/ops/elementwise.h"
 #include "lowering/ops/indexing.h"
 #include "lowering/ops/lines.h"
+#include "lowering/ops/off_chip.h"
 #include "lowering/ops/reduce.h"
 #include "lowering/ops/streams.h"
 #include "lowering/placement.h"
@@ -156,8 +157,17 @@ class GraphLowering {
                                 : BufferKind::kActivation;
     // Only state has peers, and only those before it have buffers yet.
     const auto peers = absl::MakeSpan(carried_).first(state.value_or(0));
-    const BufferId buffer = emitter_.NewBuffer(
-        kind, type.dtype, homes_.ForNew(graph_, task.value, peers));
+    const auto users = graph_.users(task.value);
+    const bool is_remote = kind != BufferKind::kActivation && !users.empty() &&
+                           std::ranges::all_of(users, [&](OpId user) {
+                             return graph_.op(user).Is<op::Remote>();
+                           });
+    const BufferId buffer =
+        is_remote
+            ? emitter_.NewBuffer(BufferKind::kRemote, type.dtype,
+                                 Layout::Whole(type.shape))
+            : emitter_.NewBuffer(kind, type.dtype,
+                                 homes_.ForNew(graph_, task.value, peers));
     if (state) carried_[*state] = buffer;
     sources_[task.value] = emitter_.Read(buffer);
     return absl::OkStatus();
@@ -187,7 +197,8 @@ class GraphLowering {
     emitter_.set_layer({name, "Output"});
     BufferId& output =
         emitter_.program().outputs[task.output - carried_.size()];
-    if (emitter_.IsOnHost(sources_[value])) {
+    if (emitter_.IsOffTiles(sources_[value]) &&
+        emitter_.program().buffers[BufferOf(value)].kind == BufferKind::kHost) {
       output = BufferOf(value);
       return absl::OkStatus();
     }
@@ -310,6 +321,16 @@ class GraphLowering {
             },
             [&](const op::Send&) {
               return one(EmitSend(e, in[0], in[1], in[2]));
+            },
+            [&](const op::Remote&) { return one(EmitRemote(e, in[0])); },
+            [&](const op::AllToAll&) { return one(EmitAllToAll(e, in[0])); },
+            [&](const op::Put& put) -> Result {
+              EmitPut(e, put.channel, in[0]);
+              return Sources();
+            },
+            [&](const op::Get& get) {
+              return one(EmitGet(e, get.channel, get.type.dtype,
+                                 homes_.ForNew(graph_, op.results[0], {})));
             },
             [&](const op::If& branch) {
               return EmitIf(e, branch, in, lower_body);

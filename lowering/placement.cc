@@ -23,7 +23,8 @@ Lineage LineageOf(const Program& program, SourceId id) {
   const Source& source = program.sources[id];
   if (const auto* buffer = std::get_if<BufferId>(&source.how)) {
     const Layout& layout = program.buffers[*buffer].layout;
-    return {{layout, true}, Product(layout.LargestBlock())};
+    return {{layout, !program.buffers[*buffer].off_tiles()},
+            Product(layout.LargestBlock())};
   }
   Lineage before = LineageOf(program, source.operands[0]);
   if (const auto* view = std::get_if<View>(&source.how))
@@ -116,7 +117,9 @@ Storage Probe(const Emitter& emitter, SourceId source,
       box.origin[axis] = (shape[axis] - box.sizes[axis] + 1) * quarter / 4;
     int64_t longest = 0;
     finder.ForEachCopy(source, layout, box, [&](const Copy& copy) {
-      if (!copy.buffer.valid()) return;
+      if (!copy.buffer.valid() ||
+          emitter.program().buffers[copy.buffer].off_tiles())
+        return;
       const Loop row = copy.nest.back();
       longest = std::max(longest, row.from == 1 && row.to == 1 ? row.count : 1);
       storage.block = std::max(
@@ -186,7 +189,17 @@ SourceId EmitView(Emitter& emitter, const View& view, SourceId source) {
 }
 
 void CopyInto(Emitter& emitter, SourceId source, BufferId buffer) {
-  if (BroadcastAxes(emitter, source).empty()) {
+  const Program& program = emitter.program();
+  if (program.buffers[buffer].off_tiles() &&
+      std::ranges::any_of(program.BuffersOf(source), [&](BufferId id) {
+        return program.buffers[id].off_tiles();
+      })) {
+    // Nothing moves but through the tiles.
+    source = emitter.Read(
+        Materialise(emitter, source, LayoutFor(emitter, {source})));
+  }
+  if (program.buffers[buffer].off_tiles() ||
+      BroadcastAxes(emitter, source).empty()) {
     emitter.Copy(source, buffer);
     emitter.EndStep();
     return;

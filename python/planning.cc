@@ -1,4 +1,4 @@
-// The Python extension's part for planning single layers.
+// The Python extension's part for plans, and for what goes where.
 
 #include "python/binding.h"
 #include "report/json.h"
@@ -9,13 +9,7 @@ namespace tilewright {
 void BindPlanning(nb::module_& module) {
   using Sizes = std::vector<int64_t>;
   auto plan = [](const auto& layer, bool training, const Options& options) {
-    return ToJson(Call([&] {
-      return PlanLayer(layer, *ParsePartials(options.dump_ir), training, [&] {
-        Options o = options;
-        o.dump_ir = "";
-        return o;
-      }());
-    }));
+    return ToJson(Call([&] { return PlanLayer(layer, training, options); }));
   };
   module.def("plan_conv", [=](const std::vector<Sizes>& sizes, bool training,
                               const Options& options) {
@@ -31,6 +25,12 @@ void BindPlanning(nb::module_& module) {
   module.def("plan_matmul", [=](int64_t m, int64_t k, int64_t n, int64_t groups,
                                 bool training, const Options& options) {
     return plan(MatmulLayer{m, k, n, groups}, training, options);
+  });
+  module.def("set_placement", [](Options& options, bool on_chip, int64_t chips,
+                                 std::vector<std::string> stages) {
+    options.memory = on_chip ? MemoryMode::kOnChip : MemoryMode::kAuto;
+    if (chips > 0) options.chips = chips;
+    options.stages = std::move(stages);
   });
   module.def(
       "set_planning",

@@ -90,6 +90,19 @@ void AddCostliest(std::string& text, const Profile& profile) {
 
 }  // namespace
 
+std::string ListPlans(const Profile& profile) {
+  constexpr std::string_view kRow = "%11s  %11s  %11s  %s\n";
+  std::string text =
+      absl::StrFormat(kRow, "Cycles", "Planned", "Temporaries", "Plan");
+  for (const Profile::Plan& plan : profile.plans()) {
+    absl::StrAppendFormat(&text, kRow, Grouped(plan.cycles()),
+                          Grouped(plan.estimated_cycles()),
+                          FormatBytes(plan.temporary_bytes()),
+                          absl::StrCat(Quoted(plan.name()), ": ", plan.plan()));
+  }
+  return text;
+}
+
 std::string Summarise(const Profile& profile) {
   std::string text;
   const bool on_device = profile.tiles() > 0;
@@ -97,13 +110,23 @@ std::string Summarise(const Profile& profile) {
     const Profile::Cycles& cycles = profile.cycles();
     auto share = [&](int64_t part) { return Percent(part, cycles.total()); };
     AddLine(text, "Target", Quoted(profile.target()), ", ",
-            Grouped(profile.tiles()), " tiles");
+            Grouped(profile.tiles()), " tiles",
+            profile.chips() > 1
+                ? absl::StrCat(" on each of ", profile.chips(), " chips")
+                : "");
     AddMemory(text, profile);
     AddLine(text, "Latency", Duration(profile.seconds()), ", an estimated ",
             Grouped(cycles.total()), " cycles");
     AddLine(text, "Cycles", "compute ", share(cycles.compute()), ", exchange ",
             share(cycles.exchange()), ", sync ", share(cycles.sync()),
-            ", host ", share(cycles.host()));
+            ", host ", share(cycles.host()),
+            profile.chips() > 1 ? ", links " + share(cycles.chip_link()) : "");
+    for (int i = 0; i < profile.stages_size(); ++i) {
+      const Profile::Stage& stage = profile.stages(i);
+      AddLine(text, absl::StrCat("Stage ", i), Grouped(stage.cycles()),
+              " cycles and ", FormatBytes(stage.peak_tile_bytes()), ", from ",
+              Quoted(stage.first_layer()));
+    }
     AddLine(text, "Utilisation", Percent(profile.utilisation()),
             " of peak, for ", Grouped(profile.macs()), " MACs");
   } else {
@@ -120,6 +143,8 @@ std::string Summarise(const Profile& profile) {
   }
   for (const std::string& decision : profile.decisions())
     AddLine(text, "To fit", decision);
+  for (const std::string& remedy : profile.remedies())
+    AddLine(text, "Fits with", remedy);
   if (!profile.specialised_on().empty()) {
     AddLine(text, "Compiled for", "the values of ",
             QuotedList(std::vector(profile.specialised_on().begin(),

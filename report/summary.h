@@ -10,4 +10,7 @@ namespace tilewright {
 
 std::string Summarise(const Profile& profile);
 
+// A table of the plans of the convs and matmuls.
+std::string ListPlans(const Profile& profile);
+
 }  // namespace tilewright

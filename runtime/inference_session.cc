@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "runtime/compiled.h"
 #include "runtime/joint_profile.h"
 #include "runtime/segment_cache.h"
 #include "support/text.h"
@@ -74,7 +75,9 @@ absl::StatusOr<Profile> EstimateWith(SegmentCache& cache, const Model& model,
                            " at its largest. A run counts what happens");
     }
   }
-  return JoinProfiles(profiles);
+  Profile profile = JoinProfiles(profiles);
+  ABSL_RETURN_IF_ERROR(CheckPins(options.planning, profile));
+  return profile;
 }
 
 }  // namespace
@@ -130,7 +133,9 @@ absl::StatusOr<TensorMap> InferenceSession::Run(const TensorMap& feeds) {
     ABSL_RETURN_IF_ERROR(RunSegment(*segment, bindings));
     profiles.push_back(ProfileOf(*segment));
   }
-  state_->last_run = JoinProfiles(profiles);
+  ABSL_RETURN_IF_ERROR(
+      CheckPins(state_->options.planning,
+                state_->last_run.emplace(JoinProfiles(profiles))));
   TensorMap outputs;
   for (const Declaration& output : model().outputs()) {
     if (const std::optional<Tensor>& value = bindings.at(output.name).value)

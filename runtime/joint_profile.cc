@@ -24,6 +24,7 @@ Profile JoinProfiles(absl::Span<const Profile> segments) {
     cycles.set_exchange(cycles.exchange() + one.cycles().exchange());
     cycles.set_sync(cycles.sync() + one.cycles().sync());
     cycles.set_chip_link(cycles.chip_link() + one.cycles().chip_link());
+    cycles.set_remote(cycles.remote() + one.cycles().remote());
     cycles.set_host(cycles.host() + one.cycles().host());
     if (one.tiles() > 0 &&
         one.memory().peak_tile_bytes() >= memory.peak_tile_bytes()) {
@@ -32,6 +33,9 @@ Profile JoinProfiles(absl::Span<const Profile> segments) {
       all.set_tiles(one.tiles());
     }
     all.mutable_layers()->MergeFrom(one.layers());
+    all.set_chips(std::max(all.chips(), one.chips()));
+    all.set_replicas(std::max(all.replicas(), one.replicas()));
+    all.mutable_stages()->MergeFrom(one.stages());
     all.mutable_plans()->MergeFrom(one.plans());
     all.mutable_host_ops()->MergeFrom(one.host_ops());
     all.mutable_host_op_reasons()->MergeFrom(one.host_op_reasons());

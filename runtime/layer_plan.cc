@@ -1,9 +1,11 @@
 #include "runtime/layer_plan.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/time/clock.h"
 #include "ir/compose.h"
+#include "runtime/fit.h"
 #include "runtime/pipeline.h"
 #include "transforms/autodiff/products.h"
 
@@ -24,9 +26,13 @@ absl::Status CheckSizes(std::string_view name, DimSpan sizes, size_t count,
 
 template <typename Product>
 absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
-                             const Dims& weights, DType type, bool training,
-                             const Options& options) {
+                             const Dims& weights, bool training,
+                             Options options) {
   const absl::Time start = absl::Now();
+  // The graph has its types from the start, so no pass need change them.
+  const Precision precision =
+      std::exchange(options.precision, {}).value_or(Precision::kFp32);
+  const DType type = FactorType(precision, options.fp8_format);
   Builder builder;
   builder.set_origin({"forward", std::string(Product::kName)});
   const Value w = builder.Input("weights", {type, weights});
@@ -54,11 +60,14 @@ absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
   builder.AddOutput("output", y);
   ABSL_ASSIGN_OR_RETURN(const Graph graph, builder.Finish());
 
+  ABSL_ASSIGN_OR_RETURN(
+      const Graph optimised,
+      RunPasses(graph, PassesFor(graph, options), options.dump_ir));
   ThreadPool pool(options.threads);
   ABSL_ASSIGN_OR_RETURN(
       const auto compiled,
-      CompileGraph(graph, options,
-                   {.state = training ? 1 : 0, .uses_host = false}, pool));
+      LowerGraph(optimised, options,
+                 {.state = training ? 1 : 0, .uses_host = false}, pool));
   Profile profile = compiled->ProfileOf();
   ABSL_RETURN_IF_ERROR(CheckPins(options.planning, profile));
   profile.set_compile_seconds(absl::ToDoubleSeconds(absl::Now() - start));
@@ -67,8 +76,8 @@ absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
 
 }  // namespace
 
-absl::StatusOr<Profile> PlanLayer(const ConvLayer& layer, DType type,
-                                  bool training, const Options& options) {
+absl::StatusOr<Profile> PlanLayer(const ConvLayer& layer, bool training,
+                                  const Options& options) {
   const size_t axes = layer.field.size();
   auto or_all = [](const Dims& given, size_t count, int64_t value) {
     return given.empty() ? Dims(count, value) : given;
@@ -104,16 +113,15 @@ absl::StatusOr<Profile> PlanLayer(const ConvLayer& layer, DType type,
   return Time(
       conv, Join({{layer.batch, layer.in_channels}, layer.field}),
       Join({{layer.out_channels, layer.in_channels / layer.groups}, kernel}),
-      type, training, options);
+      training, options);
 }
 
-absl::StatusOr<Profile> PlanLayer(const MatmulLayer& layer, DType type,
-                                  bool training, const Options& options) {
+absl::StatusOr<Profile> PlanLayer(const MatmulLayer& layer, bool training,
+                                  const Options& options) {
   const auto [m, k, n, groups] = layer;
   ABSL_RETURN_IF_ERROR(
       CheckSizes("each of m, k, n and groups", {m, k, n, groups}, 4));
-  return Time(op::Matmul(), {groups, m, k}, {groups, k, n}, type, training,
-              options);
+  return Time(op::Matmul(), {groups, m, k}, {groups, k, n}, training, options);
 }
 
 }  // namespace tilewright

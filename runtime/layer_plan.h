@@ -34,9 +34,10 @@ struct MatmulLayer {
 
 // The report's plans are named "forward" and, with `training`, "weight
 // gradient" and "input gradient". Training also counts an SGD update.
-absl::StatusOr<Profile> PlanLayer(const ConvLayer& layer, DType type,
-                                  bool training, const Options& options = {});
-absl::StatusOr<Profile> PlanLayer(const MatmulLayer& layer, DType type,
-                                  bool training, const Options& options = {});
+// Every tensor has the type in which the precision multiplies, fp32 by default.
+absl::StatusOr<Profile> PlanLayer(const ConvLayer& layer, bool training,
+                                  const Options& options = {});
+absl::StatusOr<Profile> PlanLayer(const MatmulLayer& layer, bool training,
+                                  const Options& options = {});
 
 }  // namespace tilewright

@@ -7,20 +7,27 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "backend/target.h"
 #include "ir/shape.h"
 #include "lowering/conv/plan_options.h"
 #include "lowering/conv/validation.h"
+#include "runtime/precision.h"  // IWYU pragma: export
 
 namespace tilewright {
 
 enum class BackendKind : uint8_t { kSimulator, kHost };
 
+// What the compiler may do to make a model fit: anything, or anything but use
+// remote memory.
+enum class MemoryMode : uint8_t { kAuto, kOnChip };
+
 inline constexpr int kMaxThreads = 1024;
+inline constexpr int64_t kMaxChips = 1024;
 
 // The type that users call "fp32", "fp16" or "bf16".
-constexpr std::optional<DType> ParsePartials(std::string_view name) {
+constexpr std::optional<DType> ParseFloatType(std::string_view name) {
   if (name == "fp32") return DType::kF32;
   if (name == "fp16") return DType::kF16;
   if (name == "bf16") return DType::kBF16;
@@ -33,10 +40,21 @@ struct Options {
   std::map<std::string, int64_t> dims;
   // Whole shapes, by input. These come before `dims`.
   std::map<std::string, Dims> shapes;
+  // None keeps the model's types. Feeds and outputs keep them in any case.
+  std::optional<Precision> precision;
+  Fp8Format fp8_format = Fp8Format::kHybrid;
   ConvOptions conv;
   PlanOptions planning;
+  MemoryMode memory = MemoryMode::kAuto;
+  // The replicas times the pipeline stages of each. By default, as many as the
+  // replicas and `stages` need.
+  std::optional<int64_t> chips;
+  // The nodes at which the second and later stages start. By default, the
+  // compiler balances them.
+  std::vector<std::string> stages;
   // The host backend runs the graph as imported, with no pass, so that it
-  // checks the whole compiler.
+  // checks the whole compiler. A precision under fp32 needs the passes, and
+  // then it checks what comes after them.
   BackendKind backend = BackendKind::kSimulator;
   // Whether the simulator traps faults of the tile program. It is slower.
   bool checked = false;
@@ -44,6 +62,11 @@ struct Options {
   int threads = 0;
   // A folder for the IR after each pass.
   std::string dump_ir;
+
+  // Whether the precision is one under fp32.
+  bool narrows() const {
+    return precision.value_or(Precision::kFp32) != Precision::kFp32;
+  }
 };
 
 }  // namespace tilewright

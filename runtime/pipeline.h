@@ -1,26 +1,18 @@
-// From an imported graph to a tile program.
+// The passes between an imported graph and its lowering.
 
 #pragma once
 
-#include <memory>
-#include <string>
-#include <utility>
+#include <cstdint>
 #include <vector>
 
-#include "ir/graph.h"
-#include "runtime/fit.h"
+#include "ir/pass_manager.h"
 #include "runtime/options.h"
-#include "simulator/profiler.h"
-#include "support/status.h"
-#include "support/thread_pool.h"
 
 namespace tilewright {
 
-// The options' target must outlive the result, which may not fit. `state` is as
-// in LowerOptions.
-absl::StatusOr<std::unique_ptr<Compiled>> CompileGraph(const Graph& graph,
-                                                       const Options& options,
-                                                       LowerOptions how,
-                                                       ThreadPool& pool);
+// The passes that `graph` goes through. Its first `state` inputs last between
+// runs.
+std::vector<Pass> PassesFor(const Graph& graph, const Options& options,
+                            int64_t state = 0);
 
 }  // namespace tilewright

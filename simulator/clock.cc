@@ -13,14 +13,35 @@
 namespace tilewright {
 namespace {
 
+int64_t CyclesIn(const Target& target, double seconds) {
+  return static_cast<int64_t>(std::ceil(seconds * target.clock_hz()));
+}
+
+// Replicas form a ring, in which each passes on one slice at a time. A message
+// between stages is charged where it lands.
+int64_t LinkCycles(const Program& program, const Target& target,
+                   const LinkUse& link) {
+  if (!link.received.valid()) return 0;
+  const TensorType& type = program.buffers[link.received].type;
+  const int64_t slices = link.sent.valid() ? type.shape[0] : 1;
+  const int64_t hops = link.sent.valid() ? slices - 1 : 1;
+  const int64_t slice_bytes = type.bytes() / slices;
+  return CyclesIn(
+      target, static_cast<double>(hops) * (target.link_latency_seconds() +
+                                           static_cast<double>(slice_bytes) /
+                                               target.link_bytes_per_second()));
+}
+
 // Adds the cost of one step's exchanges.
 void Charge(const Target& target, const std::vector<Traffic>& traffic,
             const std::vector<int>& patterns, StepCost& cost) {
   std::vector<Traffic::Tile> tiles(target.tiles());
   int64_t host_bytes = 0;
+  int64_t remote_bytes = 0;
   bool crosses_tiles = false;
   for (const int pattern : patterns) {
     host_bytes += traffic[pattern].host_bytes;
+    remote_bytes += traffic[pattern].remote_bytes;
     crosses_tiles = crosses_tiles || traffic[pattern].crosses_tiles;
     for (const Traffic::Tile& one : traffic[pattern].tiles) {
       Traffic::Tile& sum = tiles[one.tile];
@@ -31,10 +52,16 @@ void Charge(const Target& target, const std::vector<Traffic>& traffic,
           std::max(cost.exchange, std::max(sum.send, sum.receive) + sum.local);
     }
   }
-  if (crosses_tiles || host_bytes > 0) cost.sync += target.sync_cycles();
-  cost.host = static_cast<int64_t>(
-      std::ceil(static_cast<double>(host_bytes) * target.clock_hz() /
-                target.host_bytes_per_second()));
+  if (crosses_tiles || host_bytes + remote_bytes > 0)
+    cost.sync += target.sync_cycles();
+  if (remote_bytes > 0) {
+    cost.remote = target.remote_latency_cycles() +
+                  CyclesIn(target, static_cast<double>(remote_bytes) /
+                                       target.remote_bytes_per_second());
+  }
+  cost.host =
+      cost.remote + CyclesIn(target, static_cast<double>(host_bytes) /
+                                         target.host_bytes_per_second());
   // The tiles move a stream's bytes while the link does, so only more counts.
   cost.exchange = std::max<int64_t>(0, cost.exchange - cost.host);
   if (crosses_tiles) cost.exchange += target.exchange_setup_cycles();
@@ -161,6 +188,11 @@ ProgramCost TimeProgram(const Program& program, const Target& target,
   ProgramCost cost{.code_bytes = CodeBytes(program, target, patterns, traffic)};
   for (size_t at = 0; at < costs.size(); ++at) {
     StepCost& one = cost.steps.emplace_back(costs[first_of[at]]);
+    if (const std::optional<LinkUse>& link = program.steps[at].link) {
+      one.chip_link = LinkCycles(program, target, *link);
+      one.exchange = std::max<int64_t>(0, one.exchange - one.chip_link);
+      one.sync += target.sync_cycles();
+    }
     // Every tile must learn the condition.
     const std::optional<Jump>& jump = program.steps[at].jump;
     if (jump && jump->unless.valid()) one.sync += target.sync_cycles();

@@ -17,13 +17,15 @@ class Target;
 struct StepCost {
   int64_t sync = 0;
   int64_t exchange = 0;
-  int64_t host = 0;
+  int64_t host = 0;    // Remote memory is behind the host link too.
+  int64_t remote = 0;  // That part of `host`.
+  int64_t chip_link = 0;
   int64_t compute = 0;
   int64_t macs = 0;
   double peak_cycles =
       0;  // What the MACs would take if they kept every tile busy.
 
-  int64_t total() const { return sync + exchange + host + compute; }
+  int64_t total() const { return sync + exchange + host + chip_link + compute; }
 };
 
 struct ProgramCost {

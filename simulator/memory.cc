@@ -48,7 +48,7 @@ absl::StatusOr<Memory> Memory::Create(const Program& program,
   Memory memory(program);
   for (int64_t i = 0; i < program.buffers.size(); ++i) {
     const Buffer& buffer = program.buffers[BufferId(i)];
-    if (buffer.kind == BufferKind::kHost) {
+    if (buffer.off_tiles()) {
       ABSL_RETURN_IF_ERROR(CheckHostTensor(buffer.type));
       ABSL_ASSIGN_OR_RETURN(memory.host_[BufferId(i)],
                             Allocate(buffer.type.bytes()));

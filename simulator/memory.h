@@ -1,4 +1,4 @@
-// The bytes of every tile, and of the host buffers.
+// The bytes of every tile, and of the buffers that are off the tiles.
 
 #pragma once
 
@@ -32,7 +32,7 @@ class Memory {
   // The first byte of an instance of a buffer, which is not an alias.
   std::byte* At(BufferId id, int64_t instance, int64_t tile) const {
     const Buffer& buffer = program_->buffers[id];
-    if (buffer.kind == BufferKind::kHost) return host_[id].get();
+    if (buffer.off_tiles()) return host_[id].get();
     return tiles_.get() + starts_[tile] + buffer.addresses[instance];
   }
   std::byte* Host(BufferId id) const { return host_[id].get(); }

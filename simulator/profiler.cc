@@ -90,6 +90,13 @@ Profiler::Profiler(const Program& program, const Target& target,
     memory_.set_code_bytes(code_bytes);
   }
   DescribePeak(program, memory_);
+  memory_.set_fragmentation(
+      static_cast<double>(memory_.gap_bytes()) /
+      static_cast<double>(std::max<int64_t>(memory_.peak_tile_bytes(), 1)));
+  for (const Buffer& buffer : program.buffers) {
+    if (buffer.kind == BufferKind::kRemote)
+      memory_.set_remote_bytes(memory_.remote_bytes() + buffer.type.bytes());
+  }
 }
 
 int64_t Profiler::CyclesOf(int64_t first, int64_t end) const {
@@ -107,7 +114,8 @@ Profile Profiler::ProfileOf(absl::Span<const int64_t> step_runs) const {
     for (StepCost* sum : {&all, &layers[step.layer]}) {
       for (const auto count :
            {&StepCost::sync, &StepCost::exchange, &StepCost::host,
-            &StepCost::compute, &StepCost::macs}) {
+            &StepCost::remote, &StepCost::chip_link, &StepCost::compute,
+            &StepCost::macs}) {
         sum->*count = static_cast<int64_t>(std::min<absl::int128>(
             absl::int128(runs) * costs_[at].*count + sum->*count, kMaxCount));
       }
@@ -123,6 +131,8 @@ Profile Profiler::ProfileOf(absl::Span<const int64_t> step_runs) const {
   profile.set_fits(fits());
   profile.set_target(target_.name());
   profile.set_tiles(target_.tiles());
+  profile.set_chips(1);
+  profile.set_replicas(1);
   profile.set_seconds(static_cast<double>(all.total()) / target_.clock_hz());
   profile.set_macs(all.macs);
   profile.set_utilisation(utilisation(all));
@@ -133,6 +143,8 @@ Profile Profiler::ProfileOf(absl::Span<const int64_t> step_runs) const {
   cycles.set_exchange(all.exchange);
   cycles.set_sync(all.sync);
   cycles.set_host(all.host);
+  cycles.set_remote(all.remote);
+  cycles.set_chip_link(all.chip_link);
   for (const auto& [id, cost] : layers) {
     Profile::Layer& layer = *profile.add_layers();
     layer.set_name(program_.layers[id].name);

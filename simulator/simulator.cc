@@ -50,8 +50,8 @@ class Machine : public Simulator {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::vector<Tensor>> Run(
-      absl::Span<const Tensor> inputs) override {
+  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
+                                          Fabric* fabric) override {
     CHECK_EQ(inputs.size(), program_.inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
       CHECK_EQ(inputs[i].type(), program_.buffers[program_.inputs[i]].type);
@@ -63,7 +63,7 @@ class Machine : public Simulator {
     step_runs_.assign(work_.size(), 0);
     repeats_.assign(work_.size(), 0);
     for (int64_t at = 0; at < std::ssize(work_);) {
-      const absl::StatusOr<int64_t> next = RunStep(at);
+      const absl::StatusOr<int64_t> next = RunStep(at, fabric);
       if (!next.ok()) {
         Undo();
         const Layer& layer = program_.layers[program_.steps[at].layer];
@@ -105,10 +105,11 @@ class Machine : public Simulator {
   };
 
   // Gives the next step.
-  absl::StatusOr<int64_t> RunStep(int64_t at) {
+  absl::StatusOr<int64_t> RunStep(int64_t at, Fabric* fabric) {
     const Step& step = program_.steps[at];
     const StepWork& work = work_[at];
     ++step_runs_[at];
+    if (step.link) ABSL_RETURN_IF_ERROR(Use(*step.link, fabric));
     ABSL_ASSIGN_OR_RETURN(const absl::Span<std::byte> slot, SlotOf(step, work));
     if (step.stream) std::ranges::copy(slot, memory_.Host(step.stream->window));
     if (checker_) {
@@ -133,6 +134,21 @@ class Machine : public Simulator {
                      " iterations");
     }
     return to;
+  }
+
+  absl::Status Use(const LinkUse& link, Fabric* fabric) const {
+    if (fabric == nullptr)
+      return Invalid("the program needs links to other chips");
+    auto bytes = [&](BufferId id) {
+      return absl::MakeSpan(memory_.Host(id),
+                            program_.buffers[id].type.bytes());
+    };
+    if (!link.received.valid())
+      return fabric->Put(link.channel, bytes(link.sent));
+    if (!link.sent.valid())
+      return fabric->Get(link.channel, bytes(link.received));
+    return fabric->AllToAll(/*stage=*/0, bytes(link.sent),
+                            bytes(link.received));
   }
 
   // The bytes that a step's stream stands for.

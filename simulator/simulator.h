@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "backend/fabric.h"
 #include "backend/program.h"
 #include "support/status.h"
 #include "support/thread_pool.h"
@@ -29,7 +30,7 @@ class Simulator {
 
   // A run that fails leaves the state as it was.
   virtual absl::StatusOr<std::vector<Tensor>> Run(
-      absl::Span<const Tensor> inputs) = 0;
+      absl::Span<const Tensor> inputs, Fabric* fabric = nullptr) = 0;
 
   // Gives the state back the values that it had before the last run.
   virtual void Undo() = 0;

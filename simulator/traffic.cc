@@ -68,6 +68,12 @@ class Counter {
   }
 
  private:
+  // A link's own time is charged where the step uses it.
+  void AddOffTiles(const Buffer& buffer, int64_t bytes) {
+    if (buffer.kind == BufferKind::kHost) traffic_.host_bytes += bytes;
+    if (buffer.kind == BufferKind::kRemote) traffic_.remote_bytes += bytes;
+  }
+
   void AddBlock(SourceId source, const Buffer& buffer, const Block& block) {
     const Layout& layout = buffer.layout;
     const int64_t receivers =
@@ -83,9 +89,9 @@ class Counter {
     finder_.ForEachCopy(source, layout, block.box, [&](const Copy& copy) {
       const Runs runs(copy, BytesOf(buffer.type.dtype));
       ++copies;
-      const bool from_host =
+      const bool from_outside =
           copy.buffer.valid() && !program_.buffers[copy.buffer].on_tiles();
-      if (!copy.buffer.valid() || (!from_host && receivers == 1 &&
+      if (!copy.buffer.valid() || (!from_outside && receivers == 1 &&
                                    receiving_[copy.tile] == block.index)) {
         local += runs.Cycles(target_.load_bytes_per_cycle());
         return;
@@ -93,8 +99,8 @@ class Counter {
       const int64_t cycles = runs.Cycles(target_.exchange_bytes_per_cycle());
       alone += cycles;
       paired += runs.Cycles(target_.paired_exchange_bytes_per_cycle());
-      if (from_host) {
-        traffic_.host_bytes += runs.count * runs.bytes;
+      if (from_outside) {
+        AddOffTiles(program_.buffers[copy.buffer], runs.count * runs.bytes);
         return;
       }
       // A multicast costs the sender no more, and it hears its own like the
@@ -105,7 +111,7 @@ class Counter {
       sent_bytes_[copy.tile] += runs.count * runs.bytes;
     });
 
-    if (receivers == 0) traffic_.host_bytes += buffer.BytesOf(block);
+    if (receivers == 0) AddOffTiles(buffer, buffer.BytesOf(block));
     for (int64_t r = 0; r < receivers; ++r) {
       const int64_t at = layout.TileOf(block, r, program_.tiles);
       Traffic::Tile& tile = traffic_.tiles[at];

@@ -21,6 +21,7 @@ struct Traffic {
   };
   std::vector<Tile> tiles;  // Those that take part.
   int64_t host_bytes = 0;
+  int64_t remote_bytes = 0;
   bool crosses_tiles = false;
 };
 

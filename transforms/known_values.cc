@@ -19,9 +19,8 @@ constexpr int64_t kScratchElements = int64_t{1} << 20;
 // there than to store.
 bool StaysOnTheDevice(const Op& op) {
   const auto* map = op.As<op::Map>();
-  return op.Is<op::Receive>() || op.Is<op::Send>() ||
-         (map != nullptr && std::ranges::count(map->expr.code, Fn::kRandom,
-                                               &Instruction::fn) > 0);
+  return op.Is<op::Receive>() || op.Is<op::Send>() || op.Is<op::AllToAll>() ||
+         (map != nullptr && map->expr.Uses(Fn::kRandom));
 }
 
 }  // namespace

@@ -1,5 +1,8 @@
 #include "transforms/spread_point_input.h"
 
+#include <random>
+
+#include "ir/builder.h"
 #include "transforms/testing.h"
 
 namespace tilewright {
@@ -30,14 +33,25 @@ TEST(SpreadPointInput, LeavesWiderInputs) {
 }
 
 TEST(SpreadPointInput, KeepsTheValuesOfSeededConvs) {
+  std::mt19937 random(1);
+  auto below = [&](int64_t end) {
+    return static_cast<int64_t>(random() % end);
+  };
   int changed = 0;
-  for (uint32_t seed = 0; seed < 1500; ++seed) {
-    SCOPED_TRACE(seed);
-    const Graph graph = SeededConv(DType::kF32, seed);
-    changed +=
-        SpreadWeights(graph) != graph.type(graph.inputs()[1]).shape ? 1 : 0;
+  for (int round = 0; round < 400; ++round) {
+    const ConvAxis axis{
+        {1, 1, 1 + below(2), below(6), below(6), below(2) == 1},
+        {below(2), below(2), 1 + below(2), below(2), below(2), below(2) == 1},
+        {below(2), below(2), 1 + below(2), below(2), below(2)}};
+    if (axis.OutputSize(3, 4).value_or(0) == 0) continue;
+    Builder builder;
+    builder.AddOutput(
+        "y", builder.Add(op::Conv{2, {axis, {}}},
+                         {builder.Input("x", {DType::kF32, {2, 4, 3, 5}}),
+                          builder.Input("w", {DType::kF32, {6, 2, 4, 2}})}));
+    changed += SpreadWeights(builder.Finish().value())[0] > 6 ? 1 : 0;
   }
-  EXPECT_GT(changed, 10);
+  EXPECT_GT(changed, 50);
 }
 
 }  // namespace

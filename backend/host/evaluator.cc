@@ -24,6 +24,17 @@ Result Run(const op::Iota& op, Operands, const Dims& shape) {
   return Tensors{Tensor::FromInts({DType::kI64, shape}, Range(0, op.size))};
 }
 
+Result Run(const op::Remote&, Operands in, const Dims&) {
+  return Tensors{in[0]};
+}
+
+template <typename T>
+  requires std::same_as<T, op::AllToAll> || std::same_as<T, op::Put> ||
+           std::same_as<T, op::Get>
+Result Run(const T&, Operands, const Dims&) {
+  return Unsupported("the host backend has no links to other chips");
+}
+
 Result Run(const op::If& op, Operands in, const Dims&) {
   return Evaluate(in[0].Get(0).ToInt() != 0 ? *op.then_body : *op.else_body,
                   in.subspan(1));

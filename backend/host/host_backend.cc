@@ -12,14 +12,18 @@ class HostExecutable : public Executable {
   HostExecutable(Graph graph, int64_t state)
       : graph_(std::move(graph)), state_(state) {}
 
-  absl::StatusOr<std::vector<Tensor>> Run(
-      absl::Span<const Tensor> inputs) override {
+  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
+                                          Fabric* /*fabric*/) override {
     std::vector<Tensor> all = before_ = state_;
     all.insert(all.end(), inputs.begin(), inputs.end());
     ABSL_ASSIGN_OR_RETURN(all, Evaluate(graph_, all));
     const auto outputs = all.begin() + std::ssize(state_);
     state_.assign(all.begin(), outputs);
     return std::vector(outputs, all.end());
+  }
+
+  std::unique_ptr<Executable> Replicate() const override {
+    return std::make_unique<HostExecutable>(*this);
   }
 
   void Undo() override { state_ = before_; }

@@ -69,8 +69,12 @@ TEST(CreatorsTest, RanksByPriorityThenCoverageThenPosition) {
             (Dims{8, 6}));
 }
 
-TEST(CreatorsTest, TheSearchStopsAtArithmetic) {
+TEST(CreatorsTest, TheSearchGoesThroughArithmeticOnOneTensor) {
   EXPECT_EQ(BlockOfInput("%n = map(%x) expr={neg($0:f32)} %y = scan(%n)"),
+            (Dims{2, 12}));
+  EXPECT_EQ(BlockOfInput("%r = reverse(%x) axes=[0] %n = map(%x, %r) "
+                         "expr={add($0:f32, $1:f32)} "
+                         "%y = scan(%n)"),
             Dims());
 }
 

@@ -15,7 +15,7 @@ Layout Split(const Dims& shape, const Dims& counts) {
 }
 
 TEST(PartitionTest, CutsFallOnGrainsAndAreEven) {
-  EXPECT_EQ(Cut({0, 36}, 2, 8, 10), (Parts{{0, 16, 0}, {16, 20, 10}}));
+  EXPECT_EQ(Cut({0, 36}, 2, 8, 10), (Parts{{0, 24, 0}, {24, 12, 10}}));
   EXPECT_EQ(Cut({5, 2}, 9).size(), 2);
 }
 

@@ -25,9 +25,10 @@ std::vector<ValueId> AliasesOf(const Graph& graph, ValueId input) {
       const Op& op = graph.op(user);
       for (size_t i = 0; i < op.results.size(); ++i) {
         // A loop may carry its operand in place, and a scatter update it there.
-        const bool shares = op.Is<op::Loop>()      ? op.operands[i + 1] == alias
-                            : op.Is<op::Scatter>() ? op.operands[0] == alias
-                                                   : IsView(op.attrs);
+        const bool shares = op.Is<op::Loop>() ? op.operands[i + 1] == alias
+                            : op.Is<op::Scatter>()
+                                ? op.operands[0] == alias
+                                : IsView(op.attrs) || op.Is<op::Remote>();
         if (shares && seen.insert(op.results[i]).second)
           aliases.push_back(op.results[i]);
       }

@@ -50,7 +50,6 @@ def plan_conv(
         _sizes("dilation", dilation, len(shape)),
         _sizes("pads", pads, 2 * len(shape)),
     ]
-    options["dump_ir"] = options.pop("precision")
     return parse_report(_core.plan_conv(sizes, bool(training), to_core(options)))
 
 
@@ -59,5 +58,4 @@ def plan_matmul(
 ) -> Report:
     """The same for an input [groups, m, k] times weights [groups, k, n]."""
     sizes = count("m", m), count("k", k), count("n", n), count("groups", groups)
-    options["dump_ir"] = options.pop("precision")
     return parse_report(_core.plan_matmul(*sizes, bool(training), to_core(options)))

@@ -5,6 +5,7 @@
 
 #include "absl/time/clock.h"
 #include "runtime/backends.h"
+#include "runtime/compiled.h"
 
 namespace tilewright {
 namespace {
@@ -27,6 +28,7 @@ Profile CompiledStep::profile() const {
 TrainingDevice::TrainingDevice(const TrainingSetup& setup,
                                const Options& options)
     : setup_(setup),
+      planning_(options.planning),
       backend_(MakeBackend(options)),
       waiting_(setup.InitialState()) {}
 
@@ -43,6 +45,7 @@ absl::StatusOr<CompiledStep*> TrainingDevice::Compile(
   ABSL_ASSIGN_OR_RETURN(
       auto executable,
       backend_->Compile(step.graph, setup_.IndexOf(TrainingSetup::kExtras)));
+  ABSL_RETURN_IF_ERROR(CheckPins(planning_, executable->profile()));
   ++compilations_;
   if (steps_.size() == kMaxSteps) {
     steps_.erase(std::ranges::find_if(

@@ -40,6 +40,7 @@ class TrainingDevice {
 
  private:
   const TrainingSetup& setup_;
+  PlanOptions planning_;
   std::unique_ptr<Backend> backend_;
   std::list<CompiledStep> steps_;
   CompiledStep* active_ = nullptr;

@@ -1,0 +1,18 @@
+// `tilewright plan`: one layer's plans, cycles and memory.
+
+#pragma once
+
+#include "runtime/layer_plan.h"
+
+namespace tilewright {
+
+struct PlanFlags {
+  ConvLayer conv;
+  MatmulLayer matmul;
+  bool training = false;
+};
+
+absl::Status PlanCommand(bool is_conv, const PlanFlags& flags,
+                         const Options& options, bool json);
+
+}  // namespace tilewright

@@ -1,0 +1,60 @@
+#include "optimizer/loss_scaling.h"
+
+#include <cmath>
+
+#include "ir/compose.h"
+
+namespace tilewright {
+namespace {
+
+// The largest magnitude, or NaN if there is one, as a vector of one element.
+Value Peak(Value x) {
+  return Reshape(Reduce(Fn::kMax, Abs(x), Range(0, x.rank())), {1});
+}
+
+}  // namespace
+
+absl::Status CheckLossScaling(const LossScaling& scaling) {
+  if (std::isnan(scaling.scale) || scaling.scale < kLeastLossScale ||
+      scaling.scale > 0x1p127) {
+    return Invalid("the loss scale is ", scaling.scale,
+                   ", but must be from 2^-24 to 2^127");
+  }
+  if (scaling.growth_interval < 1) {
+    return Invalid("the loss scale's growth interval is ",
+                   scaling.growth_interval, ", but must be 1 or more");
+  }
+  return absl::OkStatus();
+}
+
+Value AllFinite(const Values& gradients) {
+  // Small gradients, such as those of biases, share their steps.
+  constexpr int64_t kSmall = 4096;
+  Values small;
+  Values peaks;
+  for (const Value gradient : gradients) {
+    if (gradient.elements() <= kSmall) {
+      small.push_back(
+          Cast(Reshape(gradient, {gradient.elements()}), DType::kF32));
+    } else {
+      peaks.push_back(Cast(Peak(gradient), DType::kF32));
+    }
+  }
+  if (!peaks.empty()) small.push_back(Peak(Concat(peaks, 0)));
+  return Less(Reshape(Peak(Concat(small, 0)), {}), INFINITY);
+}
+
+void AdjustLossScale(const LossScaling& scaling, Value all_finite, Value& scale,
+                     Value& clean_updates) {
+  const Value run = clean_updates + 1;
+  const Value is_due =
+      LessEqual(Full(run.builder(),
+                     Scalar::FromInt(DType::kI64, scaling.growth_interval)),
+                run);
+  const Value doubled = scale * 2;
+  const Value grown = Select(is_due & Less(doubled, INFINITY), doubled, scale);
+  scale = Select(all_finite, grown, scale * 0.5);
+  clean_updates = Select(all_finite & Not(is_due), run, Like(run, 0));
+}
+
+}  // namespace tilewright
