@@ -11,6 +11,7 @@
 #include "runtime/compare/deviation.h"
 #include "runtime/compare/probes.h"
 #include "runtime/misfit.h"
+#include "runtime/fit.h"
 #include "runtime/pipeline.h"
 #include "simulator/simulator.h"
 #include "support/text.h"
@@ -109,7 +110,7 @@ class Comparer {
 
   absl::StatusOr<Tensors> Simulate(const Graph& graph, const Tensors& inputs) {
     ABSL_ASSIGN_OR_RETURN(const auto compiled,
-                          LowerGraph(graph, options_, pool_));
+                          LowerGraph(graph, options_, {}, pool_));
     if (!compiled->profiler.fits())
       return DoesNotFit(compiled->profiler.ProfileOf());
     for (const std::string& warning : compiled->lowered.warnings) {
