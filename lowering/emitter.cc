@@ -112,6 +112,11 @@ bool Emitter::IsOffTiles(SourceId source) const {
   return id.valid() && program_.buffers[id].off_tiles();
 }
 
+bool Emitter::IsOnHost(SourceId source) const {
+  return IsOffTiles(source) &&
+         program_.buffers[BufferOf(source)].kind == BufferKind::kHost;
+}
+
 bool Emitter::LiesIn(SourceId source, const Layout& layout) const {
   if (layout.replicas.size() > 1) return false;
   CopyFinder finder(program_);
@@ -142,9 +147,9 @@ BufferId Emitter::Fetch(SourceId source, Layout layout) {
   return id;
 }
 
-BufferId Emitter::WindowOf(BufferId buffer, Layout layout) {
-  if (program_.buffers[buffer].layout == layout) return buffer;
-  const SourceId whole = Read(buffer);
+BufferId Emitter::WindowOf(SourceId whole, Layout layout) {
+  const BufferId same = BufferOf(whole);
+  if (same.valid() && program_.buffers[same].layout == layout) return same;
   const BufferId id =
       NewBuffer(BufferKind::kAlias, type(whole).dtype, std::move(layout));
   program_.buffers[id].alias = whole;

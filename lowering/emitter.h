@@ -46,6 +46,7 @@ class Emitter {
   // The buffer that a source is, with no view between. Else not valid.
   BufferId BufferOf(SourceId source) const;
   bool IsOffTiles(SourceId source) const;
+  bool IsOnHost(SourceId source) const;
   SourceId Apply(const View& view, SourceId source);
   SourceId Apply(absl::Span<const View> views, SourceId source);
   SourceId Concat(const Tiling& tiling, Sources parts);
@@ -64,9 +65,9 @@ class Emitter {
   // A buffer through which the next step's vertex can read `source` in
   // `layout`: in place if it lies so already, else after an exchange.
   BufferId Fetch(SourceId source, Layout layout);
-  // A buffer through which a vertex writes the boxes of `layout` in `buffer`.
+  // A buffer through which a vertex writes the boxes of `layout` in `whole`.
   // Each must lie within the block on the same tile.
-  BufferId WindowOf(BufferId buffer, Layout layout);
+  BufferId WindowOf(SourceId whole, Layout layout);
   // Adds an exchange to the next step.
   void Copy(SourceId from, BufferId to);
   // Ends a step, with the exchanges added since the last. Gives its position.

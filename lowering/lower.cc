@@ -5,6 +5,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/functional/overload.h"
+#include "ir/footprint.h"
 #include "lowering/conv/conv_lowering.h"
 #include "lowering/emitter.h"
 #include "lowering/homes.h"
@@ -130,15 +131,19 @@ class GraphLowering {
     return input - inputs.begin();
   }
 
-  // Whether a value is a carried input, perhaps reshaped, that only one op
-  // reads.
-  bool IsLastUseOfCarried(ValueId value) const {
+  // Whether only one op reads a value, and it has a buffer to itself that the
+  // op may overwrite: a carried input's, a loop's, or a copy in remote memory.
+  bool MayOverwrite(ValueId value) const {
     while (graph_.users(value).size() == 1 && !graph_.is_output(value)) {
       const Op& producer = graph_.producer(value);
-      if (!producer.Is<op::Reshape>()) {
+      if (producer.Is<op::Loop>()) return true;
+      if (!producer.Is<op::Reshape>() && !producer.Is<op::Remote>()) {
         const std::optional<size_t> position = CarriedPosition(value);
         return position && BufferOf(value) == carried_[*position];
       }
+      if (producer.Is<op::Remote>() &&
+          sources_[value] != sources_[producer.operands[0]])
+        return true;
       value = producer.operands[0];
     }
     return false;
@@ -157,11 +162,8 @@ class GraphLowering {
                                 : BufferKind::kActivation;
     // Only state has peers, and only those before it have buffers yet.
     const auto peers = absl::MakeSpan(carried_).first(state.value_or(0));
-    const auto users = graph_.users(task.value);
-    const bool is_remote = kind != BufferKind::kActivation && !users.empty() &&
-                           std::ranges::all_of(users, [&](OpId user) {
-                             return graph_.op(user).Is<op::Remote>();
-                           });
+    const bool is_remote =
+        kind != BufferKind::kActivation && IsHeldRemotely(graph_, task.value);
     const BufferId buffer =
         is_remote
             ? emitter_.NewBuffer(BufferKind::kRemote, type.dtype,
@@ -197,13 +199,11 @@ class GraphLowering {
     emitter_.set_layer({name, "Output"});
     BufferId& output =
         emitter_.program().outputs[task.output - carried_.size()];
-    if (emitter_.IsOffTiles(sources_[value]) &&
-        emitter_.program().buffers[BufferOf(value)].kind == BufferKind::kHost) {
+    if (emitter_.IsOnHost(sources_[value])) {
       output = BufferOf(value);
       return absl::OkStatus();
     }
-    emitter_.Copy(sources_[value], output);
-    emitter_.EndStep();
+    CopyInto(emitter_, sources_[value], output);
     return absl::OkStatus();
   }
 
@@ -215,7 +215,9 @@ class GraphLowering {
     if (std::ranges::any_of(
             emitter_.program().BuffersOf(source),
             [&](BufferId id) { return absl::c_linear_search(carried_, id); })) {
-      const Layout layout = emitter_.program().buffers[home].layout;
+      const Layout layout = emitter_.program().buffers[home].off_tiles()
+                                ? LayoutFor(emitter_, {source})
+                                : emitter_.program().buffers[home].layout;
       saved_[task.output] =
           emitter_.Read(Materialise(emitter_, source, layout));
     }
@@ -256,6 +258,20 @@ class GraphLowering {
     return absl::OkStatus();
   }
 
+  // In place, where it updates a carried value or is an operand's last reader.
+  SourceId EmitElementwise(const Op& op, const Expr& expr, const Sources& in) {
+    if (const auto position =
+            UpdatedInPlace(graph_, op, std::ssize(carried_))) {
+      return EmitMapOver(emitter_, expr, in,
+                         emitter_.Apply(op::Reshape{emitter_.shape(in[0])},
+                                        emitter_.Read(carried_[*position])));
+    }
+    const std::optional<size_t> dying = DyingOperand(graph_, op);
+    if (dying && HomeOf(emitter_, in[*dying]) == LayoutFor(emitter_, in))
+      return EmitMapOver(emitter_, expr, in, in[*dying]);
+    return EmitMap(emitter_, expr, in);
+  }
+
   Result Emit(const Op& op, const Sources& in) {
     auto lower_body = [&](const Graph& body, const Sources& inputs,
                           const std::vector<BufferId>& carried) {
@@ -264,7 +280,7 @@ class GraphLowering {
       return outputs;
     };
     auto may_overwrite = [&](size_t operand) {
-      return IsLastUseOfCarried(op.operands[operand]);
+      return MayOverwrite(op.operands[operand]);
     };
     auto one = [](SourceId source) -> Result { return Sources{source}; };
     Emitter& e = emitter_;
@@ -272,11 +288,7 @@ class GraphLowering {
         absl::Overload(
             [&](const op::Iota& iota) { return one(EmitIota(e, iota.size)); },
             [&](const op::Map& map) {
-              const auto position =
-                  UpdatedInPlace(graph_, op, std::ssize(carried_));
-              return one(position
-                             ? EmitMapInto(e, map.expr, in, carried_[*position])
-                             : EmitMap(e, map.expr, in));
+              return one(EmitElementwise(op, map.expr, in));
             },
             [&](const op::Reduce& reduce) {
               return one(EmitReduce(e, reduce, in[0]));

@@ -160,6 +160,10 @@ Layout LayoutFor(Emitter& emitter, absl::Span<const SourceId> operands) {
       Spread(emitter, emitter.shape(fullest), OrderOf(emitter, fullest)));
 }
 
+bool IsRepeated(const Emitter& emitter, SourceId source) {
+  return !BroadcastAxes(emitter, source).empty();
+}
+
 BufferId FetchRepeated(Emitter& emitter, SourceId source,
                        const Layout& layout) {
   const Dims axes = BroadcastAxes(emitter, source);
@@ -198,8 +202,7 @@ void CopyInto(Emitter& emitter, SourceId source, BufferId buffer) {
     source = emitter.Read(
         Materialise(emitter, source, LayoutFor(emitter, {source})));
   }
-  if (program.buffers[buffer].off_tiles() ||
-      BroadcastAxes(emitter, source).empty()) {
+  if (program.buffers[buffer].off_tiles() || !IsRepeated(emitter, source)) {
     emitter.Copy(source, buffer);
     emitter.EndStep();
     return;

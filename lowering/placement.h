@@ -38,6 +38,9 @@ Layout Spread(const Emitter& emitter, const Dims& shape,
 // much finer, or else a new layout.
 Layout LayoutFor(Emitter& emitter, absl::Span<const SourceId> operands);
 
+// Whether `source` only repeats along some axis.
+bool IsRepeated(const Emitter& emitter, SourceId source);
+
 // Fetches an operand of an expression. Along axes where it only repeats, each
 // tile gets it once.
 BufferId FetchRepeated(Emitter& emitter, SourceId source, const Layout& layout);

@@ -7,6 +7,7 @@
 #include "runtime/fit.h"
 #include "runtime/pipeline.h"
 #include "runtime/simulated.h"
+#include "runtime/stages/pipelined.h"
 
 namespace tilewright {
 namespace {
@@ -26,10 +27,15 @@ class SimulatorBackend : public Backend {
     ABSL_ASSIGN_OR_RETURN(
         const Graph optimised,
         RunPasses(graph, PassesFor(graph, options_, state), options_.dump_ir));
-    ABSL_ASSIGN_OR_RETURN(
-        auto compiled,
-        LowerGraph(optimised, options_, {.state = state, .plan_cache = &plans_},
-                   pool_));
+    const LowerOptions how{.state = state, .plan_cache = &plans_};
+    ABSL_ASSIGN_OR_RETURN(const int64_t stages, StageCount(options_));
+    if (stages > 1) {
+      ABSL_ASSIGN_OR_RETURN(CompiledStages compiled,
+                            CompileStages(optimised, options_, how, pool_));
+      return MakePipelined(std::move(compiled), options_, pool_);
+    }
+    ABSL_ASSIGN_OR_RETURN(auto compiled,
+                          LowerGraph(optimised, options_, how, pool_));
     return MakeSimulated(std::move(compiled), options_, pool_);
   }
 

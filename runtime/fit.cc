@@ -1,8 +1,17 @@
 #include "runtime/fit.h"
 
 #include <algorithm>
+#include <optional>
+#include <tuple>
+#include <utility>
 
+#include "absl/strings/str_join.h"
+#include "ir/footprint.h"
+#include "lowering/memory/budget.h"
+#include "runtime/op_cycles.h"
 #include "support/text.h"
+#include "transforms/memory/relieve.h"
+#include "transforms/memory/schedule.h"
 
 namespace tilewright {
 namespace {
@@ -31,38 +40,181 @@ void AddAssumptions(const Graph& graph, std::vector<std::string>& assumptions) {
   }
 }
 
-// The first reserve is a guess. Where the program then doesn't fit, and leaner
-// plans could make up the excess, tries those.
-Result LowerToFit(const Graph& graph, const Target& target,
-                  LowerOptions options, ThreadPool& pool) {
-  auto lower = [&]() -> Result {
-    ABSL_ASSIGN_OR_RETURN(Lowered lowered, Lower(graph, target, options, pool));
-    return std::make_unique<Compiled>(std::move(lowered), target, pool);
-  };
-  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Compiled> first, lower());
-  if (first->profiler.fits() || options.planning.temporary_bytes) return first;
-  const Profile before = first->profiler.ProfileOf();
-  Profile::Memory memory = before.memory();
-  int64_t reserve = first->lowered.reserve;
-  constexpr int kMaxRetries = 3;
-  for (int retry = 0; retry < kMaxRetries; ++retry) {
-    const int64_t excess = memory.peak_tile_bytes() - memory.tile_bytes();
-    if (excess > memory.temporary_bytes() + memory.gap_bytes()) break;
-    options.reserve = reserve +=
-        excess * 5 / 4 + (target.tile_bytes() / 64 << retry);
-    ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Compiled> leaner, lower());
-    const Profile after = leaner->profiler.ProfileOf();
-    memory = after.memory();
-    if (!after.fits()) continue;
-    leaner->decisions.push_back(absl::StrCat(
-        "Planned each layer for ",
-        FormatBytes(reserve - first->lowered.reserve),
-        " less of temporaries on a tile, at a cost of ",
-        after.cycles().total() - before.cycles().total(), " cycles"));
-    return leaner;
+// One way to make the graph fit, and the program that it gave.
+struct Attempt {
+  std::unique_ptr<Compiled> compiled;
+  Profile profile;
+  int64_t reserve = 0;
+  Relieved relief;  // Without its graph.
+
+  int64_t excess() const {
+    return profile.memory().peak_tile_bytes() - profile.memory().tile_bytes();
   }
-  return first;
+  // Less is better.
+  std::tuple<bool, int64_t> rank() const {
+    return {!profile.fits(),
+            profile.fits() ? profile.cycles().total() : excess()};
+  }
+};
+
+void Explain(Attempt& attempt, const Attempt* plain) {
+  std::vector<std::string>& decisions = attempt.compiled->decisions;
+  const Relieved& relief = attempt.relief;
+  const Profile::Cycles& cycles = attempt.profile.cycles();
+  int64_t recomputing = 0;
+  for (const Profile::Layer& layer : attempt.profile.layers()) {
+    if (layer.op().ends_with(kRecomputed)) recomputing += layer.cycles();
+  }
+  if (relief.recomputed_ops > 0) {
+    decisions.push_back(
+        absl::StrCat("Computed ", relief.recomputed_ops,
+                     " tensors again instead of keeping them, at a cost of ",
+                     recomputing, " cycles"));
+  }
+  std::vector<std::string> remote;
+  if (relief.streamed_tensors > 0) {
+    remote.push_back(absl::StrCat(FormatBytes(relief.streamed_bytes),
+                                  " of weights and state in ",
+                                  relief.streamed_tensors, " tensors"));
+  }
+  if (relief.spilled_bytes > 0)
+    remote.push_back(FormatBytes(relief.spilled_bytes) + " of activations");
+  if (!remote.empty()) {
+    decisions.push_back(absl::StrCat(
+        "Streamed ", absl::StrJoin(remote, " and "),
+        " from remote memory, at a cost of ", cycles.remote(), " cycles"));
+  }
+  int64_t serial = 0;
+  int64_t extra = 0;
+  for (const PlanRecord& plan : attempt.compiled->lowered.plans) {
+    if (plan.serial_cycles > 0)
+      ++serial,
+          extra +=
+          plan.serial_cycles *
+          attempt.compiled->lowered.program.steps[plan.first_step].assumed_runs;
+  }
+  if (serial > 0) {
+    decisions.push_back(absl::StrCat(
+        "Ran ", serial, serial == 1 ? " conv or matmul" : " convs or matmuls",
+        " in several steps, for smaller temporaries, at an estimated cost of ",
+        extra, " cycles"));
+  }
+  if (plain != nullptr && decisions.empty()) {
+    decisions.push_back(absl::StrCat(
+        "Planned each layer for ",
+        FormatBytes(attempt.reserve - plain->reserve),
+        " less of temporaries on a tile, at a cost of ",
+        cycles.total() - plain->profile.cycles().total(), " cycles"));
+  }
 }
+
+// A tile's bytes go to a reserve for code and unevenness, to the tensors, and
+// to temporaries. The reserve is a guess at first, which each program corrects.
+class Fitter {
+ public:
+  Fitter(const Graph& graph, const Options& options, LowerOptions how,
+         ThreadPool& pool)
+      : graph_(graph),
+        target_(options.target),
+        how_(std::move(how)),
+        pool_(pool),
+        costs_{[&](const Graph& owner, const Op& op) {
+          return RoughCycles(target_, owner, op);
+        }},
+        unrelieved_(LastingBytes(graph, how_.state) +
+                    Footprint(graph, how_.state).Peak()) {
+    if (options.memory == MemoryMode::kAuto && target_.remote_bytes() > 0)
+      costs_.remote_cycles_per_byte = RemoteCyclesPerByte(target_);
+    costs_.remote_latency =
+        static_cast<double>(target_.remote_latency_cycles());
+  }
+
+  Result Fit() {
+    const int64_t tile = target_.tile_bytes();
+    const int64_t guess = GuessReserve(graph_, target_);
+    // Where the tensors alone nearly fill the chip, they may still fit as they
+    // are.
+    const bool may_fit = unrelieved_ / target_.tiles() <
+                         tile - target_.resident_code_bytes() - tile / 16;
+    ABSL_ASSIGN_OR_RETURN(Attempt best, Try(guess, !may_fit));
+    if (may_fit && best.profile.fits()) return Finish(std::move(best), nullptr);
+    const Attempt plain{nullptr, best.profile, guess};
+
+    // `low` is too small a reserve, and `high` enough.
+    int64_t low = target_.resident_code_bytes();
+    std::optional<int64_t> high;
+    int64_t reserve = guess;
+    int64_t excess = best.excess();
+    int64_t peak = best.relief.peak;
+    for (int attempts = 1; attempts < kMaxAttempts; ++attempts) {
+      if (excess > 0) {
+        low = reserve;
+        // More reserve frees nothing if the tensors missed their limit by far.
+        if (reserve >= tile - tile / 8 ||
+            (peak > 0 && (peak - Limit(reserve)) / target_.tiles() > tile / 4))
+          break;
+        reserve = high ? (low + *high) / 2
+                       : std::min(tile - tile / 8,
+                                  reserve + excess + (tile / 128 << attempts));
+      } else {
+        // What is spare goes back to speed.
+        high = reserve;
+        if (-excess < tile / 16 || !best.profile.fits() ||
+            best.relief.cycles == 0)
+          break;
+        reserve = std::max(reserve + excess * 2 / 3, (low + reserve) / 2);
+      }
+      if (high && *high - reserve < tile / 32) break;
+      ABSL_ASSIGN_OR_RETURN(Attempt next, Try(reserve, true));
+      excess = next.excess();
+      peak = next.relief.peak;
+      const bool had_fit = best.profile.fits();
+      if (next.rank() < best.rank()) best = std::move(next);
+      if (had_fit) break;
+    }
+    return Finish(std::move(best), may_fit ? &plain : nullptr);
+  }
+
+ private:
+  static constexpr int kMaxAttempts = 6;
+
+  // For the tensors on all tiles. It leaves each op room for a lean plan.
+  int64_t Limit(int64_t reserve) const {
+    return (target_.tile_bytes() - reserve - target_.tile_bytes() / 16) *
+           target_.tiles();
+  }
+
+  absl::StatusOr<Attempt> Try(int64_t reserve, bool relieves) {
+    Attempt attempt{.reserve = how_.reserve.emplace(reserve)};
+    relieves = relieves && unrelieved_ > Limit(reserve);
+    if (relieves) {
+      ABSL_ASSIGN_OR_RETURN(
+          attempt.relief, Relieve(graph_, how_.state, Limit(reserve), costs_));
+    }
+    ABSL_ASSIGN_OR_RETURN(
+        Lowered lowered,
+        Lower(relieves ? attempt.relief.graph : graph_, target_, how_, pool_));
+    attempt.relief.graph = {};
+    attempt.compiled =
+        std::make_unique<Compiled>(std::move(lowered), target_, pool_);
+    attempt.profile = attempt.compiled->profiler.ProfileOf();
+    return attempt;
+  }
+
+  static Result Finish(Attempt attempt, const Attempt* plain) {
+    Explain(attempt, plain != nullptr && attempt.reserve > plain->reserve
+                         ? plain
+                         : nullptr);
+    return std::move(attempt.compiled);
+  }
+
+  const Graph& graph_;
+  const Target& target_;
+  LowerOptions how_;
+  ThreadPool& pool_;
+  EvictionCosts costs_;
+  int64_t unrelieved_;
+};
 
 }  // namespace
 
@@ -72,9 +224,9 @@ Result LowerGraph(const Graph& graph, const Options& options, LowerOptions how,
   if (how.plan_cache == nullptr) how.plan_cache = &own_cache;
   how.conv = options.conv;
   how.planning = options.planning;
-  ABSL_ASSIGN_OR_RETURN(
-      std::unique_ptr<Compiled> compiled,
-      LowerToFit(graph, options.target, std::move(how), pool));
+  ABSL_ASSIGN_OR_RETURN(const Graph scheduled, ScheduleOps(graph, how.state));
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Compiled> compiled,
+                        Fitter(scheduled, options, std::move(how), pool).Fit());
   AddAssumptions(graph, compiled->assumptions);
   return compiled;
 }

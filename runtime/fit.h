@@ -1,4 +1,4 @@
-// Lowers a graph, and tries again where the program doesn't fit.
+// Lowers a graph so that it fits a chip, at as little cost as it can find.
 
 #pragma once
 

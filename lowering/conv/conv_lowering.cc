@@ -92,8 +92,10 @@ SourceId ConvLowering::EmitProblem(const Op& op,
     arrivals[kOutput] = ArrivalOf(emitter_, extra, output, home);
   }
 
-  const ConvCost cost =
-      ConvCostModel(emitter_.target(), restated, plan).Of(plan, arrivals);
+  const ConvCostModel model(emitter_.target(), restated, plan);
+  const ConvCost cost = model.Of(plan, arrivals);
+  ConvPlan at_once = plan;
+  std::ranges::fill(at_once.serial, 1);
   const int64_t first_step = std::ssize(emitter_.program().steps);
   std::array<SourceId, 2> restated_operands;
   for (const Port port : kOperands) {
@@ -118,7 +120,8 @@ SourceId ConvLowering::EmitProblem(const Op& op,
   }
   records_.push_back({product.name, PlanToString(problem, plan), cost.cycles,
                       std::max<int64_t>(cost.bytes, 0), first_step,
-                      std::ssize(emitter_.program().steps)});
+                      std::ssize(emitter_.program().steps),
+                      cost.cycles - model.Of(at_once, arrivals).cycles});
   return emitter_.Apply(restated.from_output, result);
 }
 
@@ -164,7 +167,7 @@ SourceId ConvLowering::EmitSteps(const ConvProblem& problem,
                                  problem.dilations, problem.types.partials,
                                  i % passes > 0, store, plan.merged_groups},
                     {fetched[kInput], fetched[kWeights]}, finishing,
-                    emitter_.WindowOf(sums, now.Partials()));
+                    emitter_.WindowOf(emitter_.Read(sums), now.Partials()));
   }
   if (finishes) return emitter_.Apply(op::Reshape{shape}, emitter_.Read(sums));
 

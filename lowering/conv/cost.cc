@@ -136,6 +136,7 @@ double ConvCostModel::OneStep(const Feeds& feeds, const Sizes& part,
   double send = 0;
   double local = 0;
   double syncs = 0;
+  double streaming = 0;
   for (const Port port : kOperands) {
     const Feed& feed = feeds[port];
     if (feed.in_place) continue;
@@ -169,10 +170,25 @@ double ConvCostModel::OneStep(const Feeds& feeds, const Sizes& part,
             ? feed.sent
             : std::min(ElementsOf(port, part) / feed.replicas, real - own),
         rate);
-    if (real > own) syncs = std::max(syncs, feed.share);
+    if (p.remote[port]) {
+      // Not every tile has the largest block.
+      double share = feed.share;
+      for (const int64_t dim : dims_[port]) {
+        share *=
+            static_cast<double>(p.sizes[dim]) / static_cast<double>(part[dim]);
+      }
+      streaming +=
+          feed.share * static_cast<double>(target_.remote_latency_cycles()) +
+          share * static_cast<double>(real * element_bytes_) *
+              target_.clock_hz() / target_.remote_bytes_per_second();
+    } else if (real > own)
+      syncs = std::max(syncs, feed.share);
   }
   return syncs * static_cast<double>(ExchangeCycles(target_, 0)) +
-         std::max(send, receive) + local +
+         (syncs == 0 && streaming > 0
+              ? static_cast<double>(target_.sync_cycles())
+              : 0) +
+         std::max(std::max(send, receive) + local, streaming) +
          static_cast<double>(timer_.Cycles(WorkOf(piece)));
 }
 
@@ -315,7 +331,8 @@ int64_t ConvCostModel::LeastCycles(const ConvPlan& plan, int decided,
   if (decided < p.group() ||
       (may_be_one_tap && work.kernel_rows * work.kernel_rest <= tiles))
     work.runs = 1;
-  int64_t cycles = fixed + (timer_.Cycles(work) - fixed) / tiles;
+  const int64_t computing = fixed + (timer_.Cycles(work) - fixed) / tiles;
+  int64_t cycles = computing;
   int64_t bytes = 0;
   for (const Port port : kOperands) {
     bool moves = !p.resident[port];
@@ -328,6 +345,20 @@ int64_t ConvCostModel::LeastCycles(const ConvPlan& plan, int decided,
   cycles += bytes / std::max({target_.exchange_bytes_per_cycle(),
                               target_.paired_exchange_bytes_per_cycle(),
                               target_.load_bytes_per_cycle()});
+  for (const Port port : kOperands) {
+    // A stream hides the exchange, but not the compute.
+    if (!p.remote[port]) continue;
+    int64_t elements = element_bytes_;
+    for (const int64_t dim : dims_[port]) elements *= p.sizes[dim];
+    for (const int64_t zeros : p.zeros)
+      elements = port == kInput && zeros > 0 ? 0 : elements;
+    cycles = std::max(
+        cycles,
+        computing + static_cast<int64_t>(static_cast<double>(elements) /
+                                         static_cast<double>(p.sharers[port]) *
+                                         target_.clock_hz() /
+                                         target_.remote_bytes_per_second()));
+  }
   if (decided > p.in() && plan.parallel[p.in()] > 1) {
     cycles += ExchangeCycles(target_, ElementsOf(kOutput, part) *
                                           BytesOf(p.types.sent())) +

@@ -57,6 +57,7 @@ class ConvCostModel {
   // How an operand of the restated problem reaches the tiles.
   struct Feed {
     int64_t replicas = 1;
+
     bool is_paired = false;
     bool in_place = false;
     bool at_home = false;  // Only its halo lies on other tiles.

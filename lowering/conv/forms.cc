@@ -95,6 +95,7 @@ void Swap(const ConvProblem& p, Restated& restated) {
   ConvProblem& next = restated.problem;
   std::swap(next.sizes[next.batch()], next.sizes[next.out()]);
   std::swap(next.resident[kInput], next.resident[kWeights]);
+  std::swap(next.remote[kInput], next.remote[kWeights]);
   std::swap(next.sharers[kInput], next.sharers[kWeights]);
   std::swap(next.readers[kInput], next.readers[kWeights]);
   auto& [input, weights, output] = restated.tensors;

@@ -15,6 +15,7 @@ ConvProblem Alone(const ProductOp& product) {
   const ConvProblem& p = product.geometry.problem;
   ConvProblem alone{p.types,     p.sizes, p.strides,
                     p.dilations, p.zeros, p.gapped_axes};
+  alone.remote = p.remote;
   for (const Port port : kOperands)
     alone.resident[port] =
         RouteTo(*product.graph, product.op->operands[port]).is_resident;

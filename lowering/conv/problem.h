@@ -31,6 +31,8 @@ struct ConvProblem {
   Dims gapped_axes;
   // Whether an operand can be given the layout that the plan prefers.
   std::array<bool, 2> resident = {false, false};
+  // Whether it is in remote memory, so that each fetch streams it.
+  std::array<bool, 2> remote = {false, false};
   // How many equal problems can share one fetch of an operand.
   std::array<int64_t, 2> sharers = {1, 1};
   // How many later ops fetch the output, or an operand that is resident.
@@ -41,7 +43,8 @@ struct ConvProblem {
   int64_t extra_bytes = 0;
   int64_t bias_bytes = 0;
   TW_FIELDS(ConvProblem, types, sizes, strides, dilations, zeros, gapped_axes,
-            resident, sharers, readers, epilogue, extra_bytes, bias_bytes)
+            resident, remote, sharers, readers, epilogue, extra_bytes,
+            bias_bytes)
 
   int axes() const { return static_cast<int>(strides.size()); }
   int dims() const { return static_cast<int>(sizes.size()); }

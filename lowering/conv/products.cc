@@ -92,6 +92,7 @@ class Finder {
       Route route =
           Extended(RouteTo(graph, op.operands[port]),
                    port == kInput ? geometry.input : geometry.weights);
+      problem.remote[port] = route.is_remote;
       problem.resident[port] =
           route.is_resident &&
           deciders.try_emplace(route.root, index, port).second;

@@ -18,7 +18,7 @@ bool OnlyReorders(const Op& op) {
 }  // namespace
 
 Route RouteTo(const Graph& graph, ValueId value) {
-  Route route{.root = value, .is_resident = true};
+  Route route{.root = value, .is_resident = true, .is_remote = true};
   for (int ops = 0; ops < kMaxOps; ++ops) {
     const Op& op = graph.producer(route.root);
     const Dims& shape = graph.type(route.root).shape;
@@ -46,11 +46,13 @@ Route RouteTo(const Graph& graph, ValueId value) {
                      !op.Is<op::Window>() && !op.Is<op::Concat>();
     route.is_resident =
         route.is_resident && (OnlyReorders(op) || IsMapOfOne(graph, op, *full));
+    route.is_remote = route.is_remote && IsView(op.attrs);
     route.root = *full;
   }
   const Op& first = graph.producer(route.root);
   route.is_resident =
       route.is_resident && (first.Is<op::Input>() || first.Is<op::Constant>());
+  route.is_remote = route.is_remote && first.Is<op::Remote>();
   std::ranges::reverse(route.views);
   return route;
 }

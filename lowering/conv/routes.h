@@ -20,6 +20,7 @@ struct Route {
   // Whether the root is an input or a constant that could be laid out for the
   // end of the route.
   bool is_resident = false;
+  bool is_remote = false;  // Whether it is only views of remote memory.
 };
 
 Route RouteTo(const Graph& graph, ValueId value);

@@ -24,7 +24,7 @@ class Budgets {
  private:
   const Target& target_;
   int64_t reserve_;
-  int64_t resident_ = 0;
+  int64_t resident_;
   absl::flat_hash_map<const Op*, int64_t> live_;  // Only looked up.
 };
 

@@ -45,14 +45,14 @@ absl::StatusOr<Sources> EmitIf(Emitter& emitter, const op::If& op,
   ABSL_ASSIGN_OR_RETURN(const Sources yes, lower(*op.then_body, inputs, {}));
   std::vector<BufferId> results;
   for (const SourceId value : yes) {
-    results.push_back(emitter.IsOffTiles(value) ? emitter.BufferOf(value)
-                                                : CopyToNew(emitter, value));
+    results.push_back(emitter.IsOnHost(value) ? emitter.BufferOf(value)
+                                              : CopyToNew(emitter, value));
   }
   const int64_t to_end = emitter.EndStep(std::nullopt, Jump());
   Land(emitter, to_else);
   ABSL_ASSIGN_OR_RETURN(const Sources no, lower(*op.else_body, inputs, {}));
   for (size_t i = 0; i < no.size(); ++i) {
-    if (!emitter.IsOffTiles(no[i])) CopyInto(emitter, no[i], results[i]);
+    if (!emitter.IsOnHost(no[i])) CopyInto(emitter, no[i], results[i]);
   }
   Land(emitter, to_end);
   return ReadAll(emitter, results);
@@ -66,7 +66,7 @@ absl::StatusOr<Sources> EmitLoop(Emitter& emitter, const op::Loop& op,
   std::vector<BufferId> state;  // The go flag, then the carried values.
   for (size_t i = 0; i < op.body->outputs().size(); ++i) {
     const bool in_place =
-        emitter.IsOffTiles(operands[i]) ||
+        emitter.IsOnHost(operands[i]) ||
         (i > 0 && may_overwrite(i) && emitter.BufferOf(operands[i]).valid());
     state.push_back(in_place ? emitter.BufferOf(operands[i])
                              : CopyToNew(emitter, operands[i]));

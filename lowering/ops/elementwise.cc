@@ -1,28 +1,75 @@
 #include "lowering/ops/elementwise.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "lowering/layout/partition.h"
 #include "lowering/placement.h"
+#include "support/arithmetic.h"
 
 namespace tilewright {
 
-SourceId EmitMap(Emitter& emitter, const Expr& expr,
-                 absl::Span<const SourceId> operands) {
-  const BufferId out = emitter.NewBuffer(BufferKind::kActivation, expr.type(),
-                                         LayoutFor(emitter, operands));
-  EndStepWithExpr(emitter, vertex::Map{expr}, {}, operands, out);
-  return emitter.Read(out);
+namespace {
+
+// How to cut the tiles' blocks so that the operands that must be fetched fit
+// the budget: an axis, and a number of steps.
+std::pair<int64_t, int64_t> Serialise(const Emitter& emitter, const Expr& expr,
+                                      absl::Span<const SourceId> operands,
+                                      const Layout& layout) {
+  constexpr int64_t kMaxSteps = 32;
+  const int64_t block = Product(layout.LargestBlock());
+  const int64_t budget = std::max<int64_t>(emitter.budget(), 1);
+  int64_t bytes = 0;
+  for (const SourceId operand : operands)
+    bytes += block * BytesOf(emitter.type(operand).dtype);
+  // A stochastic cast goes by positions in the whole tensor.
+  if (bytes <= budget || expr.Uses(Fn::kStochasticCast)) return {0, 1};
+  for (const SourceId operand : operands) {
+    if (IsRepeated(emitter, operand) || emitter.LiesIn(operand, layout))
+      bytes -= block * BytesOf(emitter.type(operand).dtype);
+  }
+  const int64_t wanted =
+      std::clamp<int64_t>(CeilDiv(bytes, budget), 1, kMaxSteps);
+  std::pair<int64_t, int64_t> best = {0, 1};
+  for (const int64_t axis : layout.order.sources()) {
+    const int64_t steps = std::min(
+        wanted, std::ranges::min(layout.axes[axis], {}, &Part::size).size);
+    if (steps > best.second) best = {axis, steps};
+  }
+  return best;
 }
 
-SourceId EmitMapInto(Emitter& emitter, const Expr& expr,
-                     absl::Span<const SourceId> operands, BufferId buffer) {
-  const SourceId place = emitter.Apply(op::Reshape{emitter.shape(operands[0])},
-                                       emitter.Read(buffer));
+// `place` is all of a buffer that lies in `layout`, perhaps rearranged.
+void EmitSteps(Emitter& emitter, const Expr& expr,
+               absl::Span<const SourceId> operands, SourceId place,
+               const Layout& layout) {
+  const auto [axis, steps] = Serialise(emitter, expr, operands, layout);
+  for (int64_t step = 0; step < steps; ++step) {
+    Layout now = layout;
+    for (size_t i = 0; steps > 1 && i < now.axes[axis].size(); ++i)
+      now.axes[axis][i] = Cut(layout.axes[axis][i], steps)[step];
+    EndStepWithExpr(emitter, vertex::Map{expr}, {}, operands,
+                    emitter.WindowOf(place, std::move(now)));
+  }
+}
+
+}  // namespace
+
+SourceId EmitMap(Emitter& emitter, const Expr& expr,
+                 absl::Span<const SourceId> operands) {
+  const Layout layout = LayoutFor(emitter, operands);
+  const SourceId out = emitter.Read(
+      emitter.NewBuffer(BufferKind::kActivation, expr.type(), layout));
+  EmitSteps(emitter, expr, operands, out, layout);
+  return out;
+}
+
+SourceId EmitMapOver(Emitter& emitter, const Expr& expr,
+                     absl::Span<const SourceId> operands, SourceId place) {
   const std::optional<Layout> home = HomeOf(emitter, place);
   if (!home || !emitter.LiesIn(place, *home))
     return EmitMap(emitter, expr, operands);
-  EndStepWithExpr(emitter, vertex::Map{expr}, {}, operands,
-                  emitter.Fetch(place, *home));
+  EmitSteps(emitter, expr, operands, place, *home);
   return place;
 }
 

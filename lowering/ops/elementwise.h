@@ -13,10 +13,10 @@ namespace tilewright {
 SourceId EmitMap(Emitter& emitter, const Expr& expr,
                  absl::Span<const SourceId> operands);
 
-// Writes into `buffer`, which has as many elements, if its layout suits the
-// operands' shape. They may read it only element for element.
-SourceId EmitMapInto(Emitter& emitter, const Expr& expr,
-                     absl::Span<const SourceId> operands, BufferId buffer);
+// Writes over `place`, which has the operands' shape, if it lies in a grid that
+// suits them. They may read it only element for element.
+SourceId EmitMapOver(Emitter& emitter, const Expr& expr,
+                     absl::Span<const SourceId> operands, SourceId place);
 
 SourceId EmitIota(Emitter& emitter, int64_t size);
 

@@ -66,6 +66,28 @@ std::optional<int64_t> UpdatedInPlace(const Graph& graph, const Op& op,
   return position;
 }
 
+std::optional<size_t> DyingOperand(const Graph& graph, const Op& op) {
+  for (size_t i = 0; i < op.operands.size(); ++i) {
+    const ValueId operand = op.operands[i];
+    const Op* root = &graph.producer(operand);
+    while (root->Is<op::Reshape>() || root->Is<op::Permute>())
+      root = &graph.producer(root->operands[0]);
+    if (graph.type(operand).dtype != graph.type(op.results[0]).dtype ||
+        !(root->Is<op::Map>() || root->Is<op::Conv>() ||
+          root->Is<op::Matmul>())) {
+      continue;
+    }
+    auto dies = [&](ValueId alias) {
+      const auto users = graph.users(alias);
+      return !graph.is_output(alias) &&
+             (users.empty() || users.back() <= op.id) &&
+             (alias == operand || !absl::c_linear_search(op.operands, alias));
+    };
+    if (std::ranges::all_of(AliasesOf(graph, root->results[0]), dies)) return i;
+  }
+  return std::nullopt;
+}
+
 std::optional<int64_t> PeerOf(const Graph& graph, ValueId value, int64_t end) {
   constexpr size_t kMostValues = 16;
   std::vector<ValueId> values = {value};

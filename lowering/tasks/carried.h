@@ -1,5 +1,6 @@
-// Questions about carried values: the first inputs of a graph, which its first
-// outputs overwrite. They are a program's state, or what a loop carries.
+// Questions about which values can share memory. Carried values are the first
+// inputs of a graph, which its first outputs overwrite: a program's state, or
+// what a loop carries.
 
 #pragma once
 
@@ -18,6 +19,10 @@ std::vector<ValueId> AliasesOf(const Graph& graph, ValueId input);
 // elementwise and no later op needs the old one.
 std::optional<int64_t> UpdatedInPlace(const Graph& graph, const Op& op,
                                       int64_t carried);
+
+// The operand of an elementwise op whose memory its result can take, since the
+// op is the last to read it, and reads it only element for element.
+std::optional<size_t> DyingOperand(const Graph& graph, const Op& op);
 
 // The first of the inputs before position `end` that `value` is combined with,
 // element by element, as an optimizer's state or a gradient is with its weight.

@@ -24,30 +24,11 @@ std::vector<TaskId> ReadersOf(
   return readers;
 }
 
-// Ops go in the graph's order, but the cheap ones that only lead to outputs go
-// as soon as they can. So each weight is updated, and its gradient freed, at
-// once.
-IdVector<OpId, int64_t> PrioritiesOf(const Graph& graph, bool has_carried) {
-  IdVector<OpId, int64_t> priorities(graph.ops().size());
-  for (int64_t at = graph.ops().size() - 1; at >= 0; --at) {
-    const Op& op = graph.op(OpId(at));
-    bool is_early = has_carried &&
-                    (op.Is<op::Map>() || op.Is<op::Reduce>() ||
-                     op.Is<op::Send>() || op.Is<op::Put>() || IsView(op.attrs));
-    for (const ValueId result : op.results) {
-      for (const OpId user : graph.users(result))
-        is_early = is_early && priorities[user] > 0;
-    }
-    priorities[op.id] = (is_early ? kAtOnce - 1 : 0) - at;
-  }
-  return priorities;
-}
-
 }  // namespace
 
 TaskGraph TasksOf(const Graph& graph, bool is_body, int64_t carried) {
   TaskGraph tasks;
-  const IdVector<OpId, int64_t> priorities = PrioritiesOf(graph, carried > 0);
+
   // The task after which a value can be read, where it needs one.
   IdVector<ValueId, std::optional<TaskId>> ready(graph.value_count());
   IdVector<ValueId, std::vector<TaskId>> output_tasks(graph.value_count());
@@ -64,9 +45,7 @@ TaskGraph TasksOf(const Graph& graph, bool is_body, int64_t carried) {
         (users.empty() && !graph.is_output(value))) {
       return;
     }
-    int64_t priority = users.empty() ? 0 : priorities[users.front()];
-    for (const OpId user : users)
-      priority = std::max(priority, priorities[user]);
+    const int64_t priority = users.empty() ? 0 : -users.front().index();
     tasks.Add(task::CreateTensor{value}, priority);
     tasks.Add(fill, priority, {task::CreateTensor{value}});
     ready[value] = fill;
@@ -93,7 +72,7 @@ TaskGraph TasksOf(const Graph& graph, bool is_body, int64_t carried) {
           if (reader != TaskId(task::LowerOp{op.id})) earlier.push_back(reader);
         }
       }
-      tasks.Add(task::LowerOp{op.id}, priorities[op.id], std::move(earlier));
+      tasks.Add(task::LowerOp{op.id}, -op.id.index(), std::move(earlier));
       for (const ValueId result : op.results)
         ready[result] = task::LowerOp{op.id};
     }

@@ -1,0 +1,17 @@
+// Rough costs from a target, for choices that come before there is a program.
+
+#pragma once
+
+#include "backend/target.h"
+#include "ir/graph.h"
+
+namespace tilewright {
+
+// About what a working op takes, its bodies included.
+double RoughCycles(const Target& target, const Graph& graph, const Op& op);
+
+inline double RemoteCyclesPerByte(const Target& target) {
+  return target.clock_hz() / target.remote_bytes_per_second();
+}
+
+}  // namespace tilewright

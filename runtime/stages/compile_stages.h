@@ -1,0 +1,33 @@
+// Cuts a graph into pipeline stages, and compiles each for its own chip.
+
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/fit.h"
+#include "transforms/stages/split.h"
+
+namespace tilewright {
+
+struct CompiledStages {
+  Stages stages;  // Their graphs are gone by now.
+  std::vector<std::shared_ptr<Compiled>> chips;
+  std::vector<std::string> first_layers;
+};
+
+// How many stages the options ask for.
+absl::StatusOr<int64_t> StageCount(const Options& options);
+
+// Unless the options name the cuts, it balances the stages by rough costs, and
+// then by what their programs turn out to take.
+absl::StatusOr<CompiledStages> CompileStages(const Graph& graph,
+                                             const Options& options,
+                                             const LowerOptions& how,
+                                             ThreadPool& pool);
+
+// Its cycles are those of the critical path, and its memory the fullest chip's.
+Profile ProfileOf(const CompiledStages& compiled, const Target& target);
+
+}  // namespace tilewright

@@ -1,0 +1,180 @@
+#include "runtime/stages/pipelined.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "runtime/misfit.h"
+#include "runtime/simulated.h"
+
+namespace tilewright {
+namespace {
+
+// The messages on their way between the stages, in one run.
+class Channels {
+ public:
+  void Put(int64_t channel, absl::Span<const std::byte> message) {
+    const std::scoped_lock lock(mutex_);
+    queues_[channel].emplace_back(message.begin(), message.end());
+    changed_.notify_all();
+  }
+
+  absl::Status Get(int64_t channel, absl::Span<std::byte> message) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock,
+                  [&] { return !failure_.ok() || !queues_[channel].empty(); });
+    ABSL_RETURN_IF_ERROR(failure_);
+    CHECK_EQ(queues_[channel].front().size(), message.size());
+    std::ranges::copy(queues_[channel].front(), message.begin());
+    queues_[channel].pop_front();
+    return absl::OkStatus();
+  }
+
+  // Keeps the first failure, and releases the stages that wait.
+  void Fail(const absl::Status& status) {
+    const std::scoped_lock lock(mutex_);
+    failure_.Update(status);
+    changed_.notify_all();
+  }
+  const absl::Status& failure() const { return failure_; }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  absl::flat_hash_map<int64_t, std::deque<std::vector<std::byte>>> queues_;
+  absl::Status failure_;
+};
+
+class StageFabric : public Fabric {
+ public:
+  StageFabric(int64_t stage, Channels& channels, Fabric* replicas)
+      : stage_(stage), channels_(channels), replicas_(replicas) {}
+
+  absl::Status AllToAll(int64_t /*stage*/, absl::Span<const std::byte> sent,
+                        absl::Span<std::byte> received) override {
+    if (replicas_ == nullptr)
+      return Invalid("the program needs links to other replicas");
+    return replicas_->AllToAll(stage_, sent, received);
+  }
+  absl::Status Put(int64_t channel,
+                   absl::Span<const std::byte> message) override {
+    channels_.Put(channel, message);
+    return absl::OkStatus();
+  }
+  absl::Status Get(int64_t channel, absl::Span<std::byte> message) override {
+    return channels_.Get(channel, message);
+  }
+
+ private:
+  int64_t stage_;
+  Channels& channels_;
+  Fabric* replicas_;
+};
+
+class PipelinedExecutable : public Executable {
+ public:
+  PipelinedExecutable(Profile profile, std::vector<StageGraph> stages,
+                      std::vector<std::unique_ptr<Executable>> chips)
+      : profile_(std::move(profile)),
+        stages_(std::move(stages)),
+        chips_(std::move(chips)) {
+    for (size_t chip = 0; chip < stages_.size(); ++chip) {
+      const StageGraph& stage = stages_[chip];
+      outputs_ += std::ssize(stage.outputs) - stage.state;
+      for (int64_t i = 0; i < stage.state; ++i)
+        homes_[stage.inputs[i]] = {chip, i};
+    }
+  }
+
+  absl::Status Load() override {
+    if (!profile_.fits()) return DoesNotFit(profile_);
+    for (const auto& chip : chips_) ABSL_RETURN_IF_ERROR(chip->Load());
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
+                                          Fabric* fabric) override {
+    ABSL_RETURN_IF_ERROR(Load());
+    const int64_t state = std::ssize(homes_);
+    std::vector<Tensor> outputs(outputs_);
+    Channels channels;
+    auto run = [&](size_t chip) {
+      const StageGraph& stage = stages_[chip];
+      std::vector<Tensor> own;
+      for (const int64_t position :
+           absl::MakeSpan(stage.inputs).subspan(stage.state))
+        own.push_back(inputs[position - state]);
+      StageFabric links(static_cast<int64_t>(chip), channels, fabric);
+      absl::StatusOr<std::vector<Tensor>> results =
+          chips_[chip]->Run(own, &links);
+      if (!results.ok()) {
+        return channels.Fail(results.status());
+      }
+      for (size_t i = 0; i < results->size(); ++i)
+        outputs[stage.outputs[stage.state + i] - state] =
+            std::move((*results)[i]);
+    };
+    {
+      std::vector<std::jthread> threads;
+      for (size_t chip = 1; chip < chips_.size(); ++chip)
+        threads.emplace_back(run, chip);
+      run(0);
+    }
+    if (channels.failure().ok()) return outputs;
+    Undo();
+    return channels.failure();
+  }
+
+  std::unique_ptr<Executable> Replicate() const override {
+    std::vector<std::unique_ptr<Executable>> chips(chips_.size());
+    std::ranges::transform(chips_, chips.begin(), &Executable::Replicate);
+    return std::make_unique<PipelinedExecutable>(profile_, stages_,
+                                                 std::move(chips));
+  }
+
+  void Undo() override {
+    for (const auto& chip : chips_) chip->Undo();
+  }
+
+  absl::Status WriteState(int64_t index, const Tensor& value) override {
+    ABSL_RETURN_IF_ERROR(Load());
+    const auto [chip, position] = homes_.at(index);
+    return chips_[chip]->WriteState(position, value);
+  }
+
+  absl::StatusOr<Tensor> ReadState(int64_t index) override {
+    ABSL_RETURN_IF_ERROR(Load());
+    const auto [chip, position] = homes_.at(index);
+    return chips_[chip]->ReadState(position);
+  }
+
+  Profile profile() const override { return profile_; }
+
+ private:
+  Profile profile_;
+  std::vector<StageGraph> stages_;
+  std::vector<std::unique_ptr<Executable>> chips_;
+  // For each state tensor, its chip and its position there.
+  absl::flat_hash_map<int64_t, std::pair<size_t, int64_t>> homes_;
+  int64_t outputs_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> MakePipelined(CompiledStages compiled,
+                                          const Options& options,
+                                          ThreadPool& pool) {
+  Profile profile = ProfileOf(compiled, options.target);
+  std::vector<std::unique_ptr<Executable>> chips;
+  chips.reserve(compiled.chips.size());
+  for (auto& chip : compiled.chips)
+    chips.push_back(MakeSimulated(std::move(chip), options, pool));
+  return std::make_unique<PipelinedExecutable>(
+      std::move(profile), std::move(compiled.stages.graphs), std::move(chips));
+}
+
+}  // namespace tilewright

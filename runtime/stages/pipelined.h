@@ -1,0 +1,17 @@
+// Runs the stages of a pipeline together, each on a simulated chip of its own.
+
+#pragma once
+
+#include <memory>
+
+#include "backend/backend.h"
+#include "runtime/stages/compile_stages.h"
+
+namespace tilewright {
+
+// The options and the pool must outlive it.
+std::unique_ptr<Executable> MakePipelined(CompiledStages compiled,
+                                          const Options& options,
+                                          ThreadPool& pool);
+
+}  // namespace tilewright

@@ -1,0 +1,73 @@
+#include "transforms/memory/relieve.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ir/footprint.h"
+#include "transforms/memory/stream.h"
+
+namespace tilewright {
+
+absl::StatusOr<Relieved> Relieve(const Graph& graph, int64_t state,
+                                 int64_t limit, const EvictionCosts& costs) {
+  const std::vector<Streamable> tensors = costs.remote_cycles_per_byte
+                                              ? FindStreamable(graph, state)
+                                              : std::vector<Streamable>();
+  // Streams the cheapest tensors that free `bytes`, and evicts for the rest.
+  auto attempt = [&](int64_t bytes) -> absl::StatusOr<Relieved> {
+    Relieved result;
+    double cycles = 0;
+    std::vector<Streamable> chosen;
+    for (const Streamable& one : tensors) {
+      if (result.streamed_bytes >= bytes) break;
+      chosen.push_back(one);
+      result.streamed_bytes += one.bytes;
+      cycles += one.traffic * costs.remote_cycles_per_byte.value_or(0) +
+                costs.remote_latency;
+    }
+    result.streamed_tensors = std::ssize(chosen);
+    ABSL_ASSIGN_OR_RETURN(const Graph streamed, StreamTensors(graph, chosen));
+    const int64_t lasting = LastingBytes(streamed, state);
+    ABSL_ASSIGN_OR_RETURN(static_cast<Evicted&>(result),
+                          Evict(streamed, state, limit - lasting, costs));
+    result.peak += lasting;
+    result.cycles += cycles;
+    return result;
+  };
+  auto rank = [&](const Relieved& one) {
+    return std::pair(std::max(one.peak, limit), one.cycles);
+  };
+
+  // Less streaming can't fit, and more than leaves room for every activation
+  // gains nothing.
+  const int64_t lasting = LastingBytes(graph, state);
+  int64_t all = 0;
+  for (const Streamable& one : tensors) all += one.bytes;
+  int64_t low = std::clamp<int64_t>(lasting - limit, 0, all);
+  int64_t high = std::clamp<int64_t>(
+      lasting + Footprint(graph, state).Peak() - limit, low, all);
+  ABSL_ASSIGN_OR_RETURN(Relieved best, attempt(high));
+  if (best.peak > limit && high < all) {
+    ABSL_ASSIGN_OR_RETURN(best, attempt(high = all));
+  }
+  // Each round tries a few amounts, and narrows the range around the best.
+  constexpr int kRounds = 2;
+  constexpr int64_t kAmounts = 4;
+  int64_t best_bytes = high;
+  for (int round = 0; round < kRounds && high - low >= kAmounts; ++round) {
+    const int64_t step = (high - low) / kAmounts;
+    const int64_t known = best_bytes;
+    for (int64_t bytes = low; bytes < high - step / 2; bytes += step) {
+      if (bytes == known || (round > 0 && bytes == low)) continue;
+      ABSL_ASSIGN_OR_RETURN(Relieved next, attempt(bytes));
+      if (rank(next) >= rank(best)) continue;
+      best = std::move(next);
+      best_bytes = bytes;
+    }
+    low = std::max(low, best_bytes - step);
+    high = std::min(high, best_bytes + step);
+  }
+  return best;
+}
+
+}  // namespace tilewright

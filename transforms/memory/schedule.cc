@@ -1,0 +1,120 @@
+#include "transforms/memory/schedule.h"
+
+#include <algorithm>
+#include <queue>
+
+#include "transforms/memory/replay.h"
+#include "transforms/memory/scheduler.h"
+
+namespace tilewright {
+namespace {
+
+// A result of no more bytes can wait for long at no cost.
+constexpr int64_t kSmall = 1024;
+
+bool UsesLinks(const Op& op) {
+  return op.Is<op::AllToAll>() || op.Is<op::Put>() || op.Is<op::Get>() ||
+         std::ranges::any_of(BodiesOf(op.attrs), [](const GraphRef& body) {
+           return std::ranges::any_of(body->ops(), UsesLinks);
+         });
+}
+
+// `ops` are the working ops, in a valid order.
+ScheduleProblem ProblemOf(const Graph& graph, const Footprint& footprint,
+                          const std::vector<const Op*>& ops) {
+  ScheduleProblem problem(ops.size());
+  IdVector<OpId, int> nodes(graph.ops().size());
+  IdVector<ValueId, std::vector<int>> readers(graph.value_count());
+  int last_link = -1;
+  for (int i = 0; i < std::ssize(ops); ++i) {
+    const Op& op = *ops[i];
+    ScheduleNode& node = problem[nodes[op.id] = i];
+    for (const ValueId result : op.results)
+      node.bytes += footprint.bytes(result);
+    // An update in place comes after the readers of the old value.
+    if (const ValueId old = footprint.overwritten(op.id); old.valid())
+      node.after = readers[old];
+    if (UsesLinks(op)) {
+      if (last_link >= 0) node.after.push_back(last_link);
+      last_link = i;
+    }
+    for (const ValueId root : footprint.ReadsOf(op)) {
+      const Op& producer = graph.producer(root);
+      readers[root].push_back(i);
+      if (Footprint::Works(producer)) node.reads.push_back(nodes[producer.id]);
+    }
+    std::ranges::sort(node.reads);
+    node.reads.erase(std::ranges::unique(node.reads).begin(), node.reads.end());
+  }
+  return problem;
+}
+
+// Ops go in their own order, but the cheap ones that only lead to outputs go as
+// soon as they can. So each weight is updated, and its gradient freed, at once.
+std::vector<const Op*> UpdatesFirst(const ScheduleProblem& problem,
+                                    const std::vector<const Op*>& ops) {
+  std::vector<bool> is_late(ops.size());
+  std::vector<std::vector<int>> later(ops.size());
+  std::vector<size_t> waits(ops.size());
+  std::priority_queue<std::pair<bool, int>, std::vector<std::pair<bool, int>>,
+                      std::greater<>>
+      ready;
+  // What needs no large result of another op would only hold its own for long.
+  std::vector<bool> is_fed(ops.size());
+  for (size_t i = 0; i < ops.size(); ++i) {
+    for (const int other : problem[i].reads) {
+      is_fed[i] =
+          is_fed[i] || (problem[other].bytes * 4 >= problem[i].bytes &&
+                        (is_fed[other] || !ops[other]->Is<op::Remote>()));
+    }
+  }
+  for (int i = static_cast<int>(ops.size()) - 1; i >= 0; --i) {
+    const Op& op = *ops[i];
+    is_late[i] = is_late[i] || !(op.Is<op::Map>() || op.Is<op::Reduce>() ||
+                                 op.Is<op::Remote>() || op.Is<op::Send>() ||
+                                 op.Is<op::Put>());
+    for (const int other : problem[i].reads) {
+      is_late[other] = is_late[other] || is_late[i];
+      later[other].push_back(i);
+    }
+    for (const int other : problem[i].after) later[other].push_back(i);
+    waits[i] = problem[i].reads.size() + problem[i].after.size();
+  }
+  auto offer = [&](int i) {
+    if (waits[i] == 0)
+      ready.emplace(
+          problem[i].bytes > kSmall ? is_late[i] || !is_fed[i] : is_late[i], i);
+  };
+  for (int i = 0; i < std::ssize(ops); ++i) offer(i);
+  std::vector<const Op*> order;
+  while (!ready.empty()) {
+    const int node = ready.top().second;
+    ready.pop();
+    order.push_back(ops[node]);
+    for (const int other : later[node]) --waits[other], offer(other);
+  }
+  return order;
+}
+
+}  // namespace
+
+absl::StatusOr<Graph> ScheduleOps(const Graph& graph, int64_t carried) {
+  const Footprint footprint(graph, carried);
+  std::vector<const Op*> ops;
+  for (const Op& op : graph.ops()) {
+    if (Footprint::Works(op)) ops.push_back(&op);
+  }
+  if (carried > 0) ops = UpdatesFirst(ProblemOf(graph, footprint, ops), ops);
+  Replay replay(graph, footprint);
+  for (const int node : Schedule(ProblemOf(graph, footprint, ops))) {
+    const Op& op = *ops[node];
+    ABSL_ASSIGN_OR_RETURN(const OpAttrs attrs,
+                          WithBodies(op, [&](const Graph& body) {
+                            return ScheduleOps(body, CarriedBy(op));
+                          }));
+    replay.Run(op, attrs, op.origin);
+  }
+  return replay.Finish();
+}
+
+}  // namespace tilewright

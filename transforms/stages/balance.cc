@@ -1,0 +1,148 @@
+#include "transforms/stages/balance.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "ir/footprint.h"
+#include "transforms/stages/parts_of_step.h"
+
+namespace tilewright {
+namespace {
+
+// The graph of one micro-batch.
+const Graph& Innermost(const Graph& graph) {
+  const auto loop = std::ranges::find_if(graph.ops(), SpansStages);
+  return loop == graph.ops().end() ? graph
+                                   : Innermost(*loop->As<op::Loop>()->body);
+}
+
+// The places to try cutting at, and the end. Of many, it keeps those that send
+// least in each stretch.
+std::vector<size_t> Candidates(absl::Span<const LayerLoad> layers,
+                               size_t stages) {
+  const size_t stretch =
+      std::max<size_t>(1, layers.size() / std::max<size_t>(512, stages));
+  std::vector<size_t> places = {0};
+  for (size_t first = stretch; first < layers.size(); first += stretch) {
+    places.push_back(std::ranges::min_element(layers.subspan(first, stretch),
+                                              {}, &LayerLoad::crossing_bytes) -
+                     layers.begin());
+  }
+  places.push_back(layers.size());
+  return places;
+}
+
+}  // namespace
+
+std::vector<LayerLoad> LoadsOf(
+    const Graph& outermost, int64_t state,
+    absl::FunctionRef<double(const Graph&, const Op&)> cycles_of) {
+  const Graph& graph = Innermost(outermost);
+  const IdVector<OpId, StepPart> parts = PartsOfStep(graph);
+  const Footprint footprint(graph, 0);
+  std::vector<LayerLoad> layers;
+  absl::flat_hash_map<std::string, size_t> positions;
+  // For a forward result, the last layer that it has been counted up to.
+  IdVector<ValueId, size_t> sent_to(graph.value_count());
+  std::vector<int64_t> crossing(graph.ops().size() + 1);
+  IdVector<ValueId, bool> is_counted(graph.value_count());
+  size_t at = 0;
+  int64_t counted_bytes = 0;
+  for (const Op& op : graph.ops()) {
+    if (parts[op.id] == StepPart::kFloating) continue;
+    const bool is_forward = parts[op.id] == StepPart::kForward;
+    if (is_forward &&
+        positions.try_emplace(op.origin.node, layers.size()).second)
+      layers.push_back({op.origin.node});
+    if (layers.empty()) continue;
+    if (const auto known = positions.find(op.origin.node);
+        known != positions.end())
+      at = known->second;
+    layers[at].cycles += cycles_of(graph, op);
+    for (const ValueId result : op.results) sent_to[result] = at;
+    for (ValueIds pending = footprint.ReadsOf(op); !pending.empty();) {
+      const ValueId root = pending.back();
+      pending.pop_back();
+      const Op& producer = graph.producer(root);
+      if (parts[producer.id] == StepPart::kFloating) {
+        if (is_counted[root]) continue;
+ is_counted[root] = true;
+        for (const ValueId read : footprint.ReadsOf(producer))
+          pending.push_back(read);
+        if (Footprint::Works(producer)) {
+          layers[at].cycles += cycles_of(graph, producer);
+        } else if (producer.Is<op::Constant>() || &graph != &outermost ||
+                   (state > 0 && root <= graph.inputs()[state - 1])) {
+          layers[at].lasting_bytes += graph.type(root).bytes();
+          counted_bytes += graph.type(root).bytes();
+        }
+      } else if (is_forward && sent_to[root] < at) {
+        crossing[std::exchange(sent_to[root], at) + 1] +=
+            graph.type(root).bytes();
+        crossing[at + 1] -= graph.type(root).bytes();
+      }
+    }
+  }
+  // Optimizer state lies with its weight, though a micro-batch never reads it.
+  const double scale = std::max(
+      1.0, static_cast<double>(LastingBytes(outermost, state)) /
+               static_cast<double>(std::max<int64_t>(counted_bytes, 1)));
+  int64_t bytes = 0;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    layers[i].crossing_bytes = bytes += crossing[i];
+    layers[i].lasting_bytes = static_cast<int64_t>(
+        static_cast<double>(layers[i].lasting_bytes) * scale);
+  }
+  return layers;
+}
+
+std::vector<size_t> Balance(absl::Span<const LayerLoad> layers, int64_t stages,
+                            const StageLimits& limits) {
+  std::vector<double> cycles = {0};
+  std::vector<int64_t> bytes = {0};
+  for (const LayerLoad& layer : layers) {
+    cycles.push_back(cycles.back() + layer.cycles);
+    bytes.push_back(bytes.back() + layer.lasting_bytes);
+  }
+  auto cost = [&](size_t first, size_t end) {
+    const int64_t excess =
+        std::max<int64_t>(0, bytes[end] - bytes[first] - limits.lasting_bytes);
+    return cycles[end] - cycles[first] +
+           static_cast<double>(excess) * limits.cycles_per_excess_byte +
+           static_cast<double>(layers[first].crossing_bytes) *
+               limits.cycles_per_crossing_byte;
+  };
+  // A high power stands for the slowest stage, and also evens out the others.
+  const double unit =
+      std::max(1.0, cost(0, layers.size()) / static_cast<double>(stages));
+  auto weight = [&](size_t first, size_t end) {
+    double power = cost(first, end) / unit;
+    for (int i = 0; i < 3; ++i) power *= power;
+    return power;
+  };
+  const std::vector<size_t> places = Candidates(layers, stages);
+  constexpr double kNone = std::numeric_limits<double>::infinity();
+  std::vector<double> best(places.size(), kNone);
+  best[0] = 0;
+  std::vector<std::vector<size_t>> starts(stages,
+                                          std::vector<size_t>(places.size()));
+  for (std::vector<size_t>& start : starts) {
+    for (size_t end = places.size(); end-- > 0;) {
+      best[end] = kNone;
+      for (size_t first = 0; first < end; ++first) {
+        const double total = best[first] + weight(places[first], places[end]);
+        if (total < best[end])
+          std::tie(best[end], start[end]) = std::pair(total, first);
+      }
+    }
+  }
+  std::vector<size_t> firsts(stages);
+  size_t place = places.size() - 1;
+  for (int64_t stage = stages; stage-- > 0;)
+    firsts[stage] = places[place = starts[stage][place]];
+  return firsts;
+}
+
+}  // namespace tilewright

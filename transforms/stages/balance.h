@@ -1,0 +1,37 @@
+// Chooses where to cut a model so that the slowest stage is as fast as can be.
+
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/types/span.h"
+#include "ir/graph.h"
+
+namespace tilewright {
+
+struct LayerLoad {
+  std::string name;
+  double cycles = 0;           // For one micro-batch, with its gradients.
+  int64_t lasting_bytes = 0;   // Its weights, and its share of other state.
+  int64_t crossing_bytes = 0;  // What a cut just before it would send forward.
+};
+
+// For each node that has work of its own in the forward pass, in order.
+std::vector<LayerLoad> LoadsOf(
+    const Graph& graph, int64_t state,
+    absl::FunctionRef<double(const Graph&, const Op&)> cycles_of);
+
+struct StageLimits {
+  int64_t lasting_bytes = 0;
+  double cycles_per_excess_byte = 0;
+  double cycles_per_crossing_byte = 0;
+};
+
+// The first layer of each stage. There are at least as many layers as stages.
+std::vector<size_t> Balance(absl::Span<const LayerLoad> layers, int64_t stages,
+                            const StageLimits& limits);
+
+}  // namespace tilewright
