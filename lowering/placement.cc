@@ -143,6 +143,21 @@ Layout Spread(const Emitter& emitter, const Dims& shape,
                 whole_axes);
 }
 
+Layout Transposed(const Emitter& emitter, SourceId source, const Permutation& order) {
+  const Dims shape = emitter.shape(source);
+  Dims cutting = order.sources();
+  for (const Permutation& one : {OrderOf(emitter, source), order}) {
+    const auto inner = std::ranges::find_if(one.sources().rbegin(), one.sources().rend(),
+                                            [&](int64_t axis) { return shape[axis] > 1; });
+    if (inner == one.sources().rend()) continue;
+    auto* at = std::ranges::find(cutting, *inner);
+    std::rotate(at, at + 1, cutting.end());
+  }
+  Layout layout = Spread(emitter, shape, Permutation::ComesFrom(cutting).value());
+  layout.order = order;
+  return layout;
+}
+
 Layout LayoutFor(Emitter& emitter, absl::Span<const SourceId> operands) {
   std::optional<Layout> best;
   for (const SourceId operand : operands) {

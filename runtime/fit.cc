@@ -125,6 +125,9 @@ class Fitter {
                     Footprint(graph, how_.state).Peak()) {
     if (options.memory == MemoryMode::kAuto && target_.remote_bytes() > 0)
       costs_.remote_cycles_per_byte = RemoteCyclesPerByte(target_);
+    costs_.remote_bytes = target_.remote_bytes();
+    constexpr int64_t kCopiesPerOp = 12;
+    costs_.bytes_per_op = target_.tiles() * (target_.vertex_code_bytes() + kCopiesPerOp * target_.copy_code_bytes());
     costs_.remote_latency =
         static_cast<double>(target_.remote_latency_cycles());
   }
@@ -168,9 +171,10 @@ class Fitter {
       ABSL_ASSIGN_OR_RETURN(Attempt next, Try(reserve, true));
       excess = next.excess();
       peak = next.relief.peak;
-      const bool had_fit = best.profile.fits();
+      // Past some point, leaner programs gain more code than they lose data.
+      const bool is_done = best.profile.fits() || (attempts > 2 && excess > best.excess());
       if (next.rank() < best.rank()) best = std::move(next);
-      if (had_fit) break;
+      if (is_done) break;
     }
     return Finish(std::move(best), may_fit ? &plain : nullptr);
   }
@@ -180,7 +184,7 @@ class Fitter {
 
   // For the tensors on all tiles. It leaves each op room for a lean plan.
   int64_t Limit(int64_t reserve) const {
-    return (target_.tile_bytes() - reserve - target_.tile_bytes() / 16) *
+    return (target_.tile_bytes() - reserve - target_.tile_bytes() / 8) *
            target_.tiles();
   }
 
@@ -198,6 +202,7 @@ class Fitter {
     attempt.compiled =
         std::make_unique<Compiled>(std::move(lowered), target_, pool_);
     attempt.profile = attempt.compiled->profiler.ProfileOf();
+if (getenv("TW_CODE")) fprintf(stderr, "TRY %ld %s\n", reserve / 1024, attempt.profile.memory().ShortDebugString().substr(0, 260).c_str()); // DEBUG
     return attempt;
   }
 

@@ -6,6 +6,7 @@
 
 #include "runtime/compiled.h"
 #include "runtime/joint_profile.h"
+#include "runtime/remedies.h"
 #include "runtime/segment_cache.h"
 #include "support/text.h"
 
@@ -80,6 +81,21 @@ absl::StatusOr<Profile> EstimateWith(SegmentCache& cache, const Model& model,
   return profile;
 }
 
+// `outcome` is a profile or a status.
+template <typename Outcome>
+Outcome Remedied(Outcome outcome, const Model& model, const Options& options, const TensorMap& feeds) {
+  // Fed values may decide shapes, but the other feeds' shapes are to change.
+  std::map<std::string, Dims> shapes;
+  for (const auto& [name, binding] : BindInputs(model, options, feeds).value_or(Bindings()))
+    shapes[name] = binding.type.shape;
+  auto estimate = [&](const Options& other) {
+    TensorMap kept = feeds;
+    std::erase_if(kept, [&](const auto& feed) { return other.shapes.at(feed.first) != feed.second.shape(); });
+    return Estimate(model, other, kept);
+  };
+  return WithRemedies(std::move(outcome), {model, options, std::move(shapes), estimate});
+}
+
 }  // namespace
 
 struct InferenceSession::State {
@@ -116,7 +132,7 @@ absl::StatusOr<InferenceSession> InferenceSession::Create(Model model,
   // A failed precondition is a shape or a value that only a feed can supply.
   if (absl::Status status = state->LoadFirstSegment();
       !status.ok() && !absl::IsFailedPrecondition(status)) {
-    return status;
+    return Remedied(status, state->model, state->options, {});
   }
   return InferenceSession(std::move(state));
 }
@@ -130,7 +146,8 @@ absl::StatusOr<TensorMap> InferenceSession::Run(const TensorMap& feeds) {
   for (int i = 0; i < state_->cache.model().segment_count(); ++i) {
     ABSL_ASSIGN_OR_RETURN(CompiledSegment * segment,
                           state_->cache.Get(i, bindings));
-    ABSL_RETURN_IF_ERROR(RunSegment(*segment, bindings));
+    if (const absl::Status status = RunSegment(*segment, bindings); !status.ok())
+      return Remedied(status, model(), state_->options, feeds);
     profiles.push_back(ProfileOf(*segment));
   }
   ABSL_RETURN_IF_ERROR(
@@ -154,7 +171,8 @@ absl::StatusOr<Profile> Estimate(const Model& model, const Options& options,
                                  const TensorMap& feeds) {
   ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
   SegmentCache cache(model, options);
-  return EstimateWith(cache, model, options, feeds);
+  ABSL_ASSIGN_OR_RETURN(Profile profile, EstimateWith(cache, model, options, feeds));
+ return Remedied(std::move(profile), model, options, feeds);
 }
 
 }  // namespace tilewright

@@ -34,8 +34,9 @@ absl::Status DoesNotFit(const Profile& profile) {
       absl::StrJoin(largest.begin(),
                     largest.begin() + std::min(3, largest.size()), ", ",
                     describe),
-      ". Try a smaller input, a lower precision, or a target with more or "
-      "larger tiles"));
+      profile.remedies().empty()
+ ? ". Try a smaller input, a lower precision, or a target with more or larger tiles"
+ : ". It fits with " + absl::StrJoin(profile.remedies(), ", or with ")));
   status.SetPayload(kPayload, profile.SerializeAsCord());
   return status;
 }

@@ -46,7 +46,10 @@ struct Options {
   ConvOptions conv;
   PlanOptions planning;
   MemoryMode memory = MemoryMode::kAuto;
-  // The replicas times the pipeline stages of each. By default, as many as the
+  // Whether a model that doesn't fit is compiled again, with changes, to say
+// which would do.
+ bool checks_remedies = true;
+// The replicas times the pipeline stages of each. By default, as many as the
   // replicas and `stages` need.
   std::optional<int64_t> chips;
   // The nodes at which the second and later stages start. By default, the

@@ -128,7 +128,7 @@ std::vector<int64_t> CodeBytes(const Program& program, const Target& target,
       ++count;
     }
   }
-  // A further use of an exchange passes it addresses, in the room of one copy.
+    // A further use of an exchange passes it addresses, in the room of one copy.
   for (size_t i = 0; i < traffic.size(); ++i) {
     for (const Traffic::Tile& tile : traffic[i].tiles)
       bytes[tile.tile] +=

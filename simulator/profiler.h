@@ -7,7 +7,7 @@
 
 #include "absl/types/span.h"
 #include "backend/profile.pb.h"
-#include "backend/target.h"
+
 #include "simulator/clock.h"
 #include "support/thread_pool.h"
 
@@ -19,8 +19,7 @@ class Profiler {
   Profiler(const Program& program, const Target& target, ThreadPool& pool);
 
   bool fits() const {
-    return memory_.peak_tile_bytes() <= memory_.tile_bytes() &&
-           memory_.remote_bytes() <= target_.remote_bytes();
+    return memory_.peak_tile_bytes() <= memory_.tile_bytes();
   }
 
   // `step_runs` says how often each step ran. Without it, the program's own

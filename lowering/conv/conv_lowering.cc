@@ -103,7 +103,7 @@ SourceId ConvLowering::EmitProblem(const Op& op,
     if (cost.rearranges[port]) {
       const BufferId ordered = emitter_.NewBuffer(
           BufferKind::kTemporary, emitter_.type(operands[port]).dtype,
-          emitter_.Rotated(Spread(emitter_, tensor.shape, tensor.order)));
+          emitter_.Rotated(Transposed(emitter_, operands[port], tensor.order)));
       CopyInto(emitter_, operands[port], ordered);
       operands[port] = emitter_.Read(ordered);
     }

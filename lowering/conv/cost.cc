@@ -168,7 +168,7 @@ double ConvCostModel::OneStep(const Feeds& feeds, const Sizes& part,
     send += cycles(
         feed.sent > 0
             ? feed.sent
-            : std::min(ElementsOf(port, part) / feed.replicas, real - own),
+            : std::min(std::max(ElementsOf(port, part) / feed.replicas, p.resident[port] ? kMinHomePiece : 0), real - own),
         rate);
     if (p.remote[port]) {
       // Not every tile has the largest block.

@@ -24,6 +24,8 @@ namespace {
 // judged by its first ones.
 constexpr size_t kMaxDependents = 6;
 
+constexpr int64_t kCodeShare = 32;
+
 using Traces = std::array<std::optional<Trace>, 3>;
 
 struct Candidate {
@@ -71,7 +73,10 @@ class Chooser {
                 .cycles;
       }
     }
-    return std::ranges::min(candidates, {}, &Candidate::cycles).choice;
+    Choice best = std::ranges::min(candidates, {}, &Candidate::cycles).choice;
+    std::vector<Choice>& known = known_[KindOf(index)];
+    if (!std::ranges::count(known, best.plan, &Choice::plan)) known.push_back(best);
+    return best;
   }
 
   // Plans start after each other, so that their weights spread evenly. Equal
@@ -84,6 +89,12 @@ class Chooser {
       next_tile_ =
           RoundUp(next_tile_ + Product(plan.parallel), 2) % target_.tiles();
     return {plan, entry->second};
+  }
+
+  // What decides which plans can run a product.
+  ConvProblem KindOf(int index) const {
+    const ConvProblem& p = products_[index].geometry.problem;
+    return {p.types, p.sizes, p.strides, p.dilations};
   }
 
   const Restated& FormOf(int index, const ConvForm& form) {
@@ -191,6 +202,14 @@ class Chooser {
             std::numeric_limits<int64_t>::max());
     }
     if (menu.takes_first) return candidates;
+    // A plan that an equal layer has taken shares its code, which is worth a few
+    // cycles.
+    for (const Choice& known : known_[KindOf(index)]) {
+      const Restated& restated = FormOf(index, known.plan.form);
+      const size_t before = candidates.size();
+      offer(restated, known, arrivals_at(restated), menu.budget + menu.budget / 4);
+      if (candidates.size() > before) candidates.back().cycles -= candidates.back().cycles / kCodeShare;
+    }
     for (const ConvPlan& plan : menu.plans) {
       const Restated& restated = FormOf(index, plan.form);
       for (const Port port : kPorts) {
@@ -223,7 +242,8 @@ class Chooser {
   // For each product, where the roots of the links to it lie.
   std::vector<Traces> roots_;
   absl::flat_hash_map<std::pair<Dims, ConvPlan>, int64_t> first_tiles_;
-  int64_t next_tile_ = 0;
+  absl::flat_hash_map<ConvProblem, std::vector<Choice>> known_;
+ int64_t next_tile_ = 0;
 };
 
 }  // namespace

@@ -10,9 +10,6 @@
 namespace tilewright {
 namespace {
 
-// Finer pieces would only add copies.
-constexpr int64_t kMinPiece = 32;
-
 // Every sum of one tile offset from each list.
 std::vector<int64_t> Sums(std::vector<int64_t> sums,
                           const std::vector<Parts>& parts, DimSpan dims) {
@@ -110,7 +107,7 @@ Layout PlanLayouts::InputHome() const {
 
 Layout PlanLayouts::Shared(const Layout& layout, int64_t sharers) const {
   if (sharers == 1) return layout;
-  Layout home = Refine(layout, sharers, kMinPiece);
+  Layout home = Refine(layout, sharers, kMinHomePiece);
   home.replicas = {first_tile_};
   return home;
 }

@@ -1,7 +1,6 @@
 #include "lowering/memory/addresses.h"
 
-#include <algorithm>
-#include <tuple>
+#include <vector>
 
 #include "lowering/memory/allocator.h"
 #include "support/arithmetic.h"
@@ -9,51 +8,38 @@
 namespace tilewright {
 
 void AssignAddresses(Program& program, ThreadPool& pool) {
-  std::vector<int64_t> constant_bytes(program.tiles);
-  std::vector<std::pair<int64_t, BufferId>> by_size;
+  struct Held {
+    size_t request;
+    int64_t bytes;
+    int64_t* address;
+  };
+  std::vector<std::vector<Held>> tiles(program.tiles);
+  std::vector<int64_t> resident_bytes(program.tiles);
+  std::vector<Allocator::Request> requests;
+  const IdVector<BufferId, Lifetime> lives = FindLifetimes(program);
   for (int64_t i = 0; i < program.buffers.size(); ++i) {
     Buffer& buffer = program.buffers[BufferId(i)];
     if (!buffer.on_tiles()) continue;
     buffer.addresses.resize(buffer.layout.instance_count());
-    if (!buffer.is_resident()) {
-      by_size.emplace_back(
-          -Product(buffer.layout.LargestBlock()) * BytesOf(buffer.type.dtype),
-          i);
-      continue;
-    }
-    buffer.layout.ForEachInstance(
-        program.tiles, [&](const Block& block, int64_t instance, int64_t tile) {
-          buffer.addresses[instance] = constant_bytes[tile];
-          constant_bytes[tile] += RoundUp(buffer.BytesOf(block), kAlignment);
-        });
-  }
-  std::ranges::sort(by_size);
-
-  struct Tile {
-    std::vector<Allocator::Request> requests;
-    std::vector<int64_t*> addresses;
-  };
-  std::vector<Tile> tiles(program.tiles);
-  const IdVector<BufferId, Lifetime> lives = FindLifetimes(program);
-  std::vector<Lifetime> lifetimes;
-  for (const auto& [size, id] : by_size) {
-    Buffer& buffer = program.buffers[id];
-    buffer.layout.ForEachInstance(
-        program.tiles, [&](const Block& block, int64_t instance, int64_t tile) {
-          tiles[tile].requests.push_back(
-              {std::ssize(lifetimes), buffer.BytesOf(block)});
-          tiles[tile].addresses.push_back(&buffer.addresses[instance]);
-        });
-    lifetimes.push_back(lives[id]);
+    buffer.layout.ForEachInstance(program.tiles, [&](const Block& block, int64_t instance, int64_t tile) {
+      if (buffer.is_resident()) {
+        buffer.addresses[instance] = resident_bytes[tile];
+        resident_bytes[tile] += RoundUp(buffer.BytesOf(block), kAlignment);
+      } else {
+        tiles[tile].push_back({requests.size(), buffer.BytesOf(block), &buffer.addresses[instance]});
+      }
+    });
+    if (buffer.is_resident()) continue;
+    requests.push_back({lives[BufferId(i)], Product(buffer.layout.LargestBlock()) * BytesOf(buffer.type.dtype)});
   }
 
-  const Allocator allocator(lifetimes);
+  const Allocator allocator(requests);
   pool.For(program.tiles, [&](int64_t tile) {
-    if (tiles[tile].requests.empty()) return;
-    const std::vector<int64_t> placed = allocator.Place(tiles[tile].requests);
-    for (size_t i = 0; i < placed.size(); ++i) {
-      *tiles[tile].addresses[i] = constant_bytes[tile] + placed[i];
-    }
+    if (tiles[tile].empty()) return;
+    std::vector<int64_t> bytes(requests.size());
+    for (const Held& held : tiles[tile]) bytes[held.request] = held.bytes;
+    const std::vector<int64_t> addresses = allocator.Place(bytes);
+    for (const Held& held : tiles[tile]) *held.address = resident_bytes[tile] + addresses[held.request];
   });
 }
 

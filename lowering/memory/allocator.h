@@ -1,5 +1,8 @@
-// Gives addresses to buffers whose lifetimes are known. Every tile has the same
-// lifetimes and its own sizes, so the conflicts are found once.
+// Gives buffers addresses, so that no two that are live at once overlap.
+//
+// It packs the buffers once, largest first, each at the lowest address that is
+// free for its lifetime. That settles which lies above which. On each tile, the
+// blocks then sink as far as their real sizes allow.
 
 #pragma once
 
@@ -13,21 +16,22 @@ namespace tilewright {
 
 class Allocator {
  public:
-  // Buffers are placed in this order, and the largest first works best.
-  explicit Allocator(absl::Span<const Lifetime> lifetimes);
-
   struct Request {
-    int64_t buffer;  // A position in `lifetimes`.
-    int64_t bytes;
+    Lifetime lifetime;
+    int64_t bytes = 0;  // On a typical tile.
   };
 
-  // Puts each at the lowest aligned address that is free throughout its life.
-  // The requests ascend by buffer, and may leave some buffers out.
-  std::vector<int64_t> Place(absl::Span<const Request> requests) const;
+  explicit Allocator(absl::Span<const Request> requests);
+
+  // Takes each buffer's bytes on one tile, and gives its address there.
+  std::vector<int64_t> Place(absl::Span<const int64_t> bytes) const;
 
  private:
-  // For each buffer, the earlier ones that are live with it.
-  std::vector<std::vector<int32_t>> conflicts_;
+  struct Stacked {
+    size_t buffer;
+    std::vector<size_t> rests_on;
+  };
+  std::vector<Stacked> from_bottom_;
 };
 
 }  // namespace tilewright

@@ -10,33 +10,32 @@ namespace {
 using testing::ElementsAre;
 
 TEST(AllocatorTest, AChainNeedsOnlyTwoBuffers) {
-  const Allocator allocator({{0, 1}, {1, 2}, {2, 3}, {3, 4}});
-  EXPECT_THAT(allocator.Place({{0, 60}, {1, 60}, {2, 60}, {3, 60}}),
-              ElementsAre(0, 64, 0, 64));
-  EXPECT_THAT(allocator.Place({{1, 60}, {3, 60}}), ElementsAre(0, 0));
+  const Allocator allocator({{{0, 1}, 60}, {{1, 2}, 60}, {{2, 3}, 60}, {{3, 4}, 60}});
+  EXPECT_THAT(allocator.Place({60, 60, 60, 60}), ElementsAre(0, 64, 0, 64));
+  EXPECT_THAT(allocator.Place({0, 60, 0, 60}), ElementsAre(0, 0, 0, 0));
 }
 
 TEST(AllocatorTest, ASmallBufferFillsAHole) {
-  const Allocator allocator({{0, 0}, {0, 2}, {1, 2}, {1, 2}});
-  EXPECT_THAT(allocator.Place({{0, 64}, {1, 64}, {2, 32}, {3, 40}}),
-              ElementsAre(0, 64, 0, 128));
+  const Allocator allocator({{{0, 0}, 64}, {{0, 2}, 64}, {{1, 2}, 32}, {{1, 2}, 40}});
+  EXPECT_THAT(allocator.Place({64, 64, 32, 40}), ElementsAre(0, 64, 128, 0));
 }
 
 TEST(AllocatorTest, LiveBuffersNeverOverlap) {
   std::mt19937 random(1);
-  std::vector<Lifetime> lives;
+  auto below = [&](int64_t end) { return static_cast<int64_t>(random() % end); };
   std::vector<Allocator::Request> requests;
+  std::vector<int64_t> bytes;
   for (int64_t i = 0; i < 300; ++i) {
-    const auto first = static_cast<int64_t>(random() % 50);
-    lives.push_back({first, first + static_cast<int64_t>(random() % 8)});
-    requests.push_back({i, 1 + static_cast<int64_t>(random() % 100)});
+    const int64_t first = below(50);
+    requests.push_back({{first, first + below(8)}, 1 + below(100)});
+    bytes.push_back(below(3) == 0 ? 0 : below(200));
   }
-  const std::vector<int64_t> at = Allocator(lives).Place(requests);
+  const std::vector<int64_t> at = Allocator(requests).Place(bytes);
   for (size_t a = 0; a < at.size(); ++a) {
     for (size_t b = 0; b < at.size(); ++b) {
-      if (a == b || !lives[a].Contains(lives[b].first)) continue;
-      ASSERT_TRUE(at[a] + requests[a].bytes <= at[b] ||
-                  at[b] + requests[b].bytes <= at[a]);
+      if (a == b || !requests[a].lifetime.Contains(requests[b].lifetime.first)) continue;
+      ASSERT_TRUE(at[a] + bytes[a] <= at[b] ||
+                  at[b] + bytes[b] <= at[a]);
     }
   }
 }

@@ -45,10 +45,10 @@ int64_t Budgets::Of(const Op& op) const {
   const int64_t left = target_.tile_bytes() - reserve_ -
                        (resident_ + live_.at(&op)) / target_.tiles();
   // Where even the tensors can't fit, ordinary plans give a more useful report.
-  const int64_t least = target_.tile_bytes() / 32;
+  const int64_t least = target_.tile_bytes() / 16;
   const int64_t budget = left + reserve_ > target_.resident_code_bytes()
                              ? std::max(left, least)
-                             : 8 * least;
+                             : 4 * least;
   // Equal layers share one search if their budgets round alike.
   const int shift = std::max(0, std::bit_width<uint64_t>(budget) - 3);
   return budget >> shift << shift;

@@ -49,7 +49,9 @@ Layout ChooseLayout(Emitter& emitter, const op::Reduce& reduce,
   const Layout& moved =
       cycles(lines, true) <= cycles(cut_lines, true) ? lines : cut_lines;
   const std::optional<Layout> home = HomeOf(emitter, source);
-  if (home && cycles(*home, false) <= cycles(moved, true)) return *home;
+  // Moving also takes code, for each piece of the many that make a line.
+  constexpr int64_t kCyclesPerPiece = 8;
+  if (home && cycles(*home, false) <= cycles(moved, true) + kCyclesPerPiece * DepthOf(*home, reduce.axes)) return *home;
   return emitter.Rotated(moved);
 }
 

@@ -218,7 +218,10 @@ class Walk {
         }
       }
     }
-    return cycles;
+    // The code for it takes back some of the room.
+    const auto code = static_cast<double>(std::ssize(chain) * costs_.bytes_per_op);
+    const double kept = 1 - 2 * code / static_cast<double>(footprint_.bytes(root));
+    return kept > 0 ? cycles / kept : kImpossible;
   }
 
   bool IsSmall(ValueId root) const {
@@ -237,7 +240,8 @@ class Walk {
         continue;
       const auto reads = static_cast<double>(
           tensor.uses.end() - std::ranges::lower_bound(tensor.uses, now_));
-      const double spilling = Streaming(root, 1 + reads);
+      const double spilling = result_.spilled_bytes + footprint_.bytes(root) <= costs_.remote_bytes
+ ? Streaming(root, 1 + reads) : kImpossible;
       const double recomputing =
           result_.recomputed_ops < allowance_
               ? Recomputing(root, *next, starts) + tensor.burden
@@ -261,8 +265,7 @@ class Walk {
     }
     starts.clear();
     const OpId when = NextUse(best).value_or(now_);
-    const double cycles =
-        Recomputing(best, when, starts) + tensors_[best].burden;
+    const double cycles = Recomputing(best, when, starts) + tensors_[best].burden;
     for (const ValueId start : starts) {
       // They must last until then.
       std::vector<OpId>& uses = tensors_[start].uses;

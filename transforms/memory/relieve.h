@@ -9,7 +9,7 @@
 
 namespace tilewright {
 
-// Its `peak` counts what is always on the tiles too, and its `cycles` the
+// Its `peak` counts what is always on the tiles and the new code too, and its `cycles` the
 // streaming.
 struct Relieved : Evicted {
   int64_t streamed_tensors = 0;
