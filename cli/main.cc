@@ -309,6 +309,12 @@ CLI::App& AddTrainingFlags(CLI::App& parent, TrainFlags& flags) {
                      "Updates in one loop on the device");
   command.add_option("--accumulation", training.accumulation,
                      "Micro-batches in one update");
+  command
+      .add_option("--replicas", training.replicas,
+                  "Copies of the model, each with micro-batches of its own")
+      ->check(CLI::Range(int64_t{1}, kMaxChips));
+  command.add_flag("--shard-optimizer", training.shard_optimizer,
+                   "Each replica keeps a share of the optimizer's state");
   command.add_option("--freeze", training.frozen, "Weights not to train")
       ->type_name("GLOB")
       ->allow_extra_args(false);

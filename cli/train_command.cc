@@ -105,17 +105,20 @@ absl::Status Train(const Model& model, Options options, const TrainFlags& flags,
   }
   ABSL_ASSIGN_OR_RETURN(auto session,
                         TrainingSession::Create(model, training, options));
-  for (const std::string& warning : session.warnings()) {
-    std::cerr << "warning: " << warning << "\n";
-  }
+  // Under mpirun, rank 0 speaks for all.
+  const bool speaks = ProcessRank() == 0;
+  std::ostream silence(nullptr);
+  std::ostream& notes = speaks ? std::cerr : silence;
+  for (const std::string& warning : session.warnings())
+    notes << "warning: " << warning << "\n";
   if (has_checkpoint) {
     ABSL_RETURN_IF_ERROR(session.LoadCheckpoint(schedule.checkpoint));
     ABSL_ASSIGN_OR_RETURN(const int64_t updates, session.Updates());
-    std::cerr << "Resuming after update " << updates
-              << ", with the checkpoint's seed and hyper-parameters\n";
+    notes << "Resuming after update " << updates
+          << ", with the checkpoint's seed and hyper-parameters\n";
   } else if (flags.resume) {
-    std::cerr << "There is no checkpoint yet, so training starts from the "
-                 "model's weights\n";
+    notes << "There is no checkpoint yet, so training starts from the "
+             "model's weights\n";
   }
 
   // A second Ctrl-C ends the process at once.
@@ -125,7 +128,8 @@ absl::Status Train(const Model& model, Options options, const TrainFlags& flags,
   });
   ABSL_RETURN_IF_ERROR(
       TrainEpochs(session, data, schedule, [&](const Progress& progress) {
-        ShowProgress(progress, schedule.epochs, json ? std::cerr : std::cout);
+        if (speaks)
+          ShowProgress(progress, schedule.epochs, json ? std::cerr : std::cout);
         return interrupted == 0;
       }));
   if (interrupted != 0) {
@@ -138,6 +142,7 @@ absl::Status Train(const Model& model, Options options, const TrainFlags& flags,
   }
   if (!flags.export_path.empty())
     ABSL_RETURN_IF_ERROR(session.ExportOnnx(flags.export_path));
+  if (!speaks) return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(const Profile profile, session.Report());
   ABSL_ASSIGN_OR_RETURN(const double scale, session.LossScale());
   ABSL_ASSIGN_OR_RETURN(const int64_t skipped, session.SkippedUpdates());
@@ -153,12 +158,14 @@ absl::Status Train(const Model& model, Options options, const TrainFlags& flags,
 
 absl::Status TrainCommand(const Model& model, Options options,
                           const TrainFlags& flags, bool json) {
-  return PrintMisfit(Train(model, std::move(options), flags, json), json);
+  const absl::Status status = Train(model, std::move(options), flags, json);
+  return ProcessRank() == 0 ? PrintMisfit(status, json) : status;
 }
 
 absl::Status EstimateTrainingCommand(const Model& model, const Options& options,
                                      const TensorMap& feeds,
                                      const TrainFlags& flags, bool json) {
+  if (ProcessRank() != 0) return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(
       const Profile profile,
       EstimateTraining(model, TrainingOf(model, flags), options, feeds));

@@ -49,20 +49,41 @@ absl::StatusOr<const optimizer::Rule*> FindRule(const std::string& kind) {
       near.empty() ? ". There are " + absl::StrJoin(kinds, ", ") : near);
 }
 
+// Of all the elements, as a vector of one.
+Value SumOfSquares(Value x) {
+  return Reshape(Reduce(Fn::kAdd, x * x, Range(0, x.rank())), {1});
+}
+
+// The norms of whole tensors of so many elements, as scalars.
+Values Norms(const Values& tensors, int64_t elements,
+             const std::optional<Sharding>& sharding) {
+  Values sums;
+  for (const Value x : tensors)
+    sums.push_back(
+        SumOfSquares(sharding ? sharding->zero_padding(x, elements) : x));
+  if (sharding) {
+    const Value totals = sharding->total(Concat(sums, 0));
+    for (int64_t i = 0; i < std::ssize(sums); ++i)
+      sums[i] = Slice(totals, 0, i, 1);
+  }
+  for (Value& sum : sums) sum = Sqrt(Reshape(sum, {}));
+  return sums;
+}
+
 // For each weight, the scalar that clips its gradient, if any does.
-std::vector<std::optional<Value>> ClipScales(const Values& gradients,
+std::vector<std::optional<Value>> ClipScales(const UpdateInputs& inputs,
                                              DType type, Scalars& scalars) {
+  const Values& gradients = inputs.gradients;
   std::vector<std::optional<Value>> scales(gradients.size());
   for (const auto& [number, members] : scalars.settings().clips) {
     const Value max_norm = scalars.Get(number, Form::kPlain, type);
     Values sums;
-    for (const int i : members) {
-      sums.push_back(
-          Reshape(optimizer::SumOfSquares(Cast(gradients[i], type)), {1}));
-    }
+    for (const int i : members)
+      sums.push_back(SumOfSquares(Cast(gradients[i], type)));
     if (sums.empty()) continue;
-    const Value norm =
-        Sqrt(Reshape(Reduce(Fn::kAdd, Concat(sums, 0), {0}), {}));
+    Value sum = Reduce(Fn::kAdd, Concat(sums, 0), {0});
+    if (inputs.sharding) sum = inputs.sharding->total(sum);
+    const Value norm = Sqrt(Reshape(sum, {}));
     const Value scale = max_norm / Max(max_norm, norm);
     for (const int i : members) scales[i] = scale;
   }
@@ -117,7 +138,7 @@ UpdateOutputs Optimizer::Contents::Update(
   Scalars scalars(settings, inputs.hyper_parameters, inputs.updates,
                   {"hyper-parameters", title});
   builder.set_origin({"gradient clipping", title});
-  const auto scales = ClipScales(inputs.gradients, widest, scalars);
+  const auto scales = ClipScales(inputs, widest, scalars);
 
   Rounder rounder(inputs.rounding_key);
   auto replace = [&](Value old, Value value) {
@@ -155,8 +176,11 @@ UpdateOutputs Optimizer::Contents::Update(
         has_master ? add_state("master", {{.type = wide}, 0, i}, false) : plain;
     Value gradient = Cast(inputs.gradients[i], wide.dtype);
     if (scales[i]) gradient = gradient * Cast(*scales[i], wide.dtype);
+    auto norms = [&](const Values& tensors) {
+      return Norms(tensors, own.type.elements(), inputs.sharding);
+    };
     weight = rule->update(
-        {Cast(weight, wide.dtype), gradient, i, scalars, next_state});
+        {Cast(weight, wide.dtype), gradient, i, scalars, next_state, norms});
     for (const auto& [stored, value, is_root] : pieces)
       outputs.state.push_back(replace(stored, is_root ? Sqrt(value) : value));
     outputs.weights.push_back(replace(inputs.weights[i], weight));

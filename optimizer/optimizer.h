@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -20,6 +21,15 @@ struct NamedType {
   TensorType type;
 };
 
+// What an update needs to take norms, where each replica has only a shard of
+// every weight, gradient and piece of state.
+struct Sharding {
+  // Clears the padding in a shard of a tensor of so many elements.
+  std::function<Value(Value shard, int64_t elements)> zero_padding;
+  // Sums a vector over the replicas.
+  std::function<Value(Value vector)> total;
+};
+
 // Weights and gradients are in the order of Optimizer::weights(), and state in
 // that of Optimizer::state().
 struct UpdateInputs {
@@ -32,6 +42,8 @@ struct UpdateInputs {
   std::optional<Value> applies;
   // A u64 scalar, which makes rounding to 16 bits stochastic.
   std::optional<Value> rounding_key;
+  // If set, the tensors above are shards, and gradients are padded with zeros.
+  std::optional<Sharding> sharding;
 };
 
 // How an optimizer stores what it keeps. It computes in f32 at least.

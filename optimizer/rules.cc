@@ -148,8 +148,9 @@ Value Lamb(const Step& step) {
   const Value ratio = MomentRatio(step, Descent(step));
   const Value direction =
       PlusDecay(step, ratio / BiasCorrection(step, "beta1"));
-  const Value weight_norm = Sqrt(SumOfSquares(step.weight));
-  const Value norm = Sqrt(SumOfSquares(direction));
+  const Values norms = step.norms({step.weight, direction});
+  const Value weight_norm = norms[0];
+  const Value norm = norms[1];
   const Value trust = Min(weight_norm, step.Get("max_weight_norm")) / norm;
   const Value has_zero = Equal(Min(weight_norm, norm), 0);
   const Value scale = Select(has_zero, Like(trust, 1), trust);
@@ -266,9 +267,5 @@ constexpr auto kRules = std::to_array<Rule>({
 }  // namespace
 
 absl::Span<const Rule> Rules() { return kRules; }
-
-Value SumOfSquares(Value x) {
-  return Reshape(Reduce(Fn::kAdd, x * x, Range(0, x.rank())), {});
-}
 
 }  // namespace tilewright::optimizer

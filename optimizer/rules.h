@@ -20,7 +20,4 @@ struct Rule {
 
 absl::Span<const Rule> Rules();
 
-// Of all the elements, as a scalar.
-Value SumOfSquares(Value x);
-
 }  // namespace tilewright::optimizer

@@ -63,6 +63,8 @@ struct Step {
   absl::FunctionRef<Value&(std::string_view name, const TensorType& type,
                            double initial, bool is_square)>
       next_state;
+  // Of tensors of the weight's shape. It counts other replicas' shards too.
+  absl::FunctionRef<Values(const Values&)> norms;
 
   Value Get(std::string_view name, Form form = Form::kPlain) const;
   const Number& NumberOf(std::string_view name) const;

@@ -29,7 +29,7 @@ TrainingOptions MakeTrainingOptions(
     std::optional<Names> trainable, Names frozen,
     std::optional<bool> training_mode, std::optional<LossScaling> loss_scaling,
     const std::string& optimizer_state, bool master_weights,
-    bool stochastic_rounding) {
+    bool stochastic_rounding, int64_t replicas, bool shard_optimizer) {
   TrainingOptions options{
       std::move(loss),      std::move(optimizer), {},
       batches_per_step,     accumulation,         seed,
@@ -39,6 +39,8 @@ TrainingOptions MakeTrainingOptions(
       ParseFloatType(optimizer_state).value_or(DType::kF32);
   options.master_weights = master_weights;
   options.stochastic_rounding = stochastic_rounding;
+  options.replicas = replicas;
+  options.shard_optimizer = shard_optimizer;
   for (const auto& [name, anchor] : anchors) {
     options.anchors[name] = {static_cast<Anchor::Kind>(std::get<0>(anchor)),
                              std::get<1>(anchor)};
@@ -84,6 +86,7 @@ auto Unlocked(Result (TrainingSession::*method)(Args...)) {
 
 void BindTraining(nb::module_& module) {
   BindOptions(module);
+  module.def("rank", ProcessRank);
   using Session = TrainingSession;
   nb::class_<Session>(module, "TrainingSession")
       .def("step",

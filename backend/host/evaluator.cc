@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/log/log.h"
+#include "backend/fabric.h"
 #include "backend/host/kernels.h"
 
 namespace tilewright {
@@ -29,18 +30,28 @@ Result Run(const op::Remote&, Operands in, const Dims&) {
 }
 
 template <typename T>
-  requires std::same_as<T, op::AllToAll> || std::same_as<T, op::Put> ||
-           std::same_as<T, op::Get>
+  requires std::same_as<T, op::Put> || std::same_as<T, op::Get>
 Result Run(const T&, Operands, const Dims&) {
-  return Unsupported("the host backend has no links to other chips");
+  return Unsupported("the host backend has no pipeline stages");
 }
 
-Result Run(const op::If& op, Operands in, const Dims&) {
+// The next three may use the links.
+
+Result Run(const op::AllToAll&, Operands in, Fabric* fabric) {
+  if (fabric == nullptr) return Invalid("the graph needs links to other chips");
+  Tensor received(in[0].type());
+  const size_t bytes = received.type().bytes();
+  ABSL_RETURN_IF_ERROR(fabric->AllToAll(/*stage=*/0, {in[0].data(), bytes},
+                                        {received.mutable_data(), bytes}));
+  return Tensors{std::move(received)};
+}
+
+Result Run(const op::If& op, Operands in, Fabric* fabric) {
   return Evaluate(in[0].Get(0).ToInt() != 0 ? *op.then_body : *op.else_body,
-                  in.subspan(1));
+                  in.subspan(1), fabric);
 }
 
-Result Run(const op::Loop& op, Operands in, const Dims&) {
+Result Run(const op::Loop& op, Operands in, Fabric* fabric) {
   Tensors state(in.begin(), in.end());
   for (int64_t trip = 0; trip != op.trips && state[0].Get(0).ToInt() != 0;
        ++trip) {
@@ -48,7 +59,8 @@ Result Run(const op::Loop& op, Operands in, const Dims&) {
       return Invalid("the loop has not ended after ", trip, " iterations");
     }
     state[0] = Tensor(Scalar::FromInt(DType::kI64, trip));
-    ABSL_ASSIGN_OR_RETURN(const Tensors next, Evaluate(*op.body, state));
+    ABSL_ASSIGN_OR_RETURN(const Tensors next,
+                          Evaluate(*op.body, state, fabric));
     std::ranges::copy(next, state.begin());
   }
   return Tensors(state.begin() + 1,
@@ -68,20 +80,25 @@ Result Run(const T& op, Operands in, const Dims& shape) {
 
 }  // namespace
 
-Result EvaluateOp(const Graph& graph, const Op& op, Operands operands) {
+Result EvaluateOp(const Graph& graph, const Op& op, Operands operands,
+                  Fabric* fabric) {
   auto run = [&](const auto& attrs) -> Result {
     for (const ValueId id : op.results) {
       ABSL_RETURN_IF_ERROR(CheckHostTensor(graph.type(id)));
     }
-    return Run(attrs, operands,
-               op.results.empty() ? Dims() : graph.type(op.results[0]).shape);
+    if constexpr (requires { Run(attrs, operands, fabric); }) {
+      return Run(attrs, operands, fabric);
+    } else {
+      return Run(attrs, operands,
+                 op.results.empty() ? Dims() : graph.type(op.results[0]).shape);
+    }
   };
   Result results = std::visit(run, op.attrs);
   if (!results.ok()) return InContext(results.status(), op.origin.ToString());
   return results;
 }
 
-Result Evaluate(const Graph& graph, Operands inputs) {
+Result Evaluate(const Graph& graph, Operands inputs, Fabric* fabric) {
   CHECK_EQ(inputs.size(), graph.inputs().size());
   IdVector<ValueId, Tensor> values(graph.value_count());
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -92,7 +109,8 @@ Result Evaluate(const Graph& graph, Operands inputs) {
     if (op.Is<op::Input>()) continue;
     Tensors operands;
     for (const ValueId id : op.operands) operands.push_back(values[id]);
-    ABSL_ASSIGN_OR_RETURN(Tensors results, EvaluateOp(graph, op, operands));
+    ABSL_ASSIGN_OR_RETURN(Tensors results,
+                          EvaluateOp(graph, op, operands, fabric));
     for (size_t i = 0; i < results.size(); ++i) {
       values[op.results[i]] = std::move(results[i]);
     }

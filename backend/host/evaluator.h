@@ -11,11 +11,16 @@
 
 namespace tilewright {
 
+class Fabric;
+
+// `fabric` joins it to the other replicas, which are evaluated meanwhile.
 absl::StatusOr<std::vector<Tensor>> Evaluate(const Graph& graph,
-                                             absl::Span<const Tensor> inputs);
+                                             absl::Span<const Tensor> inputs,
+                                             Fabric* fabric = nullptr);
 
 // One op of `graph`, other than an input. An error names the op's origin.
 absl::StatusOr<std::vector<Tensor>> EvaluateOp(
-    const Graph& graph, const Op& op, absl::Span<const Tensor> operands);
+    const Graph& graph, const Op& op, absl::Span<const Tensor> operands,
+    Fabric* fabric = nullptr);
 
 }  // namespace tilewright

@@ -13,10 +13,10 @@ class HostExecutable : public Executable {
       : graph_(std::move(graph)), state_(state) {}
 
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
-                                          Fabric* /*fabric*/) override {
+                                          Fabric* fabric) override {
     std::vector<Tensor> all = before_ = state_;
     all.insert(all.end(), inputs.begin(), inputs.end());
-    ABSL_ASSIGN_OR_RETURN(all, Evaluate(graph_, all));
+    ABSL_ASSIGN_OR_RETURN(all, Evaluate(graph_, all, fabric));
     const auto outputs = all.begin() + std::ssize(state_);
     state_.assign(all.begin(), outputs);
     return std::vector(outputs, all.end());

@@ -23,7 +23,7 @@ from tilewright._optimizers import (
 from tilewright._options import target
 from tilewright._planning import plan_conv, plan_matmul
 from tilewright._session import InferenceSession, NodeArg
-from tilewright._training import TrainingSession
+from tilewright._training import TrainingSession, rank
 from tilewright._training_options import (
     All,
     AutoLossScale,
@@ -65,6 +65,7 @@ __all__ = [
     "grad",
     "plan_conv",
     "plan_matmul",
+    "rank",
     "target",
 ]
 

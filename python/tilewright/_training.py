@@ -23,6 +23,11 @@ from tilewright._training_options import (
 _Path = str | os.PathLike[str]
 
 
+def rank() -> int:
+    """This process's number among those that mpirun started, or 0 without mpirun."""
+    return _core.rank()
+
+
 class TrainingSession:
     """Trains a model on the simulator. The weights stay on the tiles between steps."""
 
@@ -42,8 +47,8 @@ class TrainingSession:
     def step(self, feeds: Mapping[str, ArrayLike]) -> dict[str, Any]:
         """Gives "loss", the mean as a float, and the anchors.
 
-        Each feed holds `batches_per_step` x `accumulation` micro-batches along axis 0. A loss
-        that is not finite raises, and the step is undone.
+        Each feed holds `batches_per_step` x `accumulation` x `replicas` micro-batches along
+        axis 0. A loss that is not finite raises, and the step is undone.
         """
         loss, anchors = self._session.step(pack_feeds(feeds))
         return {"loss": loss, **unpack_all(anchors)}

@@ -83,6 +83,7 @@ class OptionsWithTraining(Options, total=False):
     batches_per_step: int
     accumulation: int
     replicas: int
+    shard_optimizer: bool
     seed: int
     trainable: str | Sequence[str] | None
     frozen: str | Sequence[str] | None
@@ -154,8 +155,6 @@ def split(
     """Gives the training options for the extension, and the options that are left."""
     check_options(options, OptionsWithTraining.__annotations__)
     rest: dict[str, Any] = dict(options)
-    if (replicas := rest.pop("replicas", 1)) != 1:
-        raise Error(f"replicas={replicas!r} is not supported. Supported: 1")
     mode, anchors = rest.pop("training_mode", None), rest.pop("anchors", None) or {}
     if not isinstance(mode, bool | None):
         raise Error(f"training_mode must be True, False or None, not {mode!r}")
@@ -175,5 +174,7 @@ def split(
         rest.pop("optimizer_state", None) or "",
         bool(rest.pop("master_weights", True)),
         bool(rest.pop("stochastic_rounding", False)),
+        count("replicas", rest.pop("replicas", 1), least=1),
+        bool(rest.pop("shard_optimizer", False)),
     )
     return training, rest

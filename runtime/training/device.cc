@@ -6,6 +6,7 @@
 #include "absl/time/clock.h"
 #include "runtime/backends.h"
 #include "runtime/compiled.h"
+#include "runtime/replicas/shares.h"
 
 namespace tilewright {
 namespace {
@@ -16,7 +17,7 @@ constexpr size_t kMaxSteps = 3;
 }  // namespace
 
 Profile CompiledStep::profile() const {
-  Profile profile = executable->profile();
+  Profile profile = replicas.profile();
   profile.set_compile_seconds(compile_seconds);
   profile.mutable_warnings()->Add(warnings.begin(), warnings.end());
   // The report has these keys on any backend.
@@ -26,11 +27,44 @@ Profile CompiledStep::profile() const {
 }
 
 TrainingDevice::TrainingDevice(const TrainingSetup& setup,
-                               const Options& options)
+                               const Options& options, Hosts& hosts)
     : setup_(setup),
+      hosts_(hosts),
+      state_(setup.State()),
       planning_(options.planning),
       backend_(MakeBackend(options)),
-      waiting_(setup.InitialState()) {}
+      waiting_(setup.InitialState()) {
+  const TrainingOptions& training = setup.options;
+  Remember(absl::StrCat(
+      setup.optimizer.CacheKey(), " ", training.batches_per_step, " ",
+      training.accumulation, " ", setup.shards(), " ",
+      training.stochastic_rounding, " ", setup.scaling.automatic, " ",
+      setup.scaling.growth_interval, " ", setup.sent_gradients, " ",
+      setup.precision ? static_cast<int>(*setup.precision) : -1));
+  for (const Tensor& value : waiting_) Remember(value.bytes());
+}
+
+void TrainingDevice::Remember(std::string_view bytes) {
+  if (hosts_.size() > 1) history_ = absl::ExtendCrc32c(history_, bytes);
+}
+
+absl::Status TrainingDevice::Agree(const CompiledStep& step) {
+  if (hosts_.size() == 1) return absl::OkStatus();
+  std::string own = absl::StrCat(static_cast<uint32_t>(history_));
+  const Graph& graph = step.step.graph;
+  for (const ValueId input : graph.inputs())
+    absl::StrAppend(&own, " ", graph.type(input));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> all,
+                        hosts_.Meet("taking a step", own));
+  for (size_t rank = 1; rank < all.size(); ++rank) {
+    if (all[rank] == all[0]) continue;
+    return Invalid("rank ", rank,
+                   " differs from rank 0 in its weights, options, optimizer, "
+                   "seed, checkpoint or the shapes of its feeds. Every rank "
+                   "must be given the same");
+  }
+  return absl::OkStatus();
+}
 
 absl::StatusOr<CompiledStep*> TrainingDevice::Compile(
     const StepShapes& shapes) {
@@ -51,18 +85,19 @@ absl::StatusOr<CompiledStep*> TrainingDevice::Compile(
     steps_.erase(std::ranges::find_if(
         steps_, [&](const CompiledStep& one) { return &one != active_; }));
   }
-  steps_.push_back({std::move(step), std::move(executable),
-                    absl::ToDoubleSeconds(absl::Now() - start),
-                    setup_.Warnings()});
+  steps_.push_back(
+      {std::move(step),
+       ReplicaSet(std::move(executable), setup_.options.replicas, hosts_),
+       absl::ToDoubleSeconds(absl::Now() - start), setup_.Warnings()});
   return &steps_.back();
 }
 
 absl::Status TrainingDevice::Activate(CompiledStep& step) {
   if (&step == active_) return absl::OkStatus();
-  ABSL_RETURN_IF_ERROR(step.executable->Load());
+  ABSL_RETURN_IF_ERROR(step.replicas.Load());
   for (int64_t i = 0; i < setup_.IndexOf(TrainingSetup::kExtras); ++i) {
     ABSL_ASSIGN_OR_RETURN(const Tensor value, Read(i));
-    ABSL_RETURN_IF_ERROR(step.executable->WriteState(i, value));
+    ABSL_RETURN_IF_ERROR(WriteTo(step, i, value));
   }
   active_ = &step;
   waiting_.clear();
@@ -71,11 +106,24 @@ absl::Status TrainingDevice::Activate(CompiledStep& step) {
 
 absl::StatusOr<Tensor> TrainingDevice::Read(int64_t index) {
   if (active_ == nullptr) return waiting_[index];
-  return active_->executable->ReadState(index);
+  if (!setup_.IsSharded(index)) return active_->replicas.ReadOne(index);
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> shards,
+                        active_->replicas.ReadEach(index));
+  return JoinShards(shards, state_[index].type);
+}
+
+absl::Status TrainingDevice::WriteTo(CompiledStep& step, int64_t index,
+                                     const Tensor& value) const {
+  return step.replicas.Write(index, [&](int64_t replica) {
+    return setup_.IsSharded(index)
+               ? ShardOf(value, replica, setup_.options.replicas)
+               : value;
+  });
 }
 
 absl::Status TrainingDevice::Write(int64_t index, const Tensor& value) {
-  if (active_ != nullptr) return active_->executable->WriteState(index, value);
+  Remember(value.bytes());
+  if (active_ != nullptr) return WriteTo(*active_, index, value);
   waiting_[index] = value;
   return absl::OkStatus();
 }

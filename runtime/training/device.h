@@ -1,4 +1,5 @@
-// Holds the training state, in whichever compiled step last ran.
+// Holds the training state, in whichever compiled step last ran, on every
+// replica.
 
 #pragma once
 
@@ -7,15 +8,17 @@
 #include <memory>
 #include <vector>
 
+#include "absl/crc/crc32c.h"
 #include "backend/backend.h"
 #include "runtime/options.h"
+#include "runtime/replicas/replica_set.h"
 #include "runtime/training/step_graph.h"
 
 namespace tilewright {
 
 struct CompiledStep {
   StepGraph step;
-  std::unique_ptr<Executable> executable;
+  ReplicaSet replicas;
   double compile_seconds = 0;
   std::vector<std::string> warnings;
 
@@ -24,8 +27,9 @@ struct CompiledStep {
 
 class TrainingDevice {
  public:
-  // `setup` must outlive the device.
-  TrainingDevice(const TrainingSetup& setup, const Options& options);
+  // `setup` and `hosts` must outlive the device. `options` are one replica's.
+  TrainingDevice(const TrainingSetup& setup, const Options& options,
+                 Hosts& hosts);
 
   // Finds or compiles the step. The result lasts until the next call.
   absl::StatusOr<CompiledStep*> Compile(const StepShapes& shapes);
@@ -35,11 +39,24 @@ class TrainingDevice {
   const CompiledStep* active() const { return active_; }
   int64_t compilations() const { return compilations_; }
 
+  // Makes sure that every process is about to take this step, from the same
+  // state.
+  absl::Status Agree(const CompiledStep& step);
+
+  // Of whole tensors, however the replicas hold them.
   absl::StatusOr<Tensor> Read(int64_t index);
   absl::Status Write(int64_t index, const Tensor& value);
 
  private:
+  absl::Status WriteTo(CompiledStep& step, int64_t index,
+                       const Tensor& value) const;
+  void Remember(std::string_view bytes);
+
   const TrainingSetup& setup_;
+  Hosts& hosts_;
+  std::vector<NamedType> state_;
+  // Of the set-up and of all that has been written, if there are other hosts.
+  absl::crc32c_t history_{0};
   PlanOptions planning_;
   std::unique_ptr<Backend> backend_;
   std::list<CompiledStep> steps_;

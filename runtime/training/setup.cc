@@ -5,6 +5,7 @@
 
 #include "absl/strings/strip.h"
 #include "optimizer/loss_scaling.h"
+#include "runtime/replicas/shares.h"
 #include "runtime/training/losses.h"
 #include "support/suggestion.h"
 #include "support/text.h"
@@ -120,11 +121,40 @@ absl::Status StoreWeights(absl::Span<Initializer> weights,
   return absl::OkStatus();
 }
 
+// The forward pass reads a master weight where the precision is not the
+// weight's own type, and a replica has only a shard of that.
+absl::Status CheckShardable(absl::Span<const NamedType> weights,
+                            const TrainingOptions& options,
+                            std::optional<Precision> precision) {
+  if (!precision || !options.master_weights) return absl::OkStatus();
+  for (const auto& [name, type] : weights) {
+    if (!IsHalf(type.dtype) || type.dtype == ActivationType(*precision))
+      continue;
+    return Invalid("the optimizer cannot be sharded: ", Quoted(name), " is ",
+                   type.dtype, ", so computing in ", ActivationType(*precision),
+                   " needs all of its master copy on each replica. Leave the "
+                   "precision out, or give the model f32 weights");
+  }
+  return absl::OkStatus();
+}
+
+// Large enough that a hop spends a fifth of its time on latency, unless that
+// would take much of the chip's memory.
+int64_t BucketBytes(const Target& target, int64_t replicas) {
+  const double slice =
+      4 * target.link_latency_seconds() * target.link_bytes_per_second();
+  const double memory = static_cast<double>(target.tiles()) *
+                        static_cast<double>(target.tile_bytes());
+  return static_cast<int64_t>(
+      std::min(slice * static_cast<double>(replicas), memory / 64));
+}
+
 }  // namespace
 
-absl::StatusOr<TrainingSetup> TrainingSetup::Create(
-    const Model& model, TrainingOptions options,
-    std::optional<Precision> precision) {
+absl::StatusOr<TrainingSetup> TrainingSetup::Create(const Model& model,
+                                                    TrainingOptions options,
+                                                    const Options& common) {
+  const std::optional<Precision> precision = common.precision;
   for (const int64_t count : {options.batches_per_step, options.accumulation}) {
     if (count < 1 || count > kMaxLoopTrips) {
       return Invalid("batches_per_step and accumulation must be from 1 to ",
@@ -158,14 +188,33 @@ absl::StatusOr<TrainingSetup> TrainingSetup::Create(
       Optimizer optimizer,
       Optimizer::Create(options.optimizer, std::move(weights),
                         {options.optimizer_state, options.master_weights}));
-  return TrainingSetup{model,
-                       trainable,
-                       std::move(options),
-                       std::move(variables),
-                       std::move(optimizer),
-                       std::move(anchors),
-                       precision,
-                       scaling};
+  const Collectives collectives{options.replicas,
+                                BucketBytes(common.target, options.replicas)};
+  // As for any partial sum, products of f32 are never narrowed.
+  const bool has_half_products =
+      precision
+          ? IsHalf(activations)
+          : std::ranges::any_of(optimizer.weights(), [](const NamedType& one) {
+              return IsHalf(one.type.dtype);
+            });
+  const DType sent = has_half_products
+                         ? common.conv.inter_chip_partials.value_or(DType::kF32)
+                         : DType::kF32;
+  TrainingSetup setup{model,
+                      trainable,
+                      std::move(options),
+                      std::move(variables),
+                      std::move(optimizer),
+                      std::move(anchors),
+                      precision,
+                      scaling,
+                      collectives,
+                      sent};
+  if (setup.shards()) {
+    ABSL_RETURN_IF_ERROR(
+        CheckShardable(setup.optimizer.weights(), setup.options, precision));
+  }
+  return setup;
 }
 
 DType TrainingSetup::TypeOf(Extra scalar) {
@@ -203,6 +252,23 @@ std::vector<NamedType> TrainingSetup::State() const {
   state.push_back({"loss scale", {TypeOf(kLossScale), {}}});
   state.push_back({"clean updates", {TypeOf(kCleanUpdates), {}}});
   state.push_back({"skipped updates", {TypeOf(kSkippedUpdates), {}}});
+  state.push_back({"replica", {TypeOf(kReplica), {options.replicas}}});
+  return state;
+}
+
+bool TrainingSetup::IsSharded(int64_t index) const {
+  return index == IndexOf(kReplica) ||
+         (shards() && index >= std::ssize(variables) &&
+          index < IndexOf(kHyperParameters));
+}
+
+std::vector<NamedType> TrainingSetup::DeviceState() const {
+  std::vector<NamedType> state = State();
+  for (int64_t i = 0; i < std::ssize(state); ++i) {
+    TensorType& type = state[i].type;
+    if (IsSharded(i))
+      type.shape = {ShardSize(type.elements(), options.replicas)};
+  }
   return state;
 }
 
@@ -220,6 +286,8 @@ std::vector<Tensor> TrainingSetup::InitialState() const {
   state.emplace_back(Scalar::FromDouble(TypeOf(kLossScale), scaling.scale));
   state.emplace_back(Scalar{TypeOf(kCleanUpdates)});
   state.emplace_back(Scalar{TypeOf(kSkippedUpdates)});
+  state.push_back(Tensor::FromInts({TypeOf(kReplica), {options.replicas}},
+                                   Range(0, options.replicas)));
   return state;
 }
 

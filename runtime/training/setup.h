@@ -9,7 +9,8 @@
 
 #include "importer/trainable_model.h"
 #include "optimizer/optimizer.h"
-#include "runtime/precision.h"
+#include "runtime/options.h"
+#include "runtime/replicas/collectives.h"
 #include "runtime/training/training_options.h"
 
 namespace tilewright {
@@ -24,9 +25,9 @@ struct AnchorTarget {
 };
 
 struct TrainingSetup {
-  static absl::StatusOr<TrainingSetup> Create(
-      const Model& model, TrainingOptions options,
-      std::optional<Precision> precision);
+  static absl::StatusOr<TrainingSetup> Create(const Model& model,
+                                              TrainingOptions options,
+                                              const Options& common);
 
   // The state on the device is the variables, the optimizer's state, and these.
   enum Extra : uint8_t {
@@ -37,15 +38,23 @@ struct TrainingSetup {
     kLossScale,
     kCleanUpdates,  // Since the loss scale last changed.
     kSkippedUpdates,
+    kReplica,  // The numbers of all, of which each has its own as a shard.
     kExtras
   };
   int64_t IndexOf(Extra extra) const {
     return std::ssize(variables) + std::ssize(optimizer.state()) + extra;
   }
   static DType TypeOf(Extra scalar);
-  // The name and type of each.
+  // The name and type of each, as a whole.
   std::vector<NamedType> State() const;
   std::vector<Tensor> InitialState() const;
+  // Whether each replica has a shard of it, rather than a copy.
+  bool IsSharded(int64_t index) const;
+  // As one replica holds it.
+  std::vector<NamedType> DeviceState() const;
+  bool shards() const {
+    return options.shard_optimizer && options.replicas > 1;
+  }
   bool IsFrozen(const std::string& name) const;
   // What the user should know of the model, if anything.
   std::vector<std::string> Warnings() const;
@@ -61,6 +70,8 @@ struct TrainingSetup {
   std::vector<AnchorTarget> anchors;
   std::optional<Precision> precision;
   LossScaling scaling;
+  Collectives collectives;
+  DType sent_gradients = DType::kF32;  // Between replicas.
 };
 
 }  // namespace tilewright

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/replicas/shares.h"
 #include "runtime/training/losses.h"
 #include "support/text.h"
 
@@ -66,13 +67,15 @@ absl::StatusOr<StepShapes> ShapesOf(const TrainingSetup& setup,
   return shapes;
 }
 
-absl::StatusOr<std::vector<Tensor>> StepInputs(const TrainingSetup& setup,
-                                               const StepGraph& step,
-                                               const TensorMap& feeds) {
-  std::vector<Tensor> inputs;
+absl::StatusOr<std::vector<std::vector<Tensor>>> StepInputs(
+    const TrainingSetup& setup, const StepGraph& step, const TensorMap& feeds) {
+  const TrainingOptions& options = setup.options;
+  std::vector<std::vector<Tensor>> inputs(options.replicas);
   auto add = [&](const Tensor& feed, const Dims& shape) {
-    inputs.push_back(
-        feed.Reshaped(Join({{setup.options.micro_batches()}, shape})));
+    const Tensor all = feed.Reshaped(
+        Join({{options.micro_batches_of_replica(), options.replicas}, shape}));
+    for (int64_t replica = 0; replica < options.replicas; ++replica)
+      inputs[replica].push_back(SlotsOf(all, replica));
   };
   for (const auto& [name, type] : step.shapes.inputs)
     add(feeds.at(name), type.shape);
@@ -89,10 +92,32 @@ absl::StatusOr<std::vector<Tensor>> StepInputs(const TrainingSetup& setup,
     add(truth, shape);
   }
   for (const TensorType& blank : step.blanks) {
-    ABSL_RETURN_IF_ERROR(InContext(CheckHostTensor(blank), "an anchor"));
-    inputs.emplace_back(blank);
+    ABSL_RETURN_IF_ERROR(InContext(
+        CheckHostTensor({blank.dtype, {blank.elements(), options.replicas}}),
+        "an anchor"));
+    const Tensor zeros(blank);
+    for (std::vector<Tensor>& own : inputs) own.push_back(zeros);
   }
   return inputs;
+}
+
+std::vector<Tensor> StepOutputs(const TrainingSetup& setup,
+                                const StepGraph& step,
+                                absl::Span<const std::vector<Tensor>> outputs) {
+  std::vector<Tensor> joined;
+  auto join = [&](bool has_slots, const Dims& shape) {
+    std::vector<Tensor> each;
+    for (const std::vector<Tensor>& own : outputs)
+      each.push_back(own[joined.size()]);
+    joined.push_back(
+        JoinSlots(each, has_slots ? each[0].shape()[0] : 1, shape));
+  };
+  join(/*has_slots=*/true, {setup.options.micro_batches()});
+  for (size_t i = 0; i < setup.anchors.size(); ++i) {
+    join(setup.anchors[i].anchor.kind != Anchor::Kind::kSum,
+         step.anchor_shapes[i]);
+  }
+  return joined;
 }
 
 }  // namespace tilewright

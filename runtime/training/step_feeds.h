@@ -1,4 +1,5 @@
-// Turns a step's feeds into the inputs of its graph.
+// Turns a step's feeds into the inputs of its graph, and its outputs into
+// results.
 
 #pragma once
 
@@ -15,9 +16,15 @@ absl::StatusOr<StepShapes> ShapesOf(const TrainingSetup& setup,
                                     const Options& options,
                                     const TensorMap& feeds, bool need_all);
 
-// All of the graph's inputs but the state. The feeds are of the graph's shapes.
-absl::StatusOr<std::vector<Tensor>> StepInputs(const TrainingSetup& setup,
-                                               const StepGraph& step,
-                                               const TensorMap& feeds);
+// For each replica, all of the graph's inputs but the state. The feeds are of
+// the graph's shapes.
+absl::StatusOr<std::vector<std::vector<Tensor>>> StepInputs(
+    const TrainingSetup& setup, const StepGraph& step, const TensorMap& feeds);
+
+// From each replica's outputs, the losses in the order of the feeds, and then
+// the anchors as users get them.
+std::vector<Tensor> StepOutputs(const TrainingSetup& setup,
+                                const StepGraph& step,
+                                absl::Span<const std::vector<Tensor>> outputs);
 
 }  // namespace tilewright

@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "ir/compose.h"
-#include "optimizer/loss_scaling.h"
 #include "optimizer/rounder.h"
 #include "runtime/training/control.h"
 #include "runtime/training/losses.h"
 #include "runtime/training/reach.h"
+#include "runtime/training/update.h"
 #include "support/text.h"
 #include "transforms/autodiff/autodiff.h"
 #include "transforms/inline_graph.h"
@@ -24,17 +24,7 @@ Value Int(Value like, int64_t value) {
   return Full(like.builder(), Scalar::FromInt(like.dtype(), value));
 }
 
-// Stochastic rounding has two streams of random numbers, apart from dropout's.
-enum class Rounding : uint8_t { kOfUpdates, kOfFactors };
-
-// A gradient times `factor`, in f32 at least.
-Value Unscaled(Value gradient, Value factor) {
-  const DType type =
-      gradient.dtype() == DType::kF64 ? DType::kF64 : DType::kF32;
-  return Cast(gradient, type) * Cast(factor, type);
-}
-
-// The leading axes of an anchor's result.
+// The leading axes of one replica's result for an anchor.
 Dims LeadingAxes(const Anchor& anchor, const TrainingOptions& options) {
   if (anchor.kind == Kind::kFinal || anchor.kind == Kind::kSum) return {};
   Dims axes;
@@ -66,7 +56,7 @@ class StepBuilder {
                               variables.first(trained())));
     Builder builder;
     Values all;
-    const std::vector<NamedType> state = setup_.State();
+    const std::vector<NamedType> state = setup_.DeviceState();
     for (const auto& [name, type] : state)
       all.push_back(builder.Input(name, type));
     auto add_slots = [&](const std::string& name, const TensorType& type,
@@ -76,7 +66,7 @@ class StepBuilder {
     };
     for (const auto& [name, type] : shapes.inputs) {
       feeds_[name] = all.size();
-      add_slots(name, type, options_.micro_batches());
+      add_slots(name, type, options_.micro_batches_of_replica());
     }
     if (const std::optional<std::string> name = TruthOf(options_.loss)) {
       ABSL_ASSIGN_OR_RETURN(
@@ -84,14 +74,14 @@ class StepBuilder {
           TruthType(options_.loss, step.prediction, shapes.truth));
       shapes.truth = type.shape;
       truth_ = all.size();
-      add_slots(*name, type, options_.micro_batches());
+      add_slots(*name, type, options_.micro_batches_of_replica());
     }
     step.shapes = std::move(shapes);
 
     losses_ = all.size();
     const TensorType loss{
         step.prediction.dtype == DType::kF64 ? DType::kF64 : DType::kF32, {}};
-    add_slots("loss", loss, options_.micro_batches());
+    add_slots("loss", loss, options_.micro_batches_of_replica());
     step.blanks.push_back(all.back().type());
     for (const AnchorTarget& target : setup_.anchors) {
       const TensorType type = target.kind == AnchorTarget::Kind::kLoss
@@ -104,7 +94,9 @@ class StepBuilder {
                        type);
       }
       const Dims leading = LeadingAxes(target.anchor, options_);
-      step.anchor_shapes.push_back(Join({leading, type.shape}));
+      const Dims replicas =
+          options_.replicas > 1 ? Dims{options_.replicas} : Dims();
+      step.anchor_shapes.push_back(Join({leading, replicas, type.shape}));
       builder.set_origin({target.name, "Anchor"});
       if (target.anchor.kind == Kind::kSum) {
         all.push_back(
@@ -143,79 +135,18 @@ class StepBuilder {
            setup_.variables.begin();
   }
 
-  // It depends on nothing that could differ between replicas, so that their
-  // weights stay equal.
-  std::optional<Value> RoundingKey(const Values& all, Rounding stream) const {
-    if (!options_.stochastic_rounding) return std::nullopt;
-    const Value seed = all[setup_.IndexOf(Extra::kSeed)];
-    // Dropout's keys count up from zero, and these down.
-    const Value own = Apply(
-        Fn::kRandom, {seed, Int(seed, -1 - static_cast<int64_t>(stream))});
-    return Apply(Fn::kRandom,
-                 {own, all[setup_.IndexOf(Extra::kRandomCounter)]});
-  }
-
-  // Unscales the gradients and adjusts an automatic scale. Gives whether the
-  // update applies, if that is in doubt.
-  std::optional<Value> UndoLossScale(Values& gradients, Values& all) const {
-    if (!setup_.scaling.scales()) return std::nullopt;
-    Value& scale = all[setup_.IndexOf(Extra::kLossScale)];
-    Builder& builder = scale.builder();
-    builder.set_origin({"loss scale", "LossScale"});
-    Value factor = 1 / scale;
-    std::optional<Value> applies;
-    if (setup_.scaling.automatic) {
-      applies = AllFinite(gradients);
-      // This makes each update wait. One that began early would hold its
-      // results in f32 until the last gradient is known.
-      factor = Select(*applies, factor, Like(factor, 0));
-      AdjustLossScale(setup_.scaling, *applies, scale,
-                      all[setup_.IndexOf(Extra::kCleanUpdates)]);
-      Value& skipped = all[setup_.IndexOf(Extra::kSkippedUpdates)];
-      skipped = skipped + Cast(Not(*applies), DType::kI64);
-    }
-    for (int64_t i = 0; i < trained(); ++i) {
-      builder.set_origin({setup_.variables[i].name, "Unscale"});
-      gradients[i] = Unscaled(gradients[i], factor);
-    }
-    return applies;
-  }
-
   void AddBatch(Value batch, Values& all) const {
-    Builder& builder = batch.builder();
     const Values before = all;
-    Values gradients;
-    if (options_.accumulation == 1) {
-      gradients = AddMicroBatch(batch, Int(batch, 0), all);
-    } else {
-      gradients = AddAccumulation(batch, all);
-    }
-    const std::optional<Value> applies = UndoLossScale(gradients, all);
-    const auto own_state = all.begin() + std::ssize(setup_.variables);
-    Value& updates = all[setup_.IndexOf(Extra::kUpdates)];
-    const UpdateOutputs next = setup_.optimizer.Update(
-        builder,
-        {.weights = {all.begin(), all.begin() + trained()},
-         .gradients = gradients,
-         .state = {own_state, own_state + std::ssize(setup_.optimizer.state())},
-         .hyper_parameters = all[setup_.IndexOf(Extra::kHyperParameters)],
-         .updates = updates,
-         .applies = applies,
-         .rounding_key = RoundingKey(all, Rounding::kOfUpdates)});
-    // As in PyTorch, a weight with no gradient doesn't even decay.
-    for (int64_t i = 0; i < trained(); ++i) {
-      if (reached_[i]) all[i] = next.weights[i];
-    }
-    std::ranges::copy(next.state, own_state);
-    builder.set_origin({"batches", "Loop"});
-    updates = applies ? updates + Cast(*applies, DType::kI64) : updates + 1;
-    if (!applies) return;
+    BatchResult result{
+        .gradients = options_.accumulation == 1
+                         ? AddMicroBatch(batch, Int(batch, 0), all)
+                         : AddAccumulation(batch, all),
+        .reached = reached_};
     for (const std::string& name : forward_.updated) {
-      if (setup_.IsFrozen(name)) continue;
-      builder.set_origin({name, "Statistic"});
-      const size_t i = VariableNamed(name);
-      all[i] = Select(*applies, all[i], before[i]);
+      if (!setup_.IsFrozen(name))
+        result.statistics.push_back(VariableNamed(name));
     }
+    AddUpdate(setup_, result, before, all);
   }
 
   // The variables as the forward pass reads them.
@@ -224,7 +155,7 @@ class StepBuilder {
     if (!setup_.precision) return variables;
     const DType narrow = ActivationType(*setup_.precision);
     const std::vector<NamedType>& state = setup_.optimizer.state();
-    Rounder rounder(RoundingKey(all, Rounding::kOfFactors));
+    Rounder rounder(RoundingKey(setup_, all, Rounding::kOfFactors));
     for (int64_t i = 0; i < std::ssize(variables); ++i) {
       Value& x = variables[i];
       const std::string& name = setup_.variables[i].name;
@@ -281,9 +212,14 @@ class StepBuilder {
       return builder.Add(op::Receive(), {all[position], slot});
     };
     Value& counter = all[setup_.IndexOf(Extra::kRandomCounter)];
+    // Micro-batches count in the order of the feeds, whoever takes them.
+    const Value number =
+        options_.replicas == 1
+            ? counter
+            : counter + Cast(ReplicaOf(setup_, all), counter.dtype());
     Values inputs = {
-        Apply(Fn::kRandom, {all[setup_.IndexOf(Extra::kSeed)], counter})};
-    counter = counter + 1;
+        Apply(Fn::kRandom, {all[setup_.IndexOf(Extra::kSeed)], number})};
+    counter = counter + Int(counter, options_.replicas);
     const Graph& graph = forward_.graph;
     while (inputs.size() + setup_.variables.size() < graph.inputs().size()) {
       const std::string& name = graph.input_name(graph.inputs()[inputs.size()]);

@@ -20,11 +20,11 @@ struct StepShapes {
 };
 
 struct StepGraph {
-  // Its inputs are the setup's state, the model's inputs by name, the loss's
-  // truth if it has one, and blank tensors to fill with results. Its outputs
-  // are the new state, each micro-batch's loss, and the setup's anchors. All
-  // but the state and sums have a leading axis of slots, and stay in the host's
-  // memory.
+  // What each replica runs. Its inputs are the setup's device state, the
+  // model's inputs by name, the loss's truth if it has one, and blank tensors
+  // to fill with results. Its outputs are the new state, each micro-batch's
+  // loss, and the setup's anchors. All but the state and sums have a leading
+  // axis of slots, and stay in the host's memory.
   Graph graph;
   StepShapes shapes;  // With the truth's.
   TensorType prediction;

@@ -39,14 +39,14 @@ struct ModelLoss {
 
 using Loss = std::variant<CrossEntropy, MeanSquaredError, ModelLoss>;
 
-// With B batches in a step and A accumulated micro-batches in each, an anchor's
-// result has these leading axes, less those of size one.
+// With B batches in a step, A accumulated micro-batches in each and R replicas,
+// an anchor's result has these leading axes, less those of size one.
 struct Anchor {
   enum class Kind : uint8_t {
-    kAll,     // [B, A]
-    kFinal,   // None: the last micro-batch.
-    kSum,     // None: the sum over both, in f32.
-    kEveryN,  // [B / n, A]: the last batch of each n.
+    kAll,     // [B, A, R]
+    kFinal,   // [R]: the last micro-batch.
+    kSum,     // [R]: the sum over B and A, in f32.
+    kEveryN,  // [B / n, A, R]: the last batch of each n.
   };
   Kind kind = Kind::kAll;
   int64_t n = 1;
@@ -82,8 +82,18 @@ struct TrainingOptions {
   bool master_weights = true;
   // For every rounding of a weight or of the optimizer's state to 16 bits.
   bool stochastic_rounding = false;
+  // Copies of the model, each on chips and micro-batches of its own.
+  int64_t replicas = 1;
+  // Each replica keeps and updates only its share of the optimizer's state.
+  bool shard_optimizer = false;
 
-  int64_t micro_batches() const { return batches_per_step * accumulation; }
+  // In a step.
+  int64_t micro_batches_of_replica() const {
+    return batches_per_step * accumulation;
+  }
+  int64_t micro_batches() const {
+    return micro_batches_of_replica() * replicas;
+  }
 };
 
 }  // namespace tilewright

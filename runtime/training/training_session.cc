@@ -7,6 +7,7 @@
 
 #include "optimizer/loss_scaling.h"
 #include "runtime/checkpoint/checkpoint.h"
+#include "runtime/replicas/chips.h"
 #include "runtime/training/device.h"
 #include "runtime/training/losses.h"
 #include "runtime/training/step_feeds.h"
@@ -41,10 +42,20 @@ absl::Status CheckFinite(const TrainingSetup& setup, const TensorMap& tensors) {
 
 class TrainingSession::State {
  public:
-  State(TrainingSetup setup, Options options)
+  State(TrainingSetup setup, Options options, Hosts& hosts)
       : setup(std::move(setup)),
         options(std::move(options)),
-        device(this->setup, this->options) {}
+        hosts(hosts),
+        device(this->setup, this->options, hosts) {}
+
+  // Only rank 0 calls `write`, and all learn how it went.
+  absl::Status WriteOnce(std::string_view purpose,
+                         absl::FunctionRef<absl::Status()> write) {
+    const absl::Status status = hosts.rank() == 0 ? write() : absl::OkStatus();
+    return hosts
+        .Meet(purpose, status.ok() ? absl::StatusOr<std::string>("") : status)
+        .status();
+  }
 
   absl::StatusOr<CompiledStep*> CompileWithoutFeeds() {
     ABSL_ASSIGN_OR_RETURN(const StepShapes shapes,
@@ -133,7 +144,8 @@ class TrainingSession::State {
   }
 
   TrainingSetup setup;
-  const Options options;
+  const Options options;  // Of one replica.
+  Hosts& hosts;
   TrainingDevice device;
   uint64_t samples = 0;
   std::mutex turn;
@@ -148,11 +160,21 @@ TrainingSession::~TrainingSession() = default;
 
 absl::StatusOr<TrainingSession> TrainingSession::Create(
     const Model& model, TrainingOptions training, Options options) {
+  ABSL_ASSIGN_OR_RETURN(
+      options, OptionsOfReplica(std::move(options), training.replicas));
+  if (training.replicas % ProcessCount() != 0) {
+    return Invalid("replicas is ", training.replicas,
+                   ", which is no multiple of the ", ProcessCount(),
+                   " processes that mpirun started");
+  }
+  if (ProcessRank() != 0) options.dump_ir.clear();
   ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
   ABSL_ASSIGN_OR_RETURN(
       TrainingSetup setup,
-      TrainingSetup::Create(model, std::move(training), options.precision));
-  auto state = std::make_unique<State>(std::move(setup), std::move(options));
+      TrainingSetup::Create(model, std::move(training), options));
+  ABSL_ASSIGN_OR_RETURN(Hosts* const hosts, Hosts::Join());
+  auto state =
+      std::make_unique<State>(std::move(setup), std::move(options), *hosts);
   // A failed precondition is a shape that only a feed can supply.
   const absl::StatusOr<CompiledStep*> step = state->CompileWithoutFeeds();
   if (!absl::IsFailedPrecondition(step.status())) {
@@ -174,26 +196,28 @@ absl::StatusOr<StepResult> TrainingSession::Step(const TensorMap& feeds) {
       ShapesOf(setup, state_->options, feeds, /*need_all=*/true));
   ABSL_ASSIGN_OR_RETURN(CompiledStep * compiled,
                         state_->device.Compile(shapes));
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> inputs,
+  ABSL_ASSIGN_OR_RETURN(const auto inputs,
                         StepInputs(setup, compiled->step, feeds));
+  ABSL_RETURN_IF_ERROR(state_->device.Agree(*compiled));
   ABSL_RETURN_IF_ERROR(state_->device.Activate(*compiled));
   ABSL_ASSIGN_OR_RETURN(const uint64_t updates, state_->Read(Extra::kUpdates));
   ABSL_ASSIGN_OR_RETURN(const uint64_t skipped,
                         state_->Read(Extra::kSkippedUpdates));
   const uint64_t step =
       (updates + skipped) / setup.options.batches_per_step + 1;
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
-                        compiled->executable->Run(inputs));
+  ABSL_ASSIGN_OR_RETURN(const auto each, compiled->replicas.Run(inputs));
+  const std::vector<Tensor> outputs = StepOutputs(setup, compiled->step, each);
 
   StepResult result;
   const std::vector<double> losses = outputs[0].ToDoubles();
   for (size_t i = 0; i < losses.size(); ++i) {
     if (!std::isfinite(losses[i])) {
-      compiled->executable->Undo();
+      compiled->replicas.Undo();
       return absl::OutOfRangeError(absl::StrCat(
           "the loss is ", std::isnan(losses[i]) ? "NaN" : "infinite",
           " at step ", step, ", update ",
-          updates + skipped + i / setup.options.accumulation + 1,
+          updates + skipped +
+              i / setup.options.accumulation / setup.options.replicas + 1,
           ". The step is undone. Check the data, or try a lower learning rate "
           "or clipping",
           state_->options.narrows()
@@ -204,16 +228,14 @@ absl::StatusOr<StepResult> TrainingSession::Step(const TensorMap& feeds) {
   }
   ABSL_ASSIGN_OR_RETURN(const double scale, state_->LossScale());
   if (scale < kLeastLossScale) {
-    compiled->executable->Undo();
+    compiled->replicas.Undo();
     return absl::OutOfRangeError(
         absl::StrCat("the gradients at step ", step,
                      " are not finite even at a loss scale of 2^-24, so no "
                      "scale can help. The step is undone"));
   }
-  for (size_t i = 0; i < setup.anchors.size(); ++i) {
-    result.anchors[setup.anchors[i].name] =
-        outputs[i + 1].Reshaped(compiled->step.anchor_shapes[i]);
-  }
+  for (size_t i = 0; i < setup.anchors.size(); ++i)
+    result.anchors[setup.anchors[i].name] = outputs[i + 1];
   if (!feeds.empty() && !feeds.begin()->second.shape().empty()) {
     state_->samples += feeds.begin()->second.shape()[0];
   }
@@ -309,7 +331,8 @@ absl::Status TrainingSession::SaveCheckpoint(
   ABSL_ASSIGN_OR_RETURN(checkpoint.skipped_updates,
                         state_->Read(Extra::kSkippedUpdates));
   ABSL_RETURN_IF_ERROR(CheckFinite(state_->setup, checkpoint.tensors));
-  return checkpoint.Save(path);
+  return state_->WriteOnce("saving a checkpoint",
+                           [&] { return checkpoint.Save(path); });
 }
 
 absl::Status TrainingSession::LoadCheckpoint(
@@ -323,10 +346,13 @@ absl::Status TrainingSession::LoadCheckpoint(
 absl::Status TrainingSession::ExportOnnx(const std::filesystem::path& path) {
   ABSL_ASSIGN_OR_RETURN(const TensorMap weights, Weights());
   ABSL_RETURN_IF_ERROR(CheckFinite(state_->setup, weights));
-  ABSL_ASSIGN_OR_RETURN(
-      const std::string bytes,
-      state_->setup.trainable.Export(weights, /*for_inference=*/true));
-  return WriteFile(path, bytes);
+  const std::scoped_lock lock(state_->turn);
+  return state_->WriteOnce("exporting the model", [&]() -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(
+        const std::string bytes,
+        state_->setup.trainable.Export(weights, /*for_inference=*/true));
+    return WriteFile(path, bytes);
+  });
 }
 
 absl::StatusOr<Profile> TrainingSession::Report() {
@@ -347,13 +373,15 @@ absl::StatusOr<Profile> EstimateTraining(const Model& model,
                                          const TrainingOptions& training,
                                          const Options& options,
                                          const TensorMap& feeds) {
-  ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
-  ABSL_ASSIGN_OR_RETURN(
-      const TrainingSetup setup,
-      TrainingSetup::Create(model, training, options.precision));
+  ABSL_ASSIGN_OR_RETURN(const Options own,
+                        OptionsOfReplica(options, training.replicas));
+  ABSL_RETURN_IF_ERROR(CheckOptions(model, own));
+  ABSL_ASSIGN_OR_RETURN(const TrainingSetup setup,
+                        TrainingSetup::Create(model, training, own));
   ABSL_ASSIGN_OR_RETURN(const StepShapes shapes,
-                        ShapesOf(setup, options, feeds, /*need_all=*/false));
-  TrainingDevice device(setup, options);
+                        ShapesOf(setup, own, feeds, /*need_all=*/false));
+  Hosts alone;
+  TrainingDevice device(setup, own, alone);
   ABSL_ASSIGN_OR_RETURN(const CompiledStep* step, device.Compile(shapes));
   return step->profile();
 }

@@ -13,6 +13,7 @@
 #include "importer/model.h"                     // IWYU pragma: export
 #include "runtime/feeds.h"                      // IWYU pragma: export
 #include "runtime/options.h"                    // IWYU pragma: export
+#include "runtime/replicas/launch.h"            // IWYU pragma: export
 #include "runtime/training/training_options.h"  // IWYU pragma: export
 #include "support/status.h"
 
@@ -30,6 +31,10 @@ struct RandomState {
 };
 
 // Calls from several threads take turns. One that is refused changes no state.
+//
+// Under mpirun, the processes share the replicas. Each makes the same calls
+// with the same arguments and gets the same results, but only rank 0 writes
+// files.
 class TrainingSession {
  public:
   // Compiles now if the shapes are known, else at each Step that brings new
@@ -46,8 +51,9 @@ class TrainingSession {
   // They are in the report too.
   std::vector<std::string> warnings() const;
 
-  // Each feed holds all of the step's micro-batches, along axis 0. A loss that
-  // is not finite is an error that names the step, which is undone.
+  // Each feed holds all of the step's micro-batches along axis 0, in the order
+  // [batch, accumulation, replica]. A loss that is not finite is an error that
+  // names the step, which is undone.
   absl::StatusOr<StepResult> Step(const TensorMap& feeds);
 
   // Checks the labels of a whole data set, once the shapes are known.

@@ -1,0 +1,144 @@
+#include "runtime/replicas/collectives.h"
+
+#include <map>
+
+#include "ir/compose.h"
+#include "runtime/replicas/shares.h"
+
+namespace tilewright {
+namespace {
+
+using Bucket = std::vector<size_t>;
+
+// Groups neighbours of one element type.
+std::vector<Bucket> Buckets(const Values& tensors, int64_t most_bytes) {
+  struct Open {
+    size_t bucket;
+    int64_t bytes;
+  };
+  std::vector<Bucket> buckets;
+  std::map<DType, Open> open;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const TensorType type = tensors[i].type();
+    const auto last = open.find(type.dtype);
+    if (last != open.end() && last->second.bytes + type.bytes() <= most_bytes) {
+      buckets[last->second.bucket].push_back(i);
+      last->second.bytes += type.bytes();
+      continue;
+    }
+    if (type.bytes() < most_bytes)
+      open[type.dtype] = {buckets.size(), type.bytes()};
+    buckets.push_back({i});
+  }
+  return buckets;
+}
+
+Values AsSent(Values tensors, DType sent) {
+  for (Value& x : tensors) {
+    if (x.dtype() != DType::kF64) x = Cast(x, sent);
+  }
+  return tensors;
+}
+
+Value Flat(Value x) { return Reshape(x, {x.elements()}); }
+
+Value Widen(Value x) {
+  return x.dtype() == DType::kF64 ? x : Cast(x, DType::kF32);
+}
+
+// A row for each replica's shard.
+Value Rows(Value x, int64_t replicas) {
+  const int64_t size = ShardSize(x.elements(), replicas);
+  return Reshape(Pad(Flat(x), {0}, {size * replicas - x.elements()},
+                     Scalar::FromInt(x.dtype(), 0)),
+                 {replicas, size});
+}
+
+Value AllToAll(Value rows) {
+  return rows.builder().Add(op::AllToAll(), {rows});
+}
+
+Value SumOfRows(Value rows) { return Flat(Reduce(Fn::kAdd, Widen(rows), {0})); }
+
+// The mean of the rows that the replicas have for this one.
+Value MeanOfOwnRow(Value rows) {
+  return SumOfRows(AllToAll(rows)) / static_cast<double>(rows.dim(0));
+}
+
+// Each replica's vector, as a row.
+Value Gathered(Value vector, int64_t replicas) {
+  return AllToAll(BroadcastTo(vector, {replicas, vector.elements()}));
+}
+
+}  // namespace
+
+Values Collectives::AllReduce(const Values& tensors, DType sent) const {
+  Values all = AsSent(tensors, sent);
+  for (const Bucket& bucket : Buckets(all, bucket_bytes)) {
+    Values parts;
+    for (const size_t i : bucket) parts.push_back(Flat(all[i]));
+    const Value rows = Rows(Concat(parts, 0), replicas);
+    const Value means =
+        Flat(Gathered(Cast(MeanOfOwnRow(rows), rows.dtype()), replicas));
+    int64_t start = 0;
+    for (const size_t i : bucket) {
+      const TensorType type = all[i].type();
+      all[i] =
+          Widen(Reshape(Slice(means, 0, start, type.elements()), type.shape));
+      start += type.elements();
+    }
+  }
+  return all;
+}
+
+Values Collectives::ReduceScatter(const Values& tensors, DType sent) const {
+  Values all = AsSent(tensors, sent);
+  for (const Bucket& bucket : Buckets(all, bucket_bytes)) {
+    Values parts;
+    for (const size_t i : bucket) parts.push_back(Rows(all[i], replicas));
+    const Value means = MeanOfOwnRow(Concat(parts, 1));
+    int64_t start = 0;
+    for (const size_t i : bucket) {
+      const int64_t size = ShardSize(all[i].elements(), replicas);
+      all[i] = Slice(means, 0, start, size);
+      start += size;
+    }
+  }
+  return all;
+}
+
+Values Collectives::AllGather(const Values& shards,
+                              const std::vector<Dims>& shapes) const {
+  Values all = shards;
+  for (const Bucket& bucket : Buckets(shards, bucket_bytes / replicas)) {
+    Values parts;
+    for (const size_t i : bucket) parts.push_back(shards[i]);
+    const Value rows = Gathered(Concat(parts, 0), replicas);
+    int64_t start = 0;
+    for (const size_t i : bucket) {
+      const Value padded = Flat(Slice(rows, 1, start, shards[i].elements()));
+      all[i] = Reshape(Slice(padded, 0, 0, Product(shapes[i])), shapes[i]);
+      start += shards[i].elements();
+    }
+  }
+  return all;
+}
+
+Value Collectives::Total(Value vector) const {
+  return SumOfRows(Gathered(vector, replicas));
+}
+
+Value Collectives::OwnShard(Value whole, Value replica) const {
+  return Take(Rows(whole, replicas), replica, 0);
+}
+
+Value Collectives::ZeroPadding(Value shard, int64_t elements,
+                               Value replica) const {
+  if (elements % replicas == 0) return shard;
+  const Value position = Iota(shard.builder(), shard.shape(), 0) +
+                         replica * static_cast<double>(shard.elements());
+  return Select(Less(position, static_cast<double>(elements)), shard,
+                Like(shard, 0));
+}
+
+}  // namespace tilewright

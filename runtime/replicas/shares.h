@@ -1,0 +1,27 @@
+// Divides the host's tensors among replicas, and joins them again.
+
+#pragma once
+
+#include <cstdint>
+
+#include "absl/types/span.h"
+#include "ir/tensor.h"
+
+namespace tilewright {
+
+// The elements in each shard of a tensor, padding included.
+inline int64_t ShardSize(int64_t elements, int64_t replicas) {
+  return (elements + replicas - 1) / replicas;
+}
+
+// A replica's run of the elements, as a vector. Padding repeats the last
+// element, so every replica has all of a tensor of one element.
+Tensor ShardOf(const Tensor& whole, int64_t replica, int64_t replicas);
+Tensor JoinShards(absl::Span<const Tensor> shards, const TensorType& whole);
+
+// From [slots, replicas, ...], one replica's [slots, ...].
+Tensor SlotsOf(const Tensor& all, int64_t replica);
+// From each replica's `slots` equal parts, [slots, replicas, ...] in `shape`.
+Tensor JoinSlots(absl::Span<const Tensor> each, int64_t slots, Dims shape);
+
+}  // namespace tilewright

@@ -1,0 +1,71 @@
+// The links between replicas, for one run. Each process has an equal run of the
+// replicas, and each of those a thread for each of its pipeline stages.
+
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "backend/fabric.h"
+#include "runtime/replicas/hosts.h"
+
+namespace tilewright {
+
+class Switchboard {
+ public:
+  // `local` replicas are in this process.
+  Switchboard(Hosts& hosts, int64_t local);
+
+  // Of one of those, counted from zero.
+  Fabric& fabric(int64_t replica) { return ports_[replica]; }
+
+  // Makes every call that waits, or is yet to come, end as Aborted.
+  void Abort();
+
+ private:
+  struct Call {
+    absl::Span<const std::byte> sent;
+    absl::Span<std::byte> received;
+  };
+
+  class Port : public Fabric {
+   public:
+    Port(Switchboard& board, int64_t replica)
+        : board_(board), replica_(replica) {}
+
+    absl::Status AllToAll(int64_t stage, absl::Span<const std::byte> sent,
+                          absl::Span<std::byte> received) override {
+      return board_.Connect(stage, replica_, {sent, received});
+    }
+
+   private:
+    Switchboard& board_;
+    int64_t replica_;
+  };
+
+  // The replicas of one stage meet here. The last to come moves all the bytes.
+  struct Round {
+    std::vector<Call> calls;
+    int64_t waiting = 0;
+    int64_t number = 0;
+    bool is_moving = false;
+  };
+
+  absl::Status Connect(int64_t stage, int64_t replica, Call call);
+  absl::Status Move(int64_t stage, absl::Span<const Call> calls);
+
+  Hosts& hosts_;
+  std::deque<Port> ports_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::map<int64_t, Round> rounds_;  // By stage.
+  std::atomic<bool> is_aborted_ = false;
+};
+
+}  // namespace tilewright
