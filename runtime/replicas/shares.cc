@@ -10,7 +10,7 @@ Tensor ShardOf(const Tensor& whole, int64_t replica, int64_t replicas) {
   const int64_t width = BytesOf(whole.dtype());
   const int64_t start = std::min(replica * size, whole.elements());
   const int64_t real = std::min(size, whole.elements() - start);
-  Tensor shard({whole.dtype(), {size}});
+  Tensor shard(TensorType{whole.dtype(), {size}});
   std::copy_n(whole.data() + start * width, real * width, shard.mutable_data());
   for (int64_t i = real; i < size; ++i)
     shard.Set(i, whole.Get(whole.elements() - 1));
