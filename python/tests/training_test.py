@@ -3,7 +3,6 @@
 import numpy as np
 import onnx
 import pytest
-from onnx import numpy_helper
 from onnx_models import floats, ints, parse
 from small_training import assert_close_weights, assert_same_state, data, network, part, session
 
