@@ -20,7 +20,10 @@ class Fabric {
   virtual absl::Status AllToAll(int64_t stage, absl::Span<const std::byte> sent,
                                 absl::Span<std::byte> received) = 0;
 
-  // Between the stages of one replica. A channel keeps its messages in order.
+  // Releases every call that waits, on any replica, since this one has failed.
+ virtual void Abort() {}
+
+// Between the stages of one replica. A channel keeps its messages in order.
   virtual absl::Status Put(int64_t /*channel*/, absl::Span<const std::byte>) {
     return absl::InternalError("the chip is no stage of a pipeline");
   }

@@ -112,7 +112,9 @@ class PipelinedExecutable : public Executable {
       absl::StatusOr<std::vector<Tensor>> results =
           chips_[chip]->Run(own, &links);
       if (!results.ok()) {
-        return channels.Fail(results.status());
+        channels.Fail(results.status());
+ if (fabric != nullptr) fabric->Abort();
+ return;
       }
       for (size_t i = 0; i < results->size(); ++i)
         outputs[stage.outputs[stage.state + i] - state] =

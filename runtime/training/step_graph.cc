@@ -13,6 +13,7 @@
 #include "transforms/autodiff/autodiff.h"
 #include "transforms/inline_graph.h"
 #include "transforms/precision/widen.h"
+#include "transforms/stages/parts_of_step.h"
 
 namespace tilewright {
 namespace {
@@ -107,7 +108,7 @@ class StepBuilder {
       }
     }
 
-    builder.set_origin({"batches", "Loop"});
+    builder.set_origin({std::string(kBatchLoop), "Loop"});
     Repeat(options_.batches_per_step, all,
            [&](Value batch, Values& values) { AddBatch(batch, values); });
     for (size_t i = 0; i < state.size(); ++i)
@@ -176,7 +177,7 @@ class StepBuilder {
   // Gives the mean gradients.
   Values AddAccumulation(Value batch, Values& all) const {
     Builder& builder = batch.builder();
-    const Origin origin{"micro-batches", "Loop"};
+    const Origin origin{std::string(kMicroBatchLoop), "Loop"};
     builder.set_origin(origin);
     const int64_t end = std::ssize(all);
     all.push_back(batch);

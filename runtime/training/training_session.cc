@@ -7,6 +7,7 @@
 
 #include "optimizer/loss_scaling.h"
 #include "runtime/checkpoint/checkpoint.h"
+#include "runtime/remedies.h"
 #include "runtime/replicas/chips.h"
 #include "runtime/training/device.h"
 #include "runtime/training/losses.h"
@@ -383,7 +384,7 @@ absl::StatusOr<Profile> EstimateTraining(const Model& model,
   Hosts alone;
   TrainingDevice device(setup, own, alone);
   ABSL_ASSIGN_OR_RETURN(const CompiledStep* step, device.Compile(shapes));
-  return step->profile();
+  return Remedied(step->profile(), model, training, own, shapes);
 }
 
 Loss DefaultLoss(const Model& model) {

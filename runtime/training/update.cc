@@ -4,6 +4,7 @@
 
 #include "ir/compose.h"
 #include "optimizer/loss_scaling.h"
+#include "transforms/stages/parts_of_step.h"
 
 namespace tilewright {
 namespace {
@@ -140,7 +141,7 @@ void AddUpdate(const TrainingSetup& setup, const BatchResult& batch,
     if (batch.reached[i]) state[i] = next.weights[i];
   }
   std::ranges::copy(next.state, own_state);
-  builder.set_origin({"batches", "Loop"});
+  builder.set_origin({std::string(kBatchLoop), "Loop"});
   updates = applies ? updates + Cast(*applies, DType::kI64) : updates + 1;
   if (!applies) return;
   for (const size_t i : batch.statistics) {
