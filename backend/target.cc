@@ -6,10 +6,12 @@
 #include <filesystem>
 #include <utility>
 
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
 #include "support/files.h"
+#include "support/suggestion.h"
 #include "support/text.h"
 
 namespace tilewright {
@@ -38,6 +40,27 @@ class FirstError : public pb::io::ErrorCollector {
   int line_ = 0;
   std::string message_;
 };
+
+std::string NearestField(std::string_view name) {
+  std::vector<std::string> names;
+  for (const pb::Descriptor* message :
+       {Target::descriptor(), MatrixMode::descriptor()}) {
+    for (int i = 0; i < message->field_count(); ++i)
+      names.emplace_back(message->field(i)->name());
+  }
+  std::erase(names, name);
+  return Suggestion(name, names);
+}
+
+// The parser's message, with a suggestion if it is about an unknown field.
+std::string Explain(const FirstError& error) {
+  const std::pair<std::string_view, std::string_view> parts =
+      absl::StrSplit(error.message(), "has no field named \"");
+  if (parts.second.empty()) return error.message();
+  return absl::StrCat(
+      absl::StripSuffix(error.message(), "."),
+      NearestField(parts.second.substr(0, parts.second.find('"'))));
+}
 
 // Most figures are small counts, and their limit keeps cycle sums from
 // overflow.
@@ -158,7 +181,7 @@ absl::StatusOr<Target> ParseTarget(std::string_view text) {
                               &target)) {
     // A later format's new fields are not the cause to name.
     ABSL_RETURN_IF_ERROR(CheckVersion(target));
-    return Invalid("line ", error.line(), ": ", error.message());
+    return Invalid("line ", error.line(), ": ", Explain(error));
   }
   Upgrade(target);
   ABSL_RETURN_IF_ERROR(CheckTarget(target));
@@ -185,14 +208,15 @@ absl::StatusOr<Target> WithField(Target target, std::string_view field,
   const pb::FieldDescriptor* descriptor =
       Target::descriptor()->FindFieldByName(field);
   if (descriptor == nullptr) {
-    return Invalid("a target has no field ", Quoted(field));
+    return Invalid("a target has no field ", Quoted(field),
+                   NearestField(field));
   }
   target.GetReflection()->ClearField(&target, descriptor);
   FirstError error;
   pb::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
   if (!parser.MergeFromString(absl::StrCat(field, ": ", value), &target)) {
-    return Invalid("cannot set ", field, " to ", value, ": ", error.message());
+    return Invalid("cannot set ", field, " to ", value, ": ", Explain(error));
   }
   ABSL_RETURN_IF_ERROR(CheckTarget(target));
   return target;

@@ -70,6 +70,10 @@ TEST(TargetTest, AFieldCanBeChanged) {
   EXPECT_EQ(WithField(mk2, "tiles", "736").value().tiles(), 736);
   EXPECT_EQ(WithField(mk2, "matrix_modes", "[]").value().matrix_modes_size(),
             0);
+  EXPECT_ERROR(WithField(mk2, "tile_byte", "1"),
+               "Did you mean \"tile_bytes\"?");
+  EXPECT_ERROR(ParseTarget(Mk2With("clock_hz:", "clock_hs:")),
+               "Did you mean \"clock_hz\"?");
   EXPECT_ERROR(WithField(mk2, "cores", "1"), "no field \"cores\"");
   EXPECT_ERROR(WithField(mk2, "tiles", "1.5"), "cannot set tiles to 1.5");
 }

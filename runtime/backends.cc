@@ -23,6 +23,7 @@ class SimulatorBackend : public Backend {
     // Later segments and shapes must not overwrite the first one's dumps.
     if (++graphs_ > 1 && !dump_root_.empty())
       options_.dump_ir = absl::StrCat(dump_root_, "/graph", graphs_);
+    const Phase phase(options_.on_phase, "Optimising the graph");
     ABSL_ASSIGN_OR_RETURN(
         const Graph optimised,
         RunPasses(graph, PassesFor(graph, options_, state), options_.dump_ir));

@@ -68,6 +68,7 @@ Result LowerToFit(const Graph& graph, const Target& target,
 
 Result LowerGraph(const Graph& graph, const Options& options, LowerOptions how,
                   ThreadPool& pool) {
+  const Phase phase(options.on_phase, "Planning layers and placing tensors");
   PlanCache own_cache;
   if (how.plan_cache == nullptr) how.plan_cache = &own_cache;
   how.conv = options.conv;

@@ -36,11 +36,14 @@ Profile JoinProfiles(absl::Span<const Profile> segments) {
     all.set_chips(std::max(all.chips(), one.chips()));
     all.set_replicas(std::max(all.replicas(), one.replicas()));
     all.mutable_stages()->MergeFrom(one.stages());
+    all.set_micro_batches(std::max(all.micro_batches(), one.micro_batches()));
+    all.mutable_details()->MergeFrom(one.details());
     all.mutable_plans()->MergeFrom(one.plans());
     all.mutable_host_ops()->MergeFrom(one.host_ops());
     all.mutable_host_op_reasons()->MergeFrom(one.host_op_reasons());
     all.mutable_specialised_on()->MergeFrom(one.specialised_on());
     all.mutable_decisions()->MergeFrom(one.decisions());
+    all.mutable_remedies()->MergeFrom(one.remedies());
     for (const std::string& warning : one.warnings()) {
       if (!absl::c_linear_search(all.warnings(), warning))
         all.add_warnings(warning);

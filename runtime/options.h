@@ -13,6 +13,7 @@
 #include "ir/shape.h"
 #include "lowering/conv/plan_options.h"
 #include "lowering/conv/validation.h"
+#include "runtime/phase.h"      // IWYU pragma: export
 #include "runtime/precision.h"  // IWYU pragma: export
 
 namespace tilewright {
@@ -62,6 +63,8 @@ struct Options {
   int threads = 0;
   // A folder for the IR after each pass.
   std::string dump_ir;
+  // Told what a compile is doing, on the thread that asked for it.
+  PhaseCallback on_phase;
 
   // Whether the precision is one under fp32.
   bool narrows() const {

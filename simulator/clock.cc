@@ -32,10 +32,24 @@ int64_t LinkCycles(const Program& program, const Target& target,
                                                target.link_bytes_per_second()));
 }
 
+// Halos and multicast count on each tile that gets them.
+int64_t DeliveredBytes(const Buffer& buffer) {
+  int64_t bytes =
+      BytesOf(buffer.type.dtype) * std::ssize(buffer.layout.replicas);
+  for (const Parts& parts : buffer.layout.axes) {
+    int64_t size = 0;
+    for (const Part& part : parts) size += part.size;
+    bytes *= size;
+  }
+  return bytes;
+}
+
 // Adds the cost of one step's exchanges.
 void Charge(const Target& target, const std::vector<Traffic>& traffic,
-            const std::vector<int>& patterns, StepCost& cost) {
+            const std::vector<int>& patterns, StepCost& cost,
+            std::vector<int64_t>& by_tile) {
   std::vector<Traffic::Tile> tiles(target.tiles());
+  by_tile.resize(target.tiles());
   int64_t host_bytes = 0;
   int64_t remote_bytes = 0;
   bool crosses_tiles = false;
@@ -48,8 +62,8 @@ void Charge(const Target& target, const std::vector<Traffic>& traffic,
       sum.send += one.send;
       sum.receive += one.receive;
       sum.local += one.local;
-      cost.exchange =
-          std::max(cost.exchange, std::max(sum.send, sum.receive) + sum.local);
+      by_tile[one.tile] = std::max(sum.send, sum.receive) + sum.local;
+      cost.exchange = std::max(cost.exchange, by_tile[one.tile]);
     }
   }
   if (crosses_tiles || host_bytes + remote_bytes > 0)
@@ -68,8 +82,9 @@ void Charge(const Target& target, const std::vector<Traffic>& traffic,
 }
 
 StepCost TimeCompute(const Program& program, const Target& target,
-                     const Compute& compute) {
+                     const Compute& compute, std::vector<int64_t>& by_tile) {
   StepCost cost;
+  by_tile.resize(program.tiles);
   // A step has only a few distinct block shapes, so each is costed once.
   struct Shapes {
     std::vector<TensorType> distinct;
@@ -105,6 +120,7 @@ StepCost TimeCompute(const Program& program, const Target& target,
       entry->second = CostOf(target, compute.vertex,
                              absl::MakeSpan(types).subspan(1), types[0]);
     }
+    by_tile[tile] = entry->second.cycles;
     cost.compute = std::max(cost.compute, entry->second.cycles);
     cost.macs += entry->second.macs;
     cost.peak_cycles +=
@@ -178,16 +194,24 @@ ProgramCost TimeProgram(const Program& program, const Target& target,
             .first->second);
   }
   std::vector<StepCost> costs(program.steps.size());
+  std::vector<TileCycles> tiles(costs.size());
   pool.For(std::ssize(costs), [&](int64_t at) {
     if (std::cmp_not_equal(first_of[at], at)) return;
     const Step& step = program.steps[at];
-    if (step.compute) costs[at] = TimeCompute(program, target, *step.compute);
+    if (step.compute)
+      costs[at] =
+          TimeCompute(program, target, *step.compute, tiles[at].compute);
     if (!step.exchanges.empty())
-      Charge(target, traffic, patterns.of_step[at], costs[at]);
+      Charge(target, traffic, patterns.of_step[at], costs[at],
+             tiles[at].exchange);
   });
-  ProgramCost cost{.code_bytes = CodeBytes(program, target, patterns, traffic)};
+  ProgramCost cost{.first_alike = first_of,
+                   .tiles = std::move(tiles),
+                   .code_bytes = CodeBytes(program, target, patterns, traffic)};
   for (size_t at = 0; at < costs.size(); ++at) {
     StepCost& one = cost.steps.emplace_back(costs[first_of[at]]);
+    for (const Exchange& exchange : program.steps[at].exchanges)
+      one.exchanged_bytes += DeliveredBytes(program.buffers[exchange.to]);
     if (const std::optional<LinkUse>& link = program.steps[at].link) {
       one.chip_link = LinkCycles(program, target, *link);
       one.exchange = std::max<int64_t>(0, one.exchange - one.chip_link);

@@ -19,8 +19,9 @@ class Profiler {
   Profiler(const Program& program, const Target& target, ThreadPool& pool);
 
   bool fits() const {
-    return memory_.peak_tile_bytes() <= memory_.tile_bytes() &&
-           memory_.remote_bytes() <= target_.remote_bytes();
+    const Profile::Memory& memory = detail_.memory();
+    return memory.peak_tile_bytes() <= memory.tile_bytes() &&
+           memory.remote_bytes() <= target_.remote_bytes();
   }
 
   // `step_runs` says how often each step ran. Without it, the program's own
@@ -33,8 +34,8 @@ class Profiler {
  private:
   const Program& program_;
   const Target& target_;
-  std::vector<StepCost> costs_;
-  Profile::Memory memory_;
+  ProgramCost cost_;
+  Profile::ChipDetail detail_;  // What doesn't depend on the runs.
 };
 
 }  // namespace tilewright

@@ -136,6 +136,7 @@ class TrainingSession::State {
   const Options options;
   TrainingDevice device;
   uint64_t samples = 0;
+  std::vector<double> losses;
   std::mutex turn;
 };
 
@@ -217,6 +218,7 @@ absl::StatusOr<StepResult> TrainingSession::Step(const TensorMap& feeds) {
   if (!feeds.empty() && !feeds.begin()->second.shape().empty()) {
     state_->samples += feeds.begin()->second.shape()[0];
   }
+  state_->losses.push_back(result.loss);
   return result;
 }
 
@@ -241,6 +243,11 @@ std::vector<std::string> TrainingSession::warnings() const {
 int64_t TrainingSession::samples() const {
   const std::scoped_lock lock(state_->turn);
   return static_cast<int64_t>(state_->samples);
+}
+
+std::vector<double> TrainingSession::losses() const {
+  const std::scoped_lock lock(state_->turn);
+  return state_->losses;
 }
 
 absl::Status TrainingSession::SetOptimizer(const OptimizerSpec& optimizer) {

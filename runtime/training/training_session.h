@@ -68,6 +68,8 @@ class TrainingSession {
   absl::StatusOr<double> LossScale();
   // How many samples, along axis 0 of the first feed, all batches have seen.
   int64_t samples() const;
+  // Of each step that this session has taken.
+  std::vector<double> losses() const;
   absl::StatusOr<RandomState> GetRandomState();
   absl::Status SetRandomState(RandomState state);
 
