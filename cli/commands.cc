@@ -9,9 +9,12 @@
 #include "cli/tensor_files.h"
 #include "report/comparison_table.h"
 #include "report/json.h"
+#include "report/page.h"
 #include "report/summary.h"
+#include "report/trace.h"
 #include "runtime/difference.h"
 #include "runtime/misfit.h"
+#include "support/files.h"
 #include "support/text.h"
 
 namespace tilewright {
@@ -56,6 +59,20 @@ absl::Status CompleteFeeds(const Model& model, const Options& options,
   return absl::OkStatus();
 }
 
+absl::Status WriteFiles(const Profile& profile, const ReportFlags& report,
+                        PageExtras extras) {
+  extras.title = report.title;
+  if (!report.page.empty()) {
+    ABSL_RETURN_IF_ERROR(WriteFile(report.page, ToPage(profile, extras)));
+    std::cerr << "Wrote " << report.page << "\n";
+  }
+  if (!report.trace.empty()) {
+    ABSL_RETURN_IF_ERROR(WriteFile(report.trace, ToTrace(profile)));
+    std::cerr << "Wrote " << report.trace << "\n";
+  }
+  return absl::OkStatus();
+}
+
 absl::Status RunAndReport(const Model& model, Options options, TensorMap feeds,
                           const RunFlags& flags) {
   ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
@@ -65,14 +82,17 @@ absl::Status RunAndReport(const Model& model, Options options, TensorMap feeds,
     options.shapes[name] = tensor.shape();
   ABSL_ASSIGN_OR_RETURN(auto session, InferenceSession::Create(model, options));
   ABSL_RETURN_IF_ERROR(CompleteFeeds(model, options, flags.seed, feeds));
-  ABSL_ASSIGN_OR_RETURN(const TensorMap outputs, session.Run(feeds));
+  ABSL_ASSIGN_OR_RETURN(const TensorMap outputs, [&] {
+    const Phase phase(options.on_phase, "Simulating");
+    return session.Run(feeds);
+  }());
   if (!flags.output_folder.empty())
     ABSL_RETURN_IF_ERROR(WriteOutputs(flags.output_folder, outputs));
   ABSL_ASSIGN_OR_RETURN(const Profile profile, session.Report());
-  ABSL_RETURN_IF_ERROR(PrintVerdict(profile, flags.json));
+  ABSL_RETURN_IF_ERROR(PrintVerdict(profile, flags.report));
   if (!flags.check) return absl::OkStatus();
   return CheckAgainstHost(model, options, feeds, outputs,
-                          flags.json ? std::cerr : std::cout);
+                          flags.report.json ? std::cerr : std::cout);
 }
 
 }  // namespace
@@ -80,7 +100,7 @@ absl::Status RunAndReport(const Model& model, Options options, TensorMap feeds,
 absl::Status RunCommand(const Model& model, const Options& options,
                         TensorMap feeds, const RunFlags& flags) {
   return PrintMisfit(RunAndReport(model, options, std::move(feeds), flags),
-                     flags.json);
+                     flags.report);
 }
 
 absl::Status CompareCommand(const Model& model, Options options,
@@ -90,28 +110,39 @@ absl::Status CompareCommand(const Model& model, Options options,
   ABSL_RETURN_IF_ERROR(CompleteFeeds(model, options, flags.seed, feeds));
   const absl::StatusOr<Comparison> comparison =
       Compare(model, options, feeds, flags.tolerance);
-  if (!comparison.ok()) return PrintMisfit(comparison.status(), flags.json);
+  if (!comparison.ok()) return PrintMisfit(comparison.status(), flags.report);
   for (const std::string& warning : comparison->warnings())
     std::cerr << "warning: " << warning << "\n";
-  std::cout << (flags.json ? ToJson(*comparison) : Tabulate(*comparison));
-  return absl::OkStatus();
+  std::cout << (flags.report.json ? ToJson(*comparison) : Tabulate(*comparison))
+            << std::flush;
+  if (flags.report.page.empty() && flags.report.trace.empty())
+    return absl::OkStatus();
+  // The comparison's own program also sends every layer to the host.
+  ABSL_ASSIGN_OR_RETURN(const Profile profile, Estimate(model, options, feeds));
+  return WriteFiles(profile, flags.report, {.comparison = *comparison});
 }
 
-absl::Status PrintMisfit(const absl::Status& status, bool json) {
+absl::Status PrintMisfit(const absl::Status& status,
+                         const ReportFlags& report) {
   const std::optional<Profile> misfit = MisfitOf(status);
-  return misfit ? PrintVerdict(*misfit, json) : status;
+  return misfit ? PrintVerdict(*misfit, report) : status;
 }
 
 absl::Status EstimateCommand(const Model& model, const Options& options,
-                             const TensorMap& feeds, bool json) {
+                             const TensorMap& feeds,
+                             const ReportFlags& report) {
   ABSL_ASSIGN_OR_RETURN(const Profile profile, Estimate(model, options, feeds));
-  return PrintVerdict(profile, json);
+  return PrintVerdict(profile, report);
 }
 
-absl::Status PrintVerdict(const Profile& profile, bool json) {
+absl::Status PrintVerdict(const Profile& profile, const ReportFlags& report,
+                          std::vector<double> losses) {
   for (const std::string& warning : profile.warnings())
     std::cerr << "warning: " << warning << "\n";
-  std::cout << (json ? ToJson(profile) : Summarise(profile)) << std::flush;
+  std::cout << (report.json ? ToJson(profile) : Summarise(profile))
+            << std::flush;
+  ABSL_RETURN_IF_ERROR(
+      WriteFiles(profile, report, {.losses = std::move(losses)}));
   return profile.fits() ? absl::OkStatus() : DoesNotFit(profile);
 }
 

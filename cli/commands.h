@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "runtime/compare/compare.h"
 #include "runtime/inference_session.h"
@@ -18,8 +19,16 @@ enum ExitCode : uint8_t {
   kDoesNotFit = 3
 };
 
-struct RunFlags {
+// The forms in which a report is wanted.
+struct ReportFlags {
   bool json = false;
+  std::string page;  // These two are paths, or empty.
+  std::string trace;
+  std::string title;
+};
+
+struct RunFlags {
+  ReportFlags report;
   bool check = false;
   uint64_t seed = 0;
   std::string output_folder;
@@ -33,14 +42,16 @@ absl::Status CompareCommand(const Model& model, Options options,
                             TensorMap feeds, const RunFlags& flags);
 
 absl::Status EstimateCommand(const Model& model, const Options& options,
-                             const TensorMap& feeds, bool json);
+                             const TensorMap& feeds, const ReportFlags& report);
 
-// Prints the report. One of a model that doesn't fit is also an error.
-absl::Status PrintVerdict(const Profile& profile, bool json);
+// Prints the report and writes its files. One of a model that doesn't fit is
+// also an error.
+absl::Status PrintVerdict(const Profile& profile, const ReportFlags& report,
+                          std::vector<double> losses = {});
 
 // Gives `status` back. If it says that the model doesn't fit, prints that
 // report first.
-absl::Status PrintMisfit(const absl::Status& status, bool json);
+absl::Status PrintMisfit(const absl::Status& status, const ReportFlags& report);
 
 // Lists the presets or, given a name, prints one.
 absl::Status TargetsCommand(const std::string& name);

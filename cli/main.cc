@@ -3,14 +3,19 @@
 #include <cstdlib>
 #include <filesystem>
 #include <new>
+#include <set>
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "cli/commands.h"
+#include "cli/diff_command.h"
 #include "cli/plan_command.h"
+#include "cli/sweep_command.h"
 #include "cli/tensor_files.h"
+#include "cli/terminal.h"
 #include "cli/train_command.h"
+#include "support/text.h"
 
 namespace tilewright {
 namespace {
@@ -23,6 +28,7 @@ struct Flags {
   RunFlags run;
   TrainFlags train;
   PlanFlags plan;
+  SweepFlags sweep;
   bool estimate_training = false;
 };
 
@@ -130,7 +136,15 @@ void AddCompilerFlags(CLI::App& command, Flags& flags) {
       .add_option("--threads", options.threads,
                   "Host threads; one for each core by default")
       ->check(CLI::Range(1, kMaxThreads));
-  command.add_flag("--json", flags.run.json, "Print the report as JSON");
+  command.add_flag("--json", flags.run.report.json, "Print the report as JSON");
+  command
+      .add_option("--report", flags.run.report.page,
+                  "Write the report as a page")
+      ->type_name("FILE.html");
+  command
+      .add_option("--trace", flags.run.report.trace,
+                  "Write a trace that Perfetto opens")
+      ->type_name("FILE.json");
   command
       .add_option("--dump-ir", options.dump_ir, "Write the IR after each pass")
       ->type_name("DIR");
@@ -186,6 +200,7 @@ void AddCommonFlags(CLI::App& command, Flags& flags) {
 void AddPlanCommand(CLI::App& app, Flags& flags) {
   CLI::App& plan = *app.add_subcommand("plan", "Plan and time one layer");
   plan.require_subcommand(1);
+  plan.footer("Example: tilewright plan matmul -m 1024 -k 1024 -n 64");
   CLI::App& conv = *plan.add_subcommand("conv", "A convolution");
   ConvLayer& layer = flags.plan.conv;
   auto add_list = [&](const std::string& name, Dims& dims,
@@ -353,25 +368,102 @@ void AddScheduleFlags(CLI::App& command, TrainFlags& flags) {
       ->type_name("FILE");
 }
 
+void AddTrainSwitch(CLI::App& command, Flags& flags) {
+  CLI::Option* of_training = command.add_flag(
+      "--train", flags.estimate_training, "Of a training step; needs no data");
+  for (CLI::Option* option :
+       AddTrainingFlags(command, flags.train).get_options()) {
+    if (option->get_name() != "--help") option->needs(of_training);
+  }
+}
+
+void AddSweepCommand(CLI::App& app, Flags& flags) {
+  CLI::App& sweep = *app.add_subcommand(
+      "sweep", "Estimate a model on many chips and settings");
+  AddCommonFlags(sweep, flags);
+  for (const char* name : {"--trace", "--dump-ir"})
+    sweep.remove_option(sweep.get_option(name));
+  sweep.get_option("--report")->description("Write the Pareto plots as a page");
+  sweep
+      .add_option_function<Texts>(
+          "--vary",
+          [&](const Texts& texts) {
+            for (const std::string& text : texts) {
+              const size_t equals = text.rfind('=');
+              if (equals == std::string::npos) {
+                throw CLI::ValidationError(
+                    "--vary", "expected NAME=A,B,..., found " + text);
+              }
+              const Texts values = absl::StrSplit(text.substr(equals + 1), ',',
+                                                  absl::SkipEmpty());
+              flags.sweep.axes.push_back({text.substr(0, equals), values});
+            }
+          },
+          "A field of the target, an open dimension, batch, precision, chips "
+          "or target")
+      ->type_name("NAME=A,B,...")
+      ->allow_extra_args(false)
+      ->required();
+  sweep.add_option("--csv", flags.sweep.csv, "Write the rows, as they finish")
+      ->type_name("FILE");
+  AddTrainSwitch(sweep, flags);
+  sweep.footer(
+      "Example: tilewright sweep resnet50.onnx --vary tile_bytes=256KiB,624KiB "
+      "--vary precision=fp32,fp16 --csv sweep.csv --report sweep.html");
+}
+
+// A report must not replace the model, or another of the command's files.
+absl::Status CheckFilesDiffer(const Flags& flags) {
+  std::set<std::filesystem::path> seen;
+  for (const std::string& path : {flags.model, flags.train.schedule.checkpoint,
+                                  flags.train.export_path}) {
+    if (!path.empty())
+      seen.insert(
+          std::filesystem::weakly_canonical(std::filesystem::absolute(path)));
+  }
+  for (const std::string& path :
+       {flags.run.report.page, flags.run.report.trace, flags.sweep.csv}) {
+    if (!path.empty() && !seen.insert(std::filesystem::weakly_canonical(
+                                          std::filesystem::absolute(path)))
+                              .second)
+      return Invalid(Quoted(path),
+                     " is named twice, but a report needs a file of its own");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status RunOnTarget(Flags& flags, const CLI::App& chosen) {
   const std::string& command = chosen.get_name();
   ABSL_ASSIGN_OR_RETURN(flags.options.target, LoadTarget(flags.target));
+  ABSL_RETURN_IF_ERROR(CheckFilesDiffer(flags));
+  flags.options.on_phase = ShowStatus;
+  ReportFlags& report = flags.run.report;
+  report.title = std::filesystem::path(flags.model).filename();
   if (command == "plan")
     return PlanCommand(chosen.got_subcommand("conv"), flags.plan, flags.options,
-                       flags.run.json);
-  ABSL_ASSIGN_OR_RETURN(const Model model, Model::Load(flags.model));
+                       report);
+  ABSL_ASSIGN_OR_RETURN(const Model model, [&] {
+    const Phase phase(flags.options.on_phase, "Reading the model");
+    return Model::Load(flags.model);
+  }());
   ABSL_ASSIGN_OR_RETURN(TensorMap feeds, ReadInputs(model, flags.inputs));
-  const bool json = flags.run.json;
   if (command == "run")
     return RunCommand(model, flags.options, std::move(feeds), flags.run);
   if (command == "compare")
     return CompareCommand(model, flags.options, std::move(feeds), flags.run);
   if (command == "train")
-    return TrainCommand(model, flags.options, flags.train, json);
+    return TrainCommand(model, flags.options, flags.train, report);
+  if (command == "sweep") {
+    return SweepCommand(model, flags.options,
+                        flags.estimate_training
+                            ? std::optional(TrainingOf(model, flags.train))
+                            : std::nullopt,
+                        flags.sweep, report);
+  }
   return flags.estimate_training
              ? EstimateTrainingCommand(model, flags.options, feeds, flags.train,
-                                       json)
-             : EstimateCommand(model, flags.options, feeds, json);
+                                       report)
+             : EstimateCommand(model, flags.options, feeds, report);
 }
 
 int Main(int argc, char** argv) {
@@ -384,7 +476,9 @@ int Main(int argc, char** argv) {
       "Compiles an ONNX model for a tile-based accelerator, and simulates it.",
       "tilewright");
   app.require_subcommand(1);
-  app.footer("Exit codes: 0 done, 1 failed, 2 bad usage, 3 does not fit.");
+  app.footer(
+      "Example: tilewright estimate resnet50.onnx --report r.html\n\n"
+      "Exit codes: 0 done, 1 failed, 2 bad usage, 3 does not fit.");
 
   CLI::App& run = *app.add_subcommand("run", "Run a model on the simulator");
   AddCommonFlags(run, flags);
@@ -405,14 +499,10 @@ int Main(int argc, char** argv) {
       "estimate", "Find fit and cycles, computing no values");
   AddCommonFlags(estimate, flags);
   AddInputFlag(estimate, flags);
-  CLI::Option* of_training = estimate.add_flag(
-      "--train", flags.estimate_training, "Of a training step; needs no data");
-  for (CLI::Option* option :
-       AddTrainingFlags(estimate, flags.train).get_options()) {
-    if (option->get_name() != "--help") option->needs(of_training);
-  }
+  AddTrainSwitch(estimate, flags);
   estimate.footer(
-      "Example: tilewright estimate resnet50.onnx --dim batch=4 --target mk1");
+      "Example: tilewright estimate resnet50.onnx --dim batch=4 --report "
+      "r.html");
 
   CLI::App& train =
       *app.add_subcommand("train", "Train a model on the simulator");
@@ -438,6 +528,15 @@ int Main(int argc, char** argv) {
       "--precision fp8 --target c600");
 
   AddPlanCommand(app, flags);
+  AddSweepCommand(app, flags);
+
+  std::string before;
+  std::string after;
+  CLI::App& diff = *app.add_subcommand(
+      "diff", "Show what changed between two runs, by layer");
+  diff.add_option("A", before, "A report, as --json prints it")->required();
+  diff.add_option("B", after, "Another")->required();
+  diff.footer("Example: tilewright diff fp32.json fp16.json");
 
   std::string preset;
   CLI::App& targets =
@@ -450,6 +549,7 @@ int Main(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kDone : kBadUsage;
   }
+  if (diff.parsed()) return Finish(DiffCommand(before, after));
   return Finish(targets.parsed()
                     ? TargetsCommand(preset)
                     : RunOnTarget(flags, *app.get_subcommands()[0]));

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "cli/commands.h"
 #include "runtime/layer_plan.h"
 
 namespace tilewright {
@@ -13,6 +14,6 @@ struct PlanFlags {
 };
 
 absl::Status PlanCommand(bool is_conv, const PlanFlags& flags,
-                         const Options& options, bool json);
+                         const Options& options, const ReportFlags& report);
 
 }  // namespace tilewright

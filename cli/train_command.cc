@@ -1,37 +1,15 @@
 #include "cli/train_command.h"
 
-#include <unistd.h>
-
-#include <csignal>
 #include <filesystem>
 #include <iostream>
 
 #include "absl/strings/str_format.h"
-#include "cli/commands.h"
 #include "cli/tensor_files.h"
+#include "cli/terminal.h"
 #include "support/text.h"
 
 namespace tilewright {
 namespace {
-
-volatile std::sig_atomic_t interrupted = 0;
-
-TrainingOptions TrainingOf(const Model& model, const TrainFlags& flags) {
-  TrainingOptions training = flags.training;
-  const std::string prediction =
-      flags.prediction.empty() && !model.outputs().empty()
-          ? model.outputs()[0].name
-          : flags.prediction;
-  training.loss =
-      flags.loss.empty() ? DefaultLoss(model) : ModelLoss{flags.loss};
-  if (flags.loss == "mse") {
-    training.loss = MeanSquaredError{prediction, flags.labels};
-  } else if (flags.loss == "cross-entropy" ||
-             std::holds_alternative<CrossEntropy>(training.loss)) {
-    training.loss = CrossEntropy{prediction, flags.labels, flags.ignore_index};
-  }
-  return training;
-}
 
 // The samples in a micro-batch, as the flags or else the model say.
 absl::StatusOr<int64_t> MicroBatch(const Model& model, const Options& options,
@@ -54,23 +32,18 @@ void ShowProgress(const Progress& progress, int64_t epochs,
   const std::string epoch =
       absl::StrFormat("epoch %d/%d", progress.epoch, epochs);
   const bool is_last = progress.step == progress.steps;
-  if (isatty(STDERR_FILENO) != 0) {
-    constexpr int64_t kWidth = 30;
-    std::cerr << "\r\033[K";
-    if (!is_last) {
-      std::cerr << absl::StrFormat(
-          "%s [%-*s] %d/%d  loss %.4f", epoch, kWidth,
-          std::string(kWidth * progress.step / progress.steps, '#'),
-          progress.step, progress.steps, progress.loss);
-    }
-  }
+  ShowStatus(is_last
+                 ? ""
+                 : absl::StrFormat("%s %s  loss %.4f", epoch,
+                                   ProgressBar(progress.step, progress.steps),
+                                   progress.loss));
   if (is_last)
     results << absl::StrFormat("%s  loss %.4f\n", epoch, progress.loss)
             << std::flush;
 }
 
 absl::Status Train(const Model& model, Options options, const TrainFlags& flags,
-                   bool json) {
+                   const ReportFlags& report) {
   const TrainingOptions training = TrainingOf(model, flags);
   std::vector<std::string> names;
   for (const Declaration& input : model.inputs()) names.push_back(input.name);
@@ -118,17 +91,14 @@ absl::Status Train(const Model& model, Options options, const TrainFlags& flags,
                  "model's weights\n";
   }
 
-  // A second Ctrl-C ends the process at once.
-  std::signal(SIGINT, [](int) {
-    interrupted = 1;
-    std::signal(SIGINT, SIG_DFL);
-  });
+  CatchInterrupt();
   ABSL_RETURN_IF_ERROR(
       TrainEpochs(session, data, schedule, [&](const Progress& progress) {
-        ShowProgress(progress, schedule.epochs, json ? std::cerr : std::cout);
-        return interrupted == 0;
+        ShowProgress(progress, schedule.epochs,
+                     report.json ? std::cerr : std::cout);
+        return !Interrupted();
       }));
-  if (interrupted != 0) {
+  if (Interrupted()) {
     ABSL_ASSIGN_OR_RETURN(const int64_t updates, session.Updates());
     return absl::CancelledError(
         absl::StrCat("interrupted after update ", updates,
@@ -142,27 +112,45 @@ absl::Status Train(const Model& model, Options options, const TrainFlags& flags,
   ABSL_ASSIGN_OR_RETURN(const double scale, session.LossScale());
   ABSL_ASSIGN_OR_RETURN(const int64_t skipped, session.SkippedUpdates());
   if (scale != 1 || skipped > 0) {
-    (json ? std::cerr : std::cout) << absl::StrFormat(
+    (report.json ? std::cerr : std::cout) << absl::StrFormat(
         "loss scale %.9g  skipped updates %d\n", scale, skipped);
   }
-  if (!json) std::cout << "\nOne step:\n";
-  return PrintVerdict(profile, json);
+  if (!report.json) std::cout << "\nOne step:\n";
+  return PrintVerdict(profile, report, session.losses());
 }
 
 }  // namespace
 
+TrainingOptions TrainingOf(const Model& model, const TrainFlags& flags) {
+  TrainingOptions training = flags.training;
+  const std::string prediction =
+      flags.prediction.empty() && !model.outputs().empty()
+          ? model.outputs()[0].name
+          : flags.prediction;
+  training.loss =
+      flags.loss.empty() ? DefaultLoss(model) : ModelLoss{flags.loss};
+  if (flags.loss == "mse") {
+    training.loss = MeanSquaredError{prediction, flags.labels};
+  } else if (flags.loss == "cross-entropy" ||
+             std::holds_alternative<CrossEntropy>(training.loss)) {
+    training.loss = CrossEntropy{prediction, flags.labels, flags.ignore_index};
+  }
+  return training;
+}
+
 absl::Status TrainCommand(const Model& model, Options options,
-                          const TrainFlags& flags, bool json) {
-  return PrintMisfit(Train(model, std::move(options), flags, json), json);
+                          const TrainFlags& flags, const ReportFlags& report) {
+  return PrintMisfit(Train(model, std::move(options), flags, report), report);
 }
 
 absl::Status EstimateTrainingCommand(const Model& model, const Options& options,
                                      const TensorMap& feeds,
-                                     const TrainFlags& flags, bool json) {
+                                     const TrainFlags& flags,
+                                     const ReportFlags& report) {
   ABSL_ASSIGN_OR_RETURN(
       const Profile profile,
       EstimateTraining(model, TrainingOf(model, flags), options, feeds));
-  return PrintVerdict(profile, json);
+  return PrintVerdict(profile, report);
 }
 
 }  // namespace tilewright

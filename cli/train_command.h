@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/commands.h"
 #include "runtime/training/epochs.h"
 
 namespace tilewright {
@@ -26,11 +27,15 @@ struct TrainFlags {
   std::string export_path;
 };
 
+// The flags' options, with the loss that they mean for this model.
+TrainingOptions TrainingOf(const Model& model, const TrainFlags& flags);
+
 absl::Status TrainCommand(const Model& model, Options options,
-                          const TrainFlags& flags, bool json);
+                          const TrainFlags& flags, const ReportFlags& report);
 
 absl::Status EstimateTrainingCommand(const Model& model, const Options& options,
                                      const TensorMap& feeds,
-                                     const TrainFlags& flags, bool json);
+                                     const TrainFlags& flags,
+                                     const ReportFlags& report);
 
 }  // namespace tilewright

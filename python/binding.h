@@ -50,6 +50,7 @@ auto Call(Work work) {
 }
 
 void BindPlanning(nb::module_& module);
+void BindReports(nb::module_& module);
 void BindTraining(nb::module_& module);
 
 }  // namespace tilewright

@@ -6,7 +6,6 @@
 #include "google/protobuf/text_format.h"
 #include "importer/tensor_proto.h"
 #include "python/binding.h"
-#include "report/json.h"
 #include "runtime/compare/compare.h"
 #include "runtime/inference_session.h"
 
@@ -79,6 +78,7 @@ void Bind(nb::module_& module) {
   const nb::class_<Options> opaque(module, "Options");
   module.def("make_options", MakeOptions);
   BindPlanning(module);
+  BindReports(module);
 
   nb::class_<Model>(module, "Model")
       .def("inputs",
@@ -102,7 +102,7 @@ void Bind(nb::module_& module) {
              return FromTensors(Call([&] { return session.Run(tensors); }));
            })
       .def("report", [](InferenceSession& session) {
-        return ToJson(Call([&] { return session.Report(); }));
+        return Call([&] { return session.Report(); });
       });
   module.def("create_session", [](const Model& model, const Options& options) {
     return Call([&] { return InferenceSession::Create(model, options); });
@@ -110,7 +110,7 @@ void Bind(nb::module_& module) {
   module.def("estimate", [](const Model& model, const Options& options,
                             const Feeds& feeds) {
     const TensorMap tensors = ToTensors(feeds);
-    return ToJson(Call([&] { return Estimate(model, options, tensors); }));
+    return Call([&] { return Estimate(model, options, tensors); });
   });
   module.def("compare", [](const Model& model, const Options& options,
                            const Feeds& feeds, std::optional<double> tolerance,
@@ -123,7 +123,7 @@ void Bind(nb::module_& module) {
       return Compare(model, options, tensors,
                      tolerance.value_or(kDefaultTolerance));
     });
-    return std::tuple(ToJson(comparison), random);
+    return std::tuple(comparison, random);
   });
 }
 

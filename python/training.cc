@@ -1,7 +1,6 @@
 // The training part of the Python extension.
 
 #include "python/binding.h"
-#include "report/json.h"
 #include "runtime/training/training_session.h"
 
 namespace tilewright {
@@ -115,9 +114,8 @@ void BindTraining(nb::module_& module) {
       .def("save_checkpoint", Unlocked(&Session::SaveCheckpoint))
       .def("load_checkpoint", Unlocked(&Session::LoadCheckpoint))
       .def("export_onnx", Unlocked(&Session::ExportOnnx))
-      .def("report", [](Session& session) {
-        return ToJson(Unlocked(&Session::Report)(session));
-      });
+      .def("losses", &Session::losses)
+      .def("report", Unlocked(&Session::Report));
   module.def("create_training_session", [](const Model& model,
                                            const TrainingOptions& training,
                                            const Options& options) {
@@ -127,9 +125,9 @@ void BindTraining(nb::module_& module) {
              [](const Model& model, const TrainingOptions& training,
                 const Options& options, const Feeds& feeds) {
                const TensorMap tensors = ToTensors(feeds);
-               return ToJson(Call([&] {
+               return Call([&] {
                  return EstimateTraining(model, training, options, tensors);
-               }));
+               });
              });
 }
 

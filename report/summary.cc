@@ -6,35 +6,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/types/span.h"
+#include "report/numbers.h"
 #include "support/text.h"
 
 namespace tilewright {
 namespace {
 
 constexpr size_t kListedLayers = 8;
-
-// "1,234,567".
-std::string Grouped(int64_t number) {
-  std::string digits = absl::StrCat(number);
-  for (int64_t at = std::ssize(digits) - 3; at > 0; at -= 3)
-    digits.insert(at, ",");
-  return digits;
-}
-
-std::string Percent(double share) {
-  return absl::StrFormat("%.1f%%", 100 * share);
-}
-
-std::string Percent(int64_t part, int64_t whole) {
-  return Percent(static_cast<double>(part) /
-                 static_cast<double>(std::max<int64_t>(whole, 1)));
-}
-
-std::string Duration(double seconds) {
-  if (seconds >= 1) return absl::StrFormat("%.2f s", seconds);
-  return seconds >= 1e-3 ? absl::StrFormat("%.2f ms", seconds * 1e3)
-                         : absl::StrFormat("%.1f us", seconds * 1e6);
-}
 
 template <typename... Parts>
 void AddLine(std::string& text, std::string_view label, const Parts&... parts) {

@@ -50,7 +50,7 @@ void MeasureActivity(const Program& program, const ProgramCost& cost,
   Profile::ChipDetail::Steps& steps = *detail.mutable_steps();
   for (size_t at = 0; at < runs.size(); ++at) {
     const StepCost& one = cost.steps[at];
-    steps.add_layer(program.steps[at].layer.value());
+    steps.add_layer(program.steps[at].layer.index());
     steps.add_runs(runs[at]);
     steps.add_sync(one.sync);
     steps.add_chip_link(one.chip_link);

@@ -23,6 +23,7 @@ from tilewright._optimizers import (
 from tilewright._options import target
 from tilewright._planning import plan_conv, plan_matmul
 from tilewright._session import InferenceSession, NodeArg
+from tilewright._sweep import SweepInterrupted, SweepRows, sweep
 from tilewright._training import TrainingSession
 from tilewright._training_options import (
     All,
@@ -58,6 +59,8 @@ __all__ = [
     "Optimizer",
     "RMSProp",
     "Sum",
+    "SweepInterrupted",
+    "SweepRows",
     "Target",
     "TrainingSession",
     "compare",
@@ -65,6 +68,7 @@ __all__ = [
     "grad",
     "plan_conv",
     "plan_matmul",
+    "sweep",
     "target",
 ]
 

@@ -11,6 +11,7 @@ from tilewright._arrays import pack_feeds
 from tilewright._errors import Report, parse_report
 from tilewright._model import ModelLike, load
 from tilewright._options import Options, count, number, to_core
+from tilewright._reports import PathLike, title_of, write_page
 
 
 def compare(
@@ -19,20 +20,26 @@ def compare(
     *,
     tolerance: float | None = None,
     seed: int = 0,
+    report: PathLike | None = None,
     **options: Unpack[Options],
 ) -> Report:
     """Each layer's error against fp32, in `precision`, which is fp16 by default.
 
     Inputs that are not fed get random values from `seed`. docs/precision.md has the keys.
+    `report` is a file for the page, with the errors after fit and cycles.
     """
     options.setdefault("precision", "fp16")
+    loaded, core_options, packed = load(model), to_core(options), pack_feeds(feeds or {})
     comparison, random = _core.compare(
-        load(model),
-        to_core(options),
-        pack_feeds(feeds or {}),
+        loaded,
+        core_options,
+        packed,
         None if tolerance is None else number("the tolerance", tolerance),
         count("seed", seed, bits=64),
     )
     if random:
         warnings.warn(f"using random values, from seed {seed}, for {random}", stacklevel=2)
-    return parse_report(comparison)
+    if report is not None:
+        profile = _core.estimate(loaded, core_options, packed)
+        write_page(profile, report, title_of(model), comparison=comparison)
+    return parse_report(comparison.json())

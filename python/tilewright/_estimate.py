@@ -11,6 +11,7 @@ from tilewright._errors import Report, parse_report
 from tilewright._model import ModelLike, load
 from tilewright._optimizers import Optimizer
 from tilewright._options import to_core
+from tilewright._reports import PathLike, title_of, write_page, write_trace
 from tilewright._training_options import Loss, OptionsWithTraining, split
 
 
@@ -20,15 +21,23 @@ def estimate(
     optimizer: Optimizer | None = None,
     *,
     feeds: Mapping[str, ArrayLike] | None = None,
+    report: PathLike | None = None,
+    trace: PathLike | None = None,
     **options: Unpack[OptionsWithTraining],
 ) -> Report:
     """The report, also for a model that doesn't fit.
 
     With a loss or an optimizer, it is of one training step. `feeds` serve for their shapes, and
-    for values that decide a shape.
+    for values that decide a shape. `report` and `trace` are files for the page and the trace.
     """
     loaded, packed = load(model), pack_feeds(feeds or {})
     if loss is None and optimizer is None:
-        return parse_report(_core.estimate(loaded, to_core(options), packed))
-    training, common = split(loaded, loss, optimizer, options)
-    return parse_report(_core.estimate_training(loaded, training, to_core(common), packed))
+        profile = _core.estimate(loaded, to_core(options), packed)
+    else:
+        training, common = split(loaded, loss, optimizer, options)
+        profile = _core.estimate_training(loaded, training, to_core(common), packed)
+    if report is not None:
+        write_page(profile, report, title_of(model))
+    if trace is not None:
+        write_trace(profile, trace)
+    return parse_report(profile.json())

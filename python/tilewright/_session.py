@@ -11,6 +11,7 @@ from tilewright._arrays import pack_feeds, unpack_all
 from tilewright._errors import Error, Report, parse_report
 from tilewright._model import ModelLike, load
 from tilewright._options import Options, to_core
+from tilewright._reports import PathLike, title_of, write_page, write_trace
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class InferenceSession:
     def __init__(self, model: ModelLike, **options: Unpack[Options]) -> None:
         core_options = to_core(options)
         self._model = load(model)
+        self._title = title_of(model)
         self._session = _core.create_session(self._model, core_options)
 
     def get_inputs(self) -> list[NodeArg]:
@@ -61,4 +63,12 @@ class InferenceSession:
 
     def report(self) -> Report:
         """Fit and cycles of the last run or, before any, an estimate."""
-        return parse_report(self._session.report())
+        return parse_report(self._session.report().json())
+
+    def write_report(self, path: PathLike) -> None:
+        """Writes the report as one HTML page."""
+        write_page(self._session.report(), path, self._title)
+
+    def write_trace(self, path: PathLike) -> None:
+        """Writes a Chrome trace, which Perfetto opens."""
+        write_trace(self._session.report(), path)

@@ -1,6 +1,5 @@
 """Training models."""
 
-import os
 import warnings
 from collections.abc import Mapping
 from typing import Any, Unpack
@@ -13,14 +12,13 @@ from tilewright._errors import Error, Report, parse_report
 from tilewright._model import ModelLike, load
 from tilewright._optimizers import Optimizer
 from tilewright._options import count, to_core
+from tilewright._reports import PathLike, title_of, write_page, write_trace
 from tilewright._training_options import (
     Loss,
     OptionsWithTraining,
     optimizer_to_core,
     split,
 )
-
-_Path = str | os.PathLike[str]
 
 
 class TrainingSession:
@@ -34,6 +32,7 @@ class TrainingSession:
         **options: Unpack[OptionsWithTraining],
     ) -> None:
         loaded = load(model)
+        self._title = title_of(model)
         training, common = split(loaded, loss, optimizer, options)
         self._session = _core.create_training_session(loaded, training, to_core(common))
         for warning in self._session.warnings():
@@ -98,16 +97,24 @@ class TrainingSession:
             count("the seed", seed, bits=64), count("the counter", counter, bits=64)
         )
 
-    def save_checkpoint(self, path: _Path) -> None:
+    def save_checkpoint(self, path: PathLike) -> None:
         self._session.save_checkpoint(path)
 
-    def load_checkpoint(self, path: _Path) -> None:
+    def load_checkpoint(self, path: PathLike) -> None:
         self._session.load_checkpoint(path)
 
-    def export_onnx(self, path: _Path) -> None:
+    def export_onnx(self, path: PathLike) -> None:
         """Writes the model with its present weights, in inference mode."""
         self._session.export_onnx(path)
 
     def report(self) -> Report:
         """Fit and cycles of the last step or, before any, an estimate."""
-        return parse_report(self._session.report())
+        return parse_report(self._session.report().json())
+
+    def write_report(self, path: PathLike) -> None:
+        """Writes the report as one HTML page, with the loss of each step so far."""
+        write_page(self._session.report(), path, self._title, self._session.losses())
+
+    def write_trace(self, path: PathLike) -> None:
+        """Writes a Chrome trace of one step, which Perfetto opens."""
+        write_trace(self._session.report(), path)

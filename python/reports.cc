@@ -1,0 +1,67 @@
+// The Python extension's part for pages, traces and sweeps.
+
+#include "nanobind/stl/pair.h"
+#include "python/binding.h"
+#include "report/json.h"
+#include "report/page.h"
+#include "report/sweep_files.h"
+#include "report/sweep_table.h"
+#include "report/trace.h"
+#include "runtime/sweep/sweep.h"
+#include "support/files.h"
+
+namespace tilewright {
+namespace {
+
+using Path = std::filesystem::path;
+
+// `watch` gets the rows that have finished and the count of all.
+SweepResult RunSweep(
+    const Model& model,
+    const std::vector<std::pair<std::string, std::vector<std::string>>>& varied,
+    const Options& options, const std::optional<TrainingOptions>& training,
+    SweepFiles& files, const nb::callable& watch) {
+  std::vector<SweepAxis> axes;
+  axes.reserve(varied.size());
+  for (const auto& [name, values] : varied) axes.push_back({name, values});
+  SweepResult result = Call([&] {
+    return Sweep(model, axes, options, training, [&](const SweepResult& sweep) {
+      const bool is_written = files.Update(sweep);
+      const nb::gil_scoped_acquire locked;
+      return nb::cast<bool>(watch(sweep.rows_size(), sweep.points())) &&
+             is_written;
+    });
+  });
+  Check(files.status());
+  return result;
+}
+
+}  // namespace
+
+void BindReports(nb::module_& module) {
+  nb::class_<Comparison>(module, "Comparison")
+      .def("json", [](const Comparison& one) { return ToJson(one); });
+  nb::class_<Profile>(module, "Profile")
+      .def("json", [](const Profile& profile) { return ToJson(profile); })
+      .def(
+          "write_page",
+          [](const Profile& profile, const Path& path, std::string title,
+             std::vector<double> losses, std::optional<Comparison> comparison) {
+            const PageExtras extras{std::move(title), std::move(losses),
+                                    std::move(comparison)};
+            Call([&] { return WriteFile(path, ToPage(profile, extras)); });
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("write_trace", [](const Profile& profile, const Path& path) {
+        Call([&] { return WriteFile(path, ToTrace(profile)); });
+      });
+  nb::class_<SweepFiles>(module, "SweepFiles")
+      .def(nb::init<Path, Path, std::string>());
+  nb::class_<SweepResult>(module, "SweepResult")
+      .def("json", [](const SweepResult& sweep) { return ToJson(sweep); })
+      .def("table", [](const SweepResult& sweep) { return Tabulate(sweep); });
+  module.def("sweep", RunSweep, nb::arg(), nb::arg(), nb::arg(),
+             nb::arg().none(), nb::arg(), nb::arg());
+}
+
+}  // namespace tilewright

@@ -1,0 +1,123 @@
+"""One model at many points of a design space."""
+
+import contextlib
+import json
+import signal
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Unpack
+
+from tilewright import _core
+from tilewright._errors import Error
+from tilewright._model import ModelLike, load
+from tilewright._optimizers import Optimizer
+from tilewright._options import to_core
+from tilewright._reports import PathLike, checked_path, title_of
+from tilewright._training_options import Loss, OptionsWithTraining, split
+
+_BAR_WIDTH = 30
+_SET_WHERE_KNOWN = (
+    "seconds",
+    "samples_per_second",
+    "cycles",
+    "utilisation",
+    "peak_tile_bytes",
+    "total_tile_bytes",
+)
+
+
+class SweepRows(list[dict[str, Any]]):
+    """A dict for each point, with what was varied and what was found. str() gives a table."""
+
+    def __init__(self, result: _core.SweepResult, axes: Mapping[str, list[object]]) -> None:
+        given = {name: {str(value): value for value in values} for name, values in axes.items()}
+        for row in json.loads(result.json())["rows"]:
+            texts = zip(axes, row.pop("values"), strict=True)
+            point = {name: given[name][text] for name, text in texts}
+            self.append(point | dict.fromkeys(_SET_WHERE_KNOWN) | row)
+        self._table = result.table()
+
+    def __str__(self) -> str:
+        return self._table
+
+
+class SweepInterrupted(KeyboardInterrupt):
+    """Ctrl-C during a sweep. `rows` has the points that finished."""
+
+    def __init__(self, rows: SweepRows) -> None:
+        super().__init__(f"interrupted after {len(rows)} points")
+        self.rows = rows
+
+
+@contextlib.contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """Turns what would raise KeyboardInterrupt into an event."""
+    interrupted = threading.Event()
+    takes_over = (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    )
+    if takes_over:
+        signal.signal(signal.SIGINT, lambda *_: interrupted.set())
+    try:
+        yield interrupted
+    finally:
+        if takes_over:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _show_status(text: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r\033[K{text}", end="", file=sys.stderr, flush=True)
+
+
+def _axes(vary: Mapping[str, Iterable[object]]) -> dict[str, list[object]]:
+    if not isinstance(vary, Mapping) or not all(
+        isinstance(name, str) and isinstance(values, Iterable) and not isinstance(values, str)
+        for name, values in vary.items()
+    ):
+        raise Error(f'vary is written as in {{"tiles": [368, 736]}}, not {vary!r}')
+    return {name: list(values) for name, values in vary.items()}
+
+
+def sweep(
+    model: ModelLike,
+    vary: Mapping[str, Iterable[object]],
+    loss: Loss | None = None,
+    optimizer: Optimizer | None = None,
+    *,
+    csv: PathLike | None = None,
+    report: PathLike | None = None,
+    **options: Unpack[OptionsWithTraining],
+) -> SweepRows:
+    """Estimates every combination of the values in `vary`, in parallel.
+
+    Its keys are fields of the target, open dimensions, "batch", "precision", "chips" and "target".
+    With a loss or an optimizer, each point is a training step. The CSV and the page with the
+    Pareto plots are written again as each point finishes.
+    """
+    loaded, axes = load(model), _axes(vary)
+    training, common = None, options
+    if loss is not None or optimizer is not None:
+        training, common = split(loaded, loss, optimizer, options)
+    files = _core.SweepFiles(
+        "" if csv is None else checked_path("csv", csv),
+        "" if report is None else checked_path("the report", report),
+        title_of(model),
+    )
+    texts = [(name, [str(value) for value in values]) for name, values in axes.items()]
+    with _deferred_interrupt() as interrupted:
+
+        def watch(done: int, points: int) -> bool:
+            _show_status(f"[{'#' * (_BAR_WIDTH * done // points):{_BAR_WIDTH}}] {done}/{points}")
+            return not interrupted.is_set()
+
+        try:
+            result = _core.sweep(loaded, texts, to_core(common), training, files, watch)
+        finally:
+            _show_status("")
+    rows = SweepRows(result, axes)
+    if interrupted.is_set():
+        raise SweepInterrupted(rows)
+    return rows

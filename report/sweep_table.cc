@@ -1,0 +1,105 @@
+#include "report/sweep_table.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "report/numbers.h"
+#include "support/text.h"
+
+namespace tilewright {
+namespace {
+
+using Cells = std::vector<std::string>;
+
+std::string CsvText(std::string_view text) {
+  const bool is_formula =
+      text.find_first_of("=+-@\t\r") == 0 ||
+      absl::StripLeadingAsciiWhitespace(text).find_first_of("=+-@") == 0;
+  std::string cell = absl::StrCat(is_formula ? "'" : "", text);
+  if (cell.find_first_of(",;\t\"\r\n") == std::string::npos) return cell;
+  return absl::StrCat("\"", absl::StrReplaceAll(cell, {{"\"", "\"\""}}), "\"");
+}
+
+// Without the last, which is a remark of any length.
+Cells Figures(const SweepResult::Row& row, double best_seconds) {
+  if (!row.error().empty()) return {"error", "-", "-", "-", "-", "-"};
+  const std::string peak = FormatBytes(row.peak_tile_bytes());
+  if (!row.fits()) return {"no", peak, "-", "-", "-", "-"};
+  return {
+      "yes",
+      peak,
+      Duration(row.seconds()),
+      "+" + Percent(best_seconds > 0 ? row.seconds() / best_seconds - 1 : 0),
+      Grouped(std::llround(row.samples_per_second())),
+      Percent(row.utilisation())};
+}
+
+}  // namespace
+
+std::string Tabulate(const SweepResult& sweep) {
+  double best_seconds = HUGE_VAL;
+  for (const SweepResult::Row& row : sweep.rows()) {
+    if (row.fits()) best_seconds = std::min(best_seconds, row.seconds());
+  }
+  std::vector<Cells> lines(1);
+  for (const std::string& axis : sweep.axes())
+    lines[0].push_back(absl::Utf8SafeCEscape(axis));
+  lines[0].insert(lines[0].end(), {"Fits", "Worst tile", "Latency", "Over best",
+                                   "Samples/s", "Utilisation", "Pareto"});
+  for (const SweepResult::Row& row : sweep.rows()) {
+    Cells& cells = lines.emplace_back(row.values().begin(), row.values().end());
+    for (const std::string& cell : Figures(row, best_seconds))
+      cells.push_back(cell);
+    cells.push_back(row.pareto() ? "*" : row.error());
+  }
+  std::vector<int> widths(lines[0].size() - 1);
+  for (const Cells& cells : lines) {
+    for (size_t i = 0; i < widths.size(); ++i)
+      widths[i] = std::max(widths[i], static_cast<int>(cells[i].size()));
+  }
+  std::string text;
+  for (const Cells& cells : lines) {
+    for (size_t i = 0; i < widths.size(); ++i)
+      absl::StrAppendFormat(&text, "%*s  ", widths[i], cells[i]);
+    text += cells.back();
+    absl::StripTrailingAsciiWhitespace(&text);
+    text += "\n";
+  }
+  return text;
+}
+
+std::string ToCsv(const SweepResult& sweep) {
+  std::string csv;
+  auto add_texts = [&](const auto& texts) {
+    for (const std::string& text : texts)
+      absl::StrAppend(&csv, CsvText(text), ",");
+  };
+  add_texts(sweep.axes());
+  csv +=
+      "fits,pareto,seconds,samples_per_second,cycles,utilisation,"
+      "peak_tile_bytes,total_tile_bytes,peak_layer,decisions,error\r\n";
+  for (const SweepResult::Row& row : sweep.rows()) {
+    add_texts(row.values());
+    absl::StrAppendFormat(&csv, "%v,%v,", row.fits(), row.pareto());
+    csv += row.fits() ? absl::StrFormat("%.9g,%.9g,%d,%.9g,", row.seconds(),
+                                        row.samples_per_second(), row.cycles(),
+                                        row.utilisation())
+                      : ",,,,";
+    csv += row.error().empty() ? absl::StrCat(row.peak_tile_bytes(), ",",
+                                              row.total_tile_bytes(), ",")
+                               : ",,";
+    absl::StrAppend(&csv, CsvText(row.peak_layer()), ",",
+                    CsvText(absl::StrJoin(row.decisions(), ". ")), ",",
+                    CsvText(row.error()), "\r\n");
+  }
+  return csv;
+}
+
+}  // namespace tilewright

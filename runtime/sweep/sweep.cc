@@ -1,0 +1,130 @@
+#include "runtime/sweep/sweep.h"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <future>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "runtime/inference_session.h"
+#include "runtime/training/training_session.h"
+#include "support/thread_pool.h"
+
+namespace tilewright {
+namespace {
+
+using Row = SweepResult::Row;
+
+absl::Status Measure(const Model& model, const Options& options,
+                     const std::optional<TrainingOptions>& training, Row& row) {
+  ABSL_ASSIGN_OR_RETURN(const Profile profile,
+                        training ? EstimateTraining(model, *training, options)
+                                 : Estimate(model, options));
+  ABSL_ASSIGN_OR_RETURN(const Bindings inputs, BindInputs(model, options, {}));
+  row.set_fits(profile.fits());
+  row.set_peak_tile_bytes(profile.memory().peak_tile_bytes());
+  row.set_total_tile_bytes(profile.chips() * profile.tiles() *
+                           profile.memory().tile_bytes());
+  row.set_peak_layer(profile.memory().peak_layer());
+  *row.mutable_decisions() = profile.decisions();
+  if (!profile.fits()) return absl::OkStatus();
+
+  int64_t samples = training ? training->micro_batches() : 1;
+  if (!model.inputs().empty()) {
+    const Dims& shape = inputs.at(model.inputs()[0].name).type.shape;
+    if (!shape.empty()) samples *= shape[0];
+  }
+  row.set_seconds(profile.seconds());
+  row.set_samples_per_second(
+      profile.seconds() > 0 ? static_cast<double>(samples) / profile.seconds()
+                            : 0);
+  row.set_cycles(profile.cycles().total());
+  row.set_utilisation(profile.utilisation());
+  return absl::OkStatus();
+}
+
+bool Beats(const Row& a, const Row& b) {
+  auto no_worse = [](const Row& x, const Row& y) {
+    return x.seconds() <= y.seconds() &&
+           x.samples_per_second() >= y.samples_per_second() &&
+           x.total_tile_bytes() <= y.total_tile_bytes();
+  };
+  return a.fits() && no_worse(a, b) && !no_worse(b, a);
+}
+
+void SetRows(const std::map<size_t, Row>& finished, SweepResult& result) {
+  result.clear_rows();
+  for (const auto& [index, row] : finished) {
+    Row& added = *result.add_rows() = row;
+    added.set_pareto(row.fits() &&
+                     std::ranges::none_of(finished, [&](const auto& other) {
+                       return Beats(other.second, added);
+                     }));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<SweepResult> Sweep(
+    const Model& model, absl::Span<const SweepAxis> axes, const Options& base,
+    const std::optional<TrainingOptions>& training,
+    absl::FunctionRef<bool(const SweepResult&)> watch) {
+  if (!base.dump_ir.empty())
+    return Invalid(
+        "a sweep can't dump IR. Estimate one of its points for that");
+  if (base.backend != BackendKind::kSimulator)
+    return Invalid("a sweep counts cycles, which the host backend doesn't");
+  if (base.threads < 0 || base.threads > kMaxThreads)
+    return Invalid("threads must be from 1 to ", kMaxThreads);
+  ABSL_ASSIGN_OR_RETURN(std::vector<SweepPoint> points,
+                        SweepPoints(model, base, axes));
+  SweepResult result;
+  for (const SweepAxis& axis : axes) result.add_axes(axis.name);
+  result.set_points(std::ssize(points));
+  if (!watch(result)) return result;
+
+  const int threads = ThreadPool(base.threads).threads();
+  const int at_once = std::min(threads, static_cast<int>(points.size()));
+  std::atomic<size_t> next = 0;
+  std::mutex mutex;
+  std::map<size_t, Row> finished;
+  auto work = [&] {
+    for (size_t i = next++; i < points.size(); i = next++) {
+      auto& [values, options] = points[i];
+      options.threads = threads / at_once;
+      options.on_phase = nullptr;
+      Row row;
+      row.mutable_values()->Assign(values.begin(), values.end());
+      row.set_error(Measure(model, options, training, row).message());
+      const std::scoped_lock lock(mutex);
+      finished[i] = std::move(row);
+    }
+  };
+  std::vector<std::future<void>> workers(at_once);
+  for (auto& worker : workers) worker = std::async(std::launch::async, work);
+  // If anything throws, the workers must not go on to the end.
+  const absl::Cleanup stop = [&] { next = points.size(); };
+  auto publish = [&] {
+    if (const std::scoped_lock lock(mutex);
+        std::ssize(finished) > result.rows_size()) {
+      SetRows(finished, result);
+    }
+    if (!watch(result)) next = points.size();
+  };
+  for (auto& worker : workers) {
+    constexpr std::chrono::milliseconds kInterval(100);
+    while (worker.wait_for(kInterval) != std::future_status::ready) publish();
+    worker.get();
+  }
+  publish();
+  if (result.rows_size() == result.points() &&
+      std::ranges::none_of(result.rows(), &std::string::empty, &Row::error)) {
+    return Invalid(result.rows(0).error());
+  }
+  return result;
+}
+
+}  // namespace tilewright

@@ -1,0 +1,25 @@
+// Estimates one model at many points of a design space, in parallel.
+
+#pragma once
+
+#include <optional>
+
+#include "absl/functional/function_ref.h"
+#include "runtime/sweep/points.h"               // IWYU pragma: export
+#include "runtime/sweep/sweep_result.pb.h"      // IWYU pragma: export
+#include "runtime/training/training_options.h"  // IWYU pragma: export
+
+namespace tilewright {
+
+// With `training`, each point is a training step. One that doesn't fit or can't
+// be compiled is a row like any other, but if none can be, that is an error.
+//
+// `watch` gets the finished rows, on the caller's thread: at the start, when
+// there are more, and several times a second. If it gives false, no further
+// point starts, and the result has those that had.
+absl::StatusOr<SweepResult> Sweep(
+    const Model& model, absl::Span<const SweepAxis> axes, const Options& base,
+    const std::optional<TrainingOptions>& training,
+    absl::FunctionRef<bool(const SweepResult&)> watch);
+
+}  // namespace tilewright
