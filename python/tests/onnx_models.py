@@ -8,6 +8,7 @@ from onnx import helper, numpy_helper, reference
 import tilewright as tw
 
 IR_VERSION = 10
+AWKWARD_NAMES = ["</script><img src=x onerror=alert(1)><!--", "=SUM(A1)", "\"a\", 'b' \\ \u00e9"]
 
 
 def floats(*shape, seed=0):
@@ -28,6 +29,15 @@ def parse(graph, opset=18, functions=""):
 def with_weights(model, **weights):
     model.graph.initializer.extend(numpy_helper.from_array(w, name) for name, w in weights.items())
     return model
+
+
+def awkward_model():
+    """Three matmuls, under names that a page, a trace or a spreadsheet could misread."""
+    model = parse("""g (float[batch, 64] x) => (float[batch, 16] y) {
+        a = MatMul(x, u)  b = MatMul(a, v)  y = MatMul(b, w) }""")
+    for node, name in zip(model.graph.node, AWKWARD_NAMES, strict=True):
+        node.name = name
+    return with_weights(model, u=floats(64, 96) / 8, v=floats(96, 48) / 8, w=floats(48, 16) / 8)
 
 
 def relative_error(result, wanted):

@@ -1,0 +1,145 @@
+// What each chip does when.
+
+// In their order within a step.
+const PHASES = ['sync', 'chip_link', 'host', 'exchange', 'compute'];
+const phaseName = (phase) => (phase === 'chip_link' ? 'links' : phase);
+const LANE_LEFT = 66;
+
+const stepCycles = ({steps}, at) => steps.runs[at] * sum(PHASES.map((phase) => steps[phase][at]));
+const programCycles = (chip) => sum(chip.steps.runs.map((_, at) => stepCycles(chip, at)));
+
+// A lane is slices in order, each with a start, an end, a color and a text.
+function phaseSlices(chip) {
+  const slices = [];
+  let now = 0;
+  chip.steps.runs.forEach((runs, at) => {
+    for (const phase of PHASES) {
+      const cycles = chip.steps[phase][at];
+      if (cycles * runs === 0) continue;
+      const text = `${chip.layer_names[chip.steps.layer[at]]}\nStep ${at}: ${phaseName(phase)}, ` +
+        `${grouped(cycles)} cycles${runs > 1 ? `, ${grouped(runs)} times` : ''}`;
+      slices.push({start: now, end: now += cycles * runs, color: phase, text});
+    }
+  });
+  return slices;
+}
+
+// Where several slices share a column of pixels, each colour gets its share of the height.
+function drawLane(pen, slices, x, [left, right], top, height) {
+  const shares = new Map(['compute', 'exchange', 'host', 'chip_link', 'sync', 'constant', 'cold', 'code']
+    .map((color) => [color, new Float32Array(right - left)]));
+  for (const slice of slices) {
+    const [from, to] = [Math.max(x(slice.start), left), Math.min(x(slice.end), right)];
+    for (let column = Math.floor(from); column < to; ++column) {
+      shares.get(slice.color)[column - left] += Math.max(0, Math.min(to, column + 1) - Math.max(from, column));
+    }
+  }
+  const filled = new Float32Array(right - left);
+  for (const [color, columns] of shares) {
+    pen.fillStyle = colorOf(color);
+    columns.forEach((share, i) => {
+      if (share > 0) pen.fillRect(left + i, top + height * (1 - (filled[i] += share)), 1, height * share);
+    });
+  }
+  for (const {start, end, label} of slices) {
+    if (!label || x(end) < left || x(start) > right) continue;
+    const [from, to] = [Math.max(x(start), left), Math.min(x(end), right)];
+    if (to - from > 4) drawLine(pen, [[to, top], [to, top + height]], 'card', {width: 2});
+    if (pen.measureText(label).width + 4 < to - from) {
+      drawText(pen, label, (from + to) / 2, top + height / 2, 'center', 'card');
+    }
+  }
+}
+
+// Dragging zooms in, and a double click out.
+function lanesChart(label, lanes, laneHeight) {
+  const pitch = laneHeight + 8;
+  const whole = {from: 0, to: Math.max(1, most(lanes.map(({slices}) => slices.at(-1)?.end ?? 0))), whole: true};
+  let axis = whole;
+  let cycleAt = null;
+  let drag = null;
+  const canvas = surface(label, lanes.length * pitch + 18, (pen, width) => {
+    const span = [LANE_LEFT, Math.max(LANE_LEFT + 1, Math.floor(width) - 26)];
+    const x = scaleOf(axis, ...span);
+    cycleAt = scaleOf({from: span[0], to: span[1]}, axis.from, axis.to);
+    const bottom = lanes.length * pitch;
+    for (const tick of ticksOf(axis, width / 110)) {
+      drawLine(pen, [[x(tick), 0], [x(tick), bottom]], 'line');
+      drawText(pen, grouped(tick), x(tick), bottom + 10, 'center');
+    }
+    drawText(pen, 'Cycle', 0, bottom + 10);
+    lanes.forEach(({name, slices}, i) => {
+      drawText(pen, name, 0, i * pitch + laneHeight / 2, 'left', 'text');
+      drawLane(pen, slices, x, span, i * pitch, laneHeight);
+    });
+    if (drag) {
+      pen.globalAlpha = 0.25;
+      pen.fillStyle = colorOf('text');
+      pen.fillRect(drag[0], 0, drag[1] - drag[0], bottom);
+    }
+    return (left, top) => left >= span[0] && lanes[Math.floor(top / pitch)]?.slices.find(
+      ({start, end}) => start <= cycleAt(left) && cycleAt(left) < end)?.text;
+  });
+  canvas.style.cursor = 'col-resize';
+  canvas.onpointerdown = (event) => {
+    canvas.setPointerCapture(event.pointerId);
+    drag = [event.offsetX, event.offsetX];
+  };
+  canvas.onpointermove = (event) => {
+    if (!drag) return;
+    drag[1] = event.offsetX;
+    canvas.redraw();
+  };
+  canvas.onpointerup = () => {
+    if (drag && most(drag) - least(drag) > 4) {
+      const [from, to] = [Math.max(cycleAt(least(drag)), 0), Math.min(cycleAt(most(drag)), whole.to)];
+      if (to - from >= 10) axis = {...whole, from, to};
+    }
+    drag = null;
+    canvas.redraw();
+  };
+  canvas.ondblclick = () => {
+    axis = whole;
+    canvas.redraw();
+  };
+  return canvas;
+}
+
+function pipelineView(profile, starts) {
+  const entries = starts.length / profile.stages.length;
+  const lanes = profile.stages.map((stage, s) => ({
+    name: `Chip ${s}`,
+    slices: starts.slice(s * entries, (s + 1) * entries).map((start, i) => {
+      const isOnce = i + 1 === entries;
+      const cycles = isOnce ? stage.once_cycles : stage.cycles;
+      return {
+        start, end: start + cycles, color: isOnce ? 'code' : 'constant', label: isOnce ? 'once' : `${i}`,
+        text: `${isOnce ? 'Once a batch' : `Micro-batch ${i}`}: ${grouped(cycles)} cycles`,
+      };
+    }),
+  }));
+  return [
+    el('h3', {}, 'Micro-batches through the pipeline'),
+    lanesChart('The pipeline', lanes, 22),
+    table([
+      {title: 'Chip', kind: 'text', value: (stage) => profile.stages.indexOf(stage)},
+      {title: 'Starts at', kind: 'name', value: (stage) => stage.first_layer},
+      {title: 'Cycles a micro-batch', value: (stage) => stage.cycles, show: grouped},
+      {title: 'Cycles once a batch', value: (stage) => stage.once_cycles, show: grouped},
+      {title: 'Worst tile', value: (stage) => stage.peak_tile_bytes, show: bytes},
+    ], profile.stages),
+    el('h3', {}, "Each chip's program"),
+  ];
+}
+
+function timelineView(profile, starts, names) {
+  const lanes = profile.details.map((chip, i) => ({name: names[i], slices: phaseSlices(chip)}));
+  const repeats = profile.details.some((chip) => chip.steps.runs.some((runs) => runs > 1));
+  return [
+    profile.stages.length > 0 && pipelineView(profile, starts),
+    lanesChart('Phases over time', lanes, lanes.length > 1 ? 40 : 72),
+    note('Drag to zoom in, and double-click to zoom out.',
+      repeats && ' A step that repeats is drawn once, as long as all of its runs.',
+      profile.replicas > 1 && ` Each of the ${profile.replicas} replicas does the same.`),
+  ];
+}
