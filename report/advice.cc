@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "report/numbers.h"
+#include "report/stage_schedule.h"
 #include "support/text.h"
 
 namespace tilewright {
@@ -156,15 +157,17 @@ void RankLayers(const Profile& profile, Ranking& ranking) {
 }
 
 void RankStages(const Profile& profile, Ranking& ranking) {
-  if (profile.stages().empty()) return;
+  if (profile.stages().empty() || !StagesOverlap(profile)) return;
   int64_t sum = 0;
   int64_t slowest = 0;
+  int64_t once = 0;
   for (const Profile::Stage& stage : profile.stages()) {
     sum += stage.cycles();
     slowest = std::max(slowest, stage.cycles());
+    once = std::max(once, stage.once_cycles());
   }
   const int64_t batches = std::max<int64_t>(profile.micro_batches(), 1);
-  const int64_t total = profile.cycles().total();
+  const int64_t total = sum + (batches - 1) * slowest + once;
   AddTime(ranking, Share(sum - slowest, total), kBound,
           "Put more micro-batches through the pipeline",
           StrCat("With ", batches, ", filling and draining it takes ",

@@ -1,6 +1,7 @@
 """Drives a headless Chromium through the DevTools protocol, over a pair of pipes."""
 
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -34,7 +35,7 @@ class Chromium:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
-            env={"HOME": str(profile), "PATH": "/usr/bin:/bin"},
+            env={"HOME": str(profile), "PATH": os.environ["PATH"]},
         )
         self._unread = b""
         self._calls = 0

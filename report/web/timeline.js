@@ -119,7 +119,7 @@ function pipelineView(profile, starts) {
     }),
   }));
   return [
-    el('h3', {}, 'Micro-batches through the pipeline'),
+    el('h3', {}, "One batch's micro-batches through the pipeline"),
     lanesChart('The pipeline', lanes, 22),
     table([
       {title: 'Chip', kind: 'text', value: (stage) => profile.stages.indexOf(stage)},
