@@ -100,6 +100,7 @@ Profile ProfileOf(const CompiledStages& compiled, const Target& target) {
   *all.mutable_cycles() = cycles;
   all.set_seconds(static_cast<double>(cycles.total()) / target.clock_hz());
   all.set_chips(std::ssize(profiles));
+  all.set_micro_batches(micro_batches);
   all.set_utilisation(busy / static_cast<double>(std::max<int64_t>(
                                  1, cycles.total() * all.chips())));
   return all;
