@@ -1,5 +1,5 @@
 // How many cycles a vertex takes on one tile. The planner and the simulator's
-// clock both ask here. docs/targets.md gives the formulas.
+// clock both ask here. docs/timing.md gives the formulas.
 
 #pragma once
 

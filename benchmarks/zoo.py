@@ -73,7 +73,7 @@ def _by_name(model: nn.Module, **inputs: torch.Tensor) -> Example:
     return _FirstOutput(model, list(inputs)), inputs
 
 
-def _text(model: nn.Module, batch: int = 1) -> Example:
+def text(model: nn.Module, batch: int = 1) -> Example:
     mask = torch.ones(batch, TOKENS, dtype=torch.int64)
     mask[:, -TOKENS // 8 :] = 0
     ids = torch.randint(model.config.vocab_size, (batch, TOKENS))
@@ -88,8 +88,8 @@ MODELS: dict[str, Callable[[], Example]] = {
         transformers.ViTForImageClassification(transformers.ViTConfig(num_labels=1000)),
         pixel_values=torch.randn(1, 3, 224, 224),
     ),
-    "bert_base": lambda: _text(transformers.BertModel(transformers.BertConfig())),
-    "gpt2": lambda: _text(transformers.GPT2LMHeadModel(transformers.GPT2Config(use_cache=False))),
+    "bert_base": lambda: text(transformers.BertModel(transformers.BertConfig())),
+    "gpt2": lambda: text(transformers.GPT2LMHeadModel(transformers.GPT2Config(use_cache=False))),
     "convnext_tiny": lambda: (
         torchvision.models.convnext_tiny(),
         {"x": torch.randn(2, 3, 224, 224)},
@@ -123,6 +123,16 @@ def export(name: str, folder: Path, dynamo: bool = False) -> tuple[Path, Feeds]:
     return path, {key: np.asarray(value) for key, value in inputs.items()}
 
 
+def export_bytes(model: nn.Module, inputs: dict[str, torch.Tensor]) -> bytes:
+    """The model for inference."""
+    exported = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            model.eval(), tuple(inputs.values()), exported, input_names=list(inputs), dynamo=False
+        )
+    return exported.getvalue()
+
+
 def export_for_training(model: nn.Module, inputs: dict[str, torch.Tensor]) -> bytes:
     """The model in training mode, with the output "y" and each weight under PyTorch's name."""
     exported = io.BytesIO()
@@ -145,7 +155,7 @@ def _small_bert() -> Example:
     config = transformers.BertConfig(
         num_hidden_layers=4, num_labels=10, hidden_dropout_prob=0, attention_probs_dropout_prob=0
     )
-    return _text(transformers.BertForSequenceClassification(config), batch=2)
+    return text(transformers.BertForSequenceClassification(config), batch=2)
 
 
 # Classifiers of at least ten classes.

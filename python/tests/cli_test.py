@@ -94,6 +94,16 @@ def test_a_model_that_does_not_fit_exits_3_without_running(cli, tmp_path, comman
     assert not (tmp_path / "out").exists()
 
 
+def test_plan_prints_each_product_and_takes_a_pin(cli):
+    layer = ["conv", "--in-channels", "16", "--out-channels", "8", "--field", "9,9"]
+    text = cli("plan", *layer, "--kernel", "3,3", "--training", "--precision", "fp16").stdout
+    assert all(f'"{name}": ' in text for name in ("forward", "input gradient", "weight gradient"))
+    layer = ["matmul", "-m", "8", "-k", "8", "-n", "8"]
+    report = json.loads(cli("plan", *layer, "--plan", "forward:dot batch=4", "--json").stdout)
+    assert (report["macs"], report["plans"][0]["plan"]) == (512, "dot batch=4")
+    assert "NAME:PLAN" in cli("plan", *layer, "--plan", "dot", code=2).stderr
+
+
 def test_the_ir_is_dumped_after_each_pass(cli, tmp_path):
     cli("estimate", "model.onnx", "--dim", "batch=1", "--dump-ir", "ir")
     dumps = sorted((tmp_path / "ir").iterdir())

@@ -78,7 +78,7 @@ def test_a_model_that_does_not_fit_raises_with_the_report():
     small = tw.target("mk2", tiles=4, tile_bytes=262144)
     assert (small.name, small.tiles, small.tile_bytes) == ("mk2", 4, 262144)
     with pytest.raises(tw.DoesNotFit, match=r"tile \d needs .* of 256 KiB, .* too much") as caught:
-        tw.InferenceSession(model, target=small)
+        tw.InferenceSession(model, target=small, memory="on_chip")
     report = pickle.loads(pickle.dumps(caught.value)).report
     assert not report["fits"]
     assert report["memory"]["largest"][0] == {
@@ -86,7 +86,7 @@ def test_a_model_that_does_not_fit_raises_with_the_report():
         "kind": "constant",
         "bytes": 524288,
     }
-    assert tw.estimate(model, target=small)["memory"] == report["memory"]
+    assert tw.estimate(model, target=small, memory="on_chip")["memory"] == report["memory"]
 
 
 def test_a_target_survives_a_trip_through_a_file(tmp_path):

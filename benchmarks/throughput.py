@@ -1,0 +1,63 @@
+"""Whole-model cycles: planned layer by layer and with neighbours, and beside the vendor's."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import torch
+import torchvision
+import transformers
+
+import tilewright as tw
+from benchmarks import zoo
+
+TRAINING: dict[str, Any] = {"loss": tw.CrossEntropy("y"), "optimizer": tw.SGD(lr=0.1, momentum=0.9)}
+
+
+def resnet50(batch: int) -> bytes:
+    inputs = {"x": torch.randn(batch, 3, 224, 224)}
+    return zoo.export_for_training(torchvision.models.resnet50(), inputs)
+
+
+def compare_planning(title: str, model: Path | bytes, **options: Any) -> None:
+    alone, together = (
+        tw.estimate(model, planning=planning, **options) for planning in ("layers", "neighbours")
+    )
+    before, after = alone["cycles"]["total"], together["cycles"]["total"]
+    errors = [abs(plan["estimated_cycles"] / plan["cycles"] - 1) for plan in together["plans"]]
+    close = sum(error <= 0.05 for error in errors)
+    print(
+        f"{title:<32}{before:>12,}{after:>12,}{1 - after / before:>8.1%}"
+        f"{close:>6} of {len(errors):<4}{together['memory']['fragmentation']:>8.1%}"
+    )
+
+
+def beside_vendor(title: str, model: bytes, batch: int, vendor: int, **options: Any) -> None:
+    report = tw.estimate(model, precision="fp16", partials="fp16", **options)
+    cycles = report["cycles"]
+    rate = batch / report["seconds"]
+    on_chip = rate * cycles["total"] / (cycles["total"] - cycles["host"] + cycles["remote"])
+    print(f"{title:<32}{rate:>12,.0f}{on_chip:>12,.0f}{vendor:>12,}")
+
+
+def main() -> None:
+    print(f"{'Cycles on mk2':<32}{'Alone':>12}{'Together':>12}{'Saved':>8}", end="")
+    print(f"{'Within 5%':>14}{'Gaps':>8}")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("resnet50", "bert_base"):
+            path, _ = zoo.export(name, Path(folder))
+            for precision in ("fp32", "fp16"):
+                compare_planning(f"{name}, {precision}", path, precision=precision)
+    compare_planning("resnet50 step, batch 2, fp16", resnet50(2), precision="fp16", **TRAINING)
+    config = transformers.BertConfig(num_hidden_layers=4, num_labels=10)
+    bert = zoo.export_for_training(*zoo.text(transformers.BertForSequenceClassification(config)))
+    compare_planning("4-layer BERT step, fp16", bert, precision="fp16", **TRAINING)
+
+    print(f"\n{'ResNet-50 in fp16, images/s':<32}{'Ours':>12}{'No host':>12}{'Vendor':>12}")
+    inference = zoo.export_bytes(torchvision.models.resnet50(), {"x": torch.randn(32, 3, 224, 224)})
+    beside_vendor("Inference on c600, batch 32", inference, 32, 13_499, target="c600")
+    beside_vendor("Training on bow, batch 4", resnet50(4), 4, 2_627, target="bow", **TRAINING)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,101 @@
+"""Models that fit only by recomputing or streaming give the results of those that just fit."""
+
+import re
+
+import numpy as np
+import onnxruntime
+import pytest
+from deep_models import WIDTH, assert_same_training, chain, cnn, mlp, trained
+from onnx_models import floats
+
+import tilewright as tw
+
+
+def small(tile_bytes, **fields):
+    code = {"resident_code_bytes": 0, "vertex_code_bytes": 4, "copy_code_bytes": 1}
+    return tw.target("tiny", tile_bytes=tile_bytes, **code | fields)
+
+
+def shrinking(run, start):
+    """Gives the words of every decision, until the tile is too small."""
+    decisions, size = [], start
+    while True:
+        try:
+            report = run(small(size))
+        except tw.DoesNotFit as error:
+            assert not error.report["fits"]
+            return " ".join(decisions), size
+        assert report["memory"]["peak_tile_bytes"] <= size
+        assert all(re.search(r"cost of -?\d+ cycles", words) for words in report["decisions"])
+        decisions += report["decisions"]
+        size = size * 3 // 4
+
+
+@pytest.mark.parametrize(
+    ("model", "batch", "options"),
+    [
+        (mlp, 128, {}),
+        (mlp, 32, {"accumulation": 2, "batches_per_step": 2, "optimizer": tw.RMSProp(lr=1e-4, eps=1e-3)}),
+        (lambda: mlp(tied=True), 64, {"optimizer": tw.SGD(lr=0.05, momentum=0.9, clip_norm=0.1)}),
+        (cnn, 8, {"anchors": {tw.grad("w1"): tw.Final()}}),
+    ],
+)
+def test_training_on_ever_smaller_tiles_is_right_or_refused(model, batch, options):
+    plain = trained(model(), batch, **options)
+    assert plain[0].report()["decisions"] == []
+
+    def run(target):
+        result = trained(model(), batch, target=target, **options)
+        assert_same_training(result, plain)
+        return result[0].report()
+
+    start = plain[0].report()["memory"]["peak_tile_bytes"] - 16384
+    decisions, refused_at = shrinking(run, start)
+    assert "Streamed" in decisions
+    assert refused_at < start / 2
+
+
+def test_on_chip_recomputes_and_never_streams():
+    plain = trained(mlp(12), 256)
+    tight = trained(mlp(12), 256, target=small(80_000), memory="on_chip")
+    assert_same_training(tight, plain)
+    report = tight[0].report()
+    assert report["decisions"][0].startswith("Computed")
+    assert (report["memory"]["remote_bytes"], report["cycles"]["remote"]) == (0, 0)
+
+
+def test_inference_on_ever_smaller_tiles_is_right_or_refused():
+    model, feeds = chain(24), {"x0": floats(16, WIDTH)}
+    wanted = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
+
+    def run(target):
+        session = tw.InferenceSession(model, target=target, checked=True)
+        for _ in range(2):
+            np.testing.assert_allclose(session.run(None, feeds), wanted, atol=1e-4)
+        return session.report()
+
+    decisions, refused_at = shrinking(run, 40_000)
+    assert "Streamed" in decisions
+    assert refused_at < 6_000
+
+
+def test_streaming_costs_what_the_target_says():
+    def report(**fields):
+        return tw.estimate(chain(24), dims={"batch": 4}, target=small(16_000, **fields))
+
+    slow = report(remote_bytes_per_second=1e9, remote_latency_cycles=0)
+    # At 1 GHz, that is a byte a cycle.
+    assert slow["cycles"]["remote"] == slow["memory"]["remote_bytes"] > 0
+    assert not report(remote_bytes=20_000)["fits"]
+
+
+def test_each_remedy_that_is_named_fits():
+    options = {"target": small(16_000), "memory": "on_chip", "dims": {"batch": 4}}
+    with pytest.raises(tw.DoesNotFit, match="It fits with memory auto, or with") as caught:
+        tw.InferenceSession(chain(16), **options)
+    assert caught.value.report["remedies"] == ["memory auto", "precision fp16", "2 chips"]
+    for remedy in ({"memory": "auto"}, {"precision": "fp16"}, {"chips": 2}):
+        assert tw.estimate(chain(16), **options | remedy)["fits"]
+
+    options = {"target": small(40_000), "memory": "on_chip", "loss": tw.CrossEntropy("logits")}
+    assert "a batch of 64" in tw.estimate(mlp(2), dims={"batch": 1024}, **options)["remedies"]
