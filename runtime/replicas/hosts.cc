@@ -38,18 +38,18 @@ Hosts::Hosts(std::unique_ptr<Mpi> mpi)
 
 absl::StatusOr<Hosts*> Hosts::Join() {
   // Never destroyed, since a session may outlive any other static.
-  static const auto* const kJoined =
+  static const auto* const joined =
       new absl::StatusOr<Hosts*>([]() -> absl::StatusOr<Hosts*> {
         if (ProcessCount() == 1) return new Hosts();
         ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Mpi> mpi, Mpi::Start());
-        static const pid_t kOwner = getpid();
+        static const pid_t owner = getpid();
         std::atexit([] {
           // A forked child is not part of the job.
-          if (getpid() == kOwner) Join().value()->Leave();
+          if (getpid() == owner) Join().value()->Leave();
         });
         return new Hosts(std::move(mpi));
       }());
-  return *kJoined;
+  return *joined;
 }
 
 void Hosts::Post(int to, int64_t channel, std::string bytes) {

@@ -85,11 +85,10 @@ absl::StatusOr<std::vector<ReplicaSet::Tensors>> ReplicaSet::Share(
     for (const Tensor& tensor : list) bytes += tensor.bytes();
   }
   const size_t size = bytes.size();
-  ABSL_ASSIGN_OR_RETURN(
-      const std::vector<std::string> heard,
-      hosts_->Meet(purpose, status.ok()
-                                ? absl::StatusOr<std::string>(std::move(bytes))
-                                : status));
+  absl::StatusOr<std::string> brought = std::move(bytes);
+  if (!status.ok()) brought = status;
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> heard,
+                        hosts_->Meet(purpose, brought));
   std::vector<Tensors> all;
   for (std::string_view rest : heard) {
     if (rest.size() != size) return Invalid("the ranks run different programs");
