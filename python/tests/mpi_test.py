@@ -92,7 +92,11 @@ def test_the_declared_abi_is_that_of_mpi_h(mpi):
 
 @pytest.mark.parametrize(
     ("ranks", "flags"),
-    [(2, ["--replicas", "2"]), (3, ["--replicas", "6", "--shard-optimizer", "--clip-norm", "0.1"])],
+    [
+        (2, ["--replicas", "2"]),
+        (2, ["--replicas", "4", "--chips", "8", "--accumulation", "2"]),
+        (3, ["--replicas", "6", "--shard-optimizer", "--clip-norm", "0.1"]),
+    ],
 )
 def test_ranks_give_the_bits_of_one_process(mpi, ranks, flags):
     def command(name):

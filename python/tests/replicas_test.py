@@ -254,3 +254,17 @@ def test_master_weights_are_sharded_unless_the_forward_pass_reads_them():
     assert_same_state(sharded, whole)
     with pytest.raises(tw.Error, match='cannot be sharded: "w" is f16'):
         session(model, replicas=3, shard_optimizer=True, precision="fp32")
+
+
+@pytest.mark.parametrize("shard", [False, True])
+@pytest.mark.parametrize(("batches", "accumulation"), [(1, 1), (2, 3)])
+def test_replicas_of_a_pipeline_equal_one_chip(shard, batches, accumulation):
+    options = {"batches_per_step": batches, "optimizer": tw.Lamb(lr=0.05, clip_norm=0.1)}
+    plain = session(network(0.5), accumulation=accumulation * 3, **options)
+    options |= {"replicas": 3, "chips": 6, "shard_optimizer": shard}
+    spread = session(network(0.5), accumulation=accumulation, **options)
+    for seed in range(2):
+        feeds = data(batches * accumulation * 12, seed)
+        assert spread.step(feeds)["loss"] == pytest.approx(plain.step(feeds)["loss"], rel=1e-5)
+    assert_close_weights(spread, plain)
+    assert (spread.report()["chips"], spread.report()["replicas"]) == (6, 3)
