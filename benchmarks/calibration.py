@@ -60,6 +60,14 @@ def hardware_case(row: Row) -> Case:
     return Case(precision, f"{m}x{k}x{n}", "bow", plan, seconds * tw.target("bow").clock_hz)
 
 
+def held_case(row: Row) -> Case:
+    """The same, but with the matrix unit holding the [m,k] operand, as the hardware's did."""
+    case = hardware_case(row)
+    if int(row["n"]) < int(row["m"]):
+        case.plan = partial(case.plan, plans={"forward": "matrix swap auto"})
+    return case
+
+
 def poplibs_case(row: Row) -> Case:
     def sizes(*columns: str) -> list[int]:
         return [int(row[column]) for column in columns]
@@ -92,25 +100,27 @@ def poplibs_case(row: Row) -> Case:
 
 
 # Each table is known by a column that only it has.
-TABLES = {
-    "cycles_per_tile_derived": ("Matrix kernel, hardware", kernel_case),
-    "tflops_read_from_figure": ("Whole-chip matmuls, hardware", hardware_case),
-    "fraction_of_peak": ("Layers, PopLibs' model", poplibs_case),
-}
+TABLES = [
+    ("cycles_per_tile_derived", "Matrix kernel, hardware", kernel_case),
+    ("tflops_read_from_figure", "Matmuls, hardware", hardware_case),
+    ("tflops_read_from_figure", "The same, larger one held", held_case),
+    ("fraction_of_peak", "Layers, PopLibs' model", poplibs_case),
+]
 
 
 def read_tables(paths: list[Path]) -> Iterator[tuple[str, list[Case]]]:
     for path in (file for one in paths for file in (sorted(one.glob("*.csv")) or [one])):
         with path.open(encoding="utf-8-sig", newline="") as file:
             reader = csv.DictReader(file)
-            known = [TABLES[column] for column in reader.fieldnames or [] if column in TABLES]
-            if not known:
-                raise ValueError(f"{path} has none of the columns {', '.join(TABLES)}")
-            title, to_case = known[0]
+            rows = list(reader)
+        known = [table for table in TABLES if table[0] in (reader.fieldnames or [])]
+        if not known:
+            raise ValueError(f"{path} is none of the tables that docs/timing.md describes")
+        for _, title, to_case in known:
             try:
-                yield title, [to_case(row) for row in reader]
+                yield title, [to_case(row) for row in rows]
             except (KeyError, TypeError, ValueError) as error:
-                raise ValueError(f"{path}, line {reader.line_num}: cannot read {error}") from None
+                raise ValueError(f"{path} has a row that can't be read: {error}") from None
 
 
 def describe(name: str, errors: list[float]) -> str:

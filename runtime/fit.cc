@@ -127,7 +127,9 @@ class Fitter {
       costs_.remote_cycles_per_byte = RemoteCyclesPerByte(target_);
     costs_.remote_bytes = target_.remote_bytes();
     constexpr int64_t kCopiesPerOp = 12;
-    costs_.bytes_per_op = target_.tiles() * (target_.vertex_code_bytes() + kCopiesPerOp * target_.copy_code_bytes());
+    costs_.bytes_per_op =
+        target_.tiles() * (target_.vertex_code_bytes() +
+                           kCopiesPerOp * target_.copy_code_bytes());
     costs_.remote_latency =
         static_cast<double>(target_.remote_latency_cycles());
   }
@@ -172,7 +174,8 @@ class Fitter {
       excess = next.excess();
       peak = next.relief.peak;
       // Past some point, leaner programs gain more code than they lose data.
-      const bool is_done = best.profile.fits() || (attempts > 2 && excess > best.excess());
+      const bool is_done =
+          best.profile.fits() || (attempts > 2 && excess > best.excess());
       if (next.rank() < best.rank()) best = std::move(next);
       if (is_done) break;
     }
@@ -202,7 +205,12 @@ class Fitter {
     attempt.compiled =
         std::make_unique<Compiled>(std::move(lowered), target_, pool_);
     attempt.profile = attempt.compiled->profiler.ProfileOf();
-if (getenv("TW_CODE")) fprintf(stderr, "TRY %ld %s\n", reserve / 1024, attempt.profile.memory().ShortDebugString().substr(0, 260).c_str()); // DEBUG
+    if (getenv("TW_CODE"))
+      fprintf(stderr, "TRY %ld %s\n", reserve / 1024,
+              attempt.profile.memory()
+                  .ShortDebugString()
+                  .substr(0, 260)
+                  .c_str());  // DEBUG
     return attempt;
   }
 
@@ -225,6 +233,7 @@ if (getenv("TW_CODE")) fprintf(stderr, "TRY %ld %s\n", reserve / 1024, attempt.p
 
 Result LowerGraph(const Graph& graph, const Options& options, LowerOptions how,
                   ThreadPool& pool) {
+  const Phase phase(options.on_phase, "Planning layers and placing tensors");
   PlanCache own_cache;
   if (how.plan_cache == nullptr) how.plan_cache = &own_cache;
   how.conv = options.conv;

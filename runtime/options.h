@@ -13,6 +13,7 @@
 #include "ir/shape.h"
 #include "lowering/conv/plan_options.h"
 #include "lowering/conv/validation.h"
+#include "runtime/phase.h"      // IWYU pragma: export
 #include "runtime/precision.h"  // IWYU pragma: export
 
 namespace tilewright {
@@ -47,9 +48,9 @@ struct Options {
   PlanOptions planning;
   MemoryMode memory = MemoryMode::kAuto;
   // Whether a model that doesn't fit is compiled again, with changes, to say
-// which would do.
- bool checks_remedies = true;
-// The replicas times the pipeline stages of each. By default, as many as the
+  // which would do.
+  bool checks_remedies = true;
+  // The replicas times the pipeline stages of each. By default, as many as the
   // replicas and `stages` need.
   std::optional<int64_t> chips;
   // The nodes at which the second and later stages start. By default, the
@@ -65,6 +66,8 @@ struct Options {
   int threads = 0;
   // A folder for the IR after each pass.
   std::string dump_ir;
+  // Told what a compile is doing, on the thread that asked for it.
+  PhaseCallback on_phase;
 
   // Whether the precision is one under fp32.
   bool narrows() const {

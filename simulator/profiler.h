@@ -7,7 +7,6 @@
 
 #include "absl/types/span.h"
 #include "backend/profile.pb.h"
-
 #include "simulator/clock.h"
 #include "support/thread_pool.h"
 
@@ -19,7 +18,7 @@ class Profiler {
   Profiler(const Program& program, const Target& target, ThreadPool& pool);
 
   bool fits() const {
-    return memory_.peak_tile_bytes() <= memory_.tile_bytes();
+    return detail_.memory().peak_tile_bytes() <= detail_.memory().tile_bytes();
   }
 
   // `step_runs` says how often each step ran. Without it, the program's own
@@ -32,8 +31,8 @@ class Profiler {
  private:
   const Program& program_;
   const Target& target_;
-  std::vector<StepCost> costs_;
-  Profile::Memory memory_;
+  ProgramCost cost_;
+  Profile::ChipDetail detail_;  // What doesn't depend on the runs.
 };
 
 }  // namespace tilewright

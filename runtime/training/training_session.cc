@@ -39,6 +39,21 @@ absl::Status CheckFinite(const TrainingSetup& setup, const TensorMap& tensors) {
   return absl::OkStatus();
 }
 
+// `outcome` is a profile or a status, and `options` are one replica's.
+template <typename Outcome>
+Outcome Remedied(Outcome outcome, const Model& model,
+                 const TrainingOptions& training, Options options,
+                 const StepShapes& step) {
+  options.chips = options.chips.value_or(1) * training.replicas;
+  std::map<std::string, Dims> shapes;
+  for (const auto& [name, type] : step.inputs) shapes[name] = type.shape;
+  auto estimate = [&](const Options& other) {
+    return EstimateTraining(model, training, other);
+  };
+  return WithRemedies(std::move(outcome),
+                      {model, options, std::move(shapes), estimate});
+}
+
 }  // namespace
 
 class TrainingSession::State {
@@ -48,6 +63,13 @@ class TrainingSession::State {
         options(std::move(options)),
         hosts(hosts),
         device(this->setup, this->options, hosts) {}
+
+  absl::Status Activate(CompiledStep& step) {
+    const absl::Status status = device.Activate(step);
+    return status.ok() ? status
+                       : Remedied(status, setup.model, setup.options, options,
+                                  step.step.shapes);
+  }
 
   // Only rank 0 calls `write`, and all learn how it went.
   absl::Status WriteOnce(std::string_view purpose,
@@ -149,6 +171,7 @@ class TrainingSession::State {
   Hosts& hosts;
   TrainingDevice device;
   uint64_t samples = 0;
+  std::vector<double> losses;
   std::mutex turn;
 };
 
@@ -179,8 +202,7 @@ absl::StatusOr<TrainingSession> TrainingSession::Create(
   // A failed precondition is a shape that only a feed can supply.
   const absl::StatusOr<CompiledStep*> step = state->CompileWithoutFeeds();
   if (!absl::IsFailedPrecondition(step.status())) {
-    ABSL_RETURN_IF_ERROR(step.ok() ? state->device.Activate(**step)
-                                   : step.status());
+    ABSL_RETURN_IF_ERROR(step.ok() ? state->Activate(**step) : step.status());
   }
   return TrainingSession(std::move(state));
 }
@@ -200,7 +222,7 @@ absl::StatusOr<StepResult> TrainingSession::Step(const TensorMap& feeds) {
   ABSL_ASSIGN_OR_RETURN(const auto inputs,
                         StepInputs(setup, compiled->step, feeds));
   ABSL_RETURN_IF_ERROR(state_->device.Agree(*compiled));
-  ABSL_RETURN_IF_ERROR(state_->device.Activate(*compiled));
+  ABSL_RETURN_IF_ERROR(state_->Activate(*compiled));
   ABSL_ASSIGN_OR_RETURN(const uint64_t updates, state_->Read(Extra::kUpdates));
   ABSL_ASSIGN_OR_RETURN(const uint64_t skipped,
                         state_->Read(Extra::kSkippedUpdates));
@@ -240,6 +262,7 @@ absl::StatusOr<StepResult> TrainingSession::Step(const TensorMap& feeds) {
   if (!feeds.empty() && !feeds.begin()->second.shape().empty()) {
     state_->samples += feeds.begin()->second.shape()[0];
   }
+  state_->losses.push_back(result.loss);
   return result;
 }
 
@@ -264,6 +287,11 @@ std::vector<std::string> TrainingSession::warnings() const {
 int64_t TrainingSession::samples() const {
   const std::scoped_lock lock(state_->turn);
   return static_cast<int64_t>(state_->samples);
+}
+
+std::vector<double> TrainingSession::losses() const {
+  const std::scoped_lock lock(state_->turn);
+  return state_->losses;
 }
 
 absl::Status TrainingSession::SetOptimizer(const OptimizerSpec& optimizer) {
