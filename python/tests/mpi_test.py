@@ -120,6 +120,7 @@ def test_every_rank_gets_all_results_and_only_the_first_writes(mpi):
             t = session(network(0.5, width=120000), {options})
             np.savez(f"rank{{tw.rank()}}.npz", **t.step(data(4)), **t.weights())
             t.save_checkpoint(f"rank{{tw.rank()}}.ckpt")
+            t.write_report(f"rank{{tw.rank()}}.html")
         """),
     )
     subprocess.run(
@@ -132,6 +133,7 @@ def test_every_rank_gets_all_results_and_only_the_first_writes(mpi):
     for rank in range(2):
         np.testing.assert_equal(dict(np.load(f"rank{rank}.npz")), dict(np.load("alone.npz")))
     assert [path.name for path in Path().glob("*.ckpt")] == ["rank0.ckpt"]
+    assert [path.name for path in Path().glob("*.html")] == ["rank0.html"]
 
 
 def test_errors_reach_every_rank_and_the_job_goes_on(mpi):

@@ -27,7 +27,10 @@ def rank() -> int:
 
 
 class TrainingSession:
-    """Trains a model on the simulator. The weights stay on the tiles between steps."""
+    """Trains a model on the simulator. The weights stay on the tiles between steps.
+
+    Under mpirun, every rank makes the same calls, and only rank 0 writes files.
+    """
 
     def __init__(
         self,
@@ -118,8 +121,10 @@ class TrainingSession:
 
     def write_report(self, path: PathLike) -> None:
         """Writes the report as one HTML page, with the loss of each step so far."""
-        write_page(self._session.report(), path, self._title, self._session.losses())
+        if rank() == 0:
+            write_page(self._session.report(), path, self._title, self._session.losses())
 
     def write_trace(self, path: PathLike) -> None:
         """Writes a Chrome trace of one step, which Perfetto opens."""
-        write_trace(self._session.report(), path)
+        if rank() == 0:
+            write_trace(self._session.report(), path)
