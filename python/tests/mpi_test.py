@@ -92,7 +92,11 @@ def test_the_declared_abi_is_that_of_mpi_h(mpi):
 
 @pytest.mark.parametrize(
     ("ranks", "flags"),
-    [(2, ["--replicas", "2"]), (3, ["--replicas", "6", "--shard-optimizer", "--clip-norm", "0.1"])],
+    [
+        (2, ["--replicas", "2"]),
+        (2, ["--replicas", "4", "--chips", "8", "--accumulation", "2"]),
+        (3, ["--replicas", "6", "--shard-optimizer", "--clip-norm", "0.1"]),
+    ],
 )
 def test_ranks_give_the_bits_of_one_process(mpi, ranks, flags):
     def command(name):
@@ -116,6 +120,7 @@ def test_every_rank_gets_all_results_and_only_the_first_writes(mpi):
             t = session(network(0.5, width=120000), {options})
             np.savez(f"rank{{tw.rank()}}.npz", **t.step(data(4)), **t.weights())
             t.save_checkpoint(f"rank{{tw.rank()}}.ckpt")
+            t.write_report(f"rank{{tw.rank()}}.html")
         """),
     )
     subprocess.run(
@@ -128,6 +133,7 @@ def test_every_rank_gets_all_results_and_only_the_first_writes(mpi):
     for rank in range(2):
         np.testing.assert_equal(dict(np.load(f"rank{rank}.npz")), dict(np.load("alone.npz")))
     assert [path.name for path in Path().glob("*.ckpt")] == ["rank0.ckpt"]
+    assert [path.name for path in Path().glob("*.html")] == ["rank0.html"]
 
 
 def test_errors_reach_every_rank_and_the_job_goes_on(mpi):
