@@ -55,12 +55,12 @@ void RankForMemory(const Profile& profile, Ranking& ranking) {
   const int64_t excess = memory.peak_tile_bytes() - memory.tile_bytes();
   if (excess <= 0) {
     Add(ranking, 1, kBound, "Give the target more remote memory",
-        StrCat(FormatBytes(memory.remote_bytes()), " is enough"),
+        StrCat(Grouped(memory.remote_bytes()), " bytes are enough"),
         "The tiles have room, but what is streamed to them has not.");
     return;
   }
   Add(ranking, static_cast<double>(excess), kBound, "Use larger tiles",
-      StrCat(FormatBytes(memory.peak_tile_bytes()), " is enough"),
+      StrCat(Grouped(memory.peak_tile_bytes()), " bytes are enough"),
       "That holds this program as it is. A new compile may need less.");
   auto halve = [&](int64_t bytes, std::string_view change,
                    std::string_view what) {
@@ -112,13 +112,15 @@ void RankPhases(const Profile& profile, Ranking& ranking) {
               "More chips or a narrower precision leave less to stream.");
   AddTime(ranking, share(cycles.chip_link()), kBound, "Send less between chips",
           takes("Traffic on the links", cycles.chip_link()) +
-              "Fewer chips, or more micro-batches to an update, cut it.");
+              (profile.replicas() > 1
+                   ? "Replicas that accumulate more send less often."
+                   : "Stages that start at smaller tensors cut it."));
   AddTime(ranking, share(cycles.exchange()) / 2, kBound,
-          "Double the exchange's rate, or halve the element width",
+          "Double the exchange rate, or narrow the types",
           takes("Exchange", cycles.exchange()) +
               "Its fixed latency would stay as it is.");
   AddTime(ranking, profile.utilisation() / 2, kEstimate,
-          "Double the matrix rate, as a narrower precision can",
+          "Double the matrix rate, or narrow the types",
           StrCat("At the peak rate for their types, the MACs alone take ",
                  Percent(profile.utilisation()), " of the cycles."));
   const double waiting = WaitingShare(profile);

@@ -40,7 +40,7 @@ TEST(AdviceTest, PutsRemediesFirstWhereTheModelDoesNotFit) {
                 tile_bytes: 800 peak_tile_bytes: 1000
                 constant_bytes: 900 activation_bytes: 100 })"),
               ElementsAre("checked: Fits", "estimate: Frees about 450 B",
-                          "bound: 1000 B is enough"));
+                          "bound: 1,000 bytes are enough"));
 }
 
 }  // namespace

@@ -60,7 +60,9 @@ def test_the_totals_are_the_reports(browser, page, scheme, fits):
             "[...document.querySelectorAll('[data-key]')].map(n => [n.dataset.key, n.textContent])"
         )
     )
-    assert {"seconds", "macs", "cycles.total", "cycles.sync", "memory.worst_tile"} <= set(shown)
+    assert {"seconds", "utilisation", "cycles.total", "cycles.sync", "memory.worst_tile"} <= set(
+        shown
+    )
     for key, text in shown.items():
         assert_shows(text, functools.reduce(dict.get, key.split("."), report))
     totals = browser.texts("#layers tfoot td")

@@ -56,9 +56,11 @@ function drawLine(pen, points, color, {width = 1, dash = []} = {}) {
 function ticksOf({from, to, log, whole, binary}, count) {
   const ticks = [];
   if (log) {
-    const stride = Math.ceil(Math.log10(to / from) / count);
-    for (let power = Math.ceil(Math.log10(from)); 10 ** power <= to; power += stride) ticks.push(10 ** power);
-    return ticks;
+    const decades = Math.log10(to / from);
+    for (let power = Math.floor(Math.log10(from)); 10 ** power <= to; power += Math.ceil(decades / count)) {
+      ticks.push(...(decades < 3 ? [1, 2, 5] : [1]).map((factor) => factor * 10 ** power));
+    }
+    return ticks.filter((tick) => from <= tick && tick <= to);
   }
   const rough = Math.max((to - from) / count, whole || binary ? 1 : 0);
   const decade = 10 ** Math.floor(Math.log10(rough));
@@ -73,11 +75,7 @@ function scaleOf({from, to, log}, start, end) {
   return (value) => start + (end - start) * (warp(value) - warp(from)) / (warp(to) - warp(from));
 }
 
-// A log axis over whole decades.
-function logAxis(values, title, show = brief) {
-  const from = 10 ** Math.floor(Math.log10(least(values)));
-  return {from, to: Math.max(10 ** Math.ceil(Math.log10(most(values) * 1.1)), from * 10), log: true, title, show};
-}
+const logAxis = (values, title) => ({from: least(values) / 1.6, to: most(values) * 1.6, log: true, title, show: brief});
 
 // draw(pen, x, y) gets the axes' scales.
 function plot(label, xAxis, yAxis, draw, height = 290) {

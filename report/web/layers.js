@@ -7,8 +7,8 @@ function plansByNode(profile) {
   const plans = new Map();
   for (const {name, plan} of profile.plans) {
     const node = name.replace(/#\d+$/, '');
-    if (node !== name && plans.has(node)) plans.get(node).push(plan);
-    else plans.set(name, [plan]);
+    if (node !== name && plans.has(node)) plans.get(node).add(plan);
+    else plans.set(name, (plans.get(name) ?? new Set()).add(plan));
   }
   return plans;
 }
@@ -28,7 +28,8 @@ function layersTable(profile) {
      total: grouped(sum(rows.map((layer) => layer.macs)))},
     {title: 'Utilisation', value: (layer) => (layer.macs ? layer.utilisation : null), show: percent},
     {title: 'Bound by', kind: 'text', value: (layer) => layer.bound, show: boundTag},
-    {title: 'Plan', kind: 'words', value: (layer) => plans.get(layer.name)?.join('\n')},
+    {title: "The node's plans", kind: 'words',
+     value: (layer) => (layer.macs && plans.has(layer.name) ? [...plans.get(layer.name)].join('\n') : null)},
   ], rows, {sortBy: 3, filter: 'Filter by name, op, bound or plan'});
 }
 

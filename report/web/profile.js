@@ -25,7 +25,7 @@ function verdict() {
       ', on tile ', total('memory.worst_tile', String)),
     figure(`Latency${ifItFitted}`, total('seconds', duration), 'an estimated ', total('cycles.total'), ' cycles'),
     figure(`Throughput${ifItFitted}`, seconds > 0 ? `${rate(1 / seconds)} runs/s` : '–',
-      total('utilisation', percent), ' of peak, for ', total('macs'), ' MACs'));
+      total('utilisation', percent), ' of the peak MAC rate'));
 }
 
 function adviceView() {

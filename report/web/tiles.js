@@ -38,7 +38,7 @@ function heatMap(title, {values, limit = Infinity, show, picked, pick}) {
   const key = box('row faint',
     over < values.length && el('span', {}, show(low), el('span', {class: 'swatch ramp'}), show(high)),
     over > 0 && el('span', {}, swatch('bad'), `${grouped(over)} over the limit, up to ${show(most(values))}`));
-  return box('', box('row spread', el('h3', {}, title), key), canvas);
+  return box('stack', box('', el('h3', {}, title), canvas), key);
 }
 
 function tilesView(chip) {
