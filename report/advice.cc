@@ -48,17 +48,11 @@ void AddTime(Ranking& ranking, double share, std::string_view basis,
 void RankForMemory(const Profile& profile, Ranking& ranking) {
   constexpr double kFirst = std::numeric_limits<double>::infinity();
   for (const std::string& remedy : profile.remedies()) {
-    Add(ranking, kFirst, kChecked, remedy, "Fits",
+    Add(ranking, kFirst, kChecked, "Use " + remedy, "Fits",
         "The model was compiled with this change.");
   }
   const Profile::Memory& memory = profile.memory();
   const int64_t excess = memory.peak_tile_bytes() - memory.tile_bytes();
-  if (excess <= 0) {
-    Add(ranking, 1, kBound, "Give the target more remote memory",
-        StrCat(Grouped(memory.remote_bytes()), " bytes are enough"),
-        "The tiles have room, but what is streamed to them has not.");
-    return;
-  }
   Add(ranking, static_cast<double>(excess), kBound, "Use larger tiles",
       StrCat(Grouped(memory.peak_tile_bytes()), " bytes are enough"),
       "That holds this program as it is. A new compile may need less.");

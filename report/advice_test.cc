@@ -36,7 +36,7 @@ TEST(AdviceTest, FindsAPipelinesBubbleAndImbalance) {
 }
 
 TEST(AdviceTest, PutsRemediesFirstWhereTheModelDoesNotFit) {
-  EXPECT_THAT(GainsOf(R"(remedies: "--chips 2" memory {
+  EXPECT_THAT(GainsOf(R"(remedies: "2 chips" memory {
                 tile_bytes: 800 peak_tile_bytes: 1000
                 constant_bytes: 900 activation_bytes: 100 })"),
               ElementsAre("checked: Fits", "estimate: Frees about 450 B",

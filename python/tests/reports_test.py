@@ -91,8 +91,10 @@ def test_the_only_tile_never_waits_to_compute(tmp_path):
     assert cycles_by_name(slices)["compute"] == report["cycles"]["compute"]
 
 
-def test_a_pipelines_chips_are_processes(tmp_path):
-    report = tw.estimate(awkward_model(), dims=BATCH, chips=2, trace=tmp_path / "t.json")
+@pytest.mark.parametrize("training", [{}, {"loss": tw.CrossEntropy("y"), "accumulation": 4}])
+def test_a_pipelines_chips_are_processes(tmp_path, training):
+    trace = tmp_path / "t.json"
+    report = tw.estimate(awkward_model(), dims=BATCH, chips=2, trace=trace, **training)
     threads = threads_of(tmp_path / "t.json")
     assert {chip for chip, name in threads if name == "Phases"} == {"Chip 0", "Chip 1"}
     slices = [e["args"] for chip in ("Chip 0", "Chip 1") for e in threads[chip, "Pipeline"]]

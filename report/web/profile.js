@@ -18,8 +18,7 @@ function verdict() {
   const ifItFitted = fits ? '' : ', if it fitted';
   return box('columns',
     figure('Fit', el('span', {class: fits ? 'good' : 'bad'}, fits ? 'Fits' : 'Does not fit'),
-      spare < 0 ? `${bytes(-spare)} too much on the worst tile`
-        : fits ? `${bytes(spare)} to spare on the worst tile` : 'Remote memory is too small'),
+      `${bytes(Math.abs(spare))} ${fits ? 'to spare' : 'too much'} on the worst tile`),
     figure('Worst tile', total('memory.peak_tile_bytes', bytes),
       `${percent(memory.peak_tile_bytes / memory.tile_bytes)} of `, total('memory.tile_bytes', bytes),
       ', on tile ', total('memory.worst_tile', String)),

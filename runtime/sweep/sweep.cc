@@ -96,6 +96,7 @@ absl::StatusOr<SweepResult> Sweep(
       auto& [values, options] = points[i];
       options.threads = threads / at_once;
       options.on_phase = nullptr;
+      options.checks_remedies = false;
       Row row;
       row.mutable_values()->Assign(values.begin(), values.end());
       row.set_error(Measure(model, options, training, row).message());
