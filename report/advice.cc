@@ -145,9 +145,8 @@ void RankLayers(const Profile& profile, Ranking& ranking) {
                    " of the peak rate, and ", worst->bound(), " bounds it."));
   }
   for (const auto& [op, cycles] : without_macs) {
-    AddTime(ranking, Share(cycles, total), kBound,
-            StrCat("Use fewer or cheaper ", op, " layers"),
-            StrCat("They take ", Grouped(cycles),
+    AddTime(ranking, Share(cycles, total), kBound, StrCat("Spend less on ", op),
+            StrCat("Its steps take ", Grouped(cycles),
                    " cycles, and leave the matrix unit idle."));
   }
 }
@@ -166,7 +165,7 @@ void RankStages(const Profile& profile, Ranking& ranking) {
   const int64_t total = sum + (batches - 1) * slowest + once;
   AddTime(ranking, Share(sum - slowest, total), kBound,
           "Put more micro-batches through the pipeline",
-          StrCat("With ", batches, ", filling and draining it takes ",
+          StrCat("A batch has ", batches, ". Filling and draining take ",
                  Grouped(sum - slowest), " cycles. The gain is per sample."));
   const int64_t mean = sum / profile.stages_size();
   AddTime(ranking, Share((batches - 1) * (slowest - mean), total), kBound,

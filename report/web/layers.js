@@ -13,6 +13,12 @@ function plansByNode(profile) {
   return plans;
 }
 
+function showPlans(text) {
+  const [first, ...rest] = text.split('\n');
+  return rest.length === 0 ? first
+    : el('details', {}, el('summary', {}, `${first}, and ${rest.length} more`), rest.join('\n'));
+}
+
 function layersTable(profile) {
   const plans = plansByNode(profile);
   const cycles = sum(profile.layers.map((layer) => layer.cycles));
@@ -28,7 +34,7 @@ function layersTable(profile) {
      total: grouped(sum(rows.map((layer) => layer.macs)))},
     {title: 'Utilisation', value: (layer) => (layer.macs ? layer.utilisation : null), show: percent},
     {title: 'Bound by', kind: 'text', value: (layer) => layer.bound, show: boundTag},
-    {title: "The node's plans", kind: 'words',
+    {title: "The node's plans", kind: 'words', show: showPlans,
      value: (layer) => (layer.macs && plans.has(layer.name) ? [...plans.get(layer.name)].join('\n') : null)},
   ], rows, {sortBy: 3, filter: 'Filter by name, op, bound or plan'});
 }

@@ -5,8 +5,10 @@ const fitting = sweep.rows.filter((row) => row.fits);
 
 // `sign` is 1 where less is better, and -1 where more is.
 function paretoPlot(title, key, show, sign) {
+  const sizes = fitting.map((row) => row.total_tile_bytes);
+  const room = most(sizes) - least(sizes) || most(sizes) || 1;
   const xAxis = {
-    from: 0, to: 1.08 * most(fitting.map((row) => row.total_tile_bytes)) || 1, binary: true,
+    from: Math.max(0, least(sizes) - room / 6), to: most(sizes) + room / 12, binary: true,
     title: 'Memory of all tiles', show: bytes,
   };
   const yAxis = {from: 0, to: 1.1 * most(fitting.map((row) => row[key])) || 1, title, show};
@@ -18,14 +20,15 @@ function paretoPlot(title, key, show, sign) {
     const place = (row) => [x(row.total_tile_bytes), y(row[key])];
     drawLine(pen, front.flatMap((row, i) =>
       [place(row), [x(front[i + 1]?.total_tile_bytes ?? xAxis.to), y(row[key])]]), 'compute');
-    let taken = -Infinity;
+    let taken = [-Infinity, -Infinity];
     for (const row of front) {
       const [left, top] = place(row);
       const label = row.values.join(', ');
       const half = pen.measureText(label).width / 2;
-      if (left - half < taken) continue;
-      drawText(pen, label, left, top + sign * 15, 'center', 'text');
-      taken = left + half + 6;
+      if (left - 2 * half < taken[0] && Math.abs(top - taken[1]) < 14) continue;
+      // On the side of the front where no point can be.
+      drawText(pen, label, Math.max(left - 4, x(xAxis.from) + 2 * half), top + sign * 13, 'right', 'text');
+      taken = [left + 6, top];
     }
     return drawDots(pen, fitting.map((row) => ({
       x: place(row)[0], y: place(row)[1], color: row.pareto ? 'compute' : 'code', radius: row.pareto ? 5.5 : 4,

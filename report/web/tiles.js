@@ -27,9 +27,11 @@ function heatMap(title, {values, limit = Infinity, show, picked, pick}) {
       pen.fillRect(...corner(tile), across - gap, down - gap);
     });
     pen.globalAlpha = 1;
-    pen.strokeStyle = colorOf('mark');
-    pen.lineWidth = 3;
-    pen.strokeRect(...corner(picked()), across - gap, down - gap);
+    for (const [color, thickness] of [['card', 6], ['text', 2]]) {
+      pen.strokeStyle = colorOf(color);
+      pen.lineWidth = thickness;
+      pen.strokeRect(...corner(picked()), across - gap, down - gap);
+    }
     tileAt = (x, y) => Math.floor(y / down) * columns + Math.floor(x / across);
     return (x, y) => tileAt(x, y) in values && `Tile ${tileAt(x, y)}\n${show(values[tileAt(x, y)])}`;
   });
