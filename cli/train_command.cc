@@ -97,10 +97,9 @@ absl::Status Train(const Model& model, Options options, const TrainFlags& flags,
   CatchInterrupt();
   ABSL_RETURN_IF_ERROR(
       TrainEpochs(session, data, schedule, [&](const Progress& progress) {
-        if (speaks) {
+        if (speaks)
           ShowProgress(progress, schedule.epochs,
                        report.json ? std::cerr : std::cout);
-        }
         return !Interrupted();
       }));
   if (Interrupted()) {

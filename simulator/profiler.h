@@ -7,7 +7,6 @@
 
 #include "absl/types/span.h"
 #include "backend/profile.pb.h"
-
 #include "simulator/clock.h"
 #include "support/thread_pool.h"
 

@@ -18,8 +18,9 @@ namespace {
 
 using Row = SweepResult::Row;
 
-absl::Status Measure(const Model& model, const Options& options,
+absl::Status Measure(const Model& model, Options options,
                      const std::optional<TrainingOptions>& training, Row& row) {
+  options.checks_remedies = false;
   ABSL_ASSIGN_OR_RETURN(const Profile profile,
                         training ? EstimateTraining(model, *training, options)
                                  : Estimate(model, options));
