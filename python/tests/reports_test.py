@@ -128,7 +128,7 @@ def test_phases_show_only_on_a_terminal(cli):
 
 
 def test_every_command_has_an_example(cli):
-    for command in "run estimate train compare plan sweep diff targets".split():
+    for command in ["run", "estimate", "train", "compare", "plan", "sweep", "diff", "targets"]:
         assert f"Example: tilewright {command}" in cli(command, "--help").stdout
 
 
