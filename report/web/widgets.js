@@ -47,7 +47,11 @@ function bytes(count) {
   const units = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
   let unit = 0;
   for (; count >= 1024 && unit + 1 < units.length; ++unit) count /= 1024;
-  return `${count.toFixed(unit === 0 || count >= 100 ? 0 : 1)} ${units[unit]}`;
+  // Ties go to the even digit, as in the summary.
+  const digits = unit === 0 || count >= 100 ? 0 : 1;
+  const scaled = count * 10 ** digits;
+  const rounded = Math.round(scaled) - (scaled % 2 === 0.5 ? 1 : 0);
+  return `${(rounded / 10 ** digits).toFixed(digits)} ${units[unit]}`;
 }
 
 function duration(seconds) {
