@@ -48,19 +48,13 @@ void AddTime(Ranking& ranking, double share, std::string_view basis,
 void RankForMemory(const Profile& profile, Ranking& ranking) {
   constexpr double kFirst = std::numeric_limits<double>::infinity();
   for (const std::string& remedy : profile.remedies()) {
-    Add(ranking, kFirst, kChecked, remedy, "Fits",
+    Add(ranking, kFirst, kChecked, "Use " + remedy, "Fits",
         "The model was compiled with this change.");
   }
   const Profile::Memory& memory = profile.memory();
   const int64_t excess = memory.peak_tile_bytes() - memory.tile_bytes();
-  if (excess <= 0) {
-    Add(ranking, 1, kBound, "Give the target more remote memory",
-        StrCat(FormatBytes(memory.remote_bytes()), " is enough"),
-        "The tiles have room, but what is streamed to them has not.");
-    return;
-  }
   Add(ranking, static_cast<double>(excess), kBound, "Use larger tiles",
-      StrCat(FormatBytes(memory.peak_tile_bytes()), " is enough"),
+      StrCat(Grouped(memory.peak_tile_bytes()), " bytes are enough"),
       "That holds this program as it is. A new compile may need less.");
   auto halve = [&](int64_t bytes, std::string_view change,
                    std::string_view what) {
@@ -112,13 +106,15 @@ void RankPhases(const Profile& profile, Ranking& ranking) {
               "More chips or a narrower precision leave less to stream.");
   AddTime(ranking, share(cycles.chip_link()), kBound, "Send less between chips",
           takes("Traffic on the links", cycles.chip_link()) +
-              "Fewer chips, or more micro-batches to an update, cut it.");
+              (profile.replicas() > 1
+                   ? "Replicas that accumulate more send less often."
+                   : "Stages that start at smaller tensors cut it."));
   AddTime(ranking, share(cycles.exchange()) / 2, kBound,
-          "Double the exchange's rate, or halve the element width",
+          "Double the exchange rate, or narrow the types",
           takes("Exchange", cycles.exchange()) +
               "Its fixed latency would stay as it is.");
   AddTime(ranking, profile.utilisation() / 2, kEstimate,
-          "Double the matrix rate, as a narrower precision can",
+          "Double the matrix rate, or narrow the types",
           StrCat("At the peak rate for their types, the MACs alone take ",
                  Percent(profile.utilisation()), " of the cycles."));
   const double waiting = WaitingShare(profile);
@@ -149,9 +145,8 @@ void RankLayers(const Profile& profile, Ranking& ranking) {
                    " of the peak rate, and ", worst->bound(), " bounds it."));
   }
   for (const auto& [op, cycles] : without_macs) {
-    AddTime(ranking, Share(cycles, total), kBound,
-            StrCat("Use fewer or cheaper ", op, " layers"),
-            StrCat("They take ", Grouped(cycles),
+    AddTime(ranking, Share(cycles, total), kBound, StrCat("Spend less on ", op),
+            StrCat("Its steps take ", Grouped(cycles),
                    " cycles, and leave the matrix unit idle."));
   }
 }
@@ -170,7 +165,7 @@ void RankStages(const Profile& profile, Ranking& ranking) {
   const int64_t total = sum + (batches - 1) * slowest + once;
   AddTime(ranking, Share(sum - slowest, total), kBound,
           "Put more micro-batches through the pipeline",
-          StrCat("With ", batches, ", filling and draining it takes ",
+          StrCat("A batch has ", batches, ". Filling and draining take ",
                  Grouped(sum - slowest), " cycles. The gain is per sample."));
   const int64_t mean = sum / profile.stages_size();
   AddTime(ranking, Share((batches - 1) * (slowest - mean), total), kBound,

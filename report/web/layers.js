@@ -7,10 +7,16 @@ function plansByNode(profile) {
   const plans = new Map();
   for (const {name, plan} of profile.plans) {
     const node = name.replace(/#\d+$/, '');
-    if (node !== name && plans.has(node)) plans.get(node).push(plan);
-    else plans.set(name, [plan]);
+    if (node !== name && plans.has(node)) plans.get(node).add(plan);
+    else plans.set(name, (plans.get(name) ?? new Set()).add(plan));
   }
   return plans;
+}
+
+function showPlans(text) {
+  const [first, ...rest] = text.split('\n');
+  return rest.length === 0 ? first
+    : el('details', {}, el('summary', {}, `${first}, and ${rest.length} more`), rest.join('\n'));
 }
 
 function layersTable(profile) {
@@ -28,7 +34,8 @@ function layersTable(profile) {
      total: grouped(sum(rows.map((layer) => layer.macs)))},
     {title: 'Utilisation', value: (layer) => (layer.macs ? layer.utilisation : null), show: percent},
     {title: 'Bound by', kind: 'text', value: (layer) => layer.bound, show: boundTag},
-    {title: 'Plan', kind: 'words', value: (layer) => plans.get(layer.name)?.join('\n')},
+    {title: "The node's plans", kind: 'words', show: showPlans,
+     value: (layer) => (layer.macs && plans.has(layer.name) ? [...plans.get(layer.name)].join('\n') : null)},
   ], rows, {sortBy: 3, filter: 'Filter by name, op, bound or plan'});
 }
 
