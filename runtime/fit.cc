@@ -126,10 +126,9 @@ class Fitter {
     if (options.memory == MemoryMode::kAuto && target_.remote_bytes() > 0)
       costs_.remote_cycles_per_byte = RemoteCyclesPerByte(target_);
     costs_.remote_bytes = target_.remote_bytes();
-    constexpr int64_t kCopiesPerOp = 12;
+    constexpr int64_t kCopiesPerOp = 10;
     costs_.bytes_per_op =
-        target_.tiles() * (target_.vertex_code_bytes() +
-                           kCopiesPerOp * target_.copy_code_bytes());
+        target_.tiles() * kCopiesPerOp * target_.copy_code_bytes();
     costs_.remote_latency =
         static_cast<double>(target_.remote_latency_cycles());
   }
@@ -145,45 +144,51 @@ class Fitter {
     if (may_fit && best.profile.fits()) return Finish(std::move(best), nullptr);
     const Attempt plain{nullptr, best.profile, guess};
 
-    // `low` is too small a reserve, and `high` enough.
+    // `low` is too small a reserve, unless it is the least there is.
     int64_t low = target_.resident_code_bytes();
-    std::optional<int64_t> high;
+    const int64_t most = tile - tile / 4;
     int64_t reserve = guess;
     int64_t excess = best.excess();
-    int64_t peak = best.relief.peak;
-    for (int attempts = 1; attempts < kMaxAttempts; ++attempts) {
-      if (excess > 0) {
-        low = reserve;
-        // More reserve frees nothing if the tensors missed their limit by far.
-        if (reserve >= tile - tile / 8 ||
-            (peak > 0 && (peak - Limit(reserve)) / target_.tiles() > tile / 4))
-          break;
-        reserve = high ? (low + *high) / 2
-                       : std::min(tile - tile / 8,
-                                  reserve + excess + (tile / 128 << attempts));
+    for (int tries = 0; excess > 0 && tries < kMaxTries && !IsHopeless(best);
+         ++tries) {
+      // Recomputing adds code. Where that has eaten the gain, only stream.
+      const bool is_stuck =
+          tries > 0 &&
+          (excess > best.excess() || reserve >= most || tries >= kMaxTries - 2);
+      if (is_stuck && costs_.recomputes && costs_.remote_cycles_per_byte) {
+        costs_.recomputes = false;
+      } else if (tries > 0 && reserve >= most) {
+        break;
       } else {
-        // What is spare goes back to speed.
-        high = reserve;
-        if (-excess < tile / 16 || !best.profile.fits() ||
-            best.relief.cycles == 0)
-          break;
-        reserve = std::max(reserve + excess * 2 / 3, (low + reserve) / 2);
+        low = reserve;
+        reserve = std::min(most, reserve + excess + (tile / 64 << tries));
       }
-      if (high && *high - reserve < tile / 32) break;
       ABSL_ASSIGN_OR_RETURN(Attempt next, Try(reserve, true));
       excess = next.excess();
-      peak = next.relief.peak;
-      // Past some point, leaner programs gain more code than they lose data.
-      const bool is_done =
-          best.profile.fits() || (attempts > 2 && excess > best.excess());
       if (next.rank() < best.rank()) best = std::move(next);
-      if (is_done) break;
+    }
+    // What is spare goes back to speed, while there is much to gain.
+    int64_t high = best.reserve;
+    for (int tries = 0; best.profile.fits() && tries < kMaxTries / 2 &&
+                        high - low > tile / 32 &&
+                        best.relief.cycles * 16 >
+                            static_cast<double>(best.profile.cycles().total());
+         ++tries) {
+      reserve = std::max((low + high) / 2, high + best.excess() - tile / 16);
+      ABSL_ASSIGN_OR_RETURN(Attempt next, Try(reserve, true));
+      (next.profile.fits() ? high : low) = reserve;
+      if (next.rank() < best.rank()) best = std::move(next);
     }
     return Finish(std::move(best), may_fit ? &plain : nullptr);
   }
 
  private:
-  static constexpr int kMaxAttempts = 6;
+  static constexpr int kMaxTries = 6;
+
+  // No reserve helps where the tensors missed their limit by far.
+  bool IsHopeless(const Attempt& attempt) const {
+    return attempt.relief.peak / target_.tiles() > target_.tile_bytes();
+  }
 
   // For the tensors on all tiles. It leaves each op room for a lean plan.
   int64_t Limit(int64_t reserve) const {
@@ -205,12 +210,6 @@ class Fitter {
     attempt.compiled =
         std::make_unique<Compiled>(std::move(lowered), target_, pool_);
     attempt.profile = attempt.compiled->profiler.ProfileOf();
-    if (getenv("TW_CODE"))
-      fprintf(stderr, "TRY %ld %s\n", reserve / 1024,
-              attempt.profile.memory()
-                  .ShortDebugString()
-                  .substr(0, 260)
-                  .c_str());  // DEBUG
     return attempt;
   }
 

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "backend/cycle_model.h"
 #include "backend/patterns.h"
 #include "backend/target.h"
@@ -129,31 +130,36 @@ StepCost TimeCompute(const Program& program, const Target& target,
   return cost;
 }
 
+// A further use of an exchange or a vertex only passes it addresses, in the
+// room of one copy.
 std::vector<int64_t> CodeBytes(const Program& program, const Target& target,
                                const Patterns& patterns,
                                const std::vector<Traffic>& traffic) {
-  std::vector<int64_t> bytes(program.tiles, target.resident_code_bytes());
   std::vector<int64_t> uses(traffic.size());
-  absl::flat_hash_map<int, std::pair<BufferId, int64_t>>
-      vertices;  // By output.
+  absl::flat_hash_set<std::pair<Vertex, int>> vertices;
+  // By the pattern of an output: one such buffer, and the bytes on its tiles.
+  absl::flat_hash_map<int, std::pair<BufferId, int64_t>> computing;
   for (size_t at = 0; at < program.steps.size(); ++at) {
     for (const int pattern : patterns.of_step[at]) ++uses[pattern];
-    if (const std::optional<Compute>& compute = program.steps[at].compute) {
-      auto& [output, count] = vertices[patterns.of_buffer[compute->outputs[0]]];
-      output = compute->outputs[0];
-      ++count;
-    }
+    const std::optional<Compute>& compute = program.steps[at].compute;
+    if (!compute) continue;
+    const int pattern = patterns.of_buffer[compute->outputs[0]];
+    auto& [output, bytes] = computing[pattern];
+    output = compute->outputs[0];
+    bytes += vertices.emplace(compute->vertex, pattern).second
+                 ? target.vertex_code_bytes()
+                 : target.copy_code_bytes();
   }
-  // A further use of an exchange passes it addresses, in the room of one copy.
+  std::vector<int64_t> bytes(program.tiles, target.resident_code_bytes());
   for (size_t i = 0; i < traffic.size(); ++i) {
     for (const Traffic::Tile& tile : traffic[i].tiles)
       bytes[tile.tile] +=
           (tile.copies + uses[i] - 1) * target.copy_code_bytes();
   }
-  for (const auto& [pattern, use] : vertices) {
+  for (const auto& [pattern, use] : computing) {
     program.buffers[use.first].layout.ForEachInstance(
         program.tiles, [&](const Block&, int64_t, int64_t tile) {
-          bytes[tile] += use.second * target.vertex_code_bytes();
+          bytes[tile] += use.second;
         });
   }
   return bytes;

@@ -56,10 +56,9 @@ int64_t Budgets::Of(const Op& op) const {
 
 int64_t GuessReserve(const Graph& graph, const Target& target) {
   // Most steps repeat the exchanges of others, and share their code.
-  constexpr int64_t kCopiesPerStep = 4;
+  constexpr int64_t kCopiesPerStep = 9;
   return target.resident_code_bytes() + target.tile_bytes() / 10 +
-         CountSteps(graph) * (target.vertex_code_bytes() +
-                              kCopiesPerStep * target.copy_code_bytes());
+         CountSteps(graph) * kCopiesPerStep * target.copy_code_bytes();
 }
 
 }  // namespace tilewright

@@ -101,6 +101,10 @@ bool StaysOnHost(const Graph& graph, ValueId input) {
     const auto position =
         std::ranges::find(op.operands, input) - op.operands.begin();
     if (position == 0) return op.Is<op::Receive>() || op.Is<op::Send>();
+    // A loop may only pass it on.
+    if (op.Is<op::Loop>() && position <= std::ssize(op.results) &&
+        StaysOnHost(graph, op.results[position - 1]))
+      return true;
     return std::ranges::any_of(BodiesOf(op.attrs), [&](const GraphRef& body) {
       return StaysOnHost(
           *body, body->inputs()[op.Is<op::If>() ? position - 1 : position]);

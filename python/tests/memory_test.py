@@ -35,7 +35,11 @@ def shrinking(run, start):
     ("model", "batch", "options"),
     [
         (mlp, 128, {}),
-        (mlp, 32, {"accumulation": 2, "batches_per_step": 2, "optimizer": tw.RMSProp(lr=1e-4, eps=1e-3)}),
+        (
+            mlp,
+            32,
+            {"accumulation": 2, "batches_per_step": 2, "optimizer": tw.RMSProp(lr=1e-4, eps=1e-3)},
+        ),
         (lambda: mlp(tied=True), 64, {"optimizer": tw.SGD(lr=0.05, momentum=0.9, clip_norm=0.1)}),
         (cnn, 8, {"anchors": {tw.grad("w1"): tw.Final()}}),
     ],
@@ -98,4 +102,4 @@ def test_each_remedy_that_is_named_fits():
         assert tw.estimate(chain(16), **options | remedy)["fits"]
 
     options = {"target": small(40_000), "memory": "on_chip", "loss": tw.CrossEntropy("logits")}
-    assert "a batch of 64" in tw.estimate(mlp(2), dims={"batch": 1024}, **options)["remedies"]
+    assert "a batch of 256" in tw.estimate(mlp(2), dims={"batch": 1024}, **options)["remedies"]

@@ -39,7 +39,17 @@ class Walk {
         tensors_[result].cycles = costs.cycles_of(graph, op);
       ++allowance_;
     }
-    allowance_ *= kMaxGrowth;
+    allowance_ *= costs.recomputes ? kMaxGrowth : 0;
+    // Below what one op needs, dropping more would not lower the peak.
+    for (const Op& op : graph.ops()) {
+      int64_t bytes = 0;
+      for (const ValueId root : reads_[op.id]) bytes += footprint_.bytes(root);
+      for (const ValueId root : op.results) bytes += footprint_.bytes(root);
+      if (CanRunAgain(op) && !costs.remote_cycles_per_byte)
+        budget_ = std::max(budget_, bytes);
+      if (CanRunAgain(op))
+        budget_ = std::max(budget_, footprint_.bytes(op.results[0]));
+    }
     for (int64_t i = 0; i < std::ssize(graph.outputs()); ++i) {
       const ValueId output = graph.outputs()[i].value;
       for (const ValueId root : footprint_.roots(output))
@@ -219,8 +229,10 @@ class Walk {
       }
     }
     // The code for it takes back some of the room.
-    const auto code = static_cast<double>(std::ssize(chain) * costs_.bytes_per_op);
-    const double kept = 1 - 2 * code / static_cast<double>(footprint_.bytes(root));
+    const auto code =
+        static_cast<double>(std::ssize(chain) * costs_.bytes_per_op);
+    const double kept =
+        1 - 2 * code / static_cast<double>(footprint_.bytes(root));
     return kept > 0 ? cycles / kept : kImpossible;
   }
 
@@ -240,8 +252,10 @@ class Walk {
         continue;
       const auto reads = static_cast<double>(
           tensor.uses.end() - std::ranges::lower_bound(tensor.uses, now_));
-      const double spilling = result_.spilled_bytes + footprint_.bytes(root) <= costs_.remote_bytes
- ? Streaming(root, 1 + reads) : kImpossible;
+      const double spilling =
+          result_.spilled_bytes + footprint_.bytes(root) <= costs_.remote_bytes
+              ? Streaming(root, 1 + reads)
+              : kImpossible;
       const double recomputing =
           result_.recomputed_ops < allowance_
               ? Recomputing(root, *next, starts) + tensor.burden
@@ -265,7 +279,8 @@ class Walk {
     }
     starts.clear();
     const OpId when = NextUse(best).value_or(now_);
-    const double cycles = Recomputing(best, when, starts) + tensors_[best].burden;
+    const double cycles =
+        Recomputing(best, when, starts) + tensors_[best].burden;
     for (const ValueId start : starts) {
       // They must last until then.
       std::vector<OpId>& uses = tensors_[start].uses;

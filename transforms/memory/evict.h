@@ -28,9 +28,10 @@ struct EvictionCosts {
   // None keeps everything on the chip.
   std::optional<double> remote_cycles_per_byte;
   double remote_latency = 0;
- int64_t remote_bytes = std::numeric_limits<int64_t>::max();
- // The code that each op takes, on all tiles together.
- int64_t bytes_per_op = 0;
+  int64_t remote_bytes = std::numeric_limits<int64_t>::max();
+  // The code that each op takes, on all tiles together.
+  int64_t bytes_per_op = 0;
+  bool recomputes = true;
 };
 
 struct Evicted {

@@ -168,6 +168,19 @@ class Level {
       ABSL_ASSIGN_OR_RETURN(pieces,
                             Level(*body, context_, false).Split(1, carried));
     }
+    // Every chip must have its operands before any starts the loop.
+    for (int part = 0; part < std::ssize(pieces); ++part) {
+      for (const ValueId taken : pieces[part].takes) {
+        const auto input = std::ranges::lower_bound(body->inputs(), taken);
+        // A backward piece takes a changing input only from its stash.
+        const bool is_stashed =
+            part >= context_.chips &&
+            std::ranges::count(pieces[ChipOf(part)].stashes, taken) > 0;
+        if (input != body->inputs().begin() && input != body->inputs().end() &&
+            *input == taken && !is_stashed)
+          On(ChipOf(part), op.operands[input - body->inputs().begin()]);
+      }
+    }
     for (int chip = 0; chip < context_.chips; ++chip) {
       const bool has_two =
           std::ssize(pieces) > context_.chips && delay(chip) > 0;
