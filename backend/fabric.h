@@ -21,9 +21,9 @@ class Fabric {
                                 absl::Span<std::byte> received) = 0;
 
   // Releases every call that waits, on any replica, since this one has failed.
- virtual void Abort() {}
+  virtual void Abort() {}
 
-// Between the stages of one replica. A channel keeps its messages in order.
+  // Between the stages of one replica. A channel keeps its messages in order.
   virtual absl::Status Put(int64_t /*channel*/, absl::Span<const std::byte>) {
     return absl::InternalError("the chip is no stage of a pipeline");
   }

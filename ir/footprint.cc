@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 namespace tilewright {
 namespace {
 
@@ -91,7 +90,7 @@ IdVector<OpId, int64_t> Footprint::Live() const {
   }
   IdVector<OpId, int64_t> live(graph_.ops().size());
   int64_t sum = 0;
- for (const Op& op : graph_.ops()) live[op.id] = sum += changes[op.id.index()];
+  for (const Op& op : graph_.ops()) live[op.id] = sum += changes[op.id.index()];
   return live;
 }
 

@@ -143,17 +143,22 @@ Layout Spread(const Emitter& emitter, const Dims& shape,
                 whole_axes);
 }
 
-Layout Transposed(const Emitter& emitter, SourceId source, const Permutation& order) {
+Layout Transposed(const Emitter& emitter, SourceId source,
+                  const Permutation& order) {
   const Dims shape = emitter.shape(source);
+  // The axes that make the new order's runs are cut last, and that one before
+  // them.
+  constexpr int64_t kLongRun = 16;
   Dims cutting = order.sources();
-  for (const Permutation& one : {OrderOf(emitter, source), order}) {
-    const auto inner = std::ranges::find_if(one.sources().rbegin(), one.sources().rend(),
-                                            [&](int64_t axis) { return shape[axis] > 1; });
-    if (inner == one.sources().rend()) continue;
-    auto* at = std::ranges::find(cutting, *inner);
-    std::rotate(at, at + 1, cutting.end());
-  }
-  Layout layout = Spread(emitter, shape, Permutation::ComesFrom(cutting).value());
+  auto* runs = cutting.end();
+  for (int64_t run = 1; run < kLongRun && runs != cutting.begin();)
+    run *= shape[*--runs];
+  Dims now = OrderOf(emitter, source).sources();
+  while (now.size() > 1 && shape[now.back()] == 1) now.pop_back();
+  if (auto* at = std::find(cutting.begin(), runs, now.back()); at != runs)
+    std::rotate(at, at + 1, runs);
+  Layout layout =
+      Spread(emitter, shape, Permutation::ComesFrom(cutting).value());
   layout.order = order;
   return layout;
 }

@@ -35,8 +35,10 @@ Layout Spread(const Emitter& emitter, const Dims& shape,
               int64_t min_elements = kMinBlockElements);
 
 // An even home layout in `order` for a copy of `source`. Its blocks stay long
-// along the axis that is innermost now, so that few tiles trade with each other.
-Layout Transposed(const Emitter& emitter, SourceId source, const Permutation& order);
+// along the axis that is innermost now, so that few tiles trade with each
+// other.
+Layout Transposed(const Emitter& emitter, SourceId source,
+                  const Permutation& order);
 
 // For an elementwise op: the first home among `operands`, unless a later one is
 // much finer, or else a new layout.

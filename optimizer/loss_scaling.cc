@@ -1,6 +1,7 @@
 #include "optimizer/loss_scaling.h"
 
 #include <cmath>
+#include <utility>
 
 #include "ir/compose.h"
 
@@ -31,14 +32,19 @@ Value AllFinite(const Values& gradients) {
   // Small gradients, such as those of biases, share their steps.
   constexpr int64_t kSmall = 4096;
   Values small;
+  int64_t joined = 0;
   Values peaks;
   for (const Value gradient : gradients) {
-    if (gradient.elements() <= kSmall) {
-      small.push_back(
-          Cast(Reshape(gradient, {gradient.elements()}), DType::kF32));
-    } else {
+    if (gradient.elements() > kSmall) {
       peaks.push_back(Cast(Peak(gradient), DType::kF32));
+      continue;
     }
+    small.push_back(
+        Cast(Reshape(gradient, {gradient.elements()}), DType::kF32));
+    // They must all be on the tiles at once.
+    if ((joined += gradient.elements()) < kSmall) continue;
+    peaks.push_back(Peak(Concat(std::exchange(small, {}), 0)));
+    joined = 0;
   }
   if (!peaks.empty()) small.push_back(Peak(Concat(peaks, 0)));
   return Less(Reshape(Peak(Concat(small, 0)), {}), INFINITY);

@@ -57,6 +57,10 @@ struct Attempt {
   }
 };
 
+std::string Tensors(int64_t count) {
+  return absl::StrCat(count, count == 1 ? " tensor" : " tensors");
+}
+
 void Explain(Attempt& attempt, const Attempt* plain) {
   std::vector<std::string>& decisions = attempt.compiled->decisions;
   const Relieved& relief = attempt.relief;
@@ -67,15 +71,15 @@ void Explain(Attempt& attempt, const Attempt* plain) {
   }
   if (relief.recomputed_ops > 0) {
     decisions.push_back(
-        absl::StrCat("Computed ", relief.recomputed_ops,
-                     " tensors again instead of keeping them, at a cost of ",
+        absl::StrCat("Computed ", Tensors(relief.recomputed_ops),
+                     " again instead of keeping them, at a cost of ",
                      recomputing, " cycles"));
   }
   std::vector<std::string> remote;
   if (relief.streamed_tensors > 0) {
     remote.push_back(absl::StrCat(FormatBytes(relief.streamed_bytes),
                                   " of weights and state in ",
-                                  relief.streamed_tensors, " tensors"));
+                                  Tensors(relief.streamed_tensors)));
   }
   if (relief.spilled_bytes > 0)
     remote.push_back(FormatBytes(relief.spilled_bytes) + " of activations");

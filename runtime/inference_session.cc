@@ -83,17 +83,22 @@ absl::StatusOr<Profile> EstimateWith(SegmentCache& cache, const Model& model,
 
 // `outcome` is a profile or a status.
 template <typename Outcome>
-Outcome Remedied(Outcome outcome, const Model& model, const Options& options, const TensorMap& feeds) {
+Outcome Remedied(Outcome outcome, const Model& model, const Options& options,
+                 const TensorMap& feeds) {
   // Fed values may decide shapes, but the other feeds' shapes are to change.
   std::map<std::string, Dims> shapes;
-  for (const auto& [name, binding] : BindInputs(model, options, feeds).value_or(Bindings()))
+  for (const auto& [name, binding] :
+       BindInputs(model, options, feeds).value_or(Bindings()))
     shapes[name] = binding.type.shape;
   auto estimate = [&](const Options& other) {
     TensorMap kept = feeds;
-    std::erase_if(kept, [&](const auto& feed) { return other.shapes.at(feed.first) != feed.second.shape(); });
+    std::erase_if(kept, [&](const auto& feed) {
+      return other.shapes.at(feed.first) != feed.second.shape();
+    });
     return Estimate(model, other, kept);
   };
-  return WithRemedies(std::move(outcome), {model, options, std::move(shapes), estimate});
+  return WithRemedies(std::move(outcome),
+                      {model, options, std::move(shapes), estimate});
 }
 
 }  // namespace
@@ -146,7 +151,8 @@ absl::StatusOr<TensorMap> InferenceSession::Run(const TensorMap& feeds) {
   for (int i = 0; i < state_->cache.model().segment_count(); ++i) {
     ABSL_ASSIGN_OR_RETURN(CompiledSegment * segment,
                           state_->cache.Get(i, bindings));
-    if (const absl::Status status = RunSegment(*segment, bindings); !status.ok())
+    if (const absl::Status status = RunSegment(*segment, bindings);
+        !status.ok())
       return Remedied(status, model(), state_->options, feeds);
     profiles.push_back(ProfileOf(*segment));
   }
@@ -171,8 +177,9 @@ absl::StatusOr<Profile> Estimate(const Model& model, const Options& options,
                                  const TensorMap& feeds) {
   ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
   SegmentCache cache(model, options);
-  ABSL_ASSIGN_OR_RETURN(Profile profile, EstimateWith(cache, model, options, feeds));
- return Remedied(std::move(profile), model, options, feeds);
+  ABSL_ASSIGN_OR_RETURN(Profile profile,
+                        EstimateWith(cache, model, options, feeds));
+  return Remedied(std::move(profile), model, options, feeds);
 }
 
 }  // namespace tilewright

@@ -15,7 +15,8 @@ namespace {
 absl::Status CheckSizes(std::string_view name, DimSpan sizes, size_t count,
                         int64_t least = 1) {
   if (sizes.size() != count)
-    return Invalid(name, " needs ", count, " numbers, but has ", sizes.size());
+    return Invalid(name, " must have a length of ", count, ", not ",
+                   sizes.size());
   for (const int64_t size : sizes) {
     if (size < least || size > kMaxElements)
       return Invalid(name, " must be from ", least, " to ", kMaxElements,
@@ -29,6 +30,10 @@ absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
                              const Dims& weights, bool training,
                              Options options) {
   const absl::Time start = absl::Now();
+  if (options.chips.value_or(1) != 1 || !options.stages.empty())
+    return Invalid(
+        "one layer runs on one chip, so it takes neither chips nor stages");
+  options.memory = MemoryMode::kOnChip;
   // The graph has its types from the start, so no pass need change them.
   const Precision precision =
       std::exchange(options.precision, {}).value_or(Precision::kFp32);

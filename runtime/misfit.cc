@@ -35,8 +35,10 @@ absl::Status DoesNotFit(const Profile& profile) {
                     largest.begin() + std::min(3, largest.size()), ", ",
                     describe),
       profile.remedies().empty()
- ? ". Try a smaller input, a lower precision, or a target with more or larger tiles"
- : ". It fits with " + absl::StrJoin(profile.remedies(), ", or with ")));
+          ? ". Try a smaller input, a lower precision, or a target with more "
+            "or larger tiles"
+          : ". It fits with " +
+                absl::StrJoin(profile.remedies(), ", or with ")));
   status.SetPayload(kPayload, profile.SerializeAsCord());
   return status;
 }

@@ -39,7 +39,8 @@ Profile WithRemedies(Profile profile, const Failure& failure) {
     if (fits) profile.add_remedies(std::move(words));
     return fits;
   };
-  if (Options other = same; std::exchange(other.memory, MemoryMode::kAuto) != MemoryMode::kAuto)
+  if (Options other = same;
+      std::exchange(other.memory, MemoryMode::kAuto) != MemoryMode::kAuto)
     offer(other, "memory auto");
   if (Options other = same; !other.narrows()) {
     other.precision = Precision::kFp16;
@@ -53,7 +54,8 @@ Profile WithRemedies(Profile profile, const Failure& failure) {
   for (const int64_t factor : {2, 4}) {
     Options other = same;
     other.stages.clear();
-    const int64_t chips = other.chips.emplace(std::max<int64_t>(profile.chips(), 1) * factor);
+    const int64_t chips =
+        other.chips.emplace(std::max<int64_t>(profile.chips(), 1) * factor);
     if (offer(other, absl::StrCat(chips, " chips"))) break;
   }
   return profile;
@@ -61,7 +63,8 @@ Profile WithRemedies(Profile profile, const Failure& failure) {
 
 absl::Status WithRemedies(const absl::Status& status, const Failure& failure) {
   std::optional<Profile> profile = MisfitOf(status);
-  return profile ? DoesNotFit(WithRemedies(*std::move(profile), failure)) : status;
+  return profile ? DoesNotFit(WithRemedies(*std::move(profile), failure))
+                 : status;
 }
 
 }  // namespace tilewright

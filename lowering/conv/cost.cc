@@ -165,11 +165,13 @@ double ConvCostModel::OneStep(const Feeds& feeds, const Sizes& part,
         real - own,
         feed.is_paired ? target_.paired_exchange_bytes_per_cycle() : rate);
     local += cycles(elements - real + own, target_.load_bytes_per_cycle());
-    send += cycles(
-        feed.sent > 0
-            ? feed.sent
-            : std::min(std::max(ElementsOf(port, part) / feed.replicas, p.resident[port] ? kMinHomePiece : 0), real - own),
-        rate);
+    send +=
+        cycles(feed.sent > 0
+                   ? feed.sent
+                   : std::min(std::max(ElementsOf(port, part) / feed.replicas,
+                                       p.resident[port] ? kMinHomePiece : 0),
+                              real - own),
+               rate);
     if (p.remote[port]) {
       // Not every tile has the largest block.
       double share = feed.share;

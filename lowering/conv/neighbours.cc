@@ -75,7 +75,8 @@ class Chooser {
     }
     Choice best = std::ranges::min(candidates, {}, &Candidate::cycles).choice;
     std::vector<Choice>& known = known_[KindOf(index)];
-    if (!std::ranges::count(known, best.plan, &Choice::plan)) known.push_back(best);
+    if (!std::ranges::count(known, best.plan, &Choice::plan))
+      known.push_back(best);
     return best;
   }
 
@@ -202,13 +203,15 @@ class Chooser {
             std::numeric_limits<int64_t>::max());
     }
     if (menu.takes_first) return candidates;
-    // A plan that an equal layer has taken shares its code, which is worth a few
-    // cycles.
+    // A plan that an equal layer has taken shares its code, which is worth a
+    // few cycles.
     for (const Choice& known : known_[KindOf(index)]) {
       const Restated& restated = FormOf(index, known.plan.form);
       const size_t before = candidates.size();
-      offer(restated, known, arrivals_at(restated), menu.budget + menu.budget / 4);
-      if (candidates.size() > before) candidates.back().cycles -= candidates.back().cycles / kCodeShare;
+      offer(restated, known, arrivals_at(restated),
+            menu.budget + menu.budget / 4);
+      if (candidates.size() > before)
+        candidates.back().cycles -= candidates.back().cycles / kCodeShare;
     }
     for (const ConvPlan& plan : menu.plans) {
       const Restated& restated = FormOf(index, plan.form);
@@ -243,7 +246,7 @@ class Chooser {
   std::vector<Traces> roots_;
   absl::flat_hash_map<std::pair<Dims, ConvPlan>, int64_t> first_tiles_;
   absl::flat_hash_map<ConvProblem, std::vector<Choice>> known_;
- int64_t next_tile_ = 0;
+  int64_t next_tile_ = 0;
 };
 
 }  // namespace

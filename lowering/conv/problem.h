@@ -97,8 +97,8 @@ struct ConvForm {
   TW_FIELDS(ConvForm, expanded, flatten, swap)
 };
 
-// An operand that several tiles need is shared out among them, but in no smaller
-// pieces than this, since each is a copy in every receiver's code.
+// An operand that several tiles need is shared out among them, but in no
+// smaller pieces than this, since each is a copy in every receiver's code.
 inline constexpr int64_t kMinHomePiece = 128;
 
 // Each serial piece is a step of the program.

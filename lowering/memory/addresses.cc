@@ -21,16 +21,20 @@ void AssignAddresses(Program& program, ThreadPool& pool) {
     Buffer& buffer = program.buffers[BufferId(i)];
     if (!buffer.on_tiles()) continue;
     buffer.addresses.resize(buffer.layout.instance_count());
-    buffer.layout.ForEachInstance(program.tiles, [&](const Block& block, int64_t instance, int64_t tile) {
-      if (buffer.is_resident()) {
-        buffer.addresses[instance] = resident_bytes[tile];
-        resident_bytes[tile] += RoundUp(buffer.BytesOf(block), kAlignment);
-      } else {
-        tiles[tile].push_back({requests.size(), buffer.BytesOf(block), &buffer.addresses[instance]});
-      }
-    });
+    buffer.layout.ForEachInstance(
+        program.tiles, [&](const Block& block, int64_t instance, int64_t tile) {
+          if (buffer.is_resident()) {
+            buffer.addresses[instance] = resident_bytes[tile];
+            resident_bytes[tile] += RoundUp(buffer.BytesOf(block), kAlignment);
+          } else {
+            tiles[tile].push_back({requests.size(), buffer.BytesOf(block),
+                                   &buffer.addresses[instance]});
+          }
+        });
     if (buffer.is_resident()) continue;
-    requests.push_back({lives[BufferId(i)], Product(buffer.layout.LargestBlock()) * BytesOf(buffer.type.dtype)});
+    requests.push_back(
+        {lives[BufferId(i)],
+         Product(buffer.layout.LargestBlock()) * BytesOf(buffer.type.dtype)});
   }
 
   const Allocator allocator(requests);
@@ -39,7 +43,8 @@ void AssignAddresses(Program& program, ThreadPool& pool) {
     std::vector<int64_t> bytes(requests.size());
     for (const Held& held : tiles[tile]) bytes[held.request] = held.bytes;
     const std::vector<int64_t> addresses = allocator.Place(bytes);
-    for (const Held& held : tiles[tile]) *held.address = resident_bytes[tile] + addresses[held.request];
+    for (const Held& held : tiles[tile])
+      *held.address = resident_bytes[tile] + addresses[held.request];
   });
 }
 

@@ -19,16 +19,20 @@ std::vector<size_t> Positions(size_t count) {
 
 std::vector<int64_t> Pack(absl::Span<const Allocator::Request> requests) {
   std::vector<size_t> by_size = Positions(requests.size());
-  std::ranges::stable_sort(by_size, std::greater(), [&](size_t i) { return requests[i].bytes; });
+  std::ranges::stable_sort(by_size, std::greater(),
+                           [&](size_t i) { return requests[i].bytes; });
   // For each buffer, those that are live with it and are packed before it.
   std::vector<std::vector<uint32_t>> conflicts(requests.size());
   std::vector<size_t> by_birth = Positions(requests.size());
   auto life = [&](size_t rank) { return requests[by_size[rank]].lifetime; };
-  std::ranges::stable_sort(by_birth, {}, [&](size_t rank) { return life(rank).first; });
+  std::ranges::stable_sort(by_birth, {},
+                           [&](size_t rank) { return life(rank).first; });
   std::vector<size_t> live;
   for (const size_t born : by_birth) {
-    std::erase_if(live, [&](size_t rank) { return life(rank).last < life(born).first; });
-    for (const size_t other : live) conflicts[std::max(born, other)].push_back(std::min(born, other));
+    std::erase_if(
+        live, [&](size_t rank) { return life(rank).last < life(born).first; });
+    for (const size_t other : live)
+      conflicts[std::max(born, other)].push_back(std::min(born, other));
     live.push_back(born);
   }
 
@@ -40,7 +44,8 @@ std::vector<int64_t> Pack(absl::Span<const Allocator::Request> requests) {
     taken.clear();
     for (const uint32_t other : conflicts[rank]) taken.push_back(placed[other]);
     std::ranges::sort(taken);
-    const int64_t bytes = RoundUp(std::max<int64_t>(requests[by_size[rank]].bytes, 1), kAlignment);
+    const int64_t bytes = RoundUp(
+        std::max<int64_t>(requests[by_size[rank]].bytes, 1), kAlignment);
     int64_t& address = addresses[by_size[rank]];
     for (const auto& [begin, end] : taken) {
       if (address + bytes <= begin) break;
@@ -60,7 +65,8 @@ Allocator::Allocator(absl::Span<const Request> requests) {
   // From each step until the next entry's, the highest buffer so far.
   std::map<int64_t, std::optional<size_t>> skyline = {{-1, std::nullopt}};
   auto cut_at = [&](int64_t step) {
-    return skyline.emplace(step, std::prev(skyline.upper_bound(step))->second).first;
+    return skyline.emplace(step, std::prev(skyline.upper_bound(step))->second)
+        .first;
   };
   for (const size_t buffer : order) {
     Stacked& stacked = from_bottom_.emplace_back(buffer);
@@ -69,7 +75,8 @@ Allocator::Allocator(absl::Span<const Request> requests) {
     const auto begin = cut_at(first);
     const auto end = cut_at(last + 1);
     for (auto below = begin; below != end; ++below) {
-      if (const std::optional<size_t> other = below->second) stacked.rests_on.push_back(*other);
+      if (const std::optional<size_t> other = below->second)
+        stacked.rests_on.push_back(*other);
     }
     skyline.erase(std::next(begin), end);
     begin->second = buffer;
@@ -80,7 +87,9 @@ std::vector<int64_t> Allocator::Place(absl::Span<const int64_t> bytes) const {
   std::vector<int64_t> addresses(bytes.size());
   for (const auto& [buffer, rests_on] : from_bottom_) {
     for (const size_t other : rests_on)
-      addresses[buffer] = std::max(addresses[buffer], addresses[other] + RoundUp(bytes[other], kAlignment));
+      addresses[buffer] =
+          std::max(addresses[buffer],
+                   addresses[other] + RoundUp(bytes[other], kAlignment));
   }
   return addresses;
 }

@@ -10,19 +10,23 @@ namespace {
 using testing::ElementsAre;
 
 TEST(AllocatorTest, AChainNeedsOnlyTwoBuffers) {
-  const Allocator allocator({{{0, 1}, 60}, {{1, 2}, 60}, {{2, 3}, 60}, {{3, 4}, 60}});
+  const Allocator allocator(
+      {{{0, 1}, 60}, {{1, 2}, 60}, {{2, 3}, 60}, {{3, 4}, 60}});
   EXPECT_THAT(allocator.Place({60, 60, 60, 60}), ElementsAre(0, 64, 0, 64));
   EXPECT_THAT(allocator.Place({0, 60, 0, 60}), ElementsAre(0, 0, 0, 0));
 }
 
 TEST(AllocatorTest, ASmallBufferFillsAHole) {
-  const Allocator allocator({{{0, 0}, 64}, {{0, 2}, 64}, {{1, 2}, 32}, {{1, 2}, 40}});
+  const Allocator allocator(
+      {{{0, 0}, 64}, {{0, 2}, 64}, {{1, 2}, 32}, {{1, 2}, 40}});
   EXPECT_THAT(allocator.Place({64, 64, 32, 40}), ElementsAre(0, 64, 128, 0));
 }
 
 TEST(AllocatorTest, LiveBuffersNeverOverlap) {
   std::mt19937 random(1);
-  auto below = [&](int64_t end) { return static_cast<int64_t>(random() % end); };
+  auto below = [&](int64_t end) {
+    return static_cast<int64_t>(random() % end);
+  };
   std::vector<Allocator::Request> requests;
   std::vector<int64_t> bytes;
   for (int64_t i = 0; i < 300; ++i) {
@@ -33,9 +37,9 @@ TEST(AllocatorTest, LiveBuffersNeverOverlap) {
   const std::vector<int64_t> at = Allocator(requests).Place(bytes);
   for (size_t a = 0; a < at.size(); ++a) {
     for (size_t b = 0; b < at.size(); ++b) {
-      if (a == b || !requests[a].lifetime.Contains(requests[b].lifetime.first)) continue;
-      ASSERT_TRUE(at[a] + bytes[a] <= at[b] ||
-                  at[b] + bytes[b] <= at[a]);
+      if (a == b || !requests[a].lifetime.Contains(requests[b].lifetime.first))
+        continue;
+      ASSERT_TRUE(at[a] + bytes[a] <= at[b] || at[b] + bytes[b] <= at[a]);
     }
   }
 }

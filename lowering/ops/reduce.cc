@@ -51,7 +51,10 @@ Layout ChooseLayout(Emitter& emitter, const op::Reduce& reduce,
   const std::optional<Layout> home = HomeOf(emitter, source);
   // Moving also takes code, for each piece of the many that make a line.
   constexpr int64_t kCyclesPerPiece = 8;
-  if (home && cycles(*home, false) <= cycles(moved, true) + kCyclesPerPiece * DepthOf(*home, reduce.axes)) return *home;
+  if (home &&
+      cycles(*home, false) <=
+          cycles(moved, true) + kCyclesPerPiece * DepthOf(*home, reduce.axes))
+    return *home;
   return emitter.Rotated(moved);
 }
 

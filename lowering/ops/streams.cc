@@ -6,6 +6,7 @@ namespace tilewright {
 namespace {
 
 Stream Open(Emitter& emitter, SourceId slots, SourceId index) {
+  CHECK(emitter.IsOnHost(slots));
   const TensorType type = emitter.type(slots);
   // The step reads the index before its exchanges, so it must be there already.
   const std::optional<Layout> home = HomeOf(emitter, index);

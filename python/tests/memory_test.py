@@ -83,6 +83,12 @@ def test_inference_on_ever_smaller_tiles_is_right_or_refused():
     assert refused_at < 6_000
 
 
+def test_fp16_fits_where_fp32_does():
+    options = {"loss": tw.CrossEntropy("logits"), "dims": {"batch": 4}, "accumulation": 4}
+    for precision in ("fp32", "fp16"):
+        assert tw.estimate(mlp(), precision=precision, target=small(9000), **options)["fits"]
+
+
 def test_streaming_costs_what_the_target_says():
     def report(**fields):
         return tw.estimate(chain(24), dims={"batch": 4}, target=small(16_000, **fields))

@@ -84,7 +84,8 @@ def test_a_budget_for_temporaries_is_kept():
     ("layer", "words"),
     [
         ({"groups": 3}, "3 groups must divide"),
-        ({"kernel": (3, 3, 3)}, "kernel needs 2 numbers"),
+        ({"kernel": (3, 3, 3)}, "kernel must have a length of 2"),
+        ({"chips": 4}, "one layer runs on one chip"),
         ({"stride": 0}, "stride must be from 1"),
         ({"kernel": 9}, "kernel"),
         ({"batch": 1.5}, "batch must be a whole number"),

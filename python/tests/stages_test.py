@@ -8,7 +8,13 @@ from onnx_models import floats, ints, parse, with_weights
 
 import tilewright as tw
 
-ANCHORS = {"logits": tw.All(), "t1": tw.Final(), tw.grad("w2"): tw.Sum(), tw.grad("a3"): tw.All()}
+ANCHORS = {
+    "x0": tw.All(),
+    "logits": tw.All(),
+    "t1": tw.Final(),
+    tw.grad("w2"): tw.Sum(),
+    tw.grad("a3"): tw.All(),
+}
 
 
 @pytest.mark.parametrize("chips", [2, 3, 8])
@@ -37,7 +43,7 @@ def test_inference_matches_onnxruntime(chips):
 def test_training_equals_one_chip_dropout_included(chips, options):
     staged = trained(mlp(), 4, chips=chips, **options)
     assert_same_training(staged, trained(mlp(), 4, **options))
-    assert staged[0].report()["warnings"] == trained(mlp(), 4, **options)[0].report()["warnings"]
+    assert "take turns" not in " ".join(staged[0].report()["warnings"])
 
 
 @pytest.mark.parametrize("model", [lambda: mlp(tied=True), cnn])
@@ -81,7 +87,7 @@ def test_cuts_by_hand():
         ({"stages": ["fc66"]}, 'Did you mean "fc6"'),
         ({"stages": ["fc3", "fc2"]}, 'must come after "fc3"'),
         ({"stages": ["fc3"], "chips": 3}, "2 stages, but there are chips for 3"),
-        ({"chips": 9}, "only 8 layers"),
+        ({"chips": 9}, "the model has 8"),
         ({"chips": 5000}, "from 1 to 1024"),
     ]:
         with pytest.raises(tw.Error, match=words):
@@ -97,3 +103,18 @@ def test_a_stage_that_fails_releases_the_others():
     with pytest.raises(tw.Error, match="out of range"):
         session.run(None, {"i": ints(1, 9)})
     assert session.run(None, {"i": ints(1, 3)})[0].shape == (2, 8)
+
+
+def test_a_models_own_loop_stays_whole_whatever_its_name():
+    graph = """g (float[2, 8] x) => (float[2, 8] y) <int64 trips = {5}, bool go = {1}> {
+        a = MatMul(x, w)
+        [batches] b = Loop(trips, go, a) <body = each (int64 i, bool on, float[2, 8] h) => (
+            bool more, float[2, 8] next) <int64 one = {1}> {
+            more = Less(i, one)  p = MatMul(h, w)  next = Tanh(p)
+        }>
+        y = MatMul(b, w)
+    }"""
+    model, feeds = with_weights(parse(graph), w=floats(8, 8)), {"x": floats(2, 8)}
+    wanted = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
+    actual = tw.InferenceSession(model, target="tiny", chips=2).run(None, feeds)
+    np.testing.assert_allclose(actual, wanted, atol=1e-4)

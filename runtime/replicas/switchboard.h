@@ -42,8 +42,8 @@ class Switchboard {
     absl::Status AllToAll(int64_t stage, absl::Span<const std::byte> sent,
                           absl::Span<std::byte> received) override {
       return board_.Connect(stage, replica_, {sent, received});
-}
- void Abort() override { board_.Abort(); }
+    }
+    void Abort() override { board_.Abort(); }
 
    private:
     Switchboard& board_;

@@ -95,9 +95,10 @@ absl::StatusOr<CompiledStages> CompileStages(const Graph& graph,
         return RoughCycles(target, owner, op);
       });
   if (std::ssize(layers) < count) {
-    return Invalid("the model has only ", layers.size(),
-                   " layers with work of their own, too few for ", count,
-                   " stages");
+    return Invalid(count,
+                   " stages need as many layers with work of their own, but "
+                   "the model has ",
+                   layers.size());
   }
   const int64_t capacity = target.tiles() * target.tile_bytes() * 3 / 4;
   if (!options.stages.empty()) {
@@ -140,7 +141,7 @@ absl::StatusOr<CompiledStages> CompileStages(const Graph& graph,
     // With few layers in a stage, the cuts are too coarse for measuring to
     // help.
     if (profile.fits() && (static_cast<double>(slowest) <= kEvenEnough * mean ||
-                           std::ssize(layers) < 16 * count))
+                           std::ssize(layers) < 4 * count))
       break;
   }
   return best;

@@ -113,8 +113,8 @@ class PipelinedExecutable : public Executable {
           chips_[chip]->Run(own, &links);
       if (!results.ok()) {
         channels.Fail(results.status());
- if (fabric != nullptr) fabric->Abort();
- return;
+        if (fabric != nullptr) fabric->Abort();
+        return;
       }
       for (size_t i = 0; i < results->size(); ++i)
         outputs[stage.outputs[stage.state + i] - state] =

@@ -25,7 +25,9 @@ Shares SharesOf(const Compiled& chip, bool has_micro_batches) {
     // A loop ends with its jump back.
     const Layer& layer = chip.lowered.program.layers[steps[end].layer];
     const std::optional<Jump>& jump = steps[end].jump;
-    if (!jump || layer != Layer{std::string(kMicroBatchLoop), "Loop"}) continue;
+    if (!jump ||
+        layer != Layer{std::string(kMicroBatchLoop), std::string(kStepLoop)})
+      continue;
     for (auto at = static_cast<size_t>(jump->to); at <= end; ++at)
       within[at] += std::exchange(outside[at], 0);
   }

@@ -108,7 +108,7 @@ class StepBuilder {
       }
     }
 
-    builder.set_origin({std::string(kBatchLoop), "Loop"});
+    builder.set_origin({std::string(kBatchLoop), std::string(kStepLoop)});
     Repeat(options_.batches_per_step, all,
            [&](Value batch, Values& values) { AddBatch(batch, values); });
     for (size_t i = 0; i < state.size(); ++i)
@@ -177,7 +177,7 @@ class StepBuilder {
   // Gives the mean gradients.
   Values AddAccumulation(Value batch, Values& all) const {
     Builder& builder = batch.builder();
-    const Origin origin{std::string(kMicroBatchLoop), "Loop"};
+    const Origin origin{std::string(kMicroBatchLoop), std::string(kStepLoop)};
     builder.set_origin(origin);
     const int64_t end = std::ssize(all);
     all.push_back(batch);

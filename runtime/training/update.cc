@@ -141,7 +141,7 @@ void AddUpdate(const TrainingSetup& setup, const BatchResult& batch,
     if (batch.reached[i]) state[i] = next.weights[i];
   }
   std::ranges::copy(next.state, own_state);
-  builder.set_origin({std::string(kBatchLoop), "Loop"});
+  builder.set_origin({std::string(kBatchLoop), std::string(kStepLoop)});
   updates = applies ? updates + Cast(*applies, DType::kI64) : updates + 1;
   if (!applies) return;
   for (const size_t i : batch.statistics) {

@@ -20,7 +20,7 @@ absl::StatusOr<Relieved> Relieve(const Graph& graph, int64_t state,
     std::vector<Streamable> chosen;
     for (const Streamable& one : tensors) {
       if (result.streamed_bytes >= bytes) break;
- if (result.streamed_bytes + one.bytes > costs.remote_bytes) continue;
+      if (result.streamed_bytes + one.bytes > costs.remote_bytes) continue;
       chosen.push_back(one);
       result.streamed_bytes += one.bytes;
       cycles += one.traffic * costs.remote_cycles_per_byte.value_or(0) +
@@ -34,7 +34,9 @@ absl::StatusOr<Relieved> Relieve(const Graph& graph, int64_t state,
     // Running ops again takes code, which leaves less room, and so more to run.
     int64_t code = 0;
     for (int round = 0; round < 3; ++round) {
-      ABSL_ASSIGN_OR_RETURN(static_cast<Evicted&>(result), Evict(streamed, state, limit - lasting - code, rest));
+      ABSL_ASSIGN_OR_RETURN(
+          static_cast<Evicted&>(result),
+          Evict(streamed, state, limit - lasting - code, rest));
       const int64_t needed = result.recomputed_ops * costs.bytes_per_op;
       result.peak += lasting + needed;
       if (needed <= code) break;

@@ -9,8 +9,8 @@
 
 namespace tilewright {
 
-// Its `peak` counts what is always on the tiles and the new code too, and its `cycles` the
-// streaming.
+// Its `peak` counts what is always on the tiles and the new code too, and its
+// `cycles` the streaming.
 struct Relieved : Evicted {
   int64_t streamed_tensors = 0;
   int64_t streamed_bytes = 0;

@@ -68,7 +68,7 @@ std::vector<LayerLoad> LoadsOf(
       const Op& producer = graph.producer(root);
       if (parts[producer.id] == StepPart::kFloating) {
         if (is_counted[root]) continue;
- is_counted[root] = true;
+        is_counted[root] = true;
         for (const ValueId read : footprint.ReadsOf(producer))
           pending.push_back(read);
         if (Footprint::Works(producer)) {

@@ -5,9 +5,7 @@
 namespace tilewright {
 
 bool SpansStages(const Op& op) {
-  return op.Is<op::Loop>() && op.origin.op_type == "Loop" &&
-         (op.origin.node == kBatchLoop || op.origin.node == kMicroBatchLoop) &&
-         op.As<op::Loop>()->trips.has_value();
+  return op.Is<op::Loop>() && op.origin.op_type == kStepLoop;
 }
 
 IdVector<OpId, StepPart> PartsOfStep(const Graph& graph) {

@@ -9,8 +9,10 @@
 
 namespace tilewright {
 
-// The nodes in the origins of a training step's two loops. They run on every
-// stage, whereas a model's own loops belong to one.
+// The type and the nodes in the origins of a training step's two loops. They
+// run on every stage, whereas a model's own loops belong to one. No ONNX op has
+// this type.
+inline constexpr std::string_view kStepLoop = "Training loop";
 inline constexpr std::string_view kBatchLoop = "batches";
 inline constexpr std::string_view kMicroBatchLoop = "micro-batches";
 

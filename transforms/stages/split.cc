@@ -19,6 +19,20 @@ constexpr int64_t kSharedConstantBytes = 4096;
 // What lies deeper in a forward pass is stashed, which bounds the recursion.
 constexpr int kMaxRecomputedDepth = 1500;
 
+// Whether a loop's body gives a carried value back as it took it, if only by
+// way of inner loops.
+bool PassesOn(const Graph& body, int64_t position) {
+  ValueId value = body.outputs()[position].value;
+  while (SpansStages(body.producer(value))) {
+    const Op& loop = body.producer(value);
+    const int64_t operand =
+        1 + (std::ranges::find(loop.results, value) - loop.results.begin());
+    if (!PassesOn(*loop.As<op::Loop>()->body, operand)) break;
+    value = loop.operands[operand];
+  }
+  return value == body.inputs()[position];
+}
+
 // What the graph and its loops' bodies share.
 struct Context {
   const Cuts& cuts;
@@ -51,7 +65,7 @@ class Level {
   // change. Gives nothing if the graph can't be skewed.
   absl::StatusOr<std::vector<Piece>> Split(int64_t first, int64_t carried) {
     auto changes = [&](int64_t i) {
-      return first == 0 || graph_.outputs()[i].value != graph_.inputs()[i];
+      return first == 0 || !PassesOn(graph_, i);
     };
     for (int64_t i = first; i < carried; ++i)
       values_[graph_.inputs()[i]].has_one_home = changes(i);
