@@ -150,7 +150,7 @@ class Fitter {
 
     // `low` is too small a reserve, unless it is the least there is.
     int64_t low = target_.resident_code_bytes();
-    const int64_t most = tile - tile / 4;
+    const int64_t most = tile - tile / 8;  // It leaves nothing for tensors.
     int64_t reserve = guess;
     int64_t excess = best.excess();
     for (int tries = 0; excess > 0 && tries < kMaxTries && !IsHopeless(best);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/target.h"
 #include "lowering/layout/partition.h"
 #include "lowering/placement.h"
 #include "support/arithmetic.h"
@@ -22,6 +23,9 @@ std::pair<int64_t, int64_t> Serialise(const Emitter& emitter, const Expr& expr,
   int64_t bytes = 0;
   for (const SourceId operand : operands)
     bytes += block * BytesOf(emitter.type(operand).dtype);
+  // Steps can't help a result that outgrows the tile.
+  if (block * BytesOf(expr.type()) > emitter.target().tile_bytes())
+    return {0, 1};
   // A stochastic cast goes by positions in the whole tensor.
   if (bytes <= budget || expr.Uses(Fn::kStochasticCast)) return {0, 1};
   for (const SourceId operand : operands) {

@@ -37,7 +37,8 @@ def cnn(layers=4):
         weights |= {f"{name}{i}": np.zeros(16, np.float32) for name in "bm"}
         lines += [
             f"c{i} = Conv<pads=[1,1,1,1]>(x{i}, w{i})",
-            f"n{i}, mm{i}, vv{i} = BatchNormalization<training_mode=1>(c{i}, g{i}, b{i}, m{i}, v{i})",
+            f"n{i}, mm{i}, vv{i} = BatchNormalization<training_mode=1>"
+            f"(c{i}, g{i}, b{i}, m{i}, v{i})",
             f"x{i + 1} = Tanh(n{i})",
         ]
     graph = f"""g (float[batch, 16, 8, 8] x0) => (float[batch, 4] logits) {{
@@ -52,7 +53,8 @@ def cnn(layers=4):
 def chain(layers=8):
     """For inference, with a second output from halfway."""
     lines = [f"[fc{i}] a{i} = MatMul(x{i}, w{i}) x{i + 1} = Tanh(a{i})" for i in range(layers)]
-    graph = f"""g (float[batch, {WIDTH}] x0) => (float[batch, {WIDTH}] y, float[batch, {WIDTH}] x2) {{
+    graph = f"""g (float[batch, {WIDTH}] x0)
+        => (float[batch, {WIDTH}] y, float[batch, {WIDTH}] x2) {{
         {" ".join(lines)}
         y = Add(x{layers}, x1)
     }}"""
