@@ -254,7 +254,7 @@ TEST(Autodiff, NamesWhatHasNoGradient) {
     %x = input() type=f64[2,2]  %i = input() type=i64[]
     %y = receive(%x, %i)
     return "y" %y)")),
-               "the host");
+               "the chip");
   Builder builder;
   const Value x = builder.Input("x", {DType::kF32, {2}});
   EXPECT_ERROR(Gradients(x, {x}), "the loss is f32[2]");
