@@ -60,7 +60,7 @@ def test_fp16_with_its_loss_scale():
 
 def test_a_stage_that_is_short_of_memory_runs_its_forward_pass_again():
     target = tw.target("tiny", tile_bytes=90_000)
-    staged = trained(mlp(), 128, chips=3, accumulation=6, target=target)
+    staged = trained(mlp(), 128, stages=["fc4", "fc5"], accumulation=6, target=target)
     assert_same_training(staged, trained(mlp(), 128, accumulation=6))
     assert "On stage 0: Stashed only the inputs" in " ".join(staged[0].report()["decisions"])
 
