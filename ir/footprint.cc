@@ -59,7 +59,7 @@ void Footprint::Add(const Op& op) {
       const Op& producer = graph_.producer(first);
       remote_[result] = remote_[first];
       takes_room = !producer.Is<op::Input>() &&
-                   !(producer.Is<op::Loop>() && bytes_[first] == 0);
+                   (!producer.Is<op::Loop>() || bytes_[first] > 0);
     }
     if (op.Is<op::If>() && IsSent(op, i)) takes_room = false;
     if (takes_room && !remote_[result])

@@ -42,7 +42,8 @@ Value AllFinite(const Values& gradients) {
     small.push_back(
         Cast(Reshape(gradient, {gradient.elements()}), DType::kF32));
     // They must all be on the tiles at once.
-    if ((joined += gradient.elements()) < kSmall) continue;
+    joined += gradient.elements();
+    if (joined < kSmall) continue;
     peaks.push_back(Peak(Concat(std::exchange(small, {}), 0)));
     joined = 0;
   }

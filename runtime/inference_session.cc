@@ -83,8 +83,8 @@ absl::StatusOr<Profile> EstimateWith(SegmentCache& cache, const Model& model,
 
 // `outcome` is a profile or a status.
 template <typename Outcome>
-Outcome Remedied(Outcome outcome, const Model& model, const Options& options,
-                 const TensorMap& feeds) {
+Outcome Remedied(const Outcome& outcome, const Model& model,
+                 const Options& options, const TensorMap& feeds) {
   // Fed values may decide shapes, but the other feeds' shapes are to change.
   std::map<std::string, Dims> shapes;
   for (const auto& [name, binding] :
@@ -97,8 +97,7 @@ Outcome Remedied(Outcome outcome, const Model& model, const Options& options,
     });
     return Estimate(model, other, kept);
   };
-  return WithRemedies(std::move(outcome),
-                      {model, options, std::move(shapes), estimate});
+  return WithRemedies(outcome, {model, options, std::move(shapes), estimate});
 }
 
 }  // namespace
@@ -177,9 +176,9 @@ absl::StatusOr<Profile> Estimate(const Model& model, const Options& options,
                                  const TensorMap& feeds) {
   ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
   SegmentCache cache(model, options);
-  ABSL_ASSIGN_OR_RETURN(Profile profile,
+  ABSL_ASSIGN_OR_RETURN(const Profile profile,
                         EstimateWith(cache, model, options, feeds));
-  return Remedied(std::move(profile), model, options, feeds);
+  return Remedied(profile, model, options, feeds);
 }
 
 }  // namespace tilewright

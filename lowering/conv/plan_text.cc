@@ -125,9 +125,11 @@ absl::StatusOr<ConvPlan> ParsePlan(const Target& target,
     plan.tile_order.push_back(dim);
     ABSL_RETURN_IF_ERROR(InContext(ParseSplit(split, p.sizes[dim], dim, plan),
                                    absl::StrCat(name, "=", split)));
-    if ((tiles *= plan.parallel[dim]) > target.tiles())
+    tiles *= plan.parallel[dim];
+    steps *= plan.serial[dim];
+    if (tiles > target.tiles())
       return Invalid("it needs more than the ", target.tiles(), " tiles");
-    if ((steps *= plan.serial[dim]) > kMaxSerialSteps)
+    if (steps > kMaxSerialSteps)
       return Invalid("it has more than ", kMaxSerialSteps, " steps");
   }
   for (int dim = 0; dim < p.dims(); ++dim) {

@@ -4,6 +4,7 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <utility>
 
 #include "backend/target.h"
@@ -140,8 +141,10 @@ class Search {
         }
       }
       // The leanest go first, since they find some plan that fits soonest.
-      for (auto one = too_few.rbegin(); one != too_few.rend(); ++one)
-        Serialise(dim + 1, steps * (count = *one));
+      for (const int64_t one : std::views::reverse(too_few)) {
+        count = one;
+        Serialise(dim + 1, steps * one);
+      }
       count = 1;
     }
   }

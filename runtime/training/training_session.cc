@@ -41,7 +41,7 @@ absl::Status CheckFinite(const TrainingSetup& setup, const TensorMap& tensors) {
 
 // `outcome` is a profile or a status, and `options` are one replica's.
 template <typename Outcome>
-Outcome Remedied(Outcome outcome, const Model& model,
+Outcome Remedied(const Outcome& outcome, const Model& model,
                  const TrainingOptions& training, Options options,
                  const StepShapes& step) {
   options.chips = options.chips.value_or(1) * training.replicas;
@@ -50,8 +50,7 @@ Outcome Remedied(Outcome outcome, const Model& model,
   auto estimate = [&](const Options& other) {
     return EstimateTraining(model, training, other);
   };
-  return WithRemedies(std::move(outcome),
-                      {model, options, std::move(shapes), estimate});
+  return WithRemedies(outcome, {model, options, std::move(shapes), estimate});
 }
 
 }  // namespace
