@@ -21,7 +21,7 @@ struct LayerLoad {
 
 // For each node that has work of its own in the forward pass, in order.
 std::vector<LayerLoad> LoadsOf(
-    const Graph& graph, int64_t state,
+    const Graph& outermost, int64_t state,
     absl::FunctionRef<double(const Graph&, const Op&)> cycles_of);
 
 struct StageLimits {
