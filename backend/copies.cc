@@ -68,23 +68,16 @@ void Undo(const op::Unfold& view, const Dims& operand, Region& region) {
   }
 }
 
-// Completes `copy`, which reads an array with these strides.
-void Emit(Copy& copy, const Region& region, const Dims& strides,
-          CopyFinder::Sink emit) {
-  copy.to = region.to;
-  for (const Sweep& sweep : region.sweeps) {
-    Loop loop{sweep.count, 0, sweep.to};
-    if (sweep.axis != Region::kNoAxis)
-      loop.from = sweep.step * strides[sweep.axis];
-    if (loop.to < 0) {
-      copy.from += (loop.count - 1) * loop.from;
-      copy.to += (loop.count - 1) * loop.to;
-      loop = {loop.count, -loop.from, -loop.to};
-    }
-    copy.nest.push_back(loop);
+// Undoes a pad to `shape` if the region has none of the padding.
+bool UndoInside(const op::Pad& pad, const Dims& shape, Region& region) {
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (pad.interior[axis] > 0 || region.origin[axis] < pad.low[axis] ||
+        (pad.high[axis] > 0 &&
+         region.Last(axis) >= shape[axis] - pad.high[axis]))
+      return false;
   }
-  Simplify(copy.nest);
-  emit(copy);
+  for (size_t i = 0; i < shape.size(); ++i) region.origin[i] -= pad.low[i];
+  return true;
 }
 
 // Emits the part of `region` in `box`, with the box's corner as the origin.
@@ -134,52 +127,29 @@ std::optional<InPlace> CopyFinder::FindInPlace(SourceId source,
   return place;
 }
 
-void CopyFinder::Pull(SourceId id, const Region& region, Sink emit) {
-  const Source& source = program_.sources[id];
-  const auto pull_view = absl::Overload(
-      [&](const op::Reshape&) { PullReshape(id, region, emit); },
-      [&](const op::Pad& pad) { PullPad(id, pad, region, 0, emit); },
+void CopyFinder::Pull(SourceId id, Region region, Sink emit) {
+  // Each gives whether the region is now the operand's, and still in one piece.
+  auto undo = absl::Overload(
+      [&](const op::Reshape&) { return UndoReshape(id, region, emit); },
+      [&](const op::Pad& pad) {
+        if (UndoInside(pad, program_.sources[id].type.shape, region))
+          return true;
+        PullPad(id, pad, region, 0, emit);
+        return false;
+      },
       [&](const auto& view) {
-        Region undone = region;
-        Undo(view, program_.sources[source.operands[0]].type.shape, undone);
-        Pull(source.operands[0], undone, emit);
+        Undo(view,
+             program_.sources[program_.sources[id].operands[0]].type.shape,
+             region);
+        return true;
       });
-  std::visit(absl::Overload(
-                 [&](BufferId buffer) {
-                   Block block{.box = {region.origin, region.origin}};
-                   PullBuffer(buffer, region, 0, block, emit);
-                 },
-                 [&](const View& view) { std::visit(pull_view, view); },
-                 [&](const op::Concat&) { PullConcat(source, region, emit); }),
-             source.how);
-}
-
-// Chooses a part of each axis from `axis` on. `block` has those of the others.
-void CopyFinder::PullBuffer(BufferId id, const Region& region, int axis,
-                            Block& block, Sink emit) {
-  const Layout& layout = program_.buffers[id].layout;
-  if (axis == layout.rank()) {
-    const Dims strides = layout.Strides(block.box.sizes);
-    Copy copy{id, block.index, layout.TileOf(block, 0, program_.tiles)};
-    for (int i = 0; i < axis; ++i) {
-      copy.from += (region.origin[i] - block.box.origin[i]) * strides[i];
-    }
-    return Emit(copy, region, strides, emit);
-  }
-  const Parts& parts = layout.axes[axis];
-  const int64_t index = block.index * std::ssize(parts);
-  const int64_t tile = block.tile;
-  const int64_t last = region.Last(axis);
-  for (auto part =
-           std::ranges::upper_bound(parts, region.origin[axis], {}, &Part::end);
-       part != parts.end() && part->begin <= last; ++part) {
-    block.box.origin[axis] = part->begin;
-    block.box.sizes[axis] = part->size;
-    Clip(region, axis, part->begin, part->end(), [&](const Region& inside) {
-      block.index = index + (part - parts.begin());
-      block.tile = tile + part->tile;
-      PullBuffer(id, inside, axis + 1, block, emit);
-    });
+  for (;; id = program_.sources[id].operands[0]) {
+    const Source& source = program_.sources[id];
+    if (const auto* buffer = std::get_if<BufferId>(&source.how))
+      return CopiesFrom(program_, *buffer, region, emit);
+    const auto* view = std::get_if<View>(&source.how);
+    if (view == nullptr) return PullConcat(source, region, emit);
+    if (!std::visit(undo, *view)) return;
   }
 }
 
@@ -194,7 +164,7 @@ void CopyFinder::PullConcat(const Source& source, const Region& region,
   }
 }
 
-void CopyFinder::PullReshape(SourceId id, const Region& region, Sink emit) {
+bool CopyFinder::UndoReshape(SourceId id, Region& region, Sink emit) {
   const SourceId operand = program_.sources[id].operands[0];
   const Dims& from = program_.sources[operand].type.shape;
   const Dims& to = program_.sources[id].type.shape;
@@ -215,22 +185,25 @@ void CopyFinder::PullReshape(SourceId id, const Region& region, Sink emit) {
     }
   }
 
-  Region flat{Dims(from.size()), region.to, region.sweeps};
+  Dims origin(from.size());
   for (size_t i = 0; i < to.size(); ++i) {
-    if (to[i] > 1) flat.origin[how.axis[i]] += region.origin[i] * how.scale[i];
+    if (to[i] > 1) origin[how.axis[i]] += region.origin[i] * how.scale[i];
   }
-  for (Sweep& sweep : flat.sweeps) {
+  region.origin = std::move(origin);
+  for (Sweep& sweep : region.sweeps) {
     if (sweep.axis == Region::kNoAxis) continue;
     sweep.step *= how.scale[sweep.axis];
     sweep.axis = how.axis[sweep.axis];
   }
+  if (how.cuts.empty()) return true;
   auto cut = [&](auto& self, const Region& part, size_t next) -> void {
     if (next == how.cuts.size()) return Pull(operand, part, emit);
     const auto [axis, inner] = how.cuts[next];
     Unflatten(part, axis, from[inner], inner,
               [&](const Region& piece) { self(self, piece, next + 1); });
   };
-  cut(cut, flat, 0);
+  cut(cut, region, 0);
+  return false;
 }
 
 // Undoes the padding of each axis from `axis` on.
@@ -239,10 +212,7 @@ void CopyFinder::PullPad(SourceId id, const op::Pad& pad, const Region& region,
   const Source& source = program_.sources[id];
   const int rank = source.type.rank();
   if (axis == rank) return Pull(source.operands[0], region, emit);
-  auto fill = [&](const Region& part) {
-    Copy copy{.fill = &pad.value};
-    Emit(copy, part, Dims(part.origin.size()), emit);
-  };
+  auto fill = [&](const Region& part) { emit(FillOf(pad.value, part)); };
   const int64_t size = source.type.shape[axis];
   const int64_t end = size - pad.high[axis];
   const int64_t period = pad.interior[axis] + 1;

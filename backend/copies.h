@@ -8,24 +8,9 @@
 #include <vector>
 
 #include "absl/container/node_hash_map.h"
-#include "absl/functional/function_ref.h"
-#include "backend/nest.h"  // IWYU pragma: export
-#include "backend/program.h"
-#include "backend/region.h"
+#include "backend/block_copies.h"  // IWYU pragma: export
 
 namespace tilewright {
-
-// From one block of a buffer to a destination block. Offsets are in elements,
-// within the blocks.
-struct Copy {
-  BufferId buffer;  // Not valid where the copy writes `fill` instead.
-  int64_t block = 0;
-  int64_t tile = 0;
-  const Scalar* fill = nullptr;
-  int64_t from = 0;
-  int64_t to = 0;
-  Nest nest;
-};
 
 // A box that lies within one block of a buffer, so that a vertex can use it
 // there.
@@ -40,7 +25,7 @@ struct InPlace {
 // Remembers what it learns of the program's sources, so it isn't thread-safe.
 class CopyFinder {
  public:
-  using Sink = absl::FunctionRef<void(const Copy&)>;
+  using Sink = CopySink;
 
   explicit CopyFinder(const Program& program) : program_(program) {}
 
@@ -67,11 +52,9 @@ class CopyFinder {
     std::vector<Cut> cuts;
   };
 
-  void Pull(SourceId id, const Region& region, Sink emit);
-  void PullBuffer(BufferId id, const Region& region, int axis, Block& block,
-                  Sink emit);
+  void Pull(SourceId id, Region region, Sink emit);
   void PullConcat(const Source& source, const Region& region, Sink emit);
-  void PullReshape(SourceId id, const Region& region, Sink emit);
+  bool UndoReshape(SourceId id, Region& region, Sink emit);
   void PullPad(SourceId id, const op::Pad& pad, const Region& region, int axis,
                Sink emit);
 

@@ -30,6 +30,22 @@ Block Layout::block(int64_t index) const {
   return block;
 }
 
+bool Layout::Advance(Dims& parts, Block& block) const {
+  ++block.index;
+  for (int axis = rank() - 1; axis >= 0; --axis) {
+    const Parts& all = axes[axis];
+    if (all.size() == 1) continue;
+    int64_t& at = parts[axis];
+    block.tile -= all[at].tile;
+    if (++at == std::ssize(all)) at = 0;
+    block.tile += all[at].tile;
+    block.box.origin[axis] = all[at].begin;
+    block.box.sizes[axis] = all[at].size;
+    if (at > 0) return true;
+  }
+  return false;
+}
+
 Dims Layout::LargestBlock() const {
   Dims sizes;
   for (const Parts& parts : axes) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "ir/permutation.h"
@@ -22,6 +23,12 @@ struct Part {
   int64_t end() const { return begin + size; }
 };
 using Parts = std::vector<Part>;
+
+// Few tiles wrap more than once, and dividing is slow.
+inline int64_t Wrapped(int64_t tile, int64_t tiles) {
+  if (tile >= tiles) tile -= tiles;
+  return tile < tiles ? tile : tile % tiles;
+}
 
 // One part of each axis.
 struct Block {
@@ -61,18 +68,28 @@ struct Layout {
     return block.index * std::ssize(replicas) + replica;
   }
   int64_t TileOf(const Block& block, int64_t replica, int64_t tiles) const {
-    return (block.tile + replicas[replica]) % tiles;
+    return Wrapped(block.tile + replicas[replica], tiles);
   }
+
+  template <typename Visitor>
+  void ForEachBlock(Visitor visit) const {
+    Block one = block(0);
+    Dims parts(rank());
+    do {
+      visit(std::as_const(one));
+    } while (Advance(parts, one));
+  }
+  // Steps to the next block, if there is one. `parts` says which part of each
+  // axis the block has.
+  bool Advance(Dims& parts, Block& block) const;
 
   // Calls visit(block, instance, tile) for each copy of each block.
   template <typename Visitor>
   void ForEachInstance(int64_t tiles, Visitor visit) const {
-    for (int64_t index = 0, count = block_count(); index < count; ++index) {
-      const Block one = block(index);
-      for (int64_t replica = 0; replica < std::ssize(replicas); ++replica) {
+    ForEachBlock([&](const Block& one) {
+      for (int64_t replica = 0; replica < std::ssize(replicas); ++replica)
         visit(one, instance(one, replica), TileOf(one, replica, tiles));
-      }
-    }
+    });
   }
 };
 

@@ -11,18 +11,10 @@ void Simplify(Nest& nest) {
   std::ranges::sort(nest, std::greater(), [](const Loop& loop) {
     return std::tuple(std::abs(loop.to), loop.from, loop.count, loop.to);
   });
-  size_t kept = 0;
-  for (const Loop loop : nest) {
-    if (loop.count == 1) continue;
-    if (kept > 0 && nest[kept - 1].from == loop.from * loop.count &&
-        nest[kept - 1].to == loop.to * loop.count) {
-      nest[kept - 1] = {nest[kept - 1].count * loop.count, loop.from, loop.to};
-    } else {
-      nest[kept++] = loop;
-    }
-  }
-  nest.resize(kept);
-  if (kept == 0) nest.push_back({1, 1, 1});
+  Nest merged;
+  for (const Loop& loop : nest) AppendLoop(merged, loop);
+  if (merged.empty()) merged.push_back({1, 1, 1});
+  nest = std::move(merged);
 }
 
 }  // namespace tilewright

@@ -20,6 +20,17 @@ struct Loop {
 // Outermost first.
 using Nest = absl::InlinedVector<Loop, 4>;
 
+// Adds an innermost loop, or merges it with the one that it continues.
+inline void AppendLoop(Nest& nest, const Loop& loop) {
+  if (loop.count == 1) return;
+  if (!nest.empty() && nest.back().from == loop.from * loop.count &&
+      nest.back().to == loop.to * loop.count) {
+    nest.back() = {nest.back().count * loop.count, loop.from, loop.to};
+  } else {
+    nest.push_back(loop);
+  }
+}
+
 // Visits the same pairs in as few loops as it can, and in at least one, with
 // the smallest `to` stride innermost.
 void Simplify(Nest& nest);

@@ -22,29 +22,36 @@ class Numbering {
 
 }  // namespace
 
-Patterns FindPatterns(const Program& program) {
+Patterns FindPatterns(const Program& program, ThreadPool& pool) {
   Patterns patterns;
   Numbering<std::tuple<BufferKind, const TensorType&, const Layout&>> buffers;
+  std::vector<const Buffer*> distinct;
   for (const Buffer& buffer : program.buffers) {
-    patterns.of_buffer.Add(
+    const int number =
         buffers({buffer.off_tiles() ? buffer.kind : BufferKind::kActivation,
-                 buffer.type, buffer.layout}));
+                 buffer.type, buffer.layout});
+    patterns.of_buffer.Add(number);
+    if (number == std::ssize(distinct)) distinct.push_back(&buffer);
   }
+  patterns.maps.resize(distinct.size());
+  pool.For(std::ssize(distinct), [&](int64_t i) {
+    patterns.maps[i] = TileMap(*distinct[i], program.tiles);
+  });
   // A source's pattern is itself, with patterns in place of its ids.
   Numbering<Source> sources;
-  IdVector<SourceId, SourceId> of_source;
   for (Source source : program.sources) {
     if (auto* buffer = std::get_if<BufferId>(&source.how))
       *buffer = BufferId(patterns.of_buffer[*buffer]);
-    for (SourceId& operand : source.operands) operand = of_source[operand];
-    of_source.Add(SourceId(sources(std::move(source))));
+    for (SourceId& operand : source.operands)
+      operand = SourceId(patterns.of_source[operand]);
+    patterns.of_source.Add(sources(std::move(source)));
   }
-  Numbering<std::pair<SourceId, int>> exchanges;
+  Numbering<std::pair<int, int>> exchanges;
   for (const Step& step : program.steps) {
     std::vector<int>& numbers = patterns.of_step.emplace_back();
     for (const Exchange& exchange : step.exchanges) {
-      numbers.push_back(exchanges(
-          {of_source[exchange.from], patterns.of_buffer[exchange.to]}));
+      numbers.push_back(exchanges({patterns.of_source[exchange.from],
+                                   patterns.of_buffer[exchange.to]}));
       if (numbers.back() == std::ssize(patterns.first))
         patterns.first.push_back(exchange);
     }

@@ -7,7 +7,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "backend/program.h"
+#include "backend/tile_map.h"  // IWYU pragma: export
+#include "support/thread_pool.h"
 
 namespace tilewright {
 
@@ -16,8 +17,12 @@ struct Patterns {
   std::vector<std::vector<int>> of_step;  // For each of a step's exchanges.
   // Equal for buffers with one type and layout, on the tiles or off them.
   IdVector<BufferId, int> of_buffer;
+  IdVector<SourceId, int> of_source;
+  std::vector<TileMap> maps;  // For each pattern of a buffer.
+
+  const TileMap& MapOf(BufferId id) const { return maps[of_buffer[id]]; }
 };
 
-Patterns FindPatterns(const Program& program);
+Patterns FindPatterns(const Program& program, ThreadPool& pool);
 
 }  // namespace tilewright

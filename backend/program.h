@@ -120,8 +120,9 @@ struct Jump {
   TW_FIELDS(Jump, unless, to)
 };
 
-// Makes the host buffer `window` stand, for one step, for a slot of the host
-// buffer `slots`. The i64 scalar `index` says which.
+// Makes `window` stand, for one step, for slots of `slots`. Both are off the
+// tiles. `index` is one block of i64, with an element for each slot that the
+// window is cut into.
 struct Stream {
   BufferId slots;
   BufferId window;

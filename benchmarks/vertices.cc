@@ -29,9 +29,12 @@ void Time(benchmark::State& state, const Vertex& vertex, DType dtype,
   }
   Scratch scratch;
   const Operands all = operands;
+  const VertexCall call{target, all.first(all.size() - 1), all.last(1),
+                        scratch};
+  const BoundVertex bound = BindVertex(vertex, call);
   while (state.KeepRunning()) {
-    CHECK_OK(RunVertex(
-        vertex, {target, all.first(all.size() - 1), all.last(1), scratch}));
+    scratch.Reset();
+    CHECK_OK(bound(call));
   }
   state.SetItemsProcessed(state.iterations() * items);
   state.SetLabel(BestKernels().name);

@@ -17,6 +17,16 @@ bool IsSent(const Op& op, size_t result) {
   return body.producer(body.outputs()[output].value).Is<op::Send>();
 }
 
+// Whether an op is a scatter into `input`, which nothing else reads.
+bool ScattersInto(const Graph& graph, const Op& op, ValueId input) {
+  if (!op.Is<op::Scatter>()) return false;
+  ValueId table = op.operands[0];
+  while (graph.users(table).size() == 1 &&
+         graph.producer(table).Is<op::Reshape>())
+    table = graph.producer(table).operands[0];
+  return table == input && graph.users(table).size() == 1;
+}
+
 }  // namespace
 
 int64_t CarriedBy(const Op& op) {
@@ -34,7 +44,8 @@ Footprint::Footprint(const Graph& graph, int64_t carried)
   for (int64_t i = 0; i < carried; ++i) {
     const Op* op = &graph.producer(graph.outputs()[i].value);
     if (op->Is<op::Reshape>()) op = &graph.producer(op->operands[0]);
-    if (op->Is<op::Map>() && !IsHeldRemotely(graph, graph.inputs()[i]))
+    if ((op->Is<op::Map>() || ScattersInto(graph, *op, graph.inputs()[i])) &&
+        !IsHeldRemotely(graph, graph.inputs()[i]))
       overwritten_[op->id] = graph.inputs()[i];
   }
   for (const Op& op : graph.ops()) Add(op);
@@ -111,6 +122,15 @@ bool IsHeldRemotely(const Graph& graph, ValueId value) {
   return !users.empty() && std::ranges::all_of(users, [&](OpId user) {
     return graph.op(user).Is<op::Remote>();
   });
+}
+
+bool CanStreamRows(const Graph& graph, const Op& op) {
+  if (!op.Is<op::Gather>()) return false;
+  const Dims& table = graph.type(op.operands[0]).shape;
+  const Op* root = &graph.producer(op.operands[0]);
+  while (root->Is<op::Reshape>()) root = &graph.producer(root->operands[0]);
+  return !IsView(root->attrs) && table[0] == 1 &&
+         graph.type(op.operands[1]).elements() < table[1];
 }
 
 int64_t LastingBytes(const Graph& graph, int64_t state) {

@@ -53,6 +53,10 @@ class Footprint {
 // Whether an input or a constant is never on the tiles.
 bool IsHeldRemotely(const Graph& graph, ValueId value);
 
+// Whether an op is a gather that, with its table in remote memory, would stream
+// only the rows that it takes.
+bool CanStreamRows(const Graph& graph, const Op& op);
+
 // Of the first `state` inputs and of all constants, those on the tiles.
 int64_t LastingBytes(const Graph& graph, int64_t state);
 

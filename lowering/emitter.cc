@@ -119,16 +119,33 @@ bool Emitter::IsOnHost(SourceId source) const {
 
 bool Emitter::LiesIn(SourceId source, const Layout& layout) const {
   if (layout.replicas.size() > 1) return false;
+  std::vector<View> views;
+  SourceId root = source;
+  while (const auto* view = std::get_if<View>(&program_.sources[root].how)) {
+    views.push_back(*view);
+    root = program_.sources[root].operands[0];
+  }
+  const BufferId buffer = BufferOf(root);
+  if (!buffer.valid()) return EachBlockLiesIn(source, layout);
+  if (!program_.buffers[buffer].on_tiles()) return false;
+  const auto [entry, is_new] = lies_in_.try_emplace(
+      {program_.buffers[buffer].layout, std::move(views), layout});
+  if (is_new) entry->second = EachBlockLiesIn(source, layout);
+  return entry->second;
+}
+
+bool Emitter::EachBlockLiesIn(SourceId source, const Layout& layout) const {
   CopyFinder finder(program_);
-  for (int64_t i = 0; i < layout.block_count(); ++i) {
-    const Block block = layout.block(i);
+  Block block = layout.block(0);
+  Dims parts(layout.rank());
+  do {
     const std::optional<InPlace> place =
         finder.FindInPlace(source, layout, block.box);
     if (!place || place->tile != layout.TileOf(block, 0, tiles()) ||
         !IsContiguous(layout, block.box.sizes, place->strides)) {
       return false;
     }
-  }
+  } while (layout.Advance(parts, block));
   return true;
 }
 

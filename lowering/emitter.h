@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -76,6 +77,7 @@ class Emitter {
 
  private:
   SourceId Add(Source source);
+  bool EachBlockLiesIn(SourceId source, const Layout& layout) const;
 
   const Target& target_;
   int64_t budget_ = 0;
@@ -86,6 +88,10 @@ class Emitter {
   int64_t runs_ = 1;
   int64_t next_tile_ = 0;
   absl::flat_hash_map<Layout, int64_t> first_tiles_;
+  // By a buffer's layout, the views of it, and the layout that is asked about.
+  mutable absl::flat_hash_map<std::tuple<Layout, std::vector<View>, Layout>,
+                              bool>
+      lies_in_;
   std::vector<Exchange> exchanges_;
 };
 

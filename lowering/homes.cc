@@ -23,21 +23,38 @@ std::optional<Layout> Homes::LikePeer(const Graph& graph, ValueId value,
                                          emitter_.Read(carried[*peer])));
 }
 
-Sources Homes::MoveFixed(const Graph& graph, const Op& loop, Sources operands) {
+Sources Homes::MoveForLoop(const Graph& graph, const Op& loop,
+                           Sources operands) {
   const Graph& body = *loop.As<op::Loop>()->body;
   const Program& program = emitter_.program();
-  for (size_t i = body.outputs().size(); i < operands.size(); ++i) {
-    // The others were created with the body's wishes in mind.
-    const bool is_computed =
-        program.buffers[program.BuffersOf(operands[i])[0]].kind ==
-            BufferKind::kActivation &&
-        !graph.producer(loop.operands[i]).Is<op::Input>();
-    if (const auto home =
-            is_computed ? Wished(body, body.inputs()[i]) : std::nullopt) {
-      operands[i] = emitter_.Read(Materialise(emitter_, operands[i], *home));
+  auto summed_into = [&](const Graph& owner, const Op& op,
+                         int operand) -> std::optional<Wish> {
+    const auto* scatter = op.As<op::Scatter>();
+    if (scatter == nullptr || !scatter->fn || operand != 0) return std::nullopt;
+    return TableWish(owner, op);
+  };
+  for (size_t i = 1; i < operands.size(); ++i) {
+    const Op& producer = graph.producer(loop.operands[i]);
+    std::optional<Layout> home;
+    if (i < body.outputs().size()) {
+      if (producer.Is<op::Broadcast>())
+        home = FindCreator(body, body.inputs()[i], summed_into);
+    } else if (program.buffers[program.BuffersOf(operands[i])[0]].kind ==
+                   BufferKind::kActivation &&
+               !producer.Is<op::Input>()) {
+      // The others were created with the body's wishes in mind.
+      home = Wished(body, body.inputs()[i]);
     }
+    if (home && !emitter_.LiesIn(operands[i], *home))
+      operands[i] = emitter_.Read(Materialise(emitter_, operands[i], *home));
   }
   return operands;
+}
+
+Wish Homes::TableWish(const Graph& graph, const Op& op) {
+  return {Wish::Priority::kTable, emitter_.RotatedAnew(PreferredTableLayout(
+                                      emitter_, graph.type(op.operands[0]),
+                                      graph.type(op.operands[1]).shape[1]))};
 }
 
 std::optional<Layout> Homes::Wished(const Graph& graph, ValueId value) {
@@ -47,10 +64,7 @@ std::optional<Layout> Homes::Wished(const Graph& graph, ValueId value) {
       return plans_.WishFor(emitter_.target(), op, operand);
     }
     if (!op.Is<op::Gather>() || operand != 0) return std::nullopt;
-    return Wish{Wish::Priority::kTable,
-                emitter_.RotatedAnew(
-                    PreferredTableLayout(emitter_, owner.type(op.operands[0]),
-                                         owner.type(op.operands[1]).shape[1]))};
+    return TableWish(owner, op);
   };
   return FindCreator(graph, value, wish_of);
 }

@@ -26,12 +26,14 @@ class Homes {
   std::optional<Layout> LikePeer(const Graph& graph, ValueId value,
                                  absl::Span<const BufferId> carried);
 
-  // Moves a loop's computed operands, once, to where its body wants them on
-  // every trip.
-  Sources MoveFixed(const Graph& graph, const Op& loop, Sources operands);
+  // Moves a loop's computed operands, and the sums that it scatters into, to
+  // where its body wants them on every trip.
+  Sources MoveForLoop(const Graph& graph, const Op& loop, Sources operands);
 
  private:
   std::optional<Layout> Wished(const Graph& graph, ValueId value);
+  // Of a gather or a scatter.
+  Wish TableWish(const Graph& graph, const Op& op);
 
   Emitter& emitter_;
   const GraphPlans& plans_;

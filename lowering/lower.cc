@@ -320,7 +320,12 @@ class GraphLowering {
               }
               return parts;
             },
-            [&](const op::Gather&) { return one(EmitGather(e, in[0], in[1])); },
+            [&](const op::Gather&) {
+              const std::optional<SourceId> rows =
+                  CanStreamRows(graph_, op) ? EmitRemoteGather(e, in[0], in[1])
+                                            : std::nullopt;
+              return one(rows ? *rows : EmitGather(e, in[0], in[1]));
+            },
             [&](const op::Scatter& scatter) {
               const bool in_place = may_overwrite(0);
               const std::optional<Layout> home =
@@ -348,8 +353,16 @@ class GraphLowering {
               return EmitIf(e, branch, in, lower_body);
             },
             [&](const op::Loop& loop) {
-              return EmitLoop(e, loop, homes_.MoveFixed(graph_, op, in),
-                              may_overwrite, lower_body);
+              const Sources moved = homes_.MoveForLoop(graph_, op, in);
+              // Later loops take the copies, so that the originals can die.
+              for (size_t i = CarriedBy(op); i < in.size(); ++i)
+                sources_[op.operands[i]] = moved[i];
+              return EmitLoop(
+                  e, loop, moved,
+                  [&](size_t i) {
+                    return moved[i] != in[i] || may_overwrite(i);
+                  },
+                  lower_body);
             },
             [&](const OneOf<op::Input, op::Constant> auto&) -> Result {
               return absl::InternalError(

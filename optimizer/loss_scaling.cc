@@ -8,9 +8,13 @@
 namespace tilewright {
 namespace {
 
-// The largest magnitude, or NaN if there is one, as a vector of one element.
-Value Peak(Value x) {
-  return Reshape(Reduce(Fn::kMax, Abs(x), Range(0, x.rank())), {1});
+// A vector of one element that is finite only if all of x is. In 32 bits a sum
+// will do, which needs no copy: a gradient that overflows it is lost anyway.
+Value Digest(Value x) {
+  const Dims axes = Range(0, x.rank());
+  return Reshape(IsHalf(x.dtype()) ? Reduce(Fn::kMax, Abs(x), axes)
+                                   : Reduce(Fn::kAdd, x, axes),
+                 {1});
 }
 
 }  // namespace
@@ -33,10 +37,10 @@ Value AllFinite(const Values& gradients) {
   constexpr int64_t kSmall = 4096;
   Values small;
   int64_t joined = 0;
-  Values peaks;
+  Values digests;
   for (const Value gradient : gradients) {
     if (gradient.elements() > kSmall) {
-      peaks.push_back(Cast(Peak(gradient), DType::kF32));
+      digests.push_back(Cast(Digest(gradient), DType::kF32));
       continue;
     }
     small.push_back(
@@ -44,11 +48,11 @@ Value AllFinite(const Values& gradients) {
     // They must all be on the tiles at once.
     joined += gradient.elements();
     if (joined < kSmall) continue;
-    peaks.push_back(Peak(Concat(std::exchange(small, {}), 0)));
+    digests.push_back(Digest(Concat(std::exchange(small, {}), 0)));
     joined = 0;
   }
-  if (!peaks.empty()) small.push_back(Peak(Concat(peaks, 0)));
-  return Less(Reshape(Peak(Concat(small, 0)), {}), INFINITY);
+  if (!digests.empty()) small.push_back(Digest(Concat(digests, 0)));
+  return Less(Abs(Reshape(Digest(Concat(small, 0)), {})), INFINITY);
 }
 
 void AdjustLossScale(const LossScaling& scaling, Value all_finite, Value& scale,

@@ -61,19 +61,17 @@ std::string Tensors(int64_t count) {
   return absl::StrCat(count, count == 1 ? " tensor" : " tensors");
 }
 
-void Explain(Attempt& attempt, const Attempt* plain) {
+// The last two are the first try's.
+void Explain(Attempt& attempt, int64_t plain_reserve, int64_t plain_cycles) {
   std::vector<std::string>& decisions = attempt.compiled->decisions;
   const Relieved& relief = attempt.relief;
   const Profile::Cycles& cycles = attempt.profile.cycles();
-  int64_t recomputing = 0;
-  for (const Profile::Layer& layer : attempt.profile.layers()) {
-    if (layer.op().ends_with(kRecomputed)) recomputing += layer.cycles();
-  }
+
   if (relief.recomputed_ops > 0) {
     decisions.push_back(
         absl::StrCat("Computed ", Tensors(relief.recomputed_ops),
                      " again instead of keeping them, at a cost of ",
-                     recomputing, " cycles"));
+                     RecomputedCycles(attempt.profile), " cycles"));
   }
   std::vector<std::string> remote;
   if (relief.streamed_tensors > 0) {
@@ -91,11 +89,11 @@ void Explain(Attempt& attempt, const Attempt* plain) {
   int64_t serial = 0;
   int64_t extra = 0;
   for (const PlanRecord& plan : attempt.compiled->lowered.plans) {
-    if (plan.serial_cycles > 0)
-      ++serial,
-          extra +=
-          plan.serial_cycles *
-          attempt.compiled->lowered.program.steps[plan.first_step].assumed_runs;
+    if (plan.serial_cycles <= 0) continue;
+    ++serial;
+    extra +=
+        plan.serial_cycles *
+        attempt.compiled->lowered.program.steps[plan.first_step].assumed_runs;
   }
   if (serial > 0) {
     decisions.push_back(absl::StrCat(
@@ -103,12 +101,11 @@ void Explain(Attempt& attempt, const Attempt* plain) {
         " in several steps, for smaller temporaries, at an estimated cost of ",
         extra, " cycles"));
   }
-  if (plain != nullptr && decisions.empty()) {
+  if (attempt.reserve > plain_reserve && decisions.empty()) {
     decisions.push_back(absl::StrCat(
-        "Planned each layer for ",
-        FormatBytes(attempt.reserve - plain->reserve),
+        "Planned each layer for ", FormatBytes(attempt.reserve - plain_reserve),
         " less of temporaries on a tile, at a cost of ",
-        cycles.total() - plain->profile.cycles().total(), " cycles"));
+        cycles.total() - plain_cycles, " cycles"));
   }
 }
 
@@ -139,55 +136,70 @@ class Fitter {
 
   Result Fit() {
     const int64_t tile = target_.tile_bytes();
-    const int64_t guess = GuessReserve(graph_, target_);
+    const int64_t start = how_.reserve.value_or(GuessReserve(graph_, target_));
     // Where the tensors alone nearly fill the chip, they may still fit as they
     // are.
     const bool may_fit = unrelieved_ / target_.tiles() <
                          tile - target_.resident_code_bytes() - tile / 16;
-    ABSL_ASSIGN_OR_RETURN(Attempt best, Try(guess, !may_fit));
-    if (may_fit && best.profile.fits()) return Finish(std::move(best), nullptr);
-    const Attempt plain{nullptr, best.profile, guess};
-
-    // `low` is too small a reserve, unless it is the least there is.
-    int64_t low = target_.resident_code_bytes();
-    const int64_t most = tile - tile / 8;  // It leaves nothing for tensors.
-    int64_t reserve = guess;
-    int64_t excess = best.excess();
-    for (int tries = 0; excess > 0 && tries < kMaxTries && !IsHopeless(best);
-         ++tries) {
-      // Recomputing adds code. Where that has eaten the gain, only stream.
-      const bool is_stuck =
-          tries > 0 &&
-          (excess > best.excess() || reserve >= most || tries >= kMaxTries - 2);
-      if (is_stuck && costs_.recomputes && costs_.remote_cycles_per_byte) {
-        costs_.recomputes = false;
-      } else if (tries > 0 && reserve >= most) {
-        break;
-      } else {
-        low = reserve;
-        reserve = std::min(most, reserve + excess + (tile / 64 << tries));
-      }
-      ABSL_ASSIGN_OR_RETURN(Attempt next, Try(reserve, true));
-      excess = next.excess();
-      if (next.rank() < best.rank()) best = std::move(next);
+    ABSL_ASSIGN_OR_RETURN(best_, Try(start, /*relieves=*/!may_fit));
+    const int64_t first_cycles = best_.profile.cycles().total();
+    int64_t excess = best_.excess();
+    if (may_fit && excess > 0 && unrelieved_ > Limit(start)) {
+      ABSL_ASSIGN_OR_RETURN(excess, Offer(start));
     }
-    // What is spare goes back to speed, while there is much to gain.
-    int64_t high = best.reserve;
-    for (int tries = 0; best.profile.fits() && tries < kMaxTries / 2 &&
-                        high - low > tile / 32 &&
-                        best.relief.cycles * 16 >
-                            static_cast<double>(best.profile.cycles().total());
-         ++tries) {
-      reserve = std::max((low + high) / 2, high + best.excess() - tile / 16);
-      ABSL_ASSIGN_OR_RETURN(Attempt next, Try(reserve, true));
-      (next.profile.fits() ? high : low) = reserve;
-      if (next.rank() < best.rank()) best = std::move(next);
+    ABSL_RETURN_IF_ERROR(Search(start, excess));
+    // Recomputing adds code. Where that has eaten the gain, only stream.
+    if (!best_.profile.fits() && !IsHopeless(best_) &&
+        costs_.remote_cycles_per_byte) {
+      costs_.recomputes = false;
+      ABSL_ASSIGN_OR_RETURN(excess, Offer(start));
+      ABSL_RETURN_IF_ERROR(Search(start, excess));
     }
-    return Finish(std::move(best), may_fit ? &plain : nullptr);
+    Explain(best_, start, first_cycles);
+    return std::move(best_.compiled);
   }
 
  private:
-  static constexpr int kMaxTries = 6;
+  static constexpr int kMaxTries = 5;
+
+  // Goes on from a reserve that missed by `excess` bytes, or left that many
+  // spare. It grows the reserve until the program fits, and then gives what is
+  // spare back to speed, while there is much to gain.
+  absl::Status Search(int64_t reserve, int64_t excess) {
+    const int64_t tile = target_.tile_bytes();
+    const int64_t most = tile - tile / 8;  // It leaves nothing for tensors.
+    int64_t low = target_.resident_code_bytes();
+    std::optional<int64_t> high;  // The least that fitted.
+    for (int tries = 0; tries < kMaxTries && !IsHopeless(best_); ++tries) {
+      if (excess > 0) {
+        low = reserve;
+      } else {
+        high = reserve;
+      }
+      if (!high) {
+        if (reserve >= most) break;
+        reserve = std::min(most, reserve + excess + (tile / 64 << tries));
+      } else {
+        const bool is_cheap =
+            best_.relief.cycles * 16 <=
+            static_cast<double>(best_.profile.cycles().total());
+        if (is_cheap || std::min(*high - low, -best_.excess()) < tile / 64)
+          break;
+        reserve += excess + tile / 128;
+        if (reserve <= low || reserve >= *high) reserve = (low + *high) / 2;
+      }
+      ABSL_ASSIGN_OR_RETURN(excess, Offer(reserve));
+    }
+    return absl::OkStatus();
+  }
+
+  // Keeps the try if it is the best so far, and gives its excess.
+  absl::StatusOr<int64_t> Offer(int64_t reserve) {
+    ABSL_ASSIGN_OR_RETURN(Attempt next, Try(reserve, /*relieves=*/true));
+    const int64_t excess = next.excess();
+    if (next.rank() < best_.rank()) best_ = std::move(next);
+    return excess;
+  }
 
   // No reserve helps where the tensors missed their limit by far.
   bool IsHopeless(const Attempt& attempt) const {
@@ -213,15 +225,8 @@ class Fitter {
     attempt.relief.graph = {};
     attempt.compiled =
         std::make_unique<Compiled>(std::move(lowered), target_, pool_);
-    attempt.profile = attempt.compiled->profiler.ProfileOf();
+    attempt.profile = attempt.compiled->profiler.TotalsOf();
     return attempt;
-  }
-
-  static Result Finish(Attempt attempt, const Attempt* plain) {
-    Explain(attempt, plain != nullptr && attempt.reserve > plain->reserve
-                         ? plain
-                         : nullptr);
-    return std::move(attempt.compiled);
   }
 
   const Graph& graph_;
@@ -230,9 +235,18 @@ class Fitter {
   ThreadPool& pool_;
   EvictionCosts costs_;
   int64_t unrelieved_;
+  Attempt best_;
 };
 
 }  // namespace
+
+int64_t RecomputedCycles(const Profile& profile) {
+  int64_t cycles = 0;
+  for (const Profile::Layer& layer : profile.layers()) {
+    if (layer.op().ends_with(kRecomputed)) cycles += layer.cycles();
+  }
+  return cycles;
+}
 
 Result LowerGraph(const Graph& graph, const Options& options, LowerOptions how,
                   ThreadPool& pool) {

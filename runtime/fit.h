@@ -10,10 +10,14 @@
 namespace tilewright {
 
 // Takes what the passes give, and fills in `how` from the options. Their target
-// must outlive the result, which may not fit.
+// must outlive the result, which may not fit. A reserve in `how` is tried
+// first.
 absl::StatusOr<std::unique_ptr<Compiled>> LowerGraph(const Graph& graph,
                                                      const Options& options,
                                                      LowerOptions how,
                                                      ThreadPool& pool);
+
+// Of the ops that run a second time.
+int64_t RecomputedCycles(const Profile& profile);
 
 }  // namespace tilewright

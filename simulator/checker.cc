@@ -72,22 +72,26 @@ absl::Status Checker::Check(int64_t at, const StepWork& work) {
     live_.push_back(id);
     ABSL_RETURN_IF_ERROR(Open(id, State::kUnwritten));
   }
-  for (const Message& message : work.messages) {
-    for (const Message::Piece& piece : message.pieces) {
-      ABSL_RETURN_IF_ERROR(
-          Read(message.NestOf(piece), message.width, piece.from));
+  for (const Inflow& inflow : work.inflows) {
+    const Delivery& delivery = *inflow.delivery;
+    for (const Delivery::Piece& piece : delivery.pieces) {
+      ABSL_RETURN_IF_ERROR(Read(delivery.nests[piece.nest], delivery.width,
+                                inflow.SourceOf(piece, memory_)));
     }
   }
-  for (const TileWork& tile : work.tiles)
+  for (int64_t tile = work.begin; tile < work.end; ++tile)
     ABSL_RETURN_IF_ERROR(CheckTile(step, work, tile));
-  if (work.slot != nullptr)
-    ABSL_RETURN_IF_ERROR(Read({Loop()}, sizeof(int64_t), work.slot));
+  if (step.stream) {
+    ABSL_RETURN_IF_ERROR(Read({Loop()},
+                              program_.buffers[step.stream->index].type.bytes(),
+                              work.slot));
+  }
   return work.condition == nullptr ? absl::OkStatus()
                                    : Read({Loop()}, 1, work.condition);
 }
 
 absl::Status Checker::CheckTile(const Step& step, const StepWork& work,
-                                const TileWork& tile) {
+                                int64_t tile) {
   auto write = [&](absl::Span<const Loop> nest, int64_t width,
                    const std::byte* to) {
     State* shadow = ShadowOf(to);
@@ -96,17 +100,21 @@ absl::Status Checker::CheckTile(const Step& step, const StepWork& work,
       std::fill_n(shadow + offset, bytes, State::kWritten);
     });
   };
-  for (const Delivery& delivery : tile.deliveries) {
-    const Message& message = work.messages[delivery.message];
-    for (const Message::Piece& piece : message.pieces) {
-      const absl::Span<const Loop> loops = message.NestOf(piece);
-      Nest nest(loops.begin(), loops.end());
+  for (const Inflow& inflow : work.inflows) {
+    const TileMap::Slot held = (*inflow.map)[tile];
+    if (!held.is_held()) continue;
+    for (const Delivery::Piece& piece : inflow.delivery->PiecesOf(held.block)) {
+      Nest nest = inflow.delivery->nests[piece.nest];
       for (Loop& loop : nest) loop.from = loop.to;
-      write(nest, message.width, delivery.to + piece.to);
+      write(nest, inflow.delivery->width,
+            memory_.At(inflow.to, held.instance, tile) + piece.to);
     }
   }
-  for (const Operand& input : tile.inputs) ABSL_RETURN_IF_ERROR(Read(input));
-  for (const Operand& output : tile.outputs) {
+  if (!work.Computes(tile)) return absl::OkStatus();
+  for (const Access& access : work.inputs)
+    ABSL_RETURN_IF_ERROR(Read(access.On(tile, memory_)));
+  for (const Access& access : work.outputs) {
+    const Operand output = access.On(tile, memory_);
     if (step.compute && UpdatesOutput(step.compute->vertex))
       ABSL_RETURN_IF_ERROR(Read(output));
     write(NestOf(output), BytesOf(output.dtype()), output.data);

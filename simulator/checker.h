@@ -34,8 +34,7 @@ class Checker {
   absl::Status Read(absl::Span<const Loop> nest, int64_t width,
                     const std::byte* from);
   absl::Status Read(const Operand& operand);
-  absl::Status CheckTile(const Step& step, const StepWork& work,
-                         const TileWork& tile);
+  absl::Status CheckTile(const Step& step, const StepWork& work, int64_t tile);
   // The live buffer that holds a byte.
   std::string Describe(const std::byte* byte) const;
   std::string Describe(BufferId id) const;

@@ -7,7 +7,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "backend/cycle_model.h"
-#include "backend/patterns.h"
 #include "backend/target.h"
 #include "simulator/traffic.h"
 
@@ -82,51 +81,44 @@ void Charge(const Target& target, const std::vector<Traffic>& traffic,
   if (crosses_tiles) cost.exchange += target.exchange_setup_cycles();
 }
 
-StepCost TimeCompute(const Program& program, const Target& target,
-                     const Compute& compute, std::vector<int64_t>& by_tile) {
+StepCost TimeCompute(const Program& program, const Patterns& patterns,
+                     const Target& target, const Compute& compute,
+                     std::vector<int64_t>& by_tile) {
   StepCost cost;
   by_tile.resize(program.tiles);
-  // A step has only a few distinct block shapes, so each is costed once.
-  struct Shapes {
-    std::vector<TensorType> distinct;
-    std::vector<int> of_tile;  // -1 where the tile has no block.
-  };
-  auto shapes_of = [&](BufferId id) {
-    const Buffer& buffer = program.buffers[id];
-    Shapes shapes{{}, std::vector<int>(program.tiles, -1)};
-    buffer.layout.ForEachInstance(
-        program.tiles, [&](const Block& block, int64_t, int64_t tile) {
-          const auto at = std::ranges::find(shapes.distinct, block.box.sizes,
-                                            &TensorType::shape) -
-                          shapes.distinct.begin();
-          if (at == std::ssize(shapes.distinct))
-            shapes.distinct.push_back({buffer.type.dtype, block.box.sizes});
-          shapes.of_tile[tile] = static_cast<int>(at);
-        });
-    return shapes;
-  };
-  std::vector<Shapes> operands = {shapes_of(compute.outputs[0])};
-  for (const BufferId id : compute.inputs) operands.push_back(shapes_of(id));
+  std::vector<BufferId> operands = {compute.outputs[0]};
+  operands.insert(operands.end(), compute.inputs.begin(), compute.inputs.end());
+  std::vector<const TileMap*> maps;
+  for (const BufferId id : operands) maps.push_back(&patterns.MapOf(id));
 
-  absl::flat_hash_map<Dims, VertexCost> known;
-  for (int64_t tile = 0; tile < program.tiles; ++tile) {
-    if (operands[0].of_tile[tile] < 0) continue;
-    Dims key;
-    for (const Shapes& operand : operands) key.push_back(operand.of_tile[tile]);
-    const auto [entry, is_new] = known.try_emplace(key);
-    if (is_new) {
-      std::vector<TensorType> types;
-      for (size_t i = 0; i < key.size(); ++i)
-        types.push_back(operands[i].distinct.at(key[i]));
-      entry->second = CostOf(target, compute.vertex,
-                             absl::MakeSpan(types).subspan(1), types[0]);
+  // A step has only a few distinct block shapes, so each is costed once.
+  absl::flat_hash_map<std::vector<int32_t>, VertexCost> known;
+  std::vector<int32_t> shapes(maps.size(), -1);
+  VertexCost one;
+  maps[0]->ForEach([&](int64_t tile, TileMap::Slot) {
+    bool differs = false;
+    for (size_t i = 0; i < maps.size(); ++i) {
+      const int32_t shape = (*maps[i])[tile].shape;
+      differs |= std::exchange(shapes[i], shape) != shape;
     }
-    by_tile[tile] = entry->second.cycles;
-    cost.compute = std::max(cost.compute, entry->second.cycles);
-    cost.macs += entry->second.macs;
-    cost.peak_cycles +=
-        entry->second.peak_cycles / static_cast<double>(program.tiles);
-  }
+    if (differs) {
+      const auto [entry, is_new] = known.try_emplace(shapes);
+      if (is_new) {
+        std::vector<TensorType> types;
+        for (size_t i = 0; i < maps.size(); ++i)
+          types.push_back({program.buffers[operands[i]].type.dtype,
+                           maps[i]->shapes()[shapes[i]]});
+        entry->second = CostOf(target, compute.vertex,
+                               absl::MakeSpan(types).subspan(1), types[0]);
+      }
+      one = entry->second;
+    }
+    by_tile[tile] = one.cycles;
+    cost.compute = std::max(cost.compute, one.cycles);
+    cost.macs += one.macs;
+    cost.peak_cycles += one.peak_cycles;
+  });
+  cost.peak_cycles /= static_cast<double>(program.tiles);
   return cost;
 }
 
@@ -137,18 +129,16 @@ std::vector<int64_t> CodeBytes(const Program& program, const Target& target,
                                const std::vector<Traffic>& traffic) {
   std::vector<int64_t> uses(traffic.size());
   absl::flat_hash_set<std::pair<Vertex, int>> vertices;
-  // By the pattern of an output: one such buffer, and the bytes on its tiles.
-  absl::flat_hash_map<int, std::pair<BufferId, int64_t>> computing;
+  // By the pattern of an output, the bytes on each of its tiles.
+  absl::flat_hash_map<int, int64_t> computing;
   for (size_t at = 0; at < program.steps.size(); ++at) {
     for (const int pattern : patterns.of_step[at]) ++uses[pattern];
     const std::optional<Compute>& compute = program.steps[at].compute;
     if (!compute) continue;
     const int pattern = patterns.of_buffer[compute->outputs[0]];
-    auto& [output, bytes] = computing[pattern];
-    output = compute->outputs[0];
-    bytes += vertices.emplace(compute->vertex, pattern).second
-                 ? target.vertex_code_bytes()
-                 : target.copy_code_bytes();
+    computing[pattern] += vertices.emplace(compute->vertex, pattern).second
+                              ? target.vertex_code_bytes()
+                              : target.copy_code_bytes();
   }
   std::vector<int64_t> bytes(program.tiles, target.resident_code_bytes());
   for (size_t i = 0; i < traffic.size(); ++i) {
@@ -156,23 +146,19 @@ std::vector<int64_t> CodeBytes(const Program& program, const Target& target,
       bytes[tile.tile] +=
           (tile.copies + uses[i] - 1) * target.copy_code_bytes();
   }
-  for (const auto& [pattern, use] : computing) {
-    program.buffers[use.first].layout.ForEachInstance(
-        program.tiles, [&](const Block&, int64_t, int64_t tile) {
-          bytes[tile] += use.second;
-        });
-  }
+  for (const auto& [pattern, more] : computing)
+    patterns.maps[pattern].ForEach(
+        [&](int64_t tile, TileMap::Slot) { bytes[tile] += more; });
   return bytes;
 }
 
 }  // namespace
 
-ProgramCost TimeProgram(const Program& program, const Target& target,
-                        ThreadPool& pool) {
-  const Patterns patterns = FindPatterns(program);
+ProgramCost TimeProgram(const Program& program, const Patterns& patterns,
+                        const Target& target, ThreadPool& pool) {
   std::vector<Traffic> traffic(patterns.first.size());
   pool.For(std::ssize(traffic), [&](int64_t i) {
-    traffic[i] = TrafficOf(program, target, patterns.first[i]);
+    traffic[i] = TrafficOf(program, patterns, target, patterns.first[i]);
   });
 
   // Steps that are alike are timed once.
@@ -205,8 +191,8 @@ ProgramCost TimeProgram(const Program& program, const Target& target,
     if (std::cmp_not_equal(first_of[at], at)) return;
     const Step& step = program.steps[at];
     if (step.compute)
-      costs[at] =
-          TimeCompute(program, target, *step.compute, tiles[at].compute);
+      costs[at] = TimeCompute(program, patterns, target, *step.compute,
+                              tiles[at].compute);
     if (!step.exchanges.empty())
       Charge(target, traffic, patterns.of_step[at], costs[at],
              tiles[at].exchange);

@@ -6,8 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "backend/program.h"
-#include "support/thread_pool.h"
+#include "backend/patterns.h"
 
 namespace tilewright {
 
@@ -45,7 +44,7 @@ struct ProgramCost {
   std::vector<int64_t> code_bytes;
 };
 
-ProgramCost TimeProgram(const Program& program, const Target& target,
-                        ThreadPool& pool);
+ProgramCost TimeProgram(const Program& program, const Patterns& patterns,
+                        const Target& target, ThreadPool& pool);
 
 }  // namespace tilewright

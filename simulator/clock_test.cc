@@ -22,7 +22,7 @@ ProgramCost TimeRepeated(const Parts& from, const Parts& to,
   Target tiny = LoadTarget("tiny").value();
   tiny.set_exchange_setup_cycles(0);
   ThreadPool pool(1);
-  return TimeProgram(program, tiny, pool);
+  return TimeProgram(program, FindPatterns(program, pool), tiny, pool);
 }
 
 StepCost Time(const Parts& from, const Parts& to,

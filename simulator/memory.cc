@@ -11,8 +11,6 @@
 namespace tilewright {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
-
 absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) {
   bytes = std::max<int64_t>(bytes, 1);
   void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
@@ -30,20 +28,23 @@ absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) {
 
 }  // namespace
 
-std::vector<int64_t> DataExtents(const Program& program) {
+std::vector<int64_t> DataExtents(const Program& program,
+                                 const Patterns& patterns) {
   std::vector<int64_t> extents(program.tiles);
-  for (const Buffer& buffer : program.buffers) {
+  for (int64_t i = 0; i < program.buffers.size(); ++i) {
+    const Buffer& buffer = program.buffers[BufferId(i)];
     if (!buffer.on_tiles()) continue;
-    buffer.layout.ForEachInstance(
-        program.tiles, [&](const Block& block, int64_t instance, int64_t tile) {
-          extents[tile] = std::max(extents[tile], buffer.addresses[instance] +
-                                                      buffer.BytesOf(block));
-        });
+    const TileMap& map = patterns.MapOf(BufferId(i));
+    map.ForEach([&](int64_t tile, TileMap::Slot slot) {
+      extents[tile] = std::max(
+          extents[tile], buffer.addresses[slot.instance] + map.BytesOf(slot));
+    });
   }
   return extents;
 }
 
 absl::StatusOr<Memory> Memory::Create(const Program& program,
+                                      const Patterns& patterns,
                                       int64_t tile_bytes) {
   Memory memory(program);
   for (int64_t i = 0; i < program.buffers.size(); ++i) {
@@ -62,7 +63,7 @@ absl::StatusOr<Memory> Memory::Create(const Program& program,
     }
   }
   memory.starts_ = {0};
-  for (const int64_t extent : DataExtents(program)) {
+  for (const int64_t extent : DataExtents(program, patterns)) {
     if (extent > tile_bytes) {
       return Invalid("out of range: a buffer on tile ",
                      memory.starts_.size() - 1, " ends at byte ", extent,

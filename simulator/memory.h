@@ -7,19 +7,23 @@
 #include <memory>
 #include <vector>
 
-#include "backend/program.h"
+#include "backend/patterns.h"
 #include "support/status.h"
 
 namespace tilewright {
 
+inline constexpr int64_t kCacheLine = 64;
+
 // For each tile, the end of the highest block on it.
-std::vector<int64_t> DataExtents(const Program& program);
+std::vector<int64_t> DataExtents(const Program& program,
+                                 const Patterns& patterns);
 
 // A tile is backed by the host only as far as the program uses it.
 class Memory {
  public:
   // Refuses a program with a block outside its tile.
   static absl::StatusOr<Memory> Create(const Program& program,
+                                       const Patterns& patterns,
                                        int64_t tile_bytes);
 
   // The tiles lie end to end in one array.

@@ -28,17 +28,15 @@ struct Held {
   int64_t bytes;
 };
 
-std::vector<Held> HeldOn(const Program& program, int64_t wanted) {
+std::vector<Held> HeldOn(const Program& program, const Patterns& patterns,
+                         int64_t wanted) {
   const IdVector<BufferId, Lifetime> lives = FindLifetimes(program);
   std::vector<Held> held;
   for (int64_t i = 0; i < program.buffers.size(); ++i) {
     const Buffer& buffer = program.buffers[BufferId(i)];
-    if (!buffer.on_tiles()) continue;
-    buffer.layout.ForEachInstance(program.tiles, [&](const Block& block,
-                                                     int64_t, int64_t tile) {
-      if (tile == wanted)
-        held.push_back({&buffer, lives[BufferId(i)], buffer.BytesOf(block)});
-    });
+    const TileMap& map = patterns.MapOf(BufferId(i));
+    if (buffer.on_tiles() && map[wanted].is_held())
+      held.push_back({&buffer, lives[BufferId(i)], map.BytesOf(map[wanted])});
   }
   return held;
 }
@@ -66,9 +64,10 @@ void ListLiveAtPeak(const Program& program, const std::vector<Held>& held,
 }
 
 // Fills in what is live on the worst tile at each step, and where that is most.
-void DescribeWorstTile(const Program& program, Profile::ChipDetail& detail) {
+void DescribeWorstTile(const Program& program, const Patterns& patterns,
+                       Profile::ChipDetail& detail) {
   Profile::Memory& memory = *detail.mutable_memory();
-  const std::vector<Held> held = HeldOn(program, memory.worst_tile());
+  const std::vector<Held> held = HeldOn(program, patterns, memory.worst_tile());
   std::vector<int64_t> all(program.steps.size());
   auto follow = [&](BufferKind kind,
                     google::protobuf::RepeatedField<int64_t>* column) {
@@ -103,11 +102,11 @@ void DescribeWorstTile(const Program& program, Profile::ChipDetail& detail) {
 
 }  // namespace
 
-void MeasureMemory(const Program& program, int64_t tile_bytes,
-                   absl::Span<const int64_t> code_bytes,
+void MeasureMemory(const Program& program, const Patterns& patterns,
+                   int64_t tile_bytes, absl::Span<const int64_t> code_bytes,
                    Profile::ChipDetail& detail) {
   Profile::Memory& memory = *detail.mutable_memory();
-  const std::vector<int64_t> extents = DataExtents(program);
+  const std::vector<int64_t> extents = DataExtents(program, patterns);
   memory.set_tile_bytes(tile_bytes);
   for (int64_t tile = 0; tile < program.tiles; ++tile) {
     const int64_t bytes = extents[tile] + code_bytes[tile];
@@ -118,7 +117,7 @@ void MeasureMemory(const Program& program, int64_t tile_bytes,
     memory.set_worst_tile(tile);
     memory.set_code_bytes(code_bytes[tile]);
   }
-  if (!program.steps.empty()) DescribeWorstTile(program, detail);
+  if (!program.steps.empty()) DescribeWorstTile(program, patterns, detail);
   memory.set_fragmentation(
       static_cast<double>(memory.gap_bytes()) /
       static_cast<double>(std::max<int64_t>(memory.peak_tile_bytes(), 1)));

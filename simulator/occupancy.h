@@ -5,14 +5,14 @@
 #include <cstdint>
 
 #include "absl/types/span.h"
+#include "backend/patterns.h"
 #include "backend/profile.pb.h"
-#include "backend/program.h"
 
 namespace tilewright {
 
 // Fills in the fields that are about memory. `code_bytes` is by tile.
-void MeasureMemory(const Program& program, int64_t tile_bytes,
-                   absl::Span<const int64_t> code_bytes,
+void MeasureMemory(const Program& program, const Patterns& patterns,
+                   int64_t tile_bytes, absl::Span<const int64_t> code_bytes,
                    Profile::ChipDetail& detail);
 
 }  // namespace tilewright

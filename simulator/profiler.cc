@@ -29,10 +29,11 @@ std::string_view BoundOf(const StepCost& cost) {
 
 Profiler::Profiler(const Program& program, const Target& target,
                    ThreadPool& pool)
-    : program_(program),
-      target_(target),
-      cost_(TimeProgram(program, target, pool)) {
-  MeasureMemory(program, target.tile_bytes(), cost_.code_bytes, detail_);
+    : program_(program), target_(target) {
+  const Patterns patterns = FindPatterns(program, pool);
+  cost_ = TimeProgram(program, patterns, target, pool);
+  MeasureMemory(program, patterns, target.tile_bytes(), cost_.code_bytes,
+                detail_);
   detail_.set_clock_hz(target.clock_hz());
   detail_.set_exchange_bytes_per_cycle(
       program.tiles * std::max({target.exchange_bytes_per_cycle(),
@@ -46,11 +47,24 @@ int64_t Profiler::CyclesOf(int64_t first, int64_t end) const {
   return cycles;
 }
 
-Profile Profiler::ProfileOf(absl::Span<const int64_t> step_runs) const {
+std::vector<int64_t> Profiler::OrAssumed(
+    absl::Span<const int64_t> step_runs) const {
   std::vector<int64_t> runs(step_runs.begin(), step_runs.end());
   if (runs.empty()) {
     for (const Step& step : program_.steps) runs.push_back(step.assumed_runs);
   }
+  return runs;
+}
+
+Profile Profiler::ProfileOf(absl::Span<const int64_t> step_runs) const {
+  Profile profile = TotalsOf(step_runs);
+  MeasureActivity(program_, cost_, OrAssumed(step_runs),
+                  *profile.add_details() = detail_);
+  return profile;
+}
+
+Profile Profiler::TotalsOf(absl::Span<const int64_t> step_runs) const {
+  const std::vector<int64_t> runs = OrAssumed(step_runs);
   StepCost all;
   std::map<LayerId, StepCost> layers;
   for (size_t at = 0; at < cost_.steps.size(); ++at) {
@@ -102,7 +116,7 @@ Profile Profiler::ProfileOf(absl::Span<const int64_t> step_runs) const {
     layer.set_bound(BoundOf(cost));
     layer.set_exchanged_bytes(cost.exchanged_bytes);
   }
-  MeasureActivity(program_, cost_, runs, *profile.add_details() = detail_);
+
   return profile;
 }
 

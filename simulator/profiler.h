@@ -25,10 +25,15 @@ class Profiler {
   // assumptions count.
   Profile ProfileOf(absl::Span<const int64_t> step_runs = {}) const;
 
+  // The same, but quicker, for it leaves out the details.
+  Profile TotalsOf(absl::Span<const int64_t> step_runs = {}) const;
+
   // Of one run of the steps from `first` up to `end`.
   int64_t CyclesOf(int64_t first, int64_t end) const;
 
  private:
+  std::vector<int64_t> OrAssumed(absl::Span<const int64_t> step_runs) const;
+
   const Program& program_;
   const Target& target_;
   ProgramCost cost_;

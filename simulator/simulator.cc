@@ -1,15 +1,16 @@
 #include "simulator/simulator.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
+#include <mutex>
 #include <optional>
 #include <utility>
 
 #include "backend/target.h"
 #include "simulator/checker.h"
 #include "simulator/host_access.h"
-#include "simulator/strided_copy.h"
-#include "simulator/vertices/vertices.h"
+#include "simulator/tile_runner.h"
 #include "support/text.h"
 
 namespace tilewright {
@@ -17,36 +18,29 @@ namespace {
 
 // A thread takes tiles in runs: enough runs to balance the threads, and each
 // long enough to be worth handing over.
-constexpr int64_t kRunsPerThread = 4;
+constexpr int64_t kRunsPerThread = 12;
 constexpr int64_t kMinRun = 8;
 
 class Machine : public Simulator {
  public:
-  Machine(const Program& program, const Target& target, ThreadPool& pool,
+  Machine(const Program& program, Patterns patterns, ThreadPool& pool,
           Memory memory)
       : program_(program),
-        target_(target),
+        patterns_(std::move(patterns)),
         pool_(pool),
-        memory_(std::move(memory)),
-        runners_(kRunsPerThread * pool.threads()) {}
+        memory_(std::move(memory)) {}
 
-  absl::Status Prepare(bool checked) {
-    std::vector<absl::StatusOr<StepWork>> prepared(program_.steps.size());
-    pool_.For(std::ssize(prepared), [&](int64_t at) {
-      prepared[at] = PrepareStep(program_, program_.steps[at], memory_);
-    });
-    for (absl::StatusOr<StepWork>& work : prepared) {
-      ABSL_RETURN_IF_ERROR(
-          InContext(work.status(), absl::StrCat("step ", work_.size())));
-      work_.push_back(*std::move(work));
-    }
+  absl::Status Prepare(const Target& target, bool checked) {
+    ABSL_RETURN_IF_ERROR(
+        PrepareSteps(program_, patterns_, memory_, pool_, work_));
+    for (int i = 0; i < pool_.threads(); ++i)
+      runners_.emplace_back(target, memory_, /*stages=*/!checked);
     if (checked)
       ABSL_RETURN_IF_ERROR(checker_.emplace(program_, memory_).Load());
     pool_.For(std::ssize(program_.initial_values), [&](int64_t i) {
       const auto& [buffer, value] = program_.initial_values[i];
       WriteBuffer(program_, memory_, buffer, value);
     });
-
     return absl::OkStatus();
   }
 
@@ -60,9 +54,9 @@ class Machine : public Simulator {
     }
     if (checker_) checker_->Reset();
     backup_.Save();
-    step_runs_.assign(work_.size(), 0);
-    repeats_.assign(work_.size(), 0);
-    for (int64_t at = 0; at < std::ssize(work_);) {
+    step_runs_.assign(program_.steps.size(), 0);
+    repeats_.assign(program_.steps.size(), 0);
+    for (int64_t at = 0; at < std::ssize(program_.steps);) {
       const absl::StatusOr<int64_t> next = RunStep(at, fabric);
       if (!next.ok()) {
         Undo();
@@ -95,23 +89,14 @@ class Machine : public Simulator {
   const std::vector<int64_t>& step_runs() const override { return step_runs_; }
 
  private:
-  // What one thread needs for a run of tiles.
-  struct Runner {
-    Scratch scratch;
-    // Where each message has been delivered in this run. The other tiles of a
-    // multicast get the same bytes, so they copy them from there in one piece.
-    std::vector<const std::byte*> delivered;
-    absl::Status status;
-  };
-
   // Gives the next step.
   absl::StatusOr<int64_t> RunStep(int64_t at, Fabric* fabric) {
     const Step& step = program_.steps[at];
-    const StepWork& work = work_[at];
+    const StepWork& work = work_.steps[at];
     ++step_runs_[at];
     if (step.link) ABSL_RETURN_IF_ERROR(Use(*step.link, fabric));
-    ABSL_ASSIGN_OR_RETURN(const absl::Span<std::byte> slot, SlotOf(step, work));
-    if (step.stream) std::ranges::copy(slot, memory_.Host(step.stream->window));
+    if (step.stream)
+      ABSL_RETURN_IF_ERROR(Move(*step.stream, work.slot, /*inwards=*/true));
     if (checker_) {
       ABSL_RETURN_IF_ERROR(
           InContext(checker_->Check(at, work), absl::StrCat("step ", at)));
@@ -120,8 +105,9 @@ class Machine : public Simulator {
     }
     ABSL_RETURN_IF_ERROR(RunTiles(work, /*exchange=*/!checker_, step.compute));
 
-    if (step.stream)
-      std::copy_n(memory_.Host(step.stream->window), slot.size(), slot.data());
+    if (step.stream && std::ranges::count(step.exchanges, step.stream->window,
+                                          &Exchange::to) > 0)
+      ABSL_RETURN_IF_ERROR(Move(*step.stream, work.slot, /*inwards=*/false));
 
     if (!step.jump ||
         (work.condition != nullptr && *work.condition != std::byte{0}))
@@ -151,69 +137,62 @@ class Machine : public Simulator {
                             bytes(link.received));
   }
 
-  // The bytes that a step's stream stands for.
-  absl::StatusOr<absl::Span<std::byte>> SlotOf(const Step& step,
-                                               const StepWork& work) const {
-    if (!step.stream) return absl::Span<std::byte>();
-    int64_t index = 0;
-    std::memcpy(&index, work.slot, sizeof(index));
-    const int64_t slots = program_.buffers[step.stream->slots].type.shape[0];
-    if (index < -slots || index >= slots) {
-      return Invalid("index ", index, " is out of range for an axis of size ",
-                     slots);
+  // Copies between a stream's window and the slots that it stands for.
+  absl::Status Move(const Stream& stream, const std::byte* indices,
+                    bool inwards) const {
+    const int64_t count = program_.buffers[stream.index].type.elements();
+    const int64_t bytes = program_.buffers[stream.window].type.bytes() / count;
+    const int64_t slots = program_.buffers[stream.slots].type.bytes() / bytes;
+    for (int64_t i = 0; i < count; ++i) {
+      int64_t index = 0;
+      std::memcpy(&index, indices + i * sizeof(index), sizeof(index));
+      if (index < -slots || index >= slots)
+        return Invalid("index ", index, " is out of range for an axis of size ",
+                       slots);
+      std::byte* slot =
+          memory_.Host(stream.slots) + (index + slots) % slots * bytes;
+      std::byte* window = memory_.Host(stream.window) + i * bytes;
+      std::memcpy(inwards ? window : slot, inwards ? slot : window, bytes);
     }
-    const int64_t bytes = program_.buffers[step.stream->window].type.bytes();
-    return absl::MakeSpan(
-        memory_.Host(step.stream->slots) + (index + slots) % slots * bytes,
-        bytes);
+    return absl::OkStatus();
   }
 
   // Each tile computes right after its exchange, while its data is in cache.
   absl::Status RunTiles(const StepWork& work, bool exchange,
                         const std::optional<Compute>& compute) {
-    const int64_t tiles = std::ssize(work.tiles);
-    const int64_t runs =
+    const int64_t tiles = work.end - work.begin;
+    const int64_t threads =
         std::clamp<int64_t>(tiles / kMinRun, 1, std::ssize(runners_));
-    pool_.For(runs, [&](int64_t run) {
-      Runner& runner = runners_[run];
-      runner.status = absl::OkStatus();
-      runner.delivered.assign(work.messages.size(), nullptr);
-      for (int64_t i = run * tiles / runs; i < (run + 1) * tiles / runs; ++i) {
-        const TileWork& tile = work.tiles[i];
-        if (exchange) Receive(work, tile, runner);
-        if (!compute || tile.outputs.empty()) continue;
-        runner.status.Update(
-            RunVertex(compute->vertex,
-                      {target_, tile.inputs, tile.outputs, runner.scratch}));
+    const int64_t run = std::max(kMinRun, tiles / (kRunsPerThread * threads));
+    std::atomic<int64_t> next = work.begin;
+    // The lowest tile's error, whichever thread meets it.
+    std::mutex mutex;
+    std::pair<int64_t, absl::Status> failure = {work.end, {}};
+    pool_.For(threads, [&](int64_t thread) {
+      TileRunner& runner = runners_[thread];
+      runner.Begin(work);
+      for (int64_t first = next.fetch_add(run); first < work.end;
+           first = next.fetch_add(run)) {
+        for (int64_t tile = first; tile < std::min(first + run, work.end);
+             ++tile) {
+          if (exchange) runner.Receive(tile);
+          absl::Status status = compute ? runner.Compute(compute->vertex, tile)
+                                        : absl::OkStatus();
+          if (status.ok()) continue;
+          const std::scoped_lock lock(mutex);
+          if (tile < failure.first) failure = {tile, std::move(status)};
+        }
       }
     });
-    for (int64_t run = 0; run < runs; ++run)
-      ABSL_RETURN_IF_ERROR(runners_[run].status);
-    return absl::OkStatus();
-  }
-
-  static void Receive(const StepWork& work, const TileWork& tile,
-                      Runner& runner) {
-    for (const auto& [index, to] : tile.deliveries) {
-      const Message& message = work.messages[index];
-      if (const std::byte* earlier =
-              std::exchange(runner.delivered[index], to)) {
-        std::memcpy(to, earlier, message.bytes);
-        continue;
-      }
-      for (const Message::Piece& piece : message.pieces) {
-        StridedCopy(message.NestOf(piece), message.width, piece.from,
-                    to + piece.to);
-      }
-    }
+    return failure.second;
   }
 
   const Program& program_;
-  const Target& target_;
+  const Patterns patterns_;
   ThreadPool& pool_;
   Memory memory_;
-  std::vector<Runner> runners_;
-  std::vector<StepWork> work_;
+  std::vector<TileRunner> runners_;  // For each thread.
+  ProgramWork work_;
   std::optional<Checker> checker_;
   StateBackup backup_{program_, memory_};
   std::vector<int64_t> step_runs_;
@@ -230,11 +209,12 @@ absl::StatusOr<std::unique_ptr<Simulator>> Simulator::Load(
     return Invalid("the program is for ", program.tiles,
                    " tiles, but the target has ", target.tiles());
   }
+  Patterns patterns = FindPatterns(program, pool);
   ABSL_ASSIGN_OR_RETURN(Memory memory,
-                        Memory::Create(program, target.tile_bytes()));
-  auto machine =
-      std::make_unique<Machine>(program, target, pool, std::move(memory));
-  ABSL_RETURN_IF_ERROR(machine->Prepare(checked));
+                        Memory::Create(program, patterns, target.tile_bytes()));
+  auto machine = std::make_unique<Machine>(program, std::move(patterns), pool,
+                                           std::move(memory));
+  ABSL_RETURN_IF_ERROR(machine->Prepare(target, checked));
   return machine;
 }
 

@@ -5,7 +5,6 @@
 
 #include "backend/copies.h"
 #include "backend/target.h"
-#include "support/arithmetic.h"
 
 namespace tilewright {
 namespace {
@@ -13,15 +12,15 @@ namespace {
 // Each contiguous run takes whole cycles, so scattered elements move slowly.
 struct Runs {
   Runs(const Copy& copy, int64_t width) : bytes(width) {
-    for (const Loop& loop : copy.nest) count *= loop.count;
+    for (const Loop& loop :
+         absl::MakeSpan(copy.nest).first(copy.nest.size() - 1))
+      count *= loop.count;
     const Loop row = copy.nest.back();
-    if (row.to == 1 && (row.from == 1 || !copy.buffer.valid())) {
-      count /= row.count;
-      bytes *= row.count;
-    }
+    const bool is_run = row.to == 1 && (row.from == 1 || !copy.buffer.valid());
+    (is_run ? bytes : count) *= row.count;
   }
   int64_t Cycles(int64_t bytes_per_cycle) const {
-    return count * CeilDiv(bytes, bytes_per_cycle);
+    return count * ((bytes + bytes_per_cycle - 1) / bytes_per_cycle);
   }
 
   int64_t count = 1;
@@ -39,17 +38,16 @@ class Counter {
     traffic_.tiles.resize(program.tiles);
   }
 
-  Traffic Count(const Exchange& exchange) {
+  Traffic Count(const Exchange& exchange, const Patterns& patterns) {
     const Buffer& buffer = program_.buffers[exchange.to];
-    for (int64_t i = 0; i < buffer.layout.block_count(); ++i)
-      AddBlock(exchange.from, buffer, buffer.layout.block(i));
+    buffer.layout.ForEachBlock(
+        [&](const Block& block) { AddBlock(exchange.from, buffer, block); });
     std::vector<int64_t> held_bytes(program_.tiles);
     for (const BufferId id : program_.BuffersOf(exchange.from)) {
-      const Buffer& from = program_.buffers[id];
-      from.layout.ForEachInstance(
-          program_.tiles, [&](const Block& block, int64_t, int64_t tile) {
-            held_bytes[tile] += from.BytesOf(block);
-          });
+      const TileMap& map = patterns.MapOf(id);
+      map.ForEach([&](int64_t tile, TileMap::Slot slot) {
+        held_bytes[tile] += map.BytesOf(slot);
+      });
     }
     for (int64_t i = 0; i < program_.tiles; ++i) {
       Traffic::Tile& tile = traffic_.tiles[i];
@@ -132,9 +130,9 @@ class Counter {
 
 }  // namespace
 
-Traffic TrafficOf(const Program& program, const Target& target,
-                  const Exchange& exchange) {
-  return Counter(program, target).Count(exchange);
+Traffic TrafficOf(const Program& program, const Patterns& patterns,
+                  const Target& target, const Exchange& exchange) {
+  return Counter(program, target).Count(exchange, patterns);
 }
 
 }  // namespace tilewright

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "backend/program.h"
+#include "backend/patterns.h"
 
 namespace tilewright {
 
@@ -25,7 +25,7 @@ struct Traffic {
   bool crosses_tiles = false;
 };
 
-Traffic TrafficOf(const Program& program, const Target& target,
-                  const Exchange& exchange);
+Traffic TrafficOf(const Program& program, const Patterns& patterns,
+                  const Target& target, const Exchange& exchange);
 
 }  // namespace tilewright

@@ -1,10 +1,12 @@
 #include "simulator/work.h"
 
 #include <algorithm>
-#include <utility>
+#include <functional>
+#include <tuple>
 
 #include "absl/algorithm/container.h"
-#include "backend/copies.h"
+#include "absl/container/flat_hash_map.h"
+#include "backend/liveness.h"
 
 namespace tilewright {
 namespace {
@@ -28,174 +30,145 @@ absl::Status CheckNoHazard(const Program& program, const Step& step) {
 
 class Preparer {
  public:
-  Preparer(const Program& program, const Memory& memory, StepWork& work)
-      : program_(program), memory_(memory), work_(work), finder_(program) {}
+  Preparer(const Program& program, const Patterns& patterns, ProgramWork& work)
+      : program_(program),
+        patterns_(patterns),
+        work_(work),
+        lives_(FindLifetimes(program)) {}
 
-  // Adds a message for each block, and a delivery for each of its tiles.
-  void Expand(const Exchange& exchange,
-              std::vector<std::pair<int64_t, Delivery>>& deliveries) {
-    const Buffer& buffer = program_.buffers[exchange.to];
-    const int64_t width = BytesOf(buffer.type.dtype);
-    buffer.layout.ForEachInstance(program_.tiles, [&](const Block& block,
-                                                      int64_t instance,
-                                                      int64_t tile) {
-      if (instance == buffer.layout.instance(block, 0)) {
-        work_.messages.push_back(Compose(exchange.from, buffer, block, width));
-      }
-      deliveries.emplace_back(
-          buffer.on_tiles() ? tile : program_.tiles,
-          Delivery{std::ssize(work_.messages) - 1,
-                   memory_.At(exchange.to, instance, tile)});
-    });
+  absl::Status AddStep(const Step& step) {
+    ABSL_RETURN_IF_ERROR(CheckNoHazard(program_, step));
+    StepWork& work = work_.steps.emplace_back(program_.tiles);
+    auto cover = [&](const TileMap& map) {
+      work.begin = std::min(work.begin, map.begin());
+      work.end = std::max(work.end, map.end());
+    };
+    const std::vector<BufferId> none;
+    const std::vector<BufferId>& inputs =
+        step.compute ? step.compute->inputs : none;
+    const std::vector<BufferId> used = program_.BuffersOf(step);
+    for (const Exchange& exchange : step.exchanges) {
+      const auto [from, to] = exchange;
+      const Buffer& buffer = program_.buffers[to];
+      if (buffer.kind == BufferKind::kAlias)
+        return Invalid("an exchange fills buffer ", to, ", which is an alias");
+      const int64_t reads = std::ranges::count(inputs, to);
+      work.inflows.push_back({DeliveryOf(exchange), &patterns_.MapOf(to),
+                              program_.BuffersOf(from), to,
+                              reads > 0 && !buffer.is_resident() &&
+                                  lives_[to].first == lives_[to].last &&
+                                  std::ranges::count(used, to) == reads + 1});
+      cover(patterns_.MapOf(to));
+    }
+    if (!step.compute) return absl::OkStatus();
+    for (const BufferId id : inputs) {
+      Access& access = work.inputs.emplace_back(AccessTo(id));
+      const auto inflow = std::ranges::find(work.inflows, id, &Inflow::to);
+      if (inflow != work.inflows.end())
+        access.inflow = static_cast<int>(inflow - work.inflows.begin());
+    }
+    for (const BufferId id : step.compute->outputs)
+      work.outputs.push_back(AccessTo(id));
+    cover(*work.outputs[0].map);
+    return absl::OkStatus();
   }
 
-  // The buffer's block on each tile, with no data where there is none.
-  absl::StatusOr<std::vector<Operand>> Locate(BufferId id) {
+  Access AccessTo(BufferId id) {
     const Buffer& buffer = program_.buffers[id];
-    const Layout& layout = buffer.layout;
-    if (buffer.off_tiles())
-      return Invalid("a vertex uses buffer ", id,
-                     ", which is not on the tiles");
-    std::vector<Operand> operands(program_.tiles);
-    first_geometry_ = work_.geometries.size();
-    const Dims whole_strides = RowMajorStrides(buffer.type.shape);
-    bool is_local = true;
-    layout.ForEachInstance(program_.tiles, [&](const Block& block,
-                                               int64_t instance, int64_t tile) {
-      Operand& operand = operands[tile];
-      if (layout.rank() > 0)
-        operand.first = block.box.origin[std::min(1, layout.rank() - 1)];
-      for (size_t axis = 0; axis < whole_strides.size(); ++axis)
-        operand.position += block.box.origin[axis] * whole_strides[axis];
-      if (buffer.on_tiles()) {
-        operand.data = memory_.At(id, instance, tile);
-        operand.geometry =
-            Share(buffer, block, layout.Strides(block.box.sizes));
-      } else if (const auto place =
-                     finder_.FindInPlace(buffer.alias, layout, block.box);
-                 place && place->tile == tile) {
-        operand.data = memory_.At(place->buffer, place->block, tile) +
-                       place->offset * BytesOf(buffer.type.dtype);
-        operand.geometry = Share(buffer, block, place->strides);
-      } else {
-        is_local = false;
-      }
-    });
-    if (!is_local)
-      return Invalid("buffer ", id, " is an alias of data on another tile");
-    return operands;
+    const bool is_alias = buffer.kind == BufferKind::kAlias;
+    const Sites*& sites =
+        sites_[KeyOf(is_alias ? buffer.alias : SourceId(), id)];
+    if (sites == nullptr) {
+      Sites* added = &work_.sites.emplace_back();
+      jobs_.emplace_back(
+          [this, id, added] { return FindSites(program_, id, *added); });
+      sites = added;
+    }
+    return {
+        sites, &patterns_.MapOf(id), id,
+        is_alias ? program_.BuffersOf(buffer.alias) : std::vector<BufferId>()};
   }
 
-  absl::StatusOr<const std::byte*> LocateScalar(BufferId id) {
-    ABSL_ASSIGN_OR_RETURN(const std::vector<Operand> operands, Locate(id));
-    return std::ranges::find_if(
-               operands, [](const Operand& one) { return one.data != nullptr; })
-        ->data;
+  // Fills in the deliveries and the sites that were asked for.
+  absl::Status Expand(ThreadPool& pool) {
+    std::vector<absl::Status> results(jobs_.size());
+    pool.For(std::ssize(jobs_), [&](int64_t i) { results[i] = jobs_[i](); });
+    jobs_.clear();
+    for (const absl::Status& status : results) ABSL_RETURN_IF_ERROR(status);
+    return absl::OkStatus();
   }
 
  private:
-  Message Compose(SourceId source, const Buffer& buffer, const Block& block,
-                  int64_t width) {
-    // Built in a spare one, so that the copy has no unused capacity.
-    draft_.pieces.clear();
-    draft_.loops.clear();
-    draft_.width = width;
-    draft_.bytes = buffer.BytesOf(block);
-    finder_.ForEachCopy(
-        source, buffer.layout, block.box, [&](const Copy& copy) {
-          const std::byte* from =
-              copy.buffer.valid()
-                  ? memory_.At(copy.buffer, copy.block, copy.tile) +
-                        copy.from * width
-                  : reinterpret_cast<const std::byte*>(&copy.fill->bits);
-          draft_.pieces.push_back({from, copy.to * width,
-                                   static_cast<int32_t>(draft_.loops.size()),
-                                   static_cast<int32_t>(copy.nest.size())});
-          draft_.loops.insert(draft_.loops.end(), copy.nest.begin(),
-                              copy.nest.end());
-        });
-    return draft_;
+  using Key = std::tuple<int, int, SourceId>;
+
+  // A pattern doesn't say which parts of a concat are one buffer, so a source
+  // of several shares nothing.
+  Key KeyOf(SourceId source, BufferId buffer) const {
+    if (!source.valid()) return {patterns_.of_buffer[buffer], -1, SourceId()};
+    return {patterns_.of_buffer[buffer], patterns_.of_source[source],
+            program_.BuffersOf(source).size() > 1 ? source : SourceId()};
   }
 
-  const Geometry* Share(const Buffer& buffer, const Block& block,
-                        const Dims& strides) {
-    for (size_t i = first_geometry_; i < work_.geometries.size(); ++i) {
-      const Geometry* known = work_.geometries[i].get();
-      if (known->type.shape == block.box.sizes && known->strides == strides)
-        return known;
-    }
-    auto added = std::make_unique<Geometry>(
-        TensorType{buffer.type.dtype, block.box.sizes}, strides);
-    added->whole_strides = RowMajorStrides(buffer.type.shape);
-    return work_.geometries.emplace_back(std::move(added)).get();
+  const Delivery* DeliveryOf(const Exchange& exchange) {
+    const Delivery*& delivery = deliveries_[KeyOf(exchange.from, exchange.to)];
+    if (delivery != nullptr) return delivery;
+    Delivery* added = &work_.deliveries.emplace_back();
+    jobs_.emplace_back([this, exchange, added] {
+      *added = PlanDelivery(program_, exchange, patterns_.MapOf(exchange.to));
+      return absl::OkStatus();
+    });
+    return delivery = added;
   }
 
   const Program& program_;
-  const Memory& memory_;
-  StepWork& work_;
-  CopyFinder finder_;
-  Message draft_;
-  size_t first_geometry_ = 0;  // Of the buffer being located.
+  const Patterns& patterns_;
+  ProgramWork& work_;
+  IdVector<BufferId, Lifetime> lives_;
+  absl::flat_hash_map<Key, const Delivery*> deliveries_;
+  absl::flat_hash_map<Key, const Sites*> sites_;
+  std::vector<std::function<absl::Status()>> jobs_;
 };
+
+absl::Status CheckOperands(const StepWork& work) {
+  for (const auto* accesses : {&work.inputs, &work.outputs}) {
+    for (const Access& access : *accesses) {
+      for (int64_t tile = work.begin;
+           access.map != work.outputs[0].map && tile < work.end; ++tile) {
+        if (work.Computes(tile) && !(*access.map)[tile].is_held())
+          return Invalid("an operand is missing on tile ", tile);
+      }
+    }
+  }
+  return absl::OkStatus();
+}
 
 }  // namespace
 
-absl::StatusOr<StepWork> PrepareStep(const Program& program, const Step& step,
-                                     const Memory& memory) {
-  ABSL_RETURN_IF_ERROR(CheckNoHazard(program, step));
-  StepWork work;
-  Preparer preparer(program, memory, work);
-  std::vector<std::pair<int64_t, Delivery>> deliveries;
-  for (const Exchange& exchange : step.exchanges)
-    preparer.Expand(exchange, deliveries);
-  std::ranges::stable_sort(deliveries, {},
-                           [](const auto& entry) { return entry.first; });
-  for (const auto& entry : deliveries) work.deliveries.push_back(entry.second);
-
-  if (step.jump && step.jump->unless.valid()) {
-    ABSL_ASSIGN_OR_RETURN(work.condition,
-                          preparer.LocateScalar(step.jump->unless));
+absl::Status PrepareSteps(const Program& program, const Patterns& patterns,
+                          const Memory& memory, ThreadPool& pool,
+                          ProgramWork& work) {
+  Preparer preparer(program, patterns, work);
+  work.steps.reserve(program.steps.size());
+  std::vector<std::pair<Access, const std::byte**>> scalars;
+  for (const Step& step : program.steps) {
+    const size_t at = work.steps.size();
+    absl::Status status = preparer.AddStep(step);
+    if (status.ok()) status = CheckOperands(work.steps[at]);
+    if (!status.ok()) return InContext(status, absl::StrCat("step ", at));
+    if (step.jump && step.jump->unless.valid())
+      scalars.emplace_back(preparer.AccessTo(step.jump->unless),
+                           &work.steps[at].condition);
+    if (step.stream)
+      scalars.emplace_back(preparer.AccessTo(step.stream->index),
+                           &work.steps[at].slot);
   }
-  if (step.stream) {
-    ABSL_ASSIGN_OR_RETURN(work.slot, preparer.LocateScalar(step.stream->index));
+  ABSL_RETURN_IF_ERROR(preparer.Expand(pool));
+  for (const auto& [access, byte] : scalars) {
+    int64_t tile = access.map->begin();
+    while (!(*access.map)[tile].is_held()) ++tile;
+    *byte = access.On(tile, memory).data;
   }
-
-  std::vector<std::vector<Operand>> located;  // The inputs, then the outputs.
-  size_t inputs = 0;
-  if (step.compute) {
-    inputs = step.compute->inputs.size();
-    for (const auto* ids : {&step.compute->inputs, &step.compute->outputs}) {
-      for (const BufferId id : *ids) {
-        ABSL_ASSIGN_OR_RETURN(located.emplace_back(), preparer.Locate(id));
-      }
-    }
-    // Spans point into this, so it must never move.
-    work.operands.reserve(
-        located.size() *
-        program.buffers[step.compute->outputs[0]].layout.instance_count());
-  }
-
-  size_t next = 0;
-  for (int64_t tile = 0; tile <= program.tiles; ++tile) {
-    const size_t first = next;
-    while (next < deliveries.size() && deliveries[next].first == tile) ++next;
-    TileWork one{tile,
-                 absl::MakeSpan(work.deliveries).subspan(first, next - first)};
-    if (step.compute && tile < program.tiles &&
-        located[inputs][tile].data != nullptr) {
-      for (const std::vector<Operand>& operand : located) {
-        if (operand[tile].data == nullptr)
-          return Invalid("an operand is missing on tile ", tile);
-        work.operands.push_back(operand[tile]);
-      }
-      const auto own = absl::MakeSpan(work.operands).last(located.size());
-      one.inputs = own.first(inputs);
-      one.outputs = own.subspan(inputs);
-    }
-    if (!one.deliveries.empty() || !one.outputs.empty())
-      work.tiles.push_back(one);
-  }
-  return work;
+  return absl::OkStatus();
 }
 
 }  // namespace tilewright

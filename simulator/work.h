@@ -1,68 +1,81 @@
-// A step of the program, expanded once into what each tile does: plain copies
-// between addresses, and a vertex's operands.
+// A program's steps, prepared once into what each tile does: plain copies, and
+// a vertex's operands.
 
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
+#include <deque>
 #include <vector>
 
-#include "absl/types/span.h"
-#include "backend/program.h"
+#include "simulator/delivery.h"
 #include "simulator/memory.h"
-#include "simulator/vertices/operand.h"
-#include "support/status.h"
+#include "simulator/sites.h"
 
 namespace tilewright {
 
-// The copies that fill one block. The tiles of a multicast share one of these.
-struct Message {
-  struct Piece {
-    const std::byte* from;
-    int64_t to;  // In bytes, within the block.
-    int32_t first_loop;
-    int32_t loops;
-  };
-
-  absl::Span<const Loop> NestOf(const Piece& piece) const {
-    return {loops.data() + piece.first_loop, static_cast<size_t>(piece.loops)};
+// One exchange of a step.
+struct Inflow {
+  const std::byte* SourceOf(const Delivery::Piece& piece,
+                            const Memory& memory) const {
+    if (piece.buffer == Delivery::kFill)
+      return reinterpret_cast<const std::byte*>(&piece.from);
+    return memory.At(from[piece.buffer], piece.block, piece.tile) + piece.from;
   }
 
-  int64_t width = 0;  // Of an element.
-  int64_t bytes = 0;
-  std::vector<Piece> pieces;
-  std::vector<Loop> loops;
+  const Delivery* delivery;
+  const TileMap* map;  // A buffer off the tiles counts as tile 0's.
+  std::vector<BufferId> from;
+  BufferId to;
+  // Whether nothing but this step's vertex ever reads `to`.
+  bool is_fleeting = false;
 };
 
-struct Delivery {
-  int64_t message;
-  std::byte* to;
-};
+// A buffer, as a step's vertex takes it.
+struct Access {
+  Operand On(int64_t tile, const Memory& memory) const {
+    const TileMap::Slot slot = (*map)[tile];
+    const Sites::Site& site = sites->of_block[slot.block];
+    return {
+        aliased.empty()
+            ? memory.At(buffer, slot.instance, tile)
+            : memory.At(aliased[site.buffer], site.block, tile) + site.offset,
+        site.geometry, site.first, site.position};
+  }
 
-struct TileWork {
-  int64_t tile;  // The host comes after the last tile.
-  absl::Span<const Delivery> deliveries;
-  absl::Span<const Operand> inputs;
-  absl::Span<const Operand> outputs;  // None if the tile runs no vertex.
+  const Sites* sites;
+  const TileMap* map;
+  BufferId buffer;
+  std::vector<BufferId> aliased;
+  int inflow = -1;  // That fills it in this step, if one does.
 };
 
 struct StepWork {
-  std::vector<TileWork> tiles;  // Those with anything to do, ascending.
-  std::vector<Message> messages;
+  bool Computes(int64_t tile) const {
+    return !outputs.empty() && (*outputs[0].map)[tile].is_held();
+  }
+
+  // No tile outside this range has anything to do.
+  int64_t begin = 0;
+  int64_t end = 0;
+  std::vector<Inflow> inflows;
+  std::vector<Access> inputs;
+  std::vector<Access> outputs;
   const std::byte* condition = nullptr;  // Of the jump, if it has one.
+  const std::byte* slot = nullptr;       // The stream's index, if it has one.
+};
 
-  const std::byte* slot = nullptr;  // The stream's index, if it has one.
-
-  // What `tiles` points into.
-  std::vector<Delivery> deliveries;
-  std::vector<Operand> operands;
-  std::vector<std::unique_ptr<const Geometry>> geometries;
+struct ProgramWork {
+  std::vector<StepWork> steps;
+  // What they point to, besides the patterns' maps.
+  std::deque<Delivery> deliveries;
+  std::deque<Sites> sites;
 };
 
 // Refuses a step that writes what it sends, or whose vertex lacks an operand on
 // its own tile.
-absl::StatusOr<StepWork> PrepareStep(const Program& program, const Step& step,
-                                     const Memory& memory);
+absl::Status PrepareSteps(const Program& program, const Patterns& patterns,
+                          const Memory& memory, ThreadPool& pool,
+                          ProgramWork& work);
 
 }  // namespace tilewright

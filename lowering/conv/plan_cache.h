@@ -25,8 +25,6 @@ class PlanCache {
       const Target& target, absl::Span<const Request> requests,
       ThreadPool& pool);
 
-  int64_t searches() const { return std::ssize(plans_); }
-
  private:
   std::mutex mutex_;
   absl::node_hash_map<Request, std::vector<ConvPlan>> plans_;

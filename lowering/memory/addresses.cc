@@ -1,50 +1,64 @@
 #include "lowering/memory/addresses.h"
 
+#include <algorithm>
 #include <vector>
 
+#include "backend/patterns.h"
 #include "lowering/memory/allocator.h"
 #include "support/arithmetic.h"
 
 namespace tilewright {
 
 void AssignAddresses(Program& program, ThreadPool& pool) {
-  struct Held {
-    size_t request;
-    int64_t bytes;
-    int64_t* address;
-  };
-  std::vector<std::vector<Held>> tiles(program.tiles);
-  std::vector<int64_t> resident_bytes(program.tiles);
-  std::vector<Allocator::Request> requests;
+  const Patterns patterns = FindPatterns(program, pool);
   const IdVector<BufferId, Lifetime> lives = FindLifetimes(program);
+  std::vector<int64_t> resident_bytes(program.tiles);
+  std::vector<BufferId> passing;
+  std::vector<Allocator::Request> requests;
   for (int64_t i = 0; i < program.buffers.size(); ++i) {
-    Buffer& buffer = program.buffers[BufferId(i)];
+    const BufferId id(i);
+    Buffer& buffer = program.buffers[id];
     if (!buffer.on_tiles()) continue;
+    if (!buffer.is_resident()) {
+      passing.push_back(id);
+      requests.push_back({lives[id], Product(buffer.layout.LargestBlock()) *
+                                         BytesOf(buffer.type.dtype)});
+      continue;
+    }
     buffer.addresses.resize(buffer.layout.instance_count());
-    buffer.layout.ForEachInstance(
-        program.tiles, [&](const Block& block, int64_t instance, int64_t tile) {
-          if (buffer.is_resident()) {
-            buffer.addresses[instance] = resident_bytes[tile];
-            resident_bytes[tile] += RoundUp(buffer.BytesOf(block), kAlignment);
-          } else {
-            tiles[tile].push_back({requests.size(), buffer.BytesOf(block),
-                                   &buffer.addresses[instance]});
-          }
-        });
-    if (buffer.is_resident()) continue;
-    requests.push_back(
-        {lives[BufferId(i)],
-         Product(buffer.layout.LargestBlock()) * BytesOf(buffer.type.dtype)});
+    const TileMap& map = patterns.MapOf(id);
+    map.ForEach([&](int64_t tile, TileMap::Slot slot) {
+      buffer.addresses[slot.instance] = resident_bytes[tile];
+      resident_bytes[tile] += RoundUp(map.BytesOf(slot), kAlignment);
+    });
   }
+  pool.For(std::ssize(passing), [&](int64_t i) {
+    Buffer& buffer = program.buffers[passing[i]];
+    buffer.addresses.resize(buffer.layout.instance_count());
+  });
 
   const Allocator allocator(requests);
-  pool.For(program.tiles, [&](int64_t tile) {
-    if (tiles[tile].empty()) return;
-    std::vector<int64_t> bytes(requests.size());
-    for (const Held& held : tiles[tile]) bytes[held.request] = held.bytes;
-    const std::vector<int64_t> addresses = allocator.Place(bytes);
-    for (const Held& held : tiles[tile])
-      *held.address = resident_bytes[tile] + addresses[held.request];
+  constexpr int64_t kGroup = Allocator::ByTile().size();
+  pool.For(CeilDiv(program.tiles, kGroup), [&](int64_t group) {
+    // Calls visit(request, lane, map, slot) for each block on these tiles.
+    auto each_block = [&, first = group * kGroup](auto visit) {
+      for (size_t i = 0; i < passing.size(); ++i) {
+        const TileMap& map = patterns.MapOf(passing[i]);
+        const int64_t end = std::min(first + kGroup, map.end());
+        for (int64_t tile = std::max(first, map.begin()); tile < end; ++tile) {
+          if (const TileMap::Slot slot = map[tile]; slot.is_held())
+            visit(i, tile - first, map, slot);
+        }
+      }
+    };
+    std::vector<Allocator::ByTile> bytes(passing.size());
+    each_block([&](size_t i, int64_t lane, const TileMap& map,
+                   TileMap::Slot slot) { bytes[i][lane] = map.BytesOf(slot); });
+    const std::vector<Allocator::ByTile> addresses = allocator.Place(bytes);
+    each_block([&](size_t i, int64_t lane, const TileMap&, TileMap::Slot slot) {
+      program.buffers[passing[i]].addresses[slot.instance] =
+          resident_bytes[group * kGroup + lane] + addresses[i][lane];
+    });
   });
 }
 

@@ -83,13 +83,17 @@ Allocator::Allocator(absl::Span<const Request> requests) {
   }
 }
 
-std::vector<int64_t> Allocator::Place(absl::Span<const int64_t> bytes) const {
-  std::vector<int64_t> addresses(bytes.size());
+std::vector<Allocator::ByTile> Allocator::Place(
+    absl::Span<const ByTile> bytes) const {
+  std::vector<ByTile> addresses(bytes.size());
   for (const auto& [buffer, rests_on] : from_bottom_) {
-    for (const size_t other : rests_on)
-      addresses[buffer] =
-          std::max(addresses[buffer],
-                   addresses[other] + RoundUp(bytes[other], kAlignment));
+    ByTile top = {};
+    for (const size_t other : rests_on) {
+      for (size_t i = 0; i < top.size(); ++i)
+        top[i] = std::max(top[i], addresses[other][i] + bytes[other][i]);
+    }
+    for (size_t i = 0; i < top.size(); ++i)
+      addresses[buffer][i] = (top[i] + kAlignment - 1) & -kAlignment;
   }
   return addresses;
 }

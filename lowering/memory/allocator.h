@@ -6,6 +6,7 @@
 
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -23,8 +24,11 @@ class Allocator {
 
   explicit Allocator(absl::Span<const Request> requests);
 
-  // Takes each buffer's bytes on one tile, and gives its address there.
-  std::vector<int64_t> Place(absl::Span<const int64_t> bytes) const;
+  // One number for each of several tiles, which are quicker to place together.
+  using ByTile = std::array<int64_t, 16>;
+
+  // Takes each buffer's bytes, and gives its addresses.
+  std::vector<ByTile> Place(absl::Span<const ByTile> bytes) const;
 
  private:
   struct Stacked {

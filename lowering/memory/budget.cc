@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "absl/container/flat_hash_set.h"
 #include "backend/target.h"
 #include "ir/footprint.h"
 
@@ -21,14 +22,26 @@ void Measure(const Graph& graph, int64_t carried, int64_t outside,
   }
 }
 
-int64_t CountSteps(const Graph& graph) {
-  int64_t steps = 0;
+using Kinds = absl::flat_hash_set<std::pair<size_t, std::vector<TensorType>>>;
+
+// About how many copies a tile's code holds. An op of a kind and of sizes that
+// came before shares most of its code.
+int64_t CountCopies(const Graph& graph, Kinds& seen) {
+  constexpr int64_t kOfNewStep = 40;
+  constexpr int64_t kOfRepeatedStep = 3;
+  int64_t copies = 0;
   for (const Op& op : graph.ops()) {
-    if (!IsView(op.attrs) && !op.operands.empty())
-      steps += op.Is<op::Map>() ? 1 : 2;
-    for (const GraphRef& body : BodiesOf(op.attrs)) steps += CountSteps(*body);
+    for (const GraphRef& body : BodiesOf(op.attrs))
+      copies += CountCopies(*body, seen);
+    if (IsView(op.attrs) || op.operands.empty()) continue;
+    std::vector<TensorType> types;
+    for (const ValueId operand : op.operands)
+      types.push_back(graph.type(operand));
+    const bool is_new = seen.emplace(op.attrs.index(), std::move(types)).second;
+    copies +=
+        (op.Is<op::Map>() ? 1 : 2) * (is_new ? kOfNewStep : kOfRepeatedStep);
   }
-  return steps;
+  return copies;
 }
 
 }  // namespace
@@ -55,10 +68,9 @@ int64_t Budgets::Of(const Op& op) const {
 }
 
 int64_t GuessReserve(const Graph& graph, const Target& target) {
-  // Most steps repeat the exchanges of others, and share their code.
-  constexpr int64_t kCopiesPerStep = 9;
+  Kinds seen;
   return target.resident_code_bytes() + target.tile_bytes() / 10 +
-         CountSteps(graph) * kCopiesPerStep * target.copy_code_bytes();
+         CountCopies(graph, seen) * target.copy_code_bytes();
 }
 
 }  // namespace tilewright

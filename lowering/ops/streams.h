@@ -1,6 +1,8 @@
-// Lowers the ops that move one slot of a tensor in the host's memory.
+// Lowers the ops that move slots of a tensor that is off the tiles.
 
 #pragma once
+
+#include <optional>
 
 #include "lowering/emitter.h"
 
@@ -11,5 +13,9 @@ SourceId EmitReceive(Emitter& emitter, SourceId slots, SourceId index);
 // Gives `slots`, which it updates in place.
 SourceId EmitSend(Emitter& emitter, SourceId slots, SourceId index,
                   SourceId value);
+
+// A gather that streams only its rows, if `table` is all of a remote buffer.
+std::optional<SourceId> EmitRemoteGather(Emitter& emitter, SourceId table,
+                                         SourceId indices);
 
 }  // namespace tilewright

@@ -1,8 +1,12 @@
 #include "runtime/stages/compile_stages.h"
 
 #include <algorithm>
+#include <optional>
+#include <set>
+#include <tuple>
 #include <utility>
 
+#include "ir/footprint.h"
 #include "runtime/op_cycles.h"
 #include "support/suggestion.h"
 #include "support/text.h"
@@ -11,9 +15,9 @@
 namespace tilewright {
 namespace {
 
-constexpr int kMaxRounds = 3;
-// Stages this close to their mean are not worth compiling again for.
-constexpr double kEvenEnough = 1.05;
+constexpr int kMaxRounds = 5;
+// Stages this close to each other are not worth compiling again for.
+constexpr double kEvenEnough = 1.1;
 
 absl::StatusOr<std::vector<size_t>> NamedCuts(
     const std::vector<LayerLoad>& layers,
@@ -39,37 +43,157 @@ absl::StatusOr<std::vector<size_t>> NamedCuts(
   return firsts;
 }
 
-size_t EndOf(const std::vector<size_t>& firsts, size_t stage, size_t layers) {
-  return stage + 1 < firsts.size() ? firsts[stage + 1] : layers;
-}
-
-absl::StatusOr<CompiledStages> CompileCut(const Graph& graph,
-                                          const std::vector<LayerLoad>& layers,
-                                          const std::vector<size_t>& firsts,
-                                          int64_t capacity,
-                                          const Options& options,
-                                          LowerOptions how, ThreadPool& pool) {
-  CompiledStages compiled;
-  Cuts cuts{.tiles = options.target.tiles()};
-  for (size_t stage = 0; stage < firsts.size(); ++stage) {
-    int64_t& budget = cuts.stash_budgets.emplace_back(capacity);
-    compiled.first_layers.push_back(layers[firsts[stage]].name);
-    for (size_t i = firsts[stage]; i < EndOf(firsts, stage, layers.size());
-         ++i) {
-      cuts.stage_of_node[layers[i].name] = static_cast<int>(stage);
-      budget -= layers[i].lasting_bytes;
+class Cutter {
+ public:
+  Cutter(const Graph& graph, std::vector<LayerLoad> layers, int64_t count,
+         const Options& options, LowerOptions how, ThreadPool& pool)
+      : graph_(graph),
+        layers_(std::move(layers)),
+        options_(options),
+        target_(options.target),
+        how_(std::move(how)),
+        pool_(pool),
+        // The rest of a tile goes to code and temporaries.
+        capacity_(target_.tiles() * target_.tile_bytes() * 2 / 3),
+        recomputes_(count),
+        reserves_(count) {
+    // Training reads a weight twice, and reads and writes a sum.
+    const double passes = how_.state > 0 ? 2 : 1;
+    models_.assign(count,
+                   {capacity_, passes * RemoteCyclesPerByte(target_),
+                    target_.clock_hz() / target_.link_bytes_per_second()});
+    if (options.memory == MemoryMode::kAuto && target_.remote_bytes() > 0)
+      return;
+    // Optimizer state must lie with its weight, though no micro-batch reads it.
+    const double scale =
+        static_cast<double>(LastingBytes(graph, how_.state)) /
+        static_cast<double>(std::max<int64_t>(1, Sum(layers_).lasting_bytes));
+    for (LayerLoad& layer : layers_) {
+      layer.lasting_bytes = static_cast<int64_t>(
+          static_cast<double>(layer.lasting_bytes) * std::max(1.0, scale));
     }
   }
-  ABSL_ASSIGN_OR_RETURN(compiled.stages,
-                        SplitIntoStages(graph, how.state, cuts));
-  for (StageGraph& stage : compiled.stages.graphs) {
-    how.state = stage.state;
-    ABSL_ASSIGN_OR_RETURN(
-        compiled.chips.emplace_back(),
-        LowerGraph(std::exchange(stage.graph, {}), options, how, pool));
+
+  absl::StatusOr<CompiledStages> Compile(const std::vector<size_t>& firsts) {
+    CompiledStages compiled;
+    Cuts cuts{.tiles = target_.tiles()};
+    for (size_t stage = 0; stage < firsts.size(); ++stage) {
+      const absl::Span<const LayerLoad> own = LayersOf(firsts, stage);
+      cuts.stash_budgets.push_back(
+          recomputes_[stage] ? 0 : capacity_ - Sum(own).lasting_bytes);
+      compiled.first_layers.push_back(own[0].name);
+      for (const LayerLoad& layer : own)
+        cuts.stage_of_node[layer.name] = static_cast<int>(stage);
+    }
+    ABSL_ASSIGN_OR_RETURN(compiled.stages,
+                          SplitIntoStages(graph_, how_.state, cuts));
+    LowerOptions how = how_;
+    for (size_t stage = 0; stage < firsts.size(); ++stage) {
+      StageGraph& own = compiled.stages.graphs[stage];
+      how.state = own.state;
+      how.reserve = reserves_[stage];
+      ABSL_ASSIGN_OR_RETURN(
+          compiled.chips.emplace_back(),
+          LowerGraph(std::exchange(own.graph, {}), options_, how, pool_));
+    }
+    return compiled;
   }
-  return compiled;
-}
+
+  // Each round corrects the model of each stage by what it turned out to take.
+  absl::StatusOr<CompiledStages> CompileBalanced() {
+    CompiledStages best;
+    std::tuple<bool, int64_t, int64_t> best_rank;
+    std::set<std::pair<std::vector<size_t>, std::vector<bool>>> tried;
+    for (int round = 0; round < kMaxRounds; ++round) {
+      const std::vector<size_t> firsts = Balance(layers_, models_);
+      if (!tried.emplace(firsts, recomputes_).second) break;
+      ABSL_ASSIGN_OR_RETURN(CompiledStages next, Compile(firsts));
+      const Profile profile = ProfileOf(next, target_);
+      for (int stage = 0; stage < profile.stages_size(); ++stage)
+        Learn(stage, Sum(LayersOf(firsts, stage)), next, profile.stages(stage));
+      const auto [fastest, slowest] =
+          std::ranges::minmax(profile.stages(), {}, &Profile::Stage::cycles);
+      if (const std::tuple rank(!profile.fits(), slowest.cycles(),
+                                -fastest.cycles());
+          round == 0 || rank < best_rank)
+        std::tie(best, best_rank) = std::pair(std::move(next), rank);
+      const bool is_even = static_cast<double>(slowest.cycles()) <=
+                           kEvenEnough * static_cast<double>(fastest.cycles());
+      // With few layers in a stage, the cuts are too coarse for measuring to
+      // help.
+      if (profile.fits() &&
+          (is_even || layers_.size() < kFewLayers * firsts.size()))
+        break;
+    }
+    return best;
+  }
+
+ private:
+  static constexpr size_t kFewLayers = 8;
+
+  static LayerLoad Sum(absl::Span<const LayerLoad> layers) {
+    LayerLoad sum{.crossing_bytes = layers[0].crossing_bytes};
+    for (const LayerLoad& layer : layers) {
+      sum.cycles += layer.cycles;
+      sum.lasting_bytes += layer.lasting_bytes;
+    }
+    return sum;
+  }
+
+  absl::Span<const LayerLoad> LayersOf(const std::vector<size_t>& firsts,
+                                       size_t stage) const {
+    const size_t end =
+        stage + 1 < firsts.size() ? firsts[stage + 1] : layers_.size();
+    return absl::MakeSpan(layers_).subspan(firsts[stage], end - firsts[stage]);
+  }
+
+  void Learn(int stage, const LayerLoad& load, const CompiledStages& compiled,
+             const Profile::Stage& took) {
+    StageModel& model = models_[stage];
+
+    reserves_[stage] = compiled.chips[stage]->lowered.reserve;
+    // A little streaming, such as a gather's rows, is part of the work.
+    const int64_t streaming =
+        took.remote_cycles() * 16 > took.cycles() ? took.remote_cycles() : 0;
+    const double crossing = static_cast<double>(load.crossing_bytes) *
+                            model.cycles_per_crossing_byte;
+    model.slowdown =
+        std::max(1.0,
+                 static_cast<double>(took.cycles() - streaming) - crossing) /
+        std::max(1.0, load.cycles);
+    const int64_t excess =
+        static_cast<int64_t>(static_cast<double>(streaming) /
+                             model.cycles_per_excess_byte) +
+        std::max<int64_t>(0, took.peak_tile_bytes() - target_.tile_bytes()) *
+            target_.tiles();
+    // Its slowdown holds only as long as it goes on doing so.
+    if (compiled.stages.graphs[stage].recomputes) recomputes_[stage] = true;
+    const bool stashes_all = compiled.stages.micro_batches > 1 &&
+                             stage + 1 < std::ssize(models_) &&
+                             !recomputes_[stage];
+    if (excess == 0) {
+      model.room = std::max(model.room, load.lasting_bytes + capacity_ / 16);
+    } else if (stashes_all) {
+      // A second forward pass is far cheaper than streaming.
+      recomputes_[stage] = true;
+      model.slowdown *= 4.0 / 3;
+    } else {
+      model.room = load.lasting_bytes - excess;
+    }
+  }
+
+  const Graph& graph_;
+  std::vector<LayerLoad> layers_;
+  const Options& options_;
+  const Target& target_;
+  LowerOptions how_;
+  ThreadPool& pool_;
+  int64_t capacity_;
+  // For each stage.
+  std::vector<StageModel> models_;
+  std::vector<bool> recomputes_;
+  std::vector<std::optional<int64_t>> reserves_;
+};
 
 }  // namespace
 
@@ -90,7 +214,7 @@ absl::StatusOr<CompiledStages> CompileStages(const Graph& graph,
                                              ThreadPool& pool) {
   const Target& target = options.target;
   ABSL_ASSIGN_OR_RETURN(const int64_t count, StageCount(options));
-  std::vector<LayerLoad> layers =
+  const std::vector<LayerLoad> layers =
       LoadsOf(graph, how.state, [&](const Graph& owner, const Op& op) {
         return RoughCycles(target, owner, op);
       });
@@ -100,51 +224,11 @@ absl::StatusOr<CompiledStages> CompileStages(const Graph& graph,
                    "the model has ",
                    layers.size());
   }
-  const int64_t capacity = target.tiles() * target.tile_bytes() * 3 / 4;
-  if (!options.stages.empty()) {
-    ABSL_ASSIGN_OR_RETURN(const std::vector<size_t> firsts,
-                          NamedCuts(layers, options.stages));
-    return CompileCut(graph, layers, firsts, capacity, options, how, pool);
-  }
-
-  StageLimits limits{capacity, RemoteCyclesPerByte(target),
-                     target.clock_hz() / target.link_bytes_per_second()};
-  CompiledStages best;
-  std::pair<bool, int64_t> best_rank;
-  std::vector<std::vector<size_t>> tried;
-  for (int round = 0; round < kMaxRounds; ++round) {
-    const std::vector<size_t> firsts = Balance(layers, count, limits);
-    if (std::ranges::find(tried, firsts) != tried.end()) break;
-    tried.push_back(firsts);
-    ABSL_ASSIGN_OR_RETURN(
-        CompiledStages next,
-        CompileCut(graph, layers, firsts, capacity, options, how, pool));
-    const Profile profile = ProfileOf(next, target);
-    int64_t slowest = 0;
-    double mean = 0;
-    for (int stage = 0; stage < count; ++stage) {
-      const int64_t cycles = profile.stages(stage).cycles();
-      slowest = std::max(slowest, cycles);
-      mean += static_cast<double>(cycles) / static_cast<double>(count);
-      // Its layers now stand for what it took, its links and streams included.
-      const auto own = absl::MakeSpan(layers).subspan(
-          firsts[stage], EndOf(firsts, stage, layers.size()) - firsts[stage]);
-      double expected = 1;
-      for (const LayerLoad& layer : own) expected += layer.cycles;
-      for (LayerLoad& layer : own)
-        layer.cycles *= static_cast<double>(cycles) / expected;
-    }
-    if (profile.fits()) limits.cycles_per_excess_byte = 0;
-    if (const std::pair rank(!profile.fits(), slowest);
-        round == 0 || rank < best_rank)
-      std::tie(best, best_rank) = std::pair(std::move(next), rank);
-    // With few layers in a stage, the cuts are too coarse for measuring to
-    // help.
-    if (profile.fits() && (static_cast<double>(slowest) <= kEvenEnough * mean ||
-                           std::ssize(layers) < 4 * count))
-      break;
-  }
-  return best;
+  Cutter cutter(graph, layers, count, options, how, pool);
+  if (options.stages.empty()) return cutter.CompileBalanced();
+  ABSL_ASSIGN_OR_RETURN(const std::vector<size_t> firsts,
+                        NamedCuts(layers, options.stages));
+  return cutter.Compile(firsts);
 }
 
 }  // namespace tilewright

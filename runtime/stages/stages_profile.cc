@@ -3,7 +3,6 @@
 
 #include "runtime/joint_profile.h"
 #include "runtime/stages/compile_stages.h"
-#include "transforms/memory/evict.h"
 #include "transforms/stages/parts_of_step.h"
 
 namespace tilewright {
@@ -31,8 +30,8 @@ Shares SharesOf(const Compiled& chip, bool has_micro_batches) {
     for (auto at = static_cast<size_t>(jump->to); at <= end; ++at)
       within[at] += std::exchange(outside[at], 0);
   }
-  return {chip.profiler.ProfileOf(within).cycles(),
-          chip.profiler.ProfileOf(outside).cycles()};
+  return {chip.profiler.TotalsOf(within).cycles(),
+          chip.profiler.TotalsOf(outside).cycles()};
 }
 
 void Add(const Profile::Cycles& part, double times, Profile::Cycles& sum) {
@@ -62,16 +61,14 @@ Profile ProfileOf(const CompiledStages& compiled, const Target& target) {
     Profile::Stage& stage = *profile.add_stages();
     stage.set_first_layer(compiled.first_layers[index]);
     stage.set_cycles(own.within.total() / (batches * micro_batches));
+    stage.set_remote_cycles(own.within.remote() / (batches * micro_batches));
     stage.set_once_cycles(own.outside.total() / batches);
     stage.set_peak_tile_bytes(profile.memory().peak_tile_bytes());
     if (graphs[index].recomputes) {
-      int64_t cycles = 0;
-      for (const Profile::Layer& layer : profile.layers())
-        cycles += layer.op().ends_with(kRecomputed) ? layer.cycles() : 0;
       profile.add_decisions(
           absl::StrCat("Stashed only the inputs of each micro-batch, and ran "
                        "its forward pass again, at a cost of ",
-                       cycles, " cycles"));
+                       RecomputedCycles(profile), " cycles"));
     }
     for (std::string& decision : *profile.mutable_decisions())
       decision = absl::StrCat("On stage ", index, ": ", decision);

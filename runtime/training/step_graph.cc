@@ -5,12 +5,12 @@
 
 #include "ir/compose.h"
 #include "optimizer/rounder.h"
-#include "runtime/training/control.h"
 #include "runtime/training/losses.h"
 #include "runtime/training/reach.h"
 #include "runtime/training/update.h"
 #include "support/text.h"
 #include "transforms/autodiff/autodiff.h"
+#include "transforms/control.h"
 #include "transforms/inline_graph.h"
 #include "transforms/precision/widen.h"
 #include "transforms/stages/parts_of_step.h"
@@ -25,6 +25,14 @@ Value Int(Value like, int64_t value) {
   return Full(like.builder(), Scalar::FromInt(like.dtype(), value));
 }
 
+// One trip needs no loop.
+void Repeat(int64_t trips, Values& values,
+            absl::FunctionRef<void(Value, Values&)> body) {
+  Builder& builder = values.front().builder();
+  if (trips > 1) return AddLoop(builder, trips, values, body);
+  body(Full(builder, Scalar::FromInt(DType::kI64, 0)), values);
+}
+
 // The leading axes of one replica's result for an anchor.
 Dims LeadingAxes(const Anchor& anchor, const TrainingOptions& options) {
   if (anchor.kind == Kind::kFinal || anchor.kind == Kind::kSum) return {};
@@ -37,7 +45,7 @@ Dims LeadingAxes(const Anchor& anchor, const TrainingOptions& options) {
   return axes;
 }
 
-// Every loop carries one list of values: the state, the feeds, the losses, the
+// Every loop takes one list of values: the state, the feeds, the losses, the
 // anchors, and within a batch its number and the sums of the gradients.
 class StepBuilder {
  public:
@@ -174,7 +182,7 @@ class StepBuilder {
     return variables;
   }
 
-  // Gives the mean gradients.
+  // Gives the sums of the gradients.
   Values AddAccumulation(Value batch, Values& all) const {
     Builder& builder = batch.builder();
     const Origin origin{std::string(kMicroBatchLoop), std::string(kStepLoop)};
@@ -192,16 +200,12 @@ class StepBuilder {
         micro_batch.builder().set_origin(
             {setup_.variables[i].name, "Accumulate"});
         Value& sum = values[end + 1 + i];
-        sum = sum + Cast(gradients[i], sum.dtype());
+        sum = AddGradient(sum, Cast(gradients[i], sum.dtype()));
       }
     });
-    Values means;
-    for (int64_t i = 0; i < trained(); ++i) {
-      means.push_back(all[end + 1 + i] /
-                      static_cast<double>(options_.accumulation));
-    }
+    Values sums(all.begin() + end + 1, all.end());
     all.resize(end);
-    return means;
+    return sums;
   }
 
   // Gives the gradients of the trained weights.

@@ -13,7 +13,6 @@ using Extra = TrainingSetup::Extra;
 
 // Gives whole gradients or, for a sharded optimizer, this replica's shards.
 Values AverageGradients(const TrainingSetup& setup, const Values& gradients) {
-  if (setup.options.replicas == 1) return gradients;
   Builder& builder = gradients[0].builder();
   if (setup.shards()) {
     builder.set_origin({"gradients", "ReduceScatter"});
@@ -120,9 +119,24 @@ void AddUpdate(const TrainingSetup& setup, const BatchResult& batch,
                const Values& before, Values& state) {
   Builder& builder = state[0].builder();
   if (!builder.ok()) return;
-  Values gradients = AverageGradients(setup, batch.gradients);
+  Values gradients = batch.gradients;
+  // Alone, a replica divides late, where that joins the update and needs no
+  // copy.
+  auto take_means = [&] {
+    for (size_t i = 0; setup.options.accumulation > 1 && i < gradients.size();
+         ++i) {
+      builder.set_origin({setup.variables[i].name, "Accumulate"});
+      gradients[i] =
+          gradients[i] / static_cast<double>(setup.options.accumulation);
+    }
+  };
+  if (setup.options.replicas > 1) {
+    take_means();
+    gradients = AverageGradients(setup, gradients);
+  }
   AverageStatistics(setup, batch.statistics, state);
   const std::optional<Value> applies = UndoLossScale(setup, gradients, state);
+  if (setup.options.replicas == 1) take_means();
   const auto own_state = state.begin() + std::ssize(setup.variables);
   Value& updates = state[setup.IndexOf(Extra::kUpdates)];
   const UpdateInputs inputs{

@@ -28,7 +28,7 @@ Value Unscaled(Value gradient, Value factor);
 
 // What the micro-batches of one replica have found.
 struct BatchResult {
-  Values gradients;           // Their mean, for each trained weight.
+  Values gradients;           // Their sum, for each trained weight.
   std::vector<bool> reached;  // Whether the loss depends on that weight.
   // The variables that they have updated themselves.
   std::vector<size_t> statistics;

@@ -58,6 +58,13 @@ TEST_P(KernelsTest, ProductsOfEverySmallShape) {
       GetParam()->matrix(args);
       args.y = depthwise.data();
       GetParam()->depthwise(args);
+      std::vector<float> fresh(matrix.size());
+      args.y = fresh.data();
+      GetParam()->matrix(args);
+      const std::vector<float> from_zero = fresh;
+      args.adds = false;
+      GetParam()->matrix(args);
+      ASSERT_EQ(fresh, from_zero);
       ASSERT_EQ(matrix, expected_matrix) << rows << " by " << out;
       ASSERT_EQ(depthwise, expected_depthwise) << rows << " by " << out;
     }
@@ -92,6 +99,17 @@ TEST_P(KernelsTest, FunctionsAreWithinEightRoundingsWhereverTheElementStands) {
       ASSERT_EQ(alone, y[i]);
     }
   }
+}
+
+TEST_P(KernelsTest, SelectingTheLessGivesTheMinimum) {
+  const std::vector<float> a = Values(67);
+  const std::vector<float> b = Values(67);
+  std::vector<int64_t> truths(a.size());
+  std::vector<float> y(a.size());
+  GetParam()->less(a.data(), b.data(), truths.data(), std::ssize(a));
+  GetParam()->select(truths.data(), a.data(), b.data(), y.data(),
+                     std::ssize(a));
+  for (size_t i = 0; i < a.size(); ++i) ASSERT_EQ(y[i], std::min(a[i], b[i]));
 }
 
 TEST_P(KernelsTest, HalvesConvertExactlyOnEveryCodeAndTie) {

@@ -34,6 +34,13 @@ struct PacketOf<1> {
 constexpr int kWidest = simd::packet_traits<float>::size;
 constexpr int Narrower(int lanes) { return lanes > 4 ? lanes / 2 : 1; }
 
+template <typename Packet>
+Packet Start(const Args& a, const float* y) {
+  if (a.adds) return simd::ploadu<Packet>(y);
+  __builtin_prefetch(y, /*rw=*/1);
+  return simd::pset1<Packet>(0);
+}
+
 // Keeps kRows by kPackets sums in registers through every tap.
 template <int kLanes, int kPackets, int kRows>
 void MatrixTile(const Args& a, int64_t row, int64_t column) {
@@ -42,8 +49,8 @@ void MatrixTile(const Args& a, int64_t row, int64_t column) {
   float* y = a.y + row * a.y_stride + column;
 #pragma GCC unroll 16
   for (int64_t i = 0; i < int64_t{kRows} * kPackets; ++i) {
-    sums[i / kPackets][i % kPackets] = simd::ploadu<Packet>(
-        y + i / kPackets * a.y_stride + i % kPackets * kLanes);
+    sums[i / kPackets][i % kPackets] =
+        Start<Packet>(a, y + i / kPackets * a.y_stride + i % kPackets * kLanes);
   }
   for (int64_t tap = 0; tap < a.taps; ++tap) {
     const float* x[kRows];
@@ -98,7 +105,7 @@ void DepthwiseFrom(const Args& a, int64_t column) {
     for (int64_t row = 0; row < a.rows; ++row) {
       const float* x = a.x + a.row_offsets[row] + column;
       float* y = a.y + row * a.y_stride + column;
-      auto sum = simd::ploadu<Packet>(y);
+      auto sum = Start<Packet>(a, y);
       for (int64_t tap = 0; tap < a.taps; ++tap) {
         sum = simd::pmadd(simd::ploadu<Packet>(x + a.tap_offsets[tap]),
                           simd::ploadu<Packet>(a.w + tap * a.w_stride + column),
@@ -144,6 +151,19 @@ Wide Erf(Wide a, Wide) { return simd::perf(a); }
 Wide Sigmoid(Wide a, Wide) {
   const Wide one = simd::pset1<Wide>(1);
   return simd::pdiv(one, simd::padd(one, simd::pexp(simd::pnegate(a))));
+}
+
+void Less(const float* a, const float* b, int64_t* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) y[i] = a[i] < b[i] ? 1 : 0;
+}
+
+void Select(const int64_t* truths, const float* a, const float* b, float* y,
+            int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    const float yes = a[i];
+    const float no = b[i];
+    y[i] = truths[i] != 0 ? yes : no;
+  }
 }
 
 void FromHalf(const void* x, void* y, int64_t count) {
@@ -210,6 +230,8 @@ constinit const Kernels TW_KERNELS = {
     .sigmoid = Elementwise<Sigmoid>,
     .tanh = Elementwise<Tanh>,
     .erf = Elementwise<Erf>,
+    .less = Less,
+    .select = Select,
     .from_half = FromHalf,
     .to_half = ToHalf,
     .from_bfloat = FromBfloat,

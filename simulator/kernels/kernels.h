@@ -23,6 +23,7 @@ struct ProductArgs {
   int64_t out;
   T* y;
   int64_t y_stride;
+  bool adds = true;  // If not, what the result held counts as zero.
 };
 
 struct Kernels {
@@ -38,6 +39,10 @@ struct Kernels {
   void (*depthwise)(const ProductArgs<float>&);
   Elementwise add, sub, mul, div, max, min;
   Elementwise sqrt, exp, log, sigmoid, tanh, erf;
+  // A truth is an i64.
+  void (*less)(const float* a, const float* b, int64_t* y, int64_t count);
+  void (*select)(const int64_t* truths, const float* a, const float* b,
+                 float* y, int64_t count);
   // Between f16 and f32.
   void (*from_half)(const void* x, void* y, int64_t count);
   void (*to_half)(const void* x, void* y, int64_t count);

@@ -2,6 +2,8 @@
 // for the rows and one for the taps, so nothing is gathered into a matrix.
 
 #include <algorithm>
+#include <tuple>
+#include <vector>
 
 #include "backend/target.h"
 #include "simulator/kernels/dispatch.h"
@@ -13,17 +15,15 @@ namespace tilewright {
 namespace {
 
 // The offset of every position in a grid, in row-major order.
-absl::Span<const int64_t> Offsets(DimSpan sizes, DimSpan steps,
-                                  Scratch& scratch) {
-  auto* offsets = scratch.Array<int64_t>(Product(sizes));
+std::vector<int64_t> Offsets(DimSpan sizes, DimSpan steps) {
+  std::vector<int64_t> offsets(Product(sizes));
   int64_t count = 1;
-  offsets[0] = 0;
   for (size_t axis = sizes.size(); axis-- > 0; count *= sizes[axis]) {
     for (int64_t i = count; i < count * sizes[axis]; ++i) {
       offsets[i] = offsets[i - count] + steps[axis];
     }
   }
-  return {offsets, static_cast<size_t>(count)};
+  return offsets;
 }
 
 void Multiply(const ProductArgs<float>& a) { BestKernels().matrix(a); }
@@ -33,6 +33,7 @@ template <typename T>
 void Multiply(const ProductArgs<T>& a) {
   for (int64_t row = 0; row < a.rows; ++row) {
     T* y = a.y + row * a.y_stride;
+    if (!a.adds) std::fill_n(y, a.out, 0);
     for (int64_t tap = 0; tap < a.taps; ++tap) {
       const T* x = a.x + a.row_offsets[row] + a.tap_offsets[tap];
       const T* w = a.w + tap * a.w_stride;
@@ -64,77 +65,110 @@ void MultiplyGroups(ProductArgs<T> a, int64_t groups, int64_t group_in,
 }
 
 template <typename T>
-void Convolve(const vertex::Conv& conv, const VertexCall& call) {
-  const Operand& input = call.inputs[0];
-  const Operand& weights = call.inputs[1];
-  const Operand& output = call.outputs[0];
-  Scratch& scratch = call.scratch;
-  const size_t axes = conv.strides.size();
-  const int64_t groups = weights.sizes()[axes];
-  const int64_t in = weights.sizes()[axes + 1];
-  const int64_t out = weights.sizes()[axes + 2];
-
-  const Dims strides = RowMajorStrides(input.sizes());
-  Dims row_steps = {strides[0]};
-  Dims tap_steps;
-  for (size_t axis = 0; axis < axes; ++axis) {
-    row_steps.push_back(strides[axis + 1] * conv.strides[axis]);
-    tap_steps.push_back(strides[axis + 1] * conv.dilations[axis]);
-  }
-  const auto rows =
-      Offsets(DimSpan(output.sizes()).subspan(1, axes + 1), row_steps, scratch);
-  const auto taps =
-      Offsets(DimSpan(weights.sizes()).first(axes), tap_steps, scratch);
-
-  T* sums = scratch.Array<T>(output.elements());
-  if (conv.accumulate) {
-    std::copy_n(LanesOf<T>(output, output.geometry->dense, scratch),
-                output.elements(), sums);
-  } else {
-    std::fill_n(sums, output.elements(), 0);
-  }
-  const ProductArgs<T> all{
-      .x = LanesOf<T>(input, strides, scratch),
-      .row_offsets = rows.data(),
-      .rows = std::ssize(rows),
-      .tap_offsets = taps.data(),
-      .taps = std::ssize(taps),
-      .w = LanesOf<T>(weights, RowMajorStrides(weights.sizes()), scratch),
-      .w_stride = groups * in * out,
-      .in = in,
-      .out = out,
-      .y = sums,
-      .y_stride = groups * out};
-  if (!IsFloat(conv.partials) || IsLane(conv.partials)) {
-    MultiplyGroups(all, groups, in, in * out);
-  } else {
-    // Narrow partials round whenever the unit stores them.
-    const int64_t block =
+class BoundConv {
+ public:
+  BoundConv(const vertex::Conv& conv, const VertexCall& like)
+      : conv_(conv),
+        input_(like.inputs[0], RowMajorStrides(like.inputs[0].sizes())),
+        weights_(like.inputs[1], RowMajorStrides(like.inputs[1].sizes())),
+        output_(like.outputs[0], like.outputs[0].geometry->dense),
+        epilogue_(conv.epilogue, /*is_epilogue=*/true, like.inputs.subspan(2),
+                  like.outputs[0]) {
+    const Operand& input = like.inputs[0];
+    const DimSpan weights = like.inputs[1].sizes();
+    const Operand& output = like.outputs[0];
+    const size_t axes = conv.strides.size();
+    std::tie(groups_, in_, out_) =
+        std::tie(weights[axes], weights[axes + 1], weights[axes + 2]);
+    const Dims strides = RowMajorStrides(input.sizes());
+    Dims row_steps = {strides[0]};
+    Dims tap_steps;
+    for (size_t axis = 0; axis < axes; ++axis) {
+      row_steps.push_back(strides[axis + 1] * conv.strides[axis]);
+      tap_steps.push_back(strides[axis + 1] * conv.dilations[axis]);
+    }
+    rows_ = Offsets(DimSpan(output.sizes()).subspan(1, axes + 1), row_steps);
+    taps_ = Offsets(weights.first(axes), tap_steps);
+    sums_in_place_ = output_.is_same() && IsLane(output.dtype()) &&
+                     WithLane(output.dtype(), []<typename U>(U) {
+                       return std::is_same_v<T, U>;
+                     });
+    if (!IsFloat(conv.partials) || IsLane(conv.partials)) return;
+    rounds_after_ =
         conv.method == ConvMethod::kMatrix
-            ? FindMatrixMode(call.target, input.dtype(), conv.partials)
+            ? FindMatrixMode(like.target, input.dtype(), conv.partials)
                   ->block_in()
-            : in;
+            : in_;
+  }
+
+  absl::Status operator()(const VertexCall& call) const {
+    const Operand& output = call.outputs[0];
+    Scratch& scratch = call.scratch;
+    T* sums = sums_in_place_ ? reinterpret_cast<T*>(output.data)
+                             : scratch.Array<T>(output.elements());
+    if (conv_.accumulate && !sums_in_place_)
+      std::copy_n(LanesOf<T>(output, output_, scratch), output.elements(),
+                  sums);
+    const ProductArgs<T> all{.x = LanesOf<T>(call.inputs[0], input_, scratch),
+                             .row_offsets = rows_.data(),
+                             .rows = std::ssize(rows_),
+                             .tap_offsets = taps_.data(),
+                             .taps = std::ssize(taps_),
+                             .w = LanesOf<T>(call.inputs[1], weights_, scratch),
+                             .w_stride = groups_ * in_ * out_,
+                             .in = in_,
+                             .out = out_,
+                             .y = sums,
+                             .y_stride = groups_ * out_,
+                             .adds = conv_.accumulate};
+    if (rounds_after_ == 0) {
+      MultiplyGroups(all, groups_, in_, in_ * out_);
+    } else {
+      MultiplyRounding(all, output.elements());
+    }
+    epilogue_.Run(sums, call.inputs.subspan(2), output, scratch);
+    return absl::OkStatus();
+  }
+
+ private:
+  // Narrow partials round whenever the unit stores them.
+  void MultiplyRounding(const ProductArgs<T>& all, int64_t sums) const {
     for (int64_t tap = 0; tap < all.taps; ++tap) {
-      for (int64_t k = 0; k < in; k += block) {
+      for (int64_t k = 0; k < in_; k += rounds_after_) {
         ProductArgs<T> part = all;
         part.x += k;
         part.tap_offsets += tap;
         part.taps = 1;
-        part.w += tap * all.w_stride + k * out;
-        part.in = std::min(block, in - k);
-        MultiplyGroups(part, groups, in, in * out);
-        RoundTo(conv.partials, sums, output.elements());
+        part.w += tap * all.w_stride + k * out_;
+        part.in = std::min(rounds_after_, in_ - k);
+        part.adds = all.adds || tap + k > 0;
+        MultiplyGroups(part, groups_, in_, in_ * out_);
+        RoundTo(conv_.partials, all.y, sums);
       }
     }
   }
-  RunEpilogue(conv.epilogue, sums, call.inputs.subspan(2), output, scratch);
-}
+
+  const vertex::Conv& conv_;
+  DenseForm input_;
+  DenseForm weights_;
+  DenseForm output_;
+  BoundExpr epilogue_;
+  int64_t groups_ = 0;
+  int64_t in_ = 0;
+  int64_t out_ = 0;
+  std::vector<int64_t> rows_;
+  std::vector<int64_t> taps_;
+  // The output is seldom in cache, and this way the products hide the misses.
+  bool sums_in_place_ = false;
+  int64_t rounds_after_ = 0;  // So many input channels, unless it is zero.
+};
 
 }  // namespace
 
-void Run(const vertex::Conv& conv, const VertexCall& call) {
-  WithLane(call.inputs[0].dtype(),
-           [&]<typename T>(T) { Convolve<T>(conv, call); });
+BoundVertex Bind(const vertex::Conv& conv, const VertexCall& like) {
+  return WithLane(like.inputs[0].dtype(), [&]<typename T>(T) -> BoundVertex {
+    return BoundConv<T>(conv, like);
+  });
 }
 
 }  // namespace tilewright

@@ -5,6 +5,7 @@
 
 #include "simulator/vertices/functions.h"
 #include "simulator/vertices/lanes.h"
+#include "support/arithmetic.h"
 
 namespace tilewright {
 namespace {
@@ -29,80 +30,104 @@ const int64_t* PositionsOf(const Operand& block, Scratch& scratch) {
   return positions;
 }
 
-// With `sums`, those are argument 0 and the inputs come after.
-void Run(const Expr& expr, std::byte* sums, Operands inputs,
-         const Operand& output, Scratch& scratch) {
-  const Geometry& out = *output.geometry;
-  const int64_t longest = std::min(kRun, out.elements);
-  const size_t steps = expr.code.size();
-  std::byte* registers =
-      scratch.Bytes(static_cast<int64_t>(steps) * longest * 8);
-  const auto** lanes = scratch.Array<const void*>(static_cast<int64_t>(steps));
-  const auto** arguments =
-      scratch.Array<const std::byte*>(static_cast<int64_t>(steps));
-  for (size_t at = 0; at < steps; ++at) {
-    const Instruction& step = expr.code[at];
-    std::byte* own = registers + at * longest * 8;
-    lanes[at] = own;
-    if (step.fn == Fn::kConst) {
-      WithLane(step.type, [&]<typename T>(T value) {
-        Load(step.type, reinterpret_cast<const std::byte*>(&step.immediate), 1,
-             &value);
-        std::fill_n(reinterpret_cast<T*>(own), longest, value);
-      });
-    } else if (step.fn == Fn::kArg && sums != nullptr && step.immediate == 0) {
-      RoundTo(step.type, sums, out.elements);
-      arguments[at] = nullptr;
-    } else if (step.fn == Fn::kArg) {
-      const Operand& input = inputs[step.immediate - (sums != nullptr ? 1 : 0)];
-      arguments[at] = Gathered(input, out.type.shape, out.dense, scratch);
-    }
-  }
-
-  const int64_t* positions =
-      expr.Uses(Fn::kStochasticCast) ? PositionsOf(output, scratch) : nullptr;
-  const bool in_place = LiesAs(output, out.type.shape, out.dense);
-  std::byte* elements =
-      in_place ? output.data : scratch.Bytes(out.type.bytes());
-  for (int64_t done = 0; done < out.elements; done += kRun) {
-    const int64_t count = std::min(kRun, out.elements - done);
-    for (size_t at = 0; at < steps; ++at) {
-      const Instruction& step = expr.code[at];
-      std::byte* own = registers + at * longest * 8;
-      if (step.fn == Fn::kConst) continue;
-      const auto [a, b, c] = step.operands;
-      if (step.fn == Fn::kStochasticCast) {
-        CastStochastically(step.type, static_cast<const float*>(lanes[a]),
-                           static_cast<const uint64_t*>(lanes[b]),
-                           positions + done, count,
-                           reinterpret_cast<float*>(own));
-      } else if (step.fn != Fn::kArg) {
-        const DType from =
-            expr.code[step.operands[Info(step.fn).operands - 1]].type;
-        ApplyFunction(step, from, {lanes[a], lanes[b], lanes[c]}, count, own);
-      } else if (arguments[at] == nullptr || IsLane(step.type)) {
-        lanes[at] = (arguments[at] == nullptr ? sums : arguments[at]) +
-                    done * LaneBytes(step.type);
-      } else {
-        Load(step.type, arguments[at] + done * BytesOf(step.type), count, own);
-      }
-    }
-    Store(expr.type(), lanes[steps - 1], count,
-          elements + done * BytesOf(expr.type()));
-  }
-  if (!in_place) Scatter(elements, out.dense, output);
+void Fill(DType type, const std::byte* element, int64_t count,
+          std::byte* lanes) {
+  WithLane(type, [&]<typename T>(T value) {
+    Load(type, element, 1, &value);
+    std::fill_n(reinterpret_cast<T*>(lanes), count, value);
+  });
 }
 
 }  // namespace
 
-void RunMap(const Expr& expr, Operands inputs, const Operand& output,
-            Scratch& scratch) {
-  Run(expr, nullptr, inputs, output, scratch);
+BoundExpr::BoundExpr(const Expr& expr, bool is_epilogue, Operands inputs,
+                     const Operand& output)
+    : expr_(expr),
+      first_input_(is_epilogue ? 1 : 0),
+      elements_(output.elements()),
+      output_(output, output.geometry->dense),
+      forms_(expr.code.size()),
+      needs_positions_(expr.Uses(Fn::kStochasticCast)) {
+  for (size_t at = 0; at < forms_.size(); ++at) {
+    const Instruction& step = expr.code[at];
+    if (step.fn != Fn::kArg || std::cmp_less(step.immediate, first_input_))
+      continue;
+    const Operand& input = inputs[step.immediate - first_input_];
+    if (input.elements() > 1)
+      forms_[at].emplace(input, output.sizes(), output.geometry->dense);
+  }
 }
 
-void RunEpilogue(const Expr& epilogue, void* sums, Operands extras,
-                 const Operand& output, Scratch& scratch) {
-  Run(epilogue, static_cast<std::byte*>(sums), extras, output, scratch);
+void BoundExpr::Start(size_t at, void* sums, Operands inputs, Register& state,
+                      Scratch& scratch) const {
+  const Instruction& step = expr_.code[at];
+  const int64_t longest = std::min(kRun, elements_);
+  if (step.fn == Fn::kConst) {
+    Fill(step.type, reinterpret_cast<const std::byte*>(&step.immediate),
+         longest, state.own);
+  } else if (step.fn != Fn::kArg) {
+    return;
+  } else if (std::cmp_less(step.immediate, first_input_)) {
+    RoundTo(step.type, sums, elements_);
+    state.elements = static_cast<const std::byte*>(sums);
+  } else if (const std::optional<DenseForm>& form = forms_[at]) {
+    state.elements = form->Read(inputs[step.immediate - first_input_], scratch);
+  } else {
+    Fill(step.type, inputs[step.immediate - first_input_].data, longest,
+         state.own);
+  }
+}
+
+void BoundExpr::Run(void* sums, Operands inputs, const Operand& output,
+                    Scratch& scratch) const {
+  const int64_t steps = std::ssize(expr_.code);
+  const int64_t register_bytes = RoundUp(std::min(kRun, elements_), 8) * 8;
+  std::byte* file = scratch.Bytes(steps * register_bytes);
+  auto* registers = scratch.Array<Register>(steps);
+  for (int64_t at = 0; at < steps; ++at) {
+    std::byte* own = file + at * register_bytes;
+    Start(at, sums, inputs, registers[at] = {own, own}, scratch);
+  }
+  const int64_t* positions =
+      needs_positions_ ? PositionsOf(output, scratch) : nullptr;
+  const DType type = expr_.type();
+  std::byte* results = output_.is_same()
+                           ? output.data
+                           : scratch.Bytes(elements_ * BytesOf(type));
+  for (int64_t done = 0; done < elements_; done += kRun) {
+    const int64_t count = std::min(kRun, elements_ - done);
+    std::byte* result = results + done * BytesOf(type);
+    for (int64_t at = 0; at < steps; ++at) {
+      const Instruction& step = expr_.code[at];
+      auto& [own, lanes, elements] = registers[at];
+      if (step.fn == Fn::kConst || step.fn == Fn::kArg) {
+        if (elements == nullptr) continue;
+        if (elements == sums || IsLane(step.type)) {
+          lanes = elements + done * LaneBytes(step.type);
+        } else {
+          Load(step.type, elements + done * BytesOf(step.type), count, own);
+        }
+        continue;
+      }
+      if (at == steps - 1 && IsLane(type)) lanes = own = result;
+      const auto [a, b, c] = step.operands;
+      if (step.fn == Fn::kStochasticCast) {
+        CastStochastically(
+            step.type, static_cast<const float*>(registers[a].lanes),
+            static_cast<const uint64_t*>(registers[b].lanes), positions + done,
+            count, reinterpret_cast<float*>(own));
+      } else {
+        ApplyFunction(
+            step, expr_.code[step.operands[Info(step.fn).operands - 1]].type,
+            {registers[a].lanes, registers[b].lanes, registers[c].lanes}, count,
+            own);
+      }
+    }
+    if (const void* last = registers[steps - 1].lanes;
+        last != result || !IsLane(type))
+      Store(type, last, count, result);
+  }
+  if (!output_.is_same()) output_.Write(results, output);
 }
 
 }  // namespace tilewright

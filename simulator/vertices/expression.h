@@ -2,17 +2,42 @@
 
 #pragma once
 
+#include <optional>
+#include <vector>
+
 #include "ir/expr.h"
 #include "simulator/vertices/operand.h"
 
 namespace tilewright {
 
-void RunMap(const Expr& expr, Operands inputs, const Operand& output,
-            Scratch& scratch);
+// An expression, made ready for blocks that lie like the given ones.
+class BoundExpr {
+ public:
+  // In an epilogue, argument 0 is the sums and the inputs come after.
+  BoundExpr(const Expr& expr, bool is_epilogue, Operands inputs,
+            const Operand& output);
 
-// Applies an epilogue to `sums`, which are lanes with the output's dense
-// strides.
-void RunEpilogue(const Expr& epilogue, void* sums, Operands extras,
-                 const Operand& output, Scratch& scratch);
+  // `sums` are lanes with the output's dense strides. They may be the output.
+  void Run(void* sums, Operands inputs, const Operand& output,
+           Scratch& scratch) const;
+
+ private:
+  // Where an instruction's lanes are.
+  struct Register {
+    std::byte* own;
+    const void* lanes;
+    const std::byte* elements;  // Of an argument that has more than one.
+  };
+
+  void Start(size_t at, void* sums, Operands inputs, Register& state,
+             Scratch& scratch) const;
+
+  Expr expr_;
+  int64_t first_input_;
+  int64_t elements_;
+  DenseForm output_;
+  std::vector<std::optional<DenseForm>> forms_;  // By instruction.
+  bool needs_positions_;
+};
 
 }  // namespace tilewright

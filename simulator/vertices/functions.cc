@@ -185,6 +185,8 @@ void Arithmetic(Fn fn, const T* a, const T* b, int64_t count, void* result) {
     if (const Kernels::Elementwise kernel = VectorKernel(fn)) {
       return kernel(a, b, static_cast<float*>(result), count);
     }
+    if (fn == Fn::kLt)
+      return BestKernels().less(a, b, static_cast<int64_t*>(result), count);
   }
   auto each = [&](auto f) {
     std::transform(a, a + count, b, static_cast<T*>(result), f);
@@ -265,7 +267,12 @@ void ApplyFunction(const Instruction& step, DType from,
                    void* result) {
   WithLane(from, [&]<typename T>(T) {
     auto lanes = [&](int i) { return static_cast<const T*>(operands[i]); };
-    if (step.fn == Fn::kSelect) {
+    if (step.fn == Fn::kSelect && std::is_same_v<T, float>) {
+      BestKernels().select(static_cast<const int64_t*>(operands[0]),
+                           static_cast<const float*>(operands[1]),
+                           static_cast<const float*>(operands[2]),
+                           static_cast<float*>(result), count);
+    } else if (step.fn == Fn::kSelect) {
       const auto* conditions = static_cast<const int64_t*>(operands[0]);
       for (int64_t i = 0; i < count; ++i) {
         static_cast<T*>(result)[i] =

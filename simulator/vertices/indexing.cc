@@ -16,8 +16,8 @@ namespace {
 absl::Status ForEachOwnRow(const Operand& table, int64_t rows,
                            const Operand& indices, Scratch& scratch,
                            absl::FunctionRef<void(int64_t, std::byte*)> visit) {
-  const auto* index =
-      LanesOf<int64_t>(indices, RowMajorStrides(indices.sizes()), scratch);
+  const auto* index = LanesOf<int64_t>(
+      indices, DenseForm(indices, RowMajorStrides(indices.sizes())), scratch);
   const Dims& strides = table.geometry->strides;
   for (int64_t i = 0; i < indices.elements(); ++i) {
     if (index[i] < -rows || index[i] >= rows) {
@@ -55,7 +55,7 @@ absl::Status Run(const vertex::Gather& gather, const VertexCall& call) {
       [&](int64_t i, std::byte* from) {
         StridedCopy({row}, width, from, rows + i * row.count * width);
       }));
-  Scatter(rows, RowMajorStrides(output.sizes()), output);
+  DenseForm(output, RowMajorStrides(output.sizes())).Write(rows, output);
   return absl::OkStatus();
 }
 
@@ -66,8 +66,8 @@ absl::Status Run(const vertex::Scatter& scatter, const VertexCall& call) {
   const int64_t width = BytesOf(dtype);
   const int64_t length = table.sizes()[2];
   const int64_t stride = table.geometry->strides[2];
-  const std::byte* rows = Gathered(
-      updates, updates.sizes(), RowMajorStrides(updates.sizes()), call.scratch);
+  const std::byte* rows = DenseForm(updates, RowMajorStrides(updates.sizes()))
+                              .Read(updates, call.scratch);
   std::byte* combined = call.scratch.Bytes(length * width);
   std::byte* lanes = call.scratch.Bytes(2 * length * LaneBytes(dtype));
   return ForEachOwnRow(

@@ -101,7 +101,7 @@ void StoreLanes(const void* lanes, const Dims& dense, const Operand& operand,
     Store(operand.dtype(), lanes, operand.elements(), narrow);
     elements = narrow;
   }
-  Scatter(elements, dense, operand);
+  DenseForm(operand, dense).Write(elements, operand);
 }
 
 }  // namespace tilewright

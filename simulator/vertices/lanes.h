@@ -37,11 +37,11 @@ void Store(DType type, const void* lanes, int64_t count, std::byte* elements);
 // Makes lanes hold only values of `type`.
 void RoundTo(DType type, void* lanes, int64_t count);
 
-// The operand's lanes, with the strides `dense`.
+// The operand's lanes, in a dense form.
 template <typename T>
-const T* LanesOf(const Operand& operand, const Dims& dense, Scratch& scratch) {
-  const std::byte* elements =
-      Gathered(operand, operand.sizes(), dense, scratch);
+const T* LanesOf(const Operand& operand, const DenseForm& form,
+                 Scratch& scratch) {
+  const std::byte* elements = form.Read(operand, scratch);
   if (IsLane(operand.dtype())) return reinterpret_cast<const T*>(elements);
   T* lanes = scratch.Array<T>(operand.elements());
   Load(operand.dtype(), elements, operand.elements(), lanes);

@@ -26,7 +26,7 @@ void Run(const vertex::Scan& scan, const VertexCall& call) {
   const Dims strides = LineStrides(input.sizes(), scan.axis);
   const int64_t length = input.sizes()[scan.axis];
   WithLane(input.dtype(), [&]<typename T>(T) {
-    const T* x = LanesOf<T>(input, strides, call.scratch);
+    const T* x = LanesOf<T>(input, DenseForm(input, strides), call.scratch);
     T* y = call.scratch.Array<T>(input.elements());
     WithCombiner<T>(scan.fn, [&](auto combine) {
       for (int64_t line = 0; line < input.elements(); line += length) {
@@ -42,12 +42,12 @@ void Run(const vertex::Sort& sort, const VertexCall& call) {
   const Dims strides = LineStrides(input.sizes(), sort.axis);
   const int64_t length = input.sizes()[sort.axis];
   const int64_t count = input.elements();
-  const auto* positions =
-      LanesOf<int64_t>(call.inputs[1], strides, call.scratch);
+  const auto* positions = LanesOf<int64_t>(
+      call.inputs[1], DenseForm(call.inputs[1], strides), call.scratch);
   auto* order = call.scratch.Array<int64_t>(count);
   std::iota(order, order + count, 0);
   WithLane(input.dtype(), [&]<typename T>(T) {
-    const T* x = LanesOf<T>(input, strides, call.scratch);
+    const T* x = LanesOf<T>(input, DenseForm(input, strides), call.scratch);
     // NaN is the greatest.
     auto less = [](T a, T b) {
       return a < b || (std::isnan(b) && !std::isnan(a));

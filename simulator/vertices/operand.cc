@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <utility>
-
-#include "simulator/strided_copy.h"
 
 namespace tilewright {
 
@@ -22,13 +21,6 @@ Geometry::Geometry(TensorType type, Dims strides)
   }
 }
 
-std::byte* Scratch::Bytes(int64_t count) {
-  if (used_ == slots_.size()) slots_.emplace_back();
-  std::vector<std::byte>& slot = slots_[used_++];
-  if (std::ssize(slot) < count) slot.resize(count);
-  return slot.data();
-}
-
 Nest NestFrom(const Operand& operand, const Dims& sizes, const Dims& dense) {
   Nest nest;
   for (size_t i = 0; i < sizes.size(); ++i) {
@@ -41,30 +33,23 @@ Nest NestFrom(const Operand& operand, const Dims& sizes, const Dims& dense) {
   return nest;
 }
 
-bool LiesAs(const Operand& operand, const Dims& sizes, const Dims& dense) {
-  for (size_t i = 0; i < sizes.size(); ++i) {
+DenseForm::DenseForm(const Operand& like, const Dims& sizes, const Dims& dense)
+    : width_(BytesOf(like.dtype())), bytes_(Product(sizes) * width_) {
+  for (size_t i = 0; i < sizes.size() && nest_.empty(); ++i) {
     if (sizes[i] > 1 &&
-        (operand.sizes()[i] == 1 || operand.geometry->strides[i] != dense[i])) {
-      return false;
-    }
+        (like.sizes()[i] == 1 || like.geometry->strides[i] != dense[i]))
+      nest_ = NestFrom(like, sizes, dense);
   }
-  return true;
 }
 
-const std::byte* Gathered(const Operand& operand, const Dims& sizes,
-                          const Dims& dense, Scratch& scratch) {
-  if (LiesAs(operand, sizes, dense)) return operand.data;
-  const int64_t width = BytesOf(operand.dtype());
-  std::byte* copy = scratch.Bytes(Product(sizes) * width);
-  StridedCopy(NestFrom(operand, sizes, dense), width, operand.data, copy);
-  return copy;
-}
-
-void Scatter(const std::byte* array, const Dims& dense,
-             const Operand& operand) {
-  Nest nest = NestFrom(operand, operand.sizes(), dense);
-  for (Loop& loop : nest) std::swap(loop.from, loop.to);
-  StridedCopy(nest, BytesOf(operand.dtype()), array, operand.data);
+void DenseForm::Write(const std::byte* array, const Operand& block) const {
+  if (is_same()) {
+    std::memcpy(block.data, array, bytes_);
+    return;
+  }
+  Nest back = nest_;
+  for (Loop& loop : back) std::swap(loop.from, loop.to);
+  StridedCopy(back, width_, array, block.data);
 }
 
 }  // namespace tilewright

@@ -2,13 +2,16 @@
 
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "absl/types/span.h"
 #include "backend/nest.h"
 #include "ir/shape.h"
+#include "simulator/strided_copy.h"
 
 namespace tilewright {
 
@@ -40,8 +43,14 @@ using Operands = absl::Span<const Operand>;
 // The host's working memory, which stands for a tile's registers.
 class Scratch {
  public:
-  // Uninitialised, and valid until Reset.
-  std::byte* Bytes(int64_t count);
+  // Uninitialised, aligned for any vector, and valid until Reset.
+  std::byte* Bytes(int64_t count) {
+    if (used_ == slots_.size()) slots_.emplace_back();
+    std::vector<Line>& slot = slots_[used_++];
+    if (std::cmp_less(slot.size() * sizeof(Line), count))
+      slot.resize(count / sizeof(Line) + 1);
+    return reinterpret_cast<std::byte*>(slot.data());
+  }
   template <typename T>
   T* Array(int64_t count) {
     return reinterpret_cast<T*>(Bytes(count * sizeof(T)));
@@ -49,7 +58,10 @@ class Scratch {
   void Reset() { used_ = 0; }
 
  private:
-  std::vector<std::vector<std::byte>> slots_;
+  struct alignas(64) Line {
+    std::array<std::byte, 64> bytes;
+  };
+  std::vector<std::vector<Line>> slots_;
   size_t used_ = 0;
 };
 
@@ -57,14 +69,29 @@ class Scratch {
 // with the strides `dense`.
 Nest NestFrom(const Operand& operand, const Dims& sizes, const Dims& dense);
 
-// Whether the operand is that array already.
-bool LiesAs(const Operand& operand, const Dims& sizes, const Dims& dense);
+// Moves blocks that lie like one operand to and from such an array.
+class DenseForm {
+ public:
+  DenseForm(const Operand& like, const Dims& sizes, const Dims& dense);
+  DenseForm(const Operand& like, const Dims& dense)
+      : DenseForm(like, like.sizes(), dense) {}
 
-// The operand as that array: itself or a copy.
-const std::byte* Gathered(const Operand& operand, const Dims& sizes,
-                          const Dims& dense, Scratch& scratch);
+  // Whether they are that array already.
+  bool is_same() const { return nest_.empty(); }
 
-// Writes an array with the strides `dense` into the operand.
-void Scatter(const std::byte* array, const Dims& dense, const Operand& operand);
+  // Gives the block itself, or a copy.
+  const std::byte* Read(const Operand& block, Scratch& scratch) const {
+    if (is_same()) return block.data;
+    std::byte* copy = scratch.Bytes(bytes_);
+    StridedCopy(nest_, width_, block.data, copy);
+    return copy;
+  }
+  void Write(const std::byte* array, const Operand& block) const;
+
+ private:
+  int64_t width_;
+  int64_t bytes_;
+  Nest nest_;
+};
 
 }  // namespace tilewright

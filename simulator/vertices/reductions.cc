@@ -49,21 +49,27 @@ void Accumulate(const Nest& nest, const T* __restrict input, T* __restrict sums,
   });
 }
 
-// Gives the sums as lanes with the output's dense strides.
-void* Sums(const vertex::Window& window, const VertexCall& call) {
-  const Operand& input = call.inputs[0];
-  const Operand& output = call.outputs[0];
-  return WithLane(input.dtype(), [&]<typename T>(T identity) -> void* {
+BoundVertex BindSums(const vertex::Window& window, const Expr& epilogue,
+                     const VertexCall& like) {
+  const Operand& input = like.inputs[0];
+  const Operand& output = like.outputs[0];
+  return WithLane(input.dtype(), [&]<typename T>(T identity) -> BoundVertex {
     const uint64_t bits = IdentityOf(window.fn, input.dtype()).bits;
     Load(input.dtype(), reinterpret_cast<const std::byte*>(&bits), 1,
          &identity);
-    T* sums = call.scratch.Array<T>(output.elements());
-    std::fill_n(sums, output.elements(), identity);
-    const T* x = LanesOf<T>(input, input.geometry->dense, call.scratch);
-    WithCombiner<T>(window.fn, [&](auto combine) {
-      Accumulate(NestOf(window, input, output), x, sums, combine);
-    });
-    return sums;
+    return [identity, fn = window.fn, nest = NestOf(window, input, output),
+            form = DenseForm(input, input.geometry->dense),
+            finish = BoundExpr(epilogue, /*is_epilogue=*/true,
+                               like.inputs.subspan(1),
+                               output)](const VertexCall& call) {
+      T* sums = call.scratch.Array<T>(call.outputs[0].elements());
+      std::fill_n(sums, call.outputs[0].elements(), identity);
+      const T* x = LanesOf<T>(call.inputs[0], form, call.scratch);
+      WithCombiner<T>(
+          fn, [&](auto combine) { Accumulate(nest, x, sums, combine); });
+      finish.Run(sums, call.inputs.subspan(1), call.outputs[0], call.scratch);
+      return absl::OkStatus();
+    };
   });
 }
 
@@ -79,29 +85,30 @@ void JoinBits(const vertex::Window& window, const VertexCall& call) {
   Simplify(nest);
   std::byte* joined = call.scratch.Bytes(output.elements() * width);
   std::fill_n(joined, output.elements() * width, std::byte{0});
-  Accumulate(
-      nest, Gathered(input, input.sizes(), input.geometry->dense, call.scratch),
-      joined, [](std::byte a, std::byte b) { return a | b; });
-  Scatter(joined, output.geometry->dense, output);
+  Accumulate(nest,
+             DenseForm(input, input.geometry->dense).Read(input, call.scratch),
+             joined, [](std::byte a, std::byte b) { return a | b; });
+  DenseForm(output, output.geometry->dense).Write(joined, output);
 }
 
 }  // namespace
 
-void Run(const vertex::Reduce& reduce, const VertexCall& call) {
-  const Operand& output = call.outputs[0];
+BoundVertex Bind(const vertex::Reduce& reduce, const VertexCall& like) {
+  const Operand& output = like.outputs[0];
   const Dims ones(output.sizes().size(), 1);
   vertex::Window whole{reduce.fn, ones, ones, ones};
   for (size_t i = 0; i < ones.size(); ++i) {
-    if (output.sizes()[i] == 1) whole.sizes[i] = call.inputs[0].sizes()[i];
+    if (output.sizes()[i] == 1) whole.sizes[i] = like.inputs[0].sizes()[i];
   }
-  if (reduce.fn == Fn::kOr) return JoinBits(whole, call);
-  RunEpilogue(reduce.epilogue, Sums(whole, call), call.inputs.subspan(1),
-              output, call.scratch);
+  if (reduce.fn != Fn::kOr) return BindSums(whole, reduce.epilogue, like);
+  return [whole](const VertexCall& call) {
+    JoinBits(whole, call);
+    return absl::OkStatus();
+  };
 }
 
-void Run(const vertex::Window& window, const VertexCall& call) {
-  const Operand& output = call.outputs[0];
-  StoreLanes(Sums(window, call), output.geometry->dense, output, call.scratch);
+BoundVertex Bind(const vertex::Window& window, const VertexCall& like) {
+  return BindSums(window, Expr::Identity(like.outputs[0].dtype()), like);
 }
 
 }  // namespace tilewright

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <functional>
+
 #include "backend/vertex.h"
 #include "simulator/vertices/operand.h"
 #include "support/status.h"
@@ -14,18 +16,23 @@ struct VertexCall {
   const Target& target;
   Operands inputs;
   Operands outputs;
-  Scratch& scratch;
+  Scratch& scratch;  // The caller resets it between calls.
 };
 
-// Only an index out of range fails.
-absl::Status RunVertex(const Vertex& vertex, const VertexCall& call);
+// A vertex with its loops worked out for blocks that lie in one way. Most tiles
+// of a step share one of a few. Only an index out of range fails.
+using BoundVertex = std::function<absl::Status(const VertexCall&)>;
 
-// Each kind of vertex, by the file that has it.
+// For calls whose blocks have the geometries of `like`'s. The vertex must
+// outlive the result.
+BoundVertex BindVertex(const Vertex& vertex, const VertexCall& like);
+
+// Each kind of vertex, by the file that has it. The rarer ones prepare nothing.
 // conv.cc
-void Run(const vertex::Conv& conv, const VertexCall& call);
+BoundVertex Bind(const vertex::Conv& conv, const VertexCall& like);
 // reductions.cc
-void Run(const vertex::Reduce& reduce, const VertexCall& call);
-void Run(const vertex::Window& window, const VertexCall& call);
+BoundVertex Bind(const vertex::Reduce& reduce, const VertexCall& like);
+BoundVertex Bind(const vertex::Window& window, const VertexCall& like);
 // lines.cc
 void Run(const vertex::Scan& scan, const VertexCall& call);
 void Run(const vertex::Sort& sort, const VertexCall& call);

@@ -148,6 +148,11 @@ Values PullBack(Builder& builder, const Values& outputs, const Values& seeds,
 }  // namespace
 }  // namespace autodiff
 
+Value AddGradient(Value sum, Value gradient) {
+  if (sum.builder().ok()) autodiff::Accumulate(sum, gradient);
+  return sum;
+}
+
 absl::StatusOr<Values> Gradients(Value loss,
                                  absl::Span<const Value> with_respect_to) {
   Builder& builder = loss.builder();

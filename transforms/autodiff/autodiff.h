@@ -18,4 +18,7 @@ namespace tilewright {
 absl::StatusOr<Values> Gradients(Value loss,
                                  absl::Span<const Value> with_respect_to);
 
+// `sum + gradient`. A gather's gradient only adds its rows to the sum.
+Value AddGradient(Value sum, Value gradient);
+
 }  // namespace tilewright

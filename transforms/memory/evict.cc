@@ -35,8 +35,7 @@ class Walk {
       reads_[op.id] = footprint_.ReadsOf(op);
       for (const ValueId root : reads_[op.id])
         tensors_[root].uses.push_back(op.id);
-      for (const ValueId result : op.results)
-        tensors_[result].cycles = costs.cycles_of(graph, op);
+
       ++allowance_;
     }
     allowance_ *= costs.recomputes ? kMaxGrowth : 0;
@@ -89,7 +88,7 @@ class Walk {
   struct Tensor {
     Place place = Place::kNowhere;
     std::vector<OpId> uses;
-    double cycles = 0;  // Of its producer.
+    mutable std::optional<double> cycles;  // Of its producer, once asked for.
     // What the dropped tensors that would start from this one cost.
     double burden = 0;
     int locks = 0;
@@ -117,6 +116,12 @@ class Walk {
     return next == uses.end() ? std::nullopt : std::optional(*next);
   }
 
+  double CyclesOf(ValueId root) const {
+    std::optional<double>& cycles = tensors_[root].cycles;
+    if (!cycles) cycles = costs_.cycles_of(graph_, graph_.producer(root));
+    return *cycles;
+  }
+
   bool TakesRoom(ValueId root) const { return footprint_.bytes(root) > 0; }
 
   double Streaming(ValueId root, double passes) const {
@@ -138,7 +143,7 @@ class Walk {
     }
     // Elementwise ops and products can take a remote operand piece by piece.
     if (op.Is<op::Map>() || op.Is<op::Conv>() || op.Is<op::Matmul>() ||
-        !CanRunAgain(op))
+        CanStreamRows(graph_, op) || !CanRunAgain(op))
       streamed = 0;
     for (const ValueId result : op.results) needed += footprint_.bytes(result);
     if (op.Is<op::Loop>()) {
@@ -184,7 +189,7 @@ class Walk {
     }
     Prepare(op);
     replay_.Run(op, op.attrs, Recomputed(op.origin));
-    result_.cycles += tensors_[root].cycles;
+    result_.cycles += CyclesOf(root);
     ++result_.recomputed_ops;
     tensors_[root].burden = 0;
     Release(op);
@@ -207,7 +212,7 @@ class Walk {
       if (!CanRunAgain(op) || chain.size() > kMaxChain ||
           tensors_[chain[next]].is_output)
         return kImpossible;
-      cycles += tensors_[chain[next]].cycles;
+      cycles += CyclesOf(chain[next]);
       for (const ValueId read : reads_[op.id]) {
         const Tensor& tensor = tensors_[read];
         const Op& producer = graph_.producer(read);

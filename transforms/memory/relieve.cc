@@ -16,15 +16,24 @@ absl::StatusOr<Relieved> Relieve(const Graph& graph, int64_t state,
   // Streams the cheapest tensors that free `bytes`, and evicts for the rest.
   auto attempt = [&](int64_t bytes) -> absl::StatusOr<Relieved> {
     Relieved result;
-    double cycles = 0;
+    double traffic = 0;
     std::vector<Streamable> chosen;
-    for (const Streamable& one : tensors) {
-      if (result.streamed_bytes >= bytes) break;
-      if (result.streamed_bytes + one.bytes > costs.remote_bytes) continue;
-      chosen.push_back(one);
-      result.streamed_bytes += one.bytes;
-      cycles += one.traffic * costs.remote_cycles_per_byte.value_or(0) +
-                costs.remote_latency;
+    std::vector<bool> is_chosen(tensors.size());
+    // A tensor far larger than what is missing waits for the second round.
+    for (const bool takes_any : {false, true}) {
+      for (size_t i = 0; i < tensors.size() && result.streamed_bytes < bytes;
+           ++i) {
+        const Streamable& one = tensors[i];
+        if (is_chosen[i] ||
+            result.streamed_bytes + one.bytes > costs.remote_bytes ||
+            (!takes_any && one.bytes > 2 * (bytes - result.streamed_bytes) &&
+             one.traffic * 8 > traffic))
+          continue;
+        is_chosen[i] = true;
+        chosen.push_back(one);
+        result.streamed_bytes += one.bytes;
+        traffic += one.traffic;
+      }
     }
     result.streamed_tensors = std::ssize(chosen);
     ABSL_ASSIGN_OR_RETURN(const Graph streamed, StreamTensors(graph, chosen));
@@ -42,7 +51,8 @@ absl::StatusOr<Relieved> Relieve(const Graph& graph, int64_t state,
       if (needed <= code) break;
       code = needed + needed / 4;
     }
-    result.cycles += cycles;
+    result.cycles += traffic * costs.remote_cycles_per_byte.value_or(0) +
+                     static_cast<double>(chosen.size()) * costs.remote_latency;
     return result;
   };
   auto rank = [&](const Relieved& one) {
@@ -62,10 +72,13 @@ absl::StatusOr<Relieved> Relieve(const Graph& graph, int64_t state,
     ABSL_ASSIGN_OR_RETURN(best, attempt(high = all));
   }
   // Each round tries a few amounts, and narrows the range around the best.
-  constexpr int kRounds = 2;
+
   constexpr int64_t kAmounts = 4;
   int64_t best_bytes = high;
-  for (int round = 0; round < kRounds && high - low >= kAmounts; ++round) {
+  const int64_t close_enough =
+      std::max(kAmounts, std::max(limit, high - low) / 48);
+  for (int round = 0; high - low >= (round == 0 ? kAmounts : close_enough);
+       ++round) {
     const int64_t step = (high - low) / kAmounts;
     const int64_t known = best_bytes;
     for (int64_t bytes = low; bytes < high - step / 2; bytes += step) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <queue>
+#include <tuple>
 
 #include "transforms/memory/replay.h"
 #include "transforms/memory/scheduler.h"
@@ -56,9 +57,8 @@ std::vector<const Op*> UpdatesFirst(const ScheduleProblem& problem,
   std::vector<bool> is_late(ops.size());
   std::vector<std::vector<int>> later(ops.size());
   std::vector<size_t> waits(ops.size());
-  std::priority_queue<std::pair<bool, int>, std::vector<std::pair<bool, int>>,
-                      std::greater<>>
-      ready;
+  using Entry = std::tuple<bool, int64_t, int>;
+  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> ready;
   // What needs no large result of another op would only hold its own for long.
   std::vector<bool> is_fed(ops.size());
   for (size_t i = 0; i < ops.size(); ++i) {
@@ -72,7 +72,7 @@ std::vector<const Op*> UpdatesFirst(const ScheduleProblem& problem,
     const Op& op = *ops[i];
     is_late[i] = is_late[i] || !(op.Is<op::Map>() || op.Is<op::Reduce>() ||
                                  op.Is<op::Remote>() || op.Is<op::Send>() ||
-                                 op.Is<op::Put>());
+                                 op.Is<op::Put>() || op.Is<op::Get>());
     for (const int other : problem[i].reads) {
       is_late[other] = is_late[other] || is_late[i];
       later[other].push_back(i);
@@ -81,14 +81,15 @@ std::vector<const Op*> UpdatesFirst(const ScheduleProblem& problem,
     waits[i] = problem[i].reads.size() + problem[i].after.size();
   }
   auto offer = [&](int i) {
-    if (waits[i] == 0)
-      ready.emplace(
-          problem[i].bytes > kSmall ? is_late[i] || !is_fed[i] : is_late[i], i);
+    if (waits[i] > 0) return;
+    const bool late = is_late[i] || (problem[i].bytes > kSmall && !is_fed[i]);
+    // The largest updates go last, when the others' gradients have made room.
+    ready.emplace(late, is_late[i] ? 0 : problem[i].bytes, i);
   };
   for (int i = 0; i < std::ssize(ops); ++i) offer(i);
   std::vector<const Op*> order;
   while (!ready.empty()) {
-    const int node = ready.top().second;
+    const int node = std::get<int>(ready.top());
     ready.pop();
     order.push_back(ops[node]);
     for (const int other : later[node]) --waits[other], offer(other);

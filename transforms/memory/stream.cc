@@ -11,8 +11,8 @@ namespace {
 
 // Smaller tensors would pay mostly for the latency.
 constexpr int64_t kMinBytes = 4096;
-// Only indices say which rows a gather needs, so it streams its whole table in
-// at once, and frees less than it seems to.
+// A gather that can't stream rows takes its whole table at once, and so frees
+// less than it seems to.
 constexpr double kTablePenalty = 1.5;
 
 double TripsOf(const Op& op) {
@@ -26,6 +26,27 @@ ValueId InputFor(const Op& op, const Graph& body, size_t operand) {
 
 bool IsCarried(const Op& op, size_t operand) {
   return operand > 0 && std::cmp_less(operand, CarriedBy(op));
+}
+
+double ShareRead(const Graph& graph, const Op& op, ValueId operand) {
+  if (!op.Is<op::Gather>() || op.operands[0] != operand) return 1;
+  if (!CanStreamRows(graph, op)) return kTablePenalty;
+  return static_cast<double>(graph.type(op.results[0]).elements()) /
+         static_cast<double>(graph.type(operand).elements());
+}
+
+// Whether an op makes something that only loops read, on every trip.
+bool IsMadeForLoop(const Graph& graph, const Op& op) {
+  if (!op.Is<op::Map>()) return false;
+  const ValueId result = op.results[0];
+  return !graph.is_output(result) &&
+         std::ranges::all_of(graph.users(result), [&](OpId id) {
+           const Op& user = graph.op(id);
+           return user.Is<op::Loop>() &&
+                  std::ranges::find(user.operands, result) -
+                          user.operands.begin() >=
+                      CarriedBy(user);
+         });
 }
 
 // How often one run of the graph reads or writes all of `value`.
@@ -49,7 +70,7 @@ double PassesOver(const Graph& graph, ValueId value) {
       }
       if (!IsView(op.attrs)) {
         if (BodiesOf(op.attrs).empty())
-          passes += share * (op.Is<op::Gather>() ? kTablePenalty : 1);
+          passes += share * ShareRead(graph, op, view);
         continue;
       }
       for (const ValueId result : op.results) {
@@ -78,6 +99,7 @@ void Find(const Graph& graph, double runs, std::vector<Streamable>& found) {
   absl::flat_hash_set<ValueId> starts;
   for (const Op& op : graph.ops()) {
     if (op.Is<op::Constant>()) add(op.results[0], 0);
+    if (IsMadeForLoop(graph, op)) add(op.results[0], 1);
     for (size_t i = 0; i < op.operands.size(); ++i) {
       if (IsCarried(op, i) &&
           graph.producer(op.operands[i]).Is<op::Broadcast>() &&
@@ -132,7 +154,7 @@ absl::StatusOr<Graph> Mark(const Graph& graph, const Chosen& chosen,
     for (size_t i = 0; i < results.size(); ++i) {
       const ValueId result = op.results[i];
       values[result] = results[i];
-      if (op.operands.empty() &&
+      if (!op.Is<op::Broadcast>() &&
           (arrive.contains(result) || chosen.contains({&graph, result}))) {
         values[result] = builder.Add(op::Remote(), {results[i]});
         remote[result] = true;

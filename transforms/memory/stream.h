@@ -14,7 +14,8 @@ namespace tilewright {
 
 struct Streamable {
   const Graph* graph;
-  // A state input, a constant, or what a loop starts a carried value from.
+  // A state input, a constant, what a loop starts a carried value from, or what
+  // is made for a loop to read.
   ValueId value;
   int64_t bytes = 0;
   double traffic = 0;  // The bytes that one run would then read and write.

@@ -48,8 +48,9 @@ std::vector<LayerLoad> LoadsOf(
   IdVector<ValueId, size_t> sent_to(graph.value_count());
   std::vector<int64_t> crossing(graph.ops().size() + 1);
   IdVector<ValueId, bool> is_counted(graph.value_count());
+  IdVector<OpId, size_t> layer_of(graph.ops().size());
   size_t at = 0;
-  int64_t counted_bytes = 0;
+
   for (const Op& op : graph.ops()) {
     if (parts[op.id] == StepPart::kFloating) continue;
     const bool is_forward = parts[op.id] == StepPart::kForward;
@@ -58,8 +59,21 @@ std::vector<LayerLoad> LoadsOf(
       layers.push_back({op.origin.node});
     if (layers.empty()) continue;
     if (const auto known = positions.find(op.origin.node);
-        known != positions.end())
+        known != positions.end()) {
       at = known->second;
+    } else {
+      // Like an update, it runs where the largest of its operands was made.
+      int64_t largest = 0;
+      for (const ValueId root : footprint.ReadsOf(op)) {
+        const OpId producer = graph.producer(root).id;
+        if (parts[producer] == StepPart::kFloating ||
+            graph.type(root).bytes() <= largest)
+          continue;
+        largest = graph.type(root).bytes();
+        at = layer_of[producer];
+      }
+    }
+    layer_of[op.id] = at;
     layers[at].cycles += cycles_of(graph, op);
     for (const ValueId result : op.results) sent_to[result] = at;
     for (ValueIds pending = footprint.ReadsOf(op); !pending.empty();) {
@@ -76,7 +90,6 @@ std::vector<LayerLoad> LoadsOf(
         } else if (producer.Is<op::Constant>() || &graph != &outermost ||
                    (state > 0 && root <= graph.inputs()[state - 1])) {
           layers[at].lasting_bytes += graph.type(root).bytes();
-          counted_bytes += graph.type(root).bytes();
         }
       } else if (is_forward && sent_to[root] < at) {
         crossing[std::exchange(sent_to[root], at) + 1] +=
@@ -85,62 +98,57 @@ std::vector<LayerLoad> LoadsOf(
       }
     }
   }
-  // Optimizer state lies with its weight, though a micro-batch never reads it.
-  const double scale = std::max(
-      1.0, static_cast<double>(LastingBytes(outermost, state)) /
-               static_cast<double>(std::max<int64_t>(counted_bytes, 1)));
   int64_t bytes = 0;
-  for (size_t i = 0; i < layers.size(); ++i) {
+  for (size_t i = 0; i < layers.size(); ++i)
     layers[i].crossing_bytes = bytes += crossing[i];
-    layers[i].lasting_bytes = static_cast<int64_t>(
-        static_cast<double>(layers[i].lasting_bytes) * scale);
-  }
   return layers;
 }
 
-std::vector<size_t> Balance(absl::Span<const LayerLoad> layers, int64_t stages,
-                            const StageLimits& limits) {
+std::vector<size_t> Balance(absl::Span<const LayerLoad> layers,
+                            absl::Span<const StageModel> stages) {
   std::vector<double> cycles = {0};
   std::vector<int64_t> bytes = {0};
   for (const LayerLoad& layer : layers) {
     cycles.push_back(cycles.back() + layer.cycles);
     bytes.push_back(bytes.back() + layer.lasting_bytes);
   }
-  auto cost = [&](size_t first, size_t end) {
+  auto cost = [&](const StageModel& stage, size_t first, size_t end) {
     const int64_t excess =
-        std::max<int64_t>(0, bytes[end] - bytes[first] - limits.lasting_bytes);
-    return cycles[end] - cycles[first] +
-           static_cast<double>(excess) * limits.cycles_per_excess_byte +
+        std::max<int64_t>(0, bytes[end] - bytes[first] - stage.room);
+    return (cycles[end] - cycles[first]) * stage.slowdown +
+           static_cast<double>(excess) * stage.cycles_per_excess_byte +
            static_cast<double>(layers[first].crossing_bytes) *
-               limits.cycles_per_crossing_byte;
+               stage.cycles_per_crossing_byte;
   };
   // A high power stands for the slowest stage, and also evens out the others.
-  const double unit =
-      std::max(1.0, cost(0, layers.size()) / static_cast<double>(stages));
-  auto weight = [&](size_t first, size_t end) {
-    double power = cost(first, end) / unit;
+  const double unit = std::max(1.0, cost(stages[0], 0, layers.size()) /
+                                        static_cast<double>(stages.size()));
+  auto weight = [&](const StageModel& stage, size_t first, size_t end) {
+    double power = cost(stage, first, end) / unit;
     for (int i = 0; i < 3; ++i) power *= power;
     return power;
   };
-  const std::vector<size_t> places = Candidates(layers, stages);
+  const std::vector<size_t> places = Candidates(layers, stages.size());
   constexpr double kNone = std::numeric_limits<double>::infinity();
   std::vector<double> best(places.size(), kNone);
   best[0] = 0;
-  std::vector<std::vector<size_t>> starts(stages,
+  std::vector<std::vector<size_t>> starts(stages.size(),
                                           std::vector<size_t>(places.size()));
-  for (std::vector<size_t>& start : starts) {
+  for (size_t stage = 0; stage < stages.size(); ++stage) {
+    std::vector<size_t>& start = starts[stage];
     for (size_t end = places.size(); end-- > 0;) {
       best[end] = kNone;
       for (size_t first = 0; first < end; ++first) {
-        const double total = best[first] + weight(places[first], places[end]);
+        const double total =
+            best[first] + weight(stages[stage], places[first], places[end]);
         if (total < best[end])
           std::tie(best[end], start[end]) = std::pair(total, first);
       }
     }
   }
-  std::vector<size_t> firsts(stages);
+  std::vector<size_t> firsts(stages.size());
   size_t place = places.size() - 1;
-  for (int64_t stage = stages; stage-- > 0;)
+  for (size_t stage = stages.size(); stage-- > 0;)
     firsts[stage] = places[place = starts[stage][place]];
   return firsts;
 }

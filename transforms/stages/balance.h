@@ -14,8 +14,9 @@ namespace tilewright {
 
 struct LayerLoad {
   std::string name;
-  double cycles = 0;           // For one micro-batch, with its gradients.
-  int64_t lasting_bytes = 0;   // Its weights, and its share of other state.
+  double cycles = 0;  // For one micro-batch, with its gradients.
+  // The weights, state and sums that each of its micro-batches uses.
+  int64_t lasting_bytes = 0;
   int64_t crossing_bytes = 0;  // What a cut just before it would send forward.
 };
 
@@ -24,14 +25,16 @@ std::vector<LayerLoad> LoadsOf(
     const Graph& outermost, int64_t state,
     absl::FunctionRef<double(const Graph&, const Op&)> cycles_of);
 
-struct StageLimits {
-  int64_t lasting_bytes = 0;
+// What layers cost on one stage.
+struct StageModel {
+  int64_t room = 0;  // For their lasting bytes.
   double cycles_per_excess_byte = 0;
   double cycles_per_crossing_byte = 0;
+  double slowdown = 1;
 };
 
 // The first layer of each stage. There are at least as many layers as stages.
-std::vector<size_t> Balance(absl::Span<const LayerLoad> layers, int64_t stages,
-                            const StageLimits& limits);
+std::vector<size_t> Balance(absl::Span<const LayerLoad> layers,
+                            absl::Span<const StageModel> stages);
 
 }  // namespace tilewright

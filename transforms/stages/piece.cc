@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <map>
-#include <memory>
 #include <utility>
 
 #include "ir/compose.h"
+#include "transforms/control.h"
 #include "transforms/inline_graph.h"
 
 namespace tilewright {
@@ -44,7 +44,7 @@ class LoopAdder {
       values_.push_back(Full(builder_, Scalar::FromInt(type.dtype, 0),
                              {rows, slots_, type.elements() / rows}));
     }
-    carried_ = values_.size();
+
     for (const Piece* piece : pieces) {
       for (const ValueId taken : piece->takes) {
         if (positions_.contains(taken) || rings_.contains(taken) ||
@@ -80,31 +80,15 @@ class LoopAdder {
   void Repeat(int64_t trips, std::optional<int64_t> forward,
               std::optional<int64_t> backward) {
     if (trips == 0) return;
-    Builder inner;
-    inner.set_origin(stage_.loop->origin);
-    const Value trip = inner.Input("", {DType::kI64, {}});
-    Values values;
-    for (const Value& value : values_)
-      values.push_back(inner.Input("", value.type()));
-    if (forward)
-      Run(*stage_.forward, *forward > 0 ? trip + Int(inner, *forward) : trip,
-          values);
-    if (backward && stage_.backward != nullptr)
-      Run(*stage_.backward, *backward > 0 ? trip + Int(inner, *backward) : trip,
-          values);
-    const Scalar yes = Scalar::FromInt(DType::kBool, 1);
-    inner.AddOutput("", Full(inner, yes));
-    for (size_t i = 0; i < carried_; ++i) inner.AddOutput("", values[i]);
-    builder_.Fail(inner.status());
     builder_.set_origin(stage_.loop->origin);
-    Values operands = {Full(builder_, yes)};
-    operands.insert(operands.end(), values_.begin(), values_.end());
-    std::ranges::copy(
-        builder_.AddMulti(
-            op::Loop{trips,
-                     std::make_shared<Graph>(inner.Finish().value_or(Graph()))},
-            operands),
-        values_.begin());
+    AddLoop(builder_, trips, values_, [&](Value trip, Values& values) {
+      auto from = [&](int64_t first) {
+        return first > 0 ? trip + Int(trip.builder(), first) : trip;
+      };
+      if (forward) Run(*stage_.forward, from(*forward), values);
+      if (backward && stage_.backward != nullptr)
+        Run(*stage_.backward, from(*backward), values);
+    });
   }
 
   void Run(const Piece& piece, Value micro_batch, Values& values) const {
@@ -147,8 +131,8 @@ class LoopAdder {
   int64_t trips_;
   int64_t delay_;
   int64_t slots_;
-  Values values_;  // The new loops' operands, the carried ones first.
-  size_t carried_ = 0;
+  Values values_;  // The new loops' operands.
+
   // Positions among them, by values of the original body.
   std::map<ValueId, size_t> positions_;
   std::map<ValueId, size_t> rings_;

@@ -19,20 +19,6 @@ constexpr int64_t kSharedConstantBytes = 4096;
 // What lies deeper in a forward pass is stashed, which bounds the recursion.
 constexpr int kMaxRecomputedDepth = 1500;
 
-// Whether a loop's body gives a carried value back as it took it, if only by
-// way of inner loops.
-bool PassesOn(const Graph& body, int64_t position) {
-  ValueId value = body.outputs()[position].value;
-  while (SpansStages(body.producer(value))) {
-    const Op& loop = body.producer(value);
-    const int64_t operand =
-        1 + (std::ranges::find(loop.results, value) - loop.results.begin());
-    if (!PassesOn(*loop.As<op::Loop>()->body, operand)) break;
-    value = loop.operands[operand];
-  }
-  return value == body.inputs()[position];
-}
-
 // What the graph and its loops' bodies share.
 struct Context {
   const Cuts& cuts;
@@ -61,17 +47,13 @@ class Level {
   }
 
   // The inputs at positions from `first` to `carried` are overwritten by the
-  // outputs there, so each has one home. A body leaves out those that don't
-  // change. Gives nothing if the graph can't be skewed.
+  // outputs there, so each has one home. Gives nothing if the graph can't be
+  // skewed.
   absl::StatusOr<std::vector<Piece>> Split(int64_t first, int64_t carried) {
-    auto changes = [&](int64_t i) {
-      return first == 0 || !PassesOn(graph_, i);
-    };
     for (int64_t i = first; i < carried; ++i)
-      values_[graph_.inputs()[i]].has_one_home = changes(i);
+      values_[graph_.inputs()[i]].has_one_home = true;
     for (const Op& op : graph_.ops()) ABSL_RETURN_IF_ERROR(Visit(op));
     for (int64_t i = first; i < std::ssize(graph_.outputs()); ++i) {
-      if (!changes(i)) continue;
       const ValueId output = graph_.outputs()[i].value;
       int part = i < carried ? values_[graph_.inputs()[i]].home : kNowhere;
       if (part == kNowhere) part = std::max(values_[output].nearest, 0);
@@ -104,7 +86,6 @@ class Level {
     int nearest = kNowhere;
     int64_t bytes = 0;
     int latest = 0;
-    ValueId same_as;
   };
 
   int ChipOf(int part) const {
@@ -210,11 +191,6 @@ class Level {
       }
       ABSL_RETURN_IF_ERROR(parts_[chip].builder.status());
     }
-    for (int64_t i = 1; i < carried; ++i) {
-      Known& known = values_[op.results[i - 1]];
-      if (known.home == kNowhere)
-        (known = values_[op.operands[i]]).same_as = op.operands[i];
-    }
     return absl::OkStatus();
   }
 
@@ -246,7 +222,7 @@ class Level {
     if (const auto known = part.has.find(value); known != part.has.end())
       return known->second;
     const Known& known = values_[value];
-    if (known.same_as.valid()) return On(at, known.same_as);
+
     const Op& op = graph_.producer(value);
     if (op.Is<op::Input>() && known.has_one_home && known.home == kNowhere)
       Settle(value, at);
