@@ -1,12 +1,7 @@
-"""Times inference beside onnxruntime and training beside PyTorch, on two threads each."""
+"""Times compiling, inference and training beside their peers, on two threads each."""
 
 import argparse
-import multiprocessing
-import re
-import statistics
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 import tilewright as tw
+from benchmarks.measure import THREADS, alternate, in_new_process
 
-THREADS = 2
 Feeds = dict[str, NDArray[Any]]
+DEFAULTS = ["resnet50", "bert_base", "vit_b_16", "resnet18", "resnet50_training", "machine"]
 
 
 def _peer_session(path: Path) -> Any:
@@ -29,62 +25,55 @@ def _peer_session(path: Path) -> Any:
     return onnxruntime.InferenceSession(path, options)
 
 
-def alternate(ours: Callable[[], object], peer: Callable[[], object], rounds: int) -> list[float]:
-    """The median seconds of each, after one round to warm up."""
-    seconds: list[list[float]] = [[], []]
-    for _ in range(rounds + 1):
-        for times, work in zip(seconds, (ours, peer), strict=True):
-            start = time.perf_counter()
-            work()
-            times.append(time.perf_counter() - start)
-    return [statistics.median(times[1:]) for times in seconds]
-
-
-def print_row(model: str, work: str, ours: float, peer: float) -> None:
+def _row(model: str, work: str, peer: str, ours: float, theirs: float, unit: str = "ms") -> None:
+    scale = 1e3 if unit == "ms" else 2**-20
     print(
-        f"{model:16}{work:22}{ours * 1e3:9.0f} ms{peer * 1e3:9.0f} ms{ours / peer:8.1f}x",
+        f"{model:19}{work:22}{ours * scale:7.0f} {unit:5}{peer:30}{theirs * scale:7.0f} {unit:3}"
+        f"{ours / theirs:7.2f}x",
         flush=True,
     )
 
 
-def _peak_mib(path: Path, feeds: Feeds) -> float:
+def _run_once(path: Path, feeds: Feeds) -> None:
     tw.InferenceSession(path, threads=THREADS).run(None, feeds)
-    # Unlike getrusage, this doesn't count the parent's memory.
-    status = Path("/proc/self/status").read_text()
-    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
 
 
-def _describe(report: dict[str, Any]) -> str:
-    return (
-        f"compiled in {report['compile_seconds']:.2f} s; on mk2 {report['seconds'] * 1e3:.2f} ms, "
-        f"{report['utilisation']:.0%} of peak, "
-        f"{report['memory']['peak_tile_bytes'] // 1024} KiB a tile"
+def _inference(name: str, path: Path, feeds: Feeds, rounds: int) -> None:
+    estimate, load, peer_load = alternate(
+        rounds,
+        lambda: tw.estimate(path, threads=THREADS),
+        lambda: tw.InferenceSession(path, threads=THREADS),
+        lambda: _peer_session(path),
     )
-
-
-def _measure(name: str, path: Path, feeds: Feeds, rounds: int) -> None:
-    loads = alternate(
-        lambda: tw.InferenceSession(path, threads=THREADS), lambda: _peer_session(path), rounds
-    )
-    print_row(name, "compile and load", *loads)
+    _row(name, "compile and estimate", "onnxruntime's load", estimate, peer_load)
+    _row(name, "compile and load", "onnxruntime's load", load, peer_load)
     ours, peer = tw.InferenceSession(path, threads=THREADS), _peer_session(path)
-    runs = alternate(lambda: ours.run(None, feeds), lambda: peer.run(None, feeds), 3 * rounds)
-    print_row(name, "run", *runs)
+    half = tw.InferenceSession(path, threads=THREADS, precision="fp16")
+    alone = tw.InferenceSession(path, threads=1)
+    run, peer_run, half_run, alone_run = alternate(
+        2 * rounds, *(lambda one=one: one.run(None, feeds) for one in (ours, peer, half, alone))
+    )
+    _row(name, "run", "onnxruntime's run", run, peer_run)
+    _row(name, "run in fp16", "our fp32", half_run, run)
+    _row(name, "run", "our one thread", run, alone_run)
+    report = ours.report()
+    needed = path.stat().st_size + report["memory"]["data_bytes"]
+    peak = in_new_process(_run_once, path, feeds)[1]
+    _row(name, "peak memory", "the model and the tiles' data", peak, needed, "MiB")
     result, expected = ours.run(None, feeds)[0], peer.run(None, feeds)[0]
     error = np.abs(result - expected).max() / np.abs(expected).max()
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        peak = pool.apply(_peak_mib, (path, feeds))
-    print(f"{'':16}peak host memory {peak:.0f} MiB, error {error:.1e} of the largest output")
-    print(f"{'':16}{_describe(ours.report())}")
+    exchanged = sum(layer["exchanged_bytes"] for layer in report["layers"])
+    print(
+        f"{'':19}{report['macs'] / 1e9:.1f} GMAC and {exchanged / 1e9:.1f} GB delivered,"
+        f" off by {error:.0e} of onnxruntime's largest output"
+    )
 
 
-def _measure_training(name: str, rounds: int) -> None:
+def _training_step(name: str, rounds: int) -> None:
     import torch
 
     from benchmarks import zoo
 
-    torch.manual_seed(0)
-    torch.set_num_threads(THREADS)
     model, inputs = zoo.TRAINING_MODELS[name]()
     labels = torch.arange(len(next(iter(inputs.values()))))
     feeds = {key: value.numpy() for key, value in {**inputs, "labels": labels}.items()}
@@ -101,29 +90,61 @@ def _measure_training(name: str, rounds: int) -> None:
         torch.nn.functional.cross_entropy(model(*inputs.values()), labels).backward()
         optimizer.step()
 
-    print_row(name, "training step", *alternate(lambda: ours.step(feeds), peer_step, 2 * rounds))
-    print(f"{'':16}{_describe(ours.report())}")
+    times = alternate(2 * rounds, lambda: ours.step(feeds), peer_step)
+    _row(name, "training step", "PyTorch eager", times[0], times[1])
+
+
+def _training_compile(name: str, folder: Path, rounds: int) -> None:
+    from benchmarks import zoo
+
+    inference, training = zoo.export(name, folder)[0], folder / "training.onnx"
+    training.write_bytes(zoo.export_for_training(*zoo.MODELS[name]()))
+    loss, optimizer = tw.CrossEntropy("y"), tw.SGD(lr=1e-3, momentum=0.9)
+    times = alternate(
+        rounds,
+        lambda: tw.estimate(training, loss, optimizer, threads=THREADS),
+        lambda: tw.estimate(inference, threads=THREADS),
+    )
+    _row(name, "training compile", "our inference compile", times[0], times[1])
+
+
+def _machine(rounds: int) -> None:
+    import torch
+
+    square, source = torch.randn(2048, 2048), torch.randn(1 << 26)
+    target = torch.empty_like(source)
+    product, copy = alternate(rounds, lambda: square @ square, lambda: target.copy_(source))
+    print(
+        f"{'this machine':19}{2048**3 / product / 1e9:.0f} GMAC/s in PyTorch's GEMM,"
+        f" and {source.nbytes / copy / 1e9:.0f} GB/s in a copy of {source.nbytes >> 20} MiB"
+    )
 
 
 def main() -> None:
+    import torch
+
     from benchmarks import zoo  # Here, for the same reason as onnxruntime.
 
     parser = argparse.ArgumentParser(description=__doc__)
-    known = [*zoo.MODELS, *zoo.TRAINING_MODELS]
-    parser.add_argument(
-        "models", nargs="*", default=["resnet50", "resnet18"], help=", ".join(known)
-    )
+    known = {*zoo.MODELS, *zoo.TRAINING_MODELS, *DEFAULTS}
+    parser.add_argument("cases", nargs="*", default=DEFAULTS, help=", ".join(sorted(known)))
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
-    if unknown := set(arguments.models) - set(known):
-        parser.error(f"there is no model {', '.join(sorted(unknown))}")
-    print(f"{'Model':16}{'Work':22}{'Tilewright':>12}{'Peer':>12}{'Ratio':>9}")
-    for name in arguments.models:
-        if name in zoo.TRAINING_MODELS:
-            _measure_training(name, arguments.rounds)
-            continue
+    if unknown := set(arguments.cases) - known:
+        parser.error(f"there is no case {', '.join(sorted(unknown))}")
+    torch.set_num_threads(THREADS)
+    print(f"{'Model':19}{'Work':22}{'Ours':>7}{'':6}{'Peer':41}{'Ratio':>8}")
+    for name in arguments.cases:
+        torch.manual_seed(0)
         with tempfile.TemporaryDirectory() as folder:
-            _measure(name, *zoo.export(name, Path(folder)), arguments.rounds)
+            if name in zoo.MODELS:
+                _inference(name, *zoo.export(name, Path(folder)), arguments.rounds)
+            elif name in zoo.TRAINING_MODELS:
+                _training_step(name, arguments.rounds)
+            elif name == "machine":
+                _machine(arguments.rounds)
+            else:
+                _training_compile(name.removesuffix("_training"), Path(folder), arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -7,8 +7,10 @@
 namespace tilewright {
 
 Layout Homes::ForNew(const Graph& graph, ValueId value,
-                     absl::Span<const BufferId> carried) {
-  if (const auto wished = Wished(graph, value)) return *wished;
+                     absl::Span<const BufferId> carried, bool is_resident) {
+  if (const auto wished = Wished(graph, value))
+    return is_resident ? residents_.Place(*wished, graph.type(value).dtype)
+                       : *wished;
   if (const auto peers = LikePeer(graph, value, carried)) return *peers;
   const TensorType& type = graph.type(value);
   return emitter_.RotatedAnew(

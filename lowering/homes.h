@@ -5,21 +5,25 @@
 #include <optional>
 
 #include "absl/types/span.h"
+#include "backend/target.h"
 #include "ir/graph.h"
 #include "lowering/conv/graph_plans.h"
 #include "lowering/emitter.h"
+#include "lowering/memory/residents.h"
 
 namespace tilewright {
 
 class Homes {
  public:
   Homes(Emitter& emitter, const GraphPlans& plans)
-      : emitter_(emitter), plans_(plans) {}
+      : emitter_(emitter),
+        plans_(plans),
+        residents_(emitter.tiles(), emitter.target().tile_bytes()) {}
 
   // For an input or a constant: its creator's layout, else LikePeer, else an
   // even spread.
   Layout ForNew(const Graph& graph, ValueId value,
-                absl::Span<const BufferId> carried);
+                absl::Span<const BufferId> carried, bool is_resident);
 
   // The layout in which `value` lies like a carried input that it is combined
   // with. `carried` are the buffers of the graph's first inputs.
@@ -37,6 +41,7 @@ class Homes {
 
   Emitter& emitter_;
   const GraphPlans& plans_;
+  Residents residents_;
 };
 
 }  // namespace tilewright

@@ -53,7 +53,7 @@ Layer LayerOf(const Op& op) { return {op.origin.node, op.origin.op_type}; }
 // What the lowerings of a graph and of its bodies share.
 struct Context {
   Emitter& emitter;
-  const GraphPlans& plans;
+  Homes& homes;
   ConvLowering& convs;
   absl::FunctionRef<int64_t(const Op&)> budget_of;
   bool uses_host;
@@ -165,11 +165,12 @@ class GraphLowering {
     const bool is_remote =
         kind != BufferKind::kActivation && IsHeldRemotely(graph_, task.value);
     const BufferId buffer =
-        is_remote
-            ? emitter_.NewBuffer(BufferKind::kRemote, type.dtype,
-                                 Layout::Whole(type.shape))
-            : emitter_.NewBuffer(kind, type.dtype,
-                                 homes_.ForNew(graph_, task.value, peers));
+        is_remote ? emitter_.NewBuffer(BufferKind::kRemote, type.dtype,
+                                       Layout::Whole(type.shape))
+                  : emitter_.NewBuffer(
+                        kind, type.dtype,
+                        homes_.ForNew(graph_, task.value, peers,
+                                      kind != BufferKind::kActivation));
     if (state) carried_[*state] = buffer;
     sources_[task.value] = emitter_.Read(buffer);
     return absl::OkStatus();
@@ -347,7 +348,8 @@ class GraphLowering {
             },
             [&](const op::Get& get) {
               return one(EmitGet(e, get.channel, get.type.dtype,
-                                 homes_.ForNew(graph_, op.results[0], {})));
+                                 homes_.ForNew(graph_, op.results[0], {},
+                                               /*is_resident=*/false)));
             },
             [&](const op::If& branch) {
               return EmitIf(e, branch, in, lower_body);
@@ -378,7 +380,7 @@ class GraphLowering {
   const Graph& graph_;
   const Context& context_;
   Emitter& emitter_;
-  Homes homes_{emitter_, context_.plans};
+  Homes& homes_ = context_.homes;
   IdVector<ValueId, SourceId> sources_;
   // The buffers that the first outputs overwrite, and what will go there.
   std::vector<BufferId> carried_;
@@ -412,7 +414,8 @@ absl::StatusOr<Lowered> Lower(const Graph& graph, const Target& target,
           pool));
   Emitter emitter(target);
   ConvLowering convs(emitter, plans);
-  const Context context{emitter, plans, convs, budget_of, options.uses_host};
+  Homes homes(emitter, plans);
+  const Context context{emitter, homes, convs, budget_of, options.uses_host};
   ABSL_RETURN_IF_ERROR(GraphLowering(graph, context).LowerMain(options.state));
   lowered.plans = std::move(convs.records());
   lowered.program = std::move(emitter.program());

@@ -18,6 +18,9 @@ namespace {
 
 using Detail = Profile::ChipDetail;
 
+// They all do the same, so more would only fill the file.
+constexpr int64_t kMaxReplicas = 4;
+
 class ChipTracer {
  public:
   ChipTracer(TraceEvents& trace, int chip, double clock_hz)
@@ -137,10 +140,10 @@ std::string ToTrace(const Profile& profile) {
   trace.set_displaytimeunit("ns");
   const std::vector<std::vector<int64_t>> starts = StageStarts(profile);
   const int stages = std::max(profile.stages_size(), 1);
-  const auto chips =
-      static_cast<int>(profile.details().empty()
-                           ? 0
-                           : stages * std::max<int64_t>(profile.replicas(), 1));
+  const auto chips = static_cast<int>(
+      profile.details().empty()
+          ? 0
+          : stages * std::clamp<int64_t>(profile.replicas(), 1, kMaxReplicas));
   for (int chip = 0; chip < chips; ++chip) {
     const int stage = chip % stages;
     ChipTracer tracer(trace, chip, profile.details(0).clock_hz());

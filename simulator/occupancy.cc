@@ -110,6 +110,7 @@ void MeasureMemory(const Program& program, const Patterns& patterns,
   memory.set_tile_bytes(tile_bytes);
   for (int64_t tile = 0; tile < program.tiles; ++tile) {
     const int64_t bytes = extents[tile] + code_bytes[tile];
+    memory.set_data_bytes(memory.data_bytes() + extents[tile]);
     detail.mutable_tiles()->add_bytes(bytes);
     detail.mutable_tiles()->add_code_bytes(code_bytes[tile]);
     if (bytes <= memory.peak_tile_bytes()) continue;

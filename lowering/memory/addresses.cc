@@ -51,14 +51,16 @@ void AssignAddresses(Program& program, ThreadPool& pool) {
         }
       }
     };
-    std::vector<Allocator::ByTile> bytes(passing.size());
+    std::vector<Allocator::ByTile> ends(passing.size());
     each_block([&](size_t i, int64_t lane, const TileMap& map,
-                   TileMap::Slot slot) { bytes[i][lane] = map.BytesOf(slot); });
-    const std::vector<Allocator::ByTile> addresses = allocator.Place(bytes);
-    each_block([&](size_t i, int64_t lane, const TileMap&, TileMap::Slot slot) {
-      program.buffers[passing[i]].addresses[slot.instance] =
-          resident_bytes[group * kGroup + lane] + addresses[i][lane];
-    });
+                   TileMap::Slot slot) { ends[i][lane] = map.BytesOf(slot); });
+    allocator.Place(absl::MakeSpan(ends));
+    each_block(
+        [&](size_t i, int64_t lane, const TileMap& map, TileMap::Slot slot) {
+          program.buffers[passing[i]].addresses[slot.instance] =
+              resident_bytes[group * kGroup + lane] + ends[i][lane] -
+              map.BytesOf(slot);
+        });
   });
 }
 

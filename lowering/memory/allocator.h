@@ -25,10 +25,10 @@ class Allocator {
   explicit Allocator(absl::Span<const Request> requests);
 
   // One number for each of several tiles, which are quicker to place together.
-  using ByTile = std::array<int64_t, 16>;
+  using ByTile = std::array<int64_t, 48>;
 
-  // Takes each buffer's bytes, and gives its addresses.
-  std::vector<ByTile> Place(absl::Span<const ByTile> bytes) const;
+  // Turns each buffer's bytes into the address of its end.
+  void Place(absl::Span<ByTile> buffers) const;
 
  private:
   struct Stacked {

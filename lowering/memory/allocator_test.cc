@@ -13,9 +13,10 @@ std::vector<int64_t> PlaceOne(const Allocator& allocator,
                               const std::vector<int64_t>& bytes) {
   std::vector<Allocator::ByTile> all(bytes.size());
   for (size_t i = 0; i < bytes.size(); ++i) all[i].back() = bytes[i];
-  std::vector<int64_t> addresses;
-  for (const Allocator::ByTile& one : allocator.Place(all))
-    addresses.push_back(one.back());
+  std::vector<int64_t> addresses(bytes.size());
+  allocator.Place(absl::MakeSpan(all));
+  for (size_t i = 0; i < bytes.size(); ++i)
+    addresses[i] = all[i].back() - bytes[i];
   return addresses;
 }
 

@@ -6,7 +6,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from deep_models import WIDTH, assert_same_training, chain, cnn, mlp, trained
-from onnx_models import floats
+from onnx_models import by_onnxruntime, floats, parse, with_weights
 
 import tilewright as tw
 
@@ -109,3 +109,50 @@ def test_each_remedy_that_is_named_fits():
 
     options = {"target": small(40_000), "memory": "on_chip", "loss": tw.CrossEntropy("logits")}
     assert "a batch of 256" in tw.estimate(mlp(2), dims={"batch": 1024}, **options)["remedies"]
+
+
+def lookup(rows):
+    graph = """g (int64[batch] x0) => (float[batch, 4] logits) {
+        [lookup] e = Gather(table, x0)  logits = MatMul(e, head) }"""
+    return with_weights(parse(graph), table=floats(rows, WIDTH), head=floats(WIDTH, 4) / 8)
+
+
+@pytest.mark.parametrize("count", [3, 900])
+def test_a_table_larger_than_the_chip_streams_only_its_rows(count):
+    model, feeds = lookup(20_000), {"x0": np.arange(count) * 7919 % 40_000 - 20_000}
+    session = tw.InferenceSession(model, target=small(40_000), checked=True)
+    np.testing.assert_allclose(session.run(None, feeds), by_onnxruntime(model, feeds), atol=1e-5)
+    streamed = next(one for one in session.report()["layers"] if one["name"] == "lookup")
+    assert streamed["exchanged_bytes"] < 2 * count * WIDTH * 4
+    feeds["x0"][-1] = 20_000
+    with pytest.raises(tw.Error, match="index 20000 is out of range for an axis of size 20000"):
+        session.run(None, feeds)
+
+
+def test_a_streamed_table_trains_as_it_does_on_the_tiles():
+    def train(target):
+        session = tw.TrainingSession(
+            lookup(600),
+            tw.CrossEntropy("logits"),
+            tw.Adam(lr=0.01),
+            accumulation=4,
+            target=target,
+            checked=True,
+        )
+        feeds = {"x0": np.array([5, 5, 599, 0, 5, -1, 7, 8]), "labels": np.arange(8) % 4}
+        return session, [session.step(feeds) for _ in range(2)]
+
+    tight = train(small(36_000))
+    assert_same_training(tight, train(small(200_000)))
+    assert "Streamed" in " ".join(tight[0].report()["decisions"])
+
+
+def test_fp16_reads_streamed_master_weights_once_a_batch():
+    def streamed(accumulation):
+        options = {"dims": {"batch": 4}, "precision": "fp16", "target": small(42_000)}
+        report = tw.estimate(
+            mlp(16), tw.CrossEntropy("logits"), tw.Adam(), accumulation=accumulation, **options
+        )
+        return report["cycles"]["remote"]
+
+    assert 0 < streamed(64) < 2 * streamed(8)

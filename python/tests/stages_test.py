@@ -118,3 +118,19 @@ def test_a_models_own_loop_stays_whole_whatever_its_name():
     wanted = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
     actual = tw.InferenceSession(model, target="tiny", chips=2).run(None, feeds)
     np.testing.assert_allclose(actual, wanted, atol=1e-4)
+
+
+def test_a_stage_that_fails_in_one_replica_undoes_the_step_on_every_chip():
+    graph = """g (int64[batch] i) => (float[batch, 4] logits) {
+        rows = Gather(table, i)  a = MatMul(rows, w)  logits = MatMul(a, head)
+    }"""
+    model = with_weights(parse(graph), table=floats(6, 8), w=floats(8, 8), head=floats(8, 4))
+    options = {"target": "tiny", "chips": 4, "replicas": 2, "accumulation": 2}
+    tried, spared = (
+        tw.TrainingSession(model, tw.CrossEntropy("logits"), tw.SGD(lr=0.1), **options)
+        for _ in range(2)
+    )
+    good = {"i": ints(0, 1, 2, 3), "labels": ints(0, 1, 2, 3)}
+    with pytest.raises(tw.Error, match="index 99"):
+        tried.step(good | {"i": ints(0, 1, 2, 99)})
+    assert_same_training((tried, [tried.step(good)]), (spared, [spared.step(good)]), 0)
