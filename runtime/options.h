@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "backend/target.h"
@@ -34,6 +35,13 @@ constexpr std::optional<DType> ParseFloatType(std::string_view name) {
   if (name == "bf16") return DType::kBF16;
   return std::nullopt;
 }
+
+// Where compiled programs are kept for later processes.
+struct CacheOptions {
+  std::string folder;  // Empty means that none are kept.
+  // Past this, the entries that were used longest ago go.
+  int64_t max_bytes = int64_t{2} << 30;
+};
 
 struct Options {
   Target target = LoadTarget("mk2").value();
@@ -68,6 +76,17 @@ struct Options {
   std::string dump_ir;
   // Told what a compile is doing, on the thread that asked for it.
   PhaseCallback on_phase;
+  CacheOptions cache;
+
+  // The fields that the cache's key covers: all but those that only say how to
+  // do the work. The binding must name every field, or it won't compile.
+  auto Keyed() const {
+    const auto& [target, dims, shapes, precision, fp8_format, conv, planning,
+                 memory, checks_remedies, chips, stages, backend, checked,
+                 threads, dump_ir, on_phase, cache] = *this;
+    return std::tie(target, dims, shapes, precision, fp8_format, conv, planning,
+                    memory, chips, stages, backend);
+  }
 
   // Whether the precision is one under fp32.
   bool narrows() const {
