@@ -1,5 +1,6 @@
 #include "lowering/homes.h"
 
+#include "lowering/ops/control_flow.h"
 #include "lowering/ops/indexing.h"
 #include "lowering/placement.h"
 #include "lowering/tasks/carried.h"
@@ -47,9 +48,11 @@ Sources Homes::MoveForLoop(const Graph& graph, const Op& loop,
       // The others were created with the body's wishes in mind.
       home = Wished(body, body.inputs()[i]);
     }
-    if (home && !emitter_.LiesIn(operands[i], *home))
-      operands[i] = emitter_.Read(Materialise(emitter_, operands[i], *home));
+    if (!home || emitter_.LiesIn(operands[i], *home)) continue;
+    emitter_.set_layer(OwnerOf(*loop.As<op::Loop>(), i));
+    operands[i] = emitter_.Read(Materialise(emitter_, operands[i], *home));
   }
+  emitter_.set_layer({loop.origin.node, loop.origin.op_type});
   return operands;
 }
 

@@ -58,19 +58,33 @@ absl::StatusOr<Sources> EmitIf(Emitter& emitter, const op::If& op,
   return ReadAll(emitter, results);
 }
 
+Layer OwnerOf(const op::Loop& op, size_t operand) {
+  const Graph& body = *op.body;
+  const ValueId input = body.inputs()[operand];
+  const Op& owner = operand < body.outputs().size()
+                        ? body.producer(body.outputs()[operand].value)
+                    : body.users(input).empty() ? body.producer(input)
+                                                : body.op(body.users(input)[0]);
+  return {owner.origin.node, owner.origin.op_type};
+}
+
 absl::StatusOr<Sources> EmitLoop(Emitter& emitter, const op::Loop& op,
                                  const Sources& operands,
                                  absl::FunctionRef<bool(size_t)> may_overwrite,
                                  BodyLowering lower) {
   const BufferId counter = EmitScalar(emitter, Scalar::FromInt(DType::kI64, 0));
+  const Layer own =
+      emitter.program().layers[emitter.program().buffers[counter].layer];
   std::vector<BufferId> state;  // The go flag, then the carried values.
   for (size_t i = 0; i < op.body->outputs().size(); ++i) {
     const bool in_place =
         emitter.IsOnHost(operands[i]) ||
         (i > 0 && may_overwrite(i) && emitter.BufferOf(operands[i]).valid());
+    if (i > 0 && !in_place) emitter.set_layer(OwnerOf(op, i));
     state.push_back(in_place ? emitter.BufferOf(operands[i])
                              : CopyToNew(emitter, operands[i]));
   }
+  emitter.set_layer(own);
   const int64_t head = std::ssize(emitter.program().steps);
   const Sources current = ReadAll(emitter, state);
 

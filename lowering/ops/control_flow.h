@@ -20,6 +20,10 @@ using BodyLowering = absl::FunctionRef<absl::StatusOr<Sources>(
 absl::StatusOr<Sources> EmitIf(Emitter& emitter, const op::If& op,
                                const Sources& operands, BodyLowering lower);
 
+// What a copy of a loop's operand is charged to: the node that makes its next
+// value or, for a fixed operand, that first reads it.
+Layer OwnerOf(const op::Loop& op, size_t operand);
+
 // `may_overwrite` says whether the loop can carry an operand in its own buffer.
 absl::StatusOr<Sources> EmitLoop(Emitter& emitter, const op::Loop& op,
                                  const Sources& operands,

@@ -96,7 +96,7 @@ function showProfile() {
     onDevice ? `${profile.target}, ${grouped(profile.tiles)} tiles${chips}`
              : 'All of the model is on the host, which counts no cycles',
     onDevice && [verdict(), adviceView()],
-    listView('decisions', 'What was done to fit', profile.decisions),
+    listView('decisions', profile.fits ? 'What was done to fit' : 'What was tried to fit', profile.decisions),
     notes.losses.length > 0 && lossView(notes.losses),
     comparison && comparisonView(comparison),
     onDevice && [

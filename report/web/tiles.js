@@ -95,13 +95,15 @@ function memoryPlot(chip) {
       pen.fillStyle = colorOf(MEMORY_KINDS[kinds - 1]);
       pen.fill();
     }
+    const onLeft = chip.peak_step < count / 2;
     if (showsLimit) {
       const level = y(memory.tile_bytes);
       drawLine(pen, [[x(0), level], [x(count), level]], 'bad', {width: 2, dash: [6, 4]});
-      drawText(pen, `- - the tile's ${bytes(memory.tile_bytes)}`, x(count), 8, 'right', 'bad');
+      // On the side away from the peak's label.
+      drawText(pen, `- - the tile's ${bytes(memory.tile_bytes)}`, x(onLeft ? count : 0), y(top) - 3,
+        onLeft ? 'right' : 'left', 'bad');
     }
     const peak = x(chip.peak_step + 0.5);
-    const onLeft = chip.peak_step < count / 2;
     drawLine(pen, [[peak, y(0)], [peak, y(top) - 8]], 'text', {dash: [2, 3]});
     drawText(pen, 'peak', peak + (onLeft ? 5 : -5), y(top) - 3, onLeft ? 'left' : 'right', 'text');
     return (left) => {

@@ -65,7 +65,8 @@ function lanesChart(label, lanes, laneHeight) {
     const bottom = lanes.length * pitch;
     for (const tick of ticksOf(axis, width / 110)) {
       drawLine(pen, [[x(tick), 0], [x(tick), bottom]], 'line');
-      drawText(pen, grouped(tick), x(tick), bottom + 10, 'center');
+      const half = pen.measureText(grouped(tick)).width / 2;
+      drawText(pen, grouped(tick), Math.min(x(tick), width - half), bottom + 10, 'center');
     }
     drawText(pen, 'Cycle', 0, bottom + 10);
     lanes.forEach(({name, slices}, i) => {

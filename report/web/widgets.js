@@ -59,6 +59,9 @@ function duration(seconds) {
   return seconds >= 1e-3 ? `${(seconds * 1e3).toFixed(2)} ms` : `${(seconds * 1e6).toFixed(1)} µs`;
 }
 
+// A long name wraps after a slash or a dot, and not within a word.
+const wrapping = (name) => name.split(/(?<=[/.])/).flatMap((part) => [part, el('wbr', {})]);
+
 // A column has a `title`, a `value` of a row to sort by and, if it needs them, a way to `show`
 // that value, a `kind` for its style and a `total`. Rows are added as they scroll into view.
 function table(columns, rows, {sortBy = -1, filter = ''} = {}) {
@@ -74,7 +77,8 @@ function table(columns, rows, {sortBy = -1, filter = ''} = {}) {
     for (const row of listed.slice(body.children.length, body.children.length + BATCH)) {
       body.append(el('tr', {}, columns.map((column) => {
         const value = column.value(row) ?? null;
-        return cell('td', column, value === null ? '–' : column.show?.(value, row) ?? value);
+        const show = column.show ?? (column.kind === 'name' ? wrapping : (plain) => plain);
+        return cell('td', column, value === null ? '–' : show(value, row));
       })));
     }
   }

@@ -327,8 +327,15 @@ class Mixer {
                      absl::Span<const Facts> inputs,
                      absl::Span<const Facts> results) {
     Values operands = {values_[op.operands[0]]};
-    for (size_t i = 0; i < inputs.size(); ++i)
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      // A narrow copy belongs to its tensor, and not to the loop that reads it.
+      const Op& maker = graph_.producer(op.operands[i + 1]);
+      const auto* input = maker.As<op::Input>();
+      const bool is_named = input != nullptr && !input->name.empty();
+      builder_.set_origin({is_named ? input->name : maker.origin.node, "Cast"});
       operands.push_back(As(op.operands[i + 1], inputs[i].stored));
+    }
+    builder_.set_origin(op.origin);
     const Values added = builder_.AddMulti(std::move(attrs), operands);
     for (size_t i = 0; i < added.size(); ++i) {
       Set(op.results[i], added[i],
