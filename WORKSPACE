@@ -6,8 +6,10 @@ local_repository(
     path = "third_party/rules_cc",
 )
 
-load("//third_party/conda:repository.bzl", "conda_repository")
+load("//third_party/conda:repository.bzl", "conda_repository", "libfuzzer_repository")
 
 conda_repository(name = "conda")
+
+libfuzzer_repository(name = "libfuzzer")
 
 register_toolchains("@conda//:toolchain")

@@ -110,9 +110,6 @@ struct Compute {
   TW_FIELDS(Compute, vertex, inputs, outputs)
 };
 
-// A loop that repeats more often than this without leaving is an error.
-inline constexpr int64_t kMaxRepeats = 1 << 20;
-
 // Continues at step `to`, unless the bool scalar `unless` is given and true.
 struct Jump {
   BufferId unless;

@@ -8,6 +8,7 @@
 
 #include "absl/log/die_if_null.h"
 #include "backend/program.pb.h"
+#include "support/type_kinds.h"
 
 namespace tilewright {
 namespace {
@@ -15,29 +16,12 @@ namespace {
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
-constexpr int64_t kFormatVersion = 1;
-
-// Stand-ins with fields, for the classes that guard their own.
-struct TensorFields {
-  TensorType type;
-  std::string data;
-  TW_FIELDS(TensorFields, type, data)
-};
+// A stand-in with fields, for a class that guards its own.
 struct TilingFields {
   Dims shape;
   std::vector<Box> windows;
   TW_FIELDS(TilingFields, shape, windows)
 };
-
-template <typename T>
-concept IsId = requires(T id) { id.valid(); };
-template <typename T>
-concept IsVariant = requires { std::variant_size<T>::value; };
-template <typename T>
-concept IsOptional = requires(T value) { value.has_value(); };
-template <typename T>
-concept IsList =
-    requires(T list) { list.begin(); } && !std::is_same_v<T, std::string>;
 
 const FieldDescriptor* FieldOf(const Message& message, std::string_view name) {
   return ABSL_DIE_IF_NULL(message.GetDescriptor()->FindFieldByName(name));
@@ -72,8 +56,8 @@ void Put(Message& message, const FieldDescriptor* field, const T& value) {
   };
   if constexpr (std::is_same_v<T, std::string>) {
     r.SetString(&message, field, value);
-  } else if constexpr (std::is_same_v<T, Tensor>) {
-    Put(message, field, TensorFields{value.type(), std::string(value.bytes())});
+  } else if constexpr (std::is_same_v<T, InitialValue>) {
+    Put(message, field, value.buffer);
   } else if constexpr (std::is_same_v<T, Tiling>) {
     Put(message, field, TilingFields{value.shape(), value.windows()});
   } else if constexpr (std::is_same_v<T, Permutation>) {
@@ -199,11 +183,8 @@ class Reader {
     const auto [shape, windows] = Get<TilingFields>(slot);
     Assign(Tiling::Create(shape, windows), tiling);
   }
-  void Read(const Slot& slot, Tensor& tensor) {
-    const auto [type, data] = Get<TensorFields>(slot);
-    if (!CheckShape(type.shape).ok() || type.bytes() != data.size())
-      return Refuse(slot);
-    tensor = Tensor::FromBytes(type, data);
+  void Read(const Slot& slot, InitialValue& initial) {
+    Read(slot, initial.buffer);
   }
 
  private:
@@ -244,7 +225,6 @@ class Reader {
 
 absl::StatusOr<std::string> EncodeProgram(const Program& program) {
   stored::Program message;
-  message.set_format_version(kFormatVersion);
   ForEachField(program, [&](std::string_view name, const auto& field) {
     Put(message, FieldOf(message, name), field);
   });
@@ -256,20 +236,14 @@ absl::StatusOr<std::string> EncodeProgram(const Program& program) {
 
 absl::StatusOr<Program> DecodeProgram(std::string_view bytes) {
   stored::Program message;
-  if (!message.ParseFromString(bytes) || message.format_version() < 1) {
-    return Invalid("this is not a tile program, or it is damaged");
-  }
-  if (message.format_version() > kFormatVersion) {
-    return Invalid("the tile program is of format ", message.format_version(),
-                   ", but this release reads up to ", kFormatVersion);
-  }
+  if (!message.ParseFromString(bytes))
+    return Invalid("the tile program can't be read");
   Program program;
   Reader reader;
   ForEachField(program, [&](std::string_view name, auto& field) {
     reader.Read({message, FieldOf(message, name)}, field);
   });
-  ABSL_RETURN_IF_ERROR(
-      InContext(reader.status(), "the tile program is damaged"));
+  ABSL_RETURN_IF_ERROR(reader.status());
   return program;
 }
 

@@ -1,5 +1,5 @@
 // A tile program as the bytes of program.proto. Equal programs give equal
-// bytes.
+// bytes. Of the initial values, they hold only which buffers have one.
 
 #pragma once
 
@@ -11,10 +11,10 @@
 
 namespace tilewright {
 
-// Protobuf limits a program, with its weights, to 2 GiB.
+// Protobuf limits a program to 2 GiB.
 absl::StatusOr<std::string> EncodeProgram(const Program& program);
 
-// Checks the format, but not that the program makes sense.
+// Checks only the encoding. VerifyProgram checks the rest.
 absl::StatusOr<Program> DecodeProgram(std::string_view bytes);
 
 }  // namespace tilewright

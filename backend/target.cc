@@ -24,6 +24,7 @@ constexpr int64_t kMaxFileBytes = 1 << 20;
 
 using Preset = std::pair<std::string_view, std::string_view>;
 constexpr std::array kPresets = {
+#include "absl/log/check.h"
 #include "backend/presets.inc"
 };
 
@@ -186,6 +187,12 @@ absl::StatusOr<Target> ParseTarget(std::string_view text) {
   Upgrade(target);
   ABSL_RETURN_IF_ERROR(CheckTarget(target));
   return target;
+}
+
+std::string TargetText(const Target& target) {
+  std::string text;
+  CHECK(google::protobuf::TextFormat::PrintToString(target, &text));
+  return text;
 }
 
 absl::Status CheckTarget(const Target& target) {

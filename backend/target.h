@@ -23,6 +23,8 @@ absl::StatusOr<std::string> PresetText(std::string_view name);
 // A preset, or else a text proto file.
 absl::StatusOr<Target> LoadTarget(std::string_view name_or_path);
 absl::StatusOr<Target> ParseTarget(std::string_view text);
+// What ParseTarget reads.
+std::string TargetText(const Target& target);
 absl::Status CheckTarget(const Target& target);
 
 // A copy with one field changed. `value` is written as in a target file.

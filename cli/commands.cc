@@ -12,6 +12,7 @@
 #include "report/page.h"
 #include "report/summary.h"
 #include "report/trace.h"
+#include "runtime/compile_to_file.h"
 #include "runtime/difference.h"
 #include "runtime/misfit.h"
 #include "support/files.h"
@@ -81,15 +82,8 @@ absl::Status RunAndReport(const Model& model, Options options, TensorMap feeds,
   for (const auto& [name, tensor] : feeds)
     options.shapes[name] = tensor.shape();
   ABSL_ASSIGN_OR_RETURN(auto session, InferenceSession::Create(model, options));
-  ABSL_RETURN_IF_ERROR(CompleteFeeds(model, options, flags.seed, feeds));
-  ABSL_ASSIGN_OR_RETURN(const TensorMap outputs, [&] {
-    const Phase phase(options.on_phase, "Simulating");
-    return session.Run(feeds);
-  }());
-  if (!flags.output_folder.empty())
-    ABSL_RETURN_IF_ERROR(WriteOutputs(flags.output_folder, outputs));
-  ABSL_ASSIGN_OR_RETURN(const Profile profile, session.Report());
-  ABSL_RETURN_IF_ERROR(PrintVerdict(profile, flags.report));
+  ABSL_ASSIGN_OR_RETURN(const TensorMap outputs,
+                        RunSession(session, options, feeds, flags));
   if (!flags.check) return absl::OkStatus();
   return CheckAgainstHost(model, options, feeds, outputs,
                           flags.report.json ? std::cerr : std::cout);
@@ -101,6 +95,31 @@ absl::Status RunCommand(const Model& model, const Options& options,
                         TensorMap feeds, const RunFlags& flags) {
   return PrintMisfit(RunAndReport(model, options, std::move(feeds), flags),
                      flags.report);
+}
+
+absl::StatusOr<TensorMap> RunSession(InferenceSession& session,
+                                     const Options& options, TensorMap& feeds,
+                                     const RunFlags& flags) {
+  ABSL_RETURN_IF_ERROR(
+      CompleteFeeds(session.model(), options, flags.seed, feeds));
+  ABSL_ASSIGN_OR_RETURN(TensorMap outputs, [&] {
+    const Phase phase(options.on_phase, "Simulating");
+    return session.Run(feeds);
+  }());
+  if (!flags.output_folder.empty())
+    ABSL_RETURN_IF_ERROR(WriteOutputs(flags.output_folder, outputs));
+  ABSL_ASSIGN_OR_RETURN(const Profile profile, session.Report());
+  ABSL_RETURN_IF_ERROR(PrintVerdict(profile, flags.report));
+  return outputs;
+}
+
+absl::Status CompileCommand(const Model& model, const Options& options,
+                            const std::string& path,
+                            const ReportFlags& report) {
+  const absl::StatusOr<Profile> profile = CompileToFile(model, options, path);
+  if (!profile.ok()) return PrintMisfit(profile.status(), report);
+  std::cerr << "Wrote " << path << "\n";
+  return PrintVerdict(*profile, report);
 }
 
 absl::Status CompareCommand(const Model& model, Options options,

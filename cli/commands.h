@@ -38,6 +38,15 @@ struct RunFlags {
 absl::Status RunCommand(const Model& model, const Options& options,
                         TensorMap feeds, const RunFlags& flags);
 
+// Runs and reports, with random values for the inputs that have no feed. Those
+// are added to `feeds`. Gives the outputs.
+absl::StatusOr<TensorMap> RunSession(InferenceSession& session,
+                                     const Options& options, TensorMap& feeds,
+                                     const RunFlags& flags);
+
+absl::Status CompileCommand(const Model& model, const Options& options,
+                            const std::string& path, const ReportFlags& report);
+
 absl::Status CompareCommand(const Model& model, Options options,
                             TensorMap feeds, const RunFlags& flags);
 

@@ -1,201 +1,21 @@
-// The tilewright command: its flags, and nothing else.
+// The tilewright command: its subcommands, and which function each calls.
 
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <new>
 #include <set>
 
-#include "CLI/CLI.hpp"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "cli/commands.h"
 #include "cli/diff_command.h"
-#include "cli/plan_command.h"
-#include "cli/sweep_command.h"
+#include "cli/flags.h"
 #include "cli/tensor_files.h"
 #include "cli/terminal.h"
-#include "cli/train_command.h"
+#include "runtime/compile_to_file.h"
 #include "support/text.h"
 
 namespace tilewright {
 namespace {
-
-struct Flags {
-  std::string model;
-  std::string target = "mk2";
-  std::vector<std::string> inputs;
-  Options options;
-  RunFlags run;
-  TrainFlags train;
-  PlanFlags plan;
-  SweepFlags sweep;
-  bool estimate_training = false;
-};
-
-// Reads NAME=1,2,3. The name may hold "=".
-std::pair<std::string, Dims> ParseSizes(const std::string& flag,
-                                        const std::string& text) {
-  const size_t equals = text.rfind('=');
-  Dims sizes;
-  bool valid = equals != std::string::npos && equals > 0;
-  if (valid && equals + 1 < text.size()) {
-    for (const std::string_view size :
-         absl::StrSplit(std::string_view(text).substr(equals + 1), ',')) {
-      valid = valid && absl::SimpleAtoi(size, &sizes.emplace_back()) &&
-              sizes.back() >= 0;
-    }
-  }
-  if (!valid || (flag == "--dim" && sizes.size() != 1)) {
-    throw CLI::ValidationError(
-        flag, absl::StrCat("expected ",
-                           flag == "--dim" ? "NAME=4" : "NAME=1,3,224,224",
-                           ", found ", text));
-  }
-  return {text.substr(0, equals), sizes};
-}
-
-// `type` is a DType or an optional one.
-template <typename Type>
-void AddTypeFlag(CLI::App& command, const std::string& name, Type& type,
-                 const std::string& help) {
-  command
-      .add_option_function<std::string>(
-          name,
-          [&](const std::string& text) {
-            type = ParseFloatType(text).value_or(DType::kF32);
-          },
-          help)
-      ->check(CLI::IsMember({"fp32", "fp16", "bf16"}));
-}
-
-void AddPrecisionFlags(CLI::App& command, Options& options) {
-  command
-      .add_option_function<std::string>(
-          "--precision",
-          [&](const std::string& name) {
-            options.precision = ParsePrecision(name);
-          },
-          "What to compute in, instead of the model's own types")
-      ->check(CLI::IsMember({"fp32", "fp16", "bf16", "fp8"}));
-  command
-      .add_option_function<std::string>(
-          "--fp8-format",
-          [&](const std::string& name) {
-            options.fp8_format = ParseFp8Format(name).value();
-          },
-          "hybrid, the default, is e4m3 with e5m2 for gradients")
-      ->check(CLI::IsMember({"hybrid", "e4m3", "e5m2"}));
-  AddTypeFlag(command, "--partials", options.conv.partials,
-              "The type that convs and matmuls sum in on a tile");
-  AddTypeFlag(command, "--inter-tile-partials",
-              options.conv.inter_tile_partials, "The same, between tiles");
-  AddTypeFlag(command, "--inter-chip-partials",
-              options.conv.inter_chip_partials, "The same, between chips");
-}
-
-using Texts = std::vector<std::string>;
-
-// Those that a single layer takes too.
-void AddCompilerFlags(CLI::App& command, Flags& flags) {
-  Options& options = flags.options;
-  command
-      .add_option("--target", flags.target,
-                  "A preset or a target file; mk2 by default")
-      ->type_name("NAME|FILE");
-  AddPrecisionFlags(command, options);
-  command
-      .add_option_function<std::string>(
-          "--planning",
-          [&](const std::string& way) {
-            options.planning.with_neighbours = way == "neighbours";
-          },
-          "Plan each layer with its neighbours, the default, or alone")
-      ->check(CLI::IsMember({"neighbours", "layers"}));
-  command
-      .add_option("--temporary-bytes", options.planning.temporary_bytes,
-                  "Of a tile, for each op; by default, all that is free there")
-      ->check(CLI::Range(int64_t{0}, kMaxTileBytes));
-  command
-      .add_option_function<Texts>(
-          "--plan",
-          [&](const Texts& texts) {
-            for (const std::string& text : texts) {
-              // Names may hold colons, but plans don't.
-              const size_t colon = text.rfind(':');
-              if (colon == std::string::npos)
-                throw CLI::ValidationError("--plan",
-                                           "expected NAME:PLAN, found " + text);
-              options.planning.pinned[text.substr(0, colon)] =
-                  text.substr(colon + 1);
-            }
-          },
-          "Pins a plan, in the words of the report's `plans`")
-      ->type_name("NAME:PLAN")
-      ->allow_extra_args(false);
-  command
-      .add_option("--threads", options.threads,
-                  "Host threads; one for each core by default")
-      ->check(CLI::Range(1, kMaxThreads));
-  command.add_flag("--json", flags.run.report.json, "Print the report as JSON");
-  command
-      .add_option("--report", flags.run.report.page,
-                  "Write the report as a page")
-      ->type_name("FILE.html");
-  command
-      .add_option("--trace", flags.run.report.trace,
-                  "Write a trace that Perfetto opens")
-      ->type_name("FILE.json");
-  command
-      .add_option("--dump-ir", options.dump_ir, "Write the IR after each pass")
-      ->type_name("DIR");
-}
-
-void AddCommonFlags(CLI::App& command, Flags& flags) {
-  Options& options = flags.options;
-  command.add_option("MODEL", flags.model, "An ONNX file")->required();
-  AddCompilerFlags(command, flags);
-  command
-      .add_option("--chips", options.chips, "For pipeline stages and replicas")
-      ->check(CLI::Range(int64_t{1}, kMaxChips));
-  command
-      .add_option("--stage", options.stages,
-                  "A node at which a new pipeline stage starts")
-      ->type_name("NODE")
-      ->allow_extra_args(false);
-  command
-      .add_option_function<std::string>(
-          "--memory",
-          [&](const std::string& mode) {
-            options.memory =
-                mode == "auto" ? MemoryMode::kAuto : MemoryMode::kOnChip;
-          },
-          "With on_chip, nothing is streamed from remote memory")
-      ->check(CLI::IsMember({"auto", "on_chip"}));
-  command
-      .add_option_function<Texts>(
-          "--dim",
-          [&](const Texts& texts) {
-            for (const std::string& text : texts) {
-              const auto [name, sizes] = ParseSizes("--dim", text);
-              options.dims[name] = sizes[0];
-            }
-          },
-          "The size of an open dimension")
-      ->type_name("NAME=N")
-      ->allow_extra_args(false);
-  command
-      .add_option_function<Texts>(
-          "--shape",
-          [&](const Texts& texts) {
-            for (const std::string& text : texts) {
-              const auto [name, sizes] = ParseSizes("--shape", text);
-              options.shapes[name] = sizes;
-            }
-          },
-          "The shape of an input")
-      ->type_name("NAME=N,N,...")
-      ->allow_extra_args(false);
-}
 
 void AddPlanCommand(CLI::App& app, Flags& flags) {
   CLI::App& plan = *app.add_subcommand("plan", "Plan and time one layer");
@@ -247,142 +67,6 @@ void AddPlanCommand(CLI::App& app, Flags& flags) {
   }
 }
 
-void AddInputFlag(CLI::App& command, Flags& flags) {
-  command
-      .add_option("--input", flags.inputs,
-                  "An input, from .npy, .npz or ONNX .pb")
-      ->type_name("NAME=FILE")
-      ->allow_extra_args(false);
-}
-
-void AddStorageFlags(CLI::App& command, TrainingOptions& training) {
-  command
-      .add_option_function<std::string>(
-          "--loss-scale",
-          [&](const std::string& text) {
-            LossScaling& scaling =
-                training.loss_scaling.emplace(text == "auto");
-            if (!scaling.automatic && !absl::SimpleAtod(text, &scaling.scale)) {
-              throw CLI::ValidationError(
-                  "--loss-scale", "expected auto or a number, found " + text);
-            }
-          },
-          "By default auto in fp16 and fp8, and otherwise 1")
-      ->type_name("auto|X");
-  AddTypeFlag(command, "--optimizer-state", training.optimizer_state,
-              "The type of momentum and the other moments");
-  command
-      .add_option("--master-weights", training.master_weights,
-                  "With off, weights are kept only in 16 bits")
-      ->type_name("on|off");
-  command.add_flag("--stochastic-rounding", training.stochastic_rounding,
-                   "For weights and state that go to 16 bits");
-}
-
-// These go in a group, so that `estimate` can tie them to --train.
-CLI::App& AddTrainingFlags(CLI::App& parent, TrainFlags& flags) {
-  CLI::App& command = *parent.add_option_group("Training");
-  TrainingOptions& training = flags.training;
-  OptimizerSpec& optimizer = training.optimizer;
-  command.add_option("--loss", flags.loss,
-                     "cross-entropy, mse, or a scalar of the model");
-  command.add_option("--prediction", flags.prediction,
-                     "What the loss is of; the first output by default");
-  command.add_option("--labels", flags.labels,
-                     "The name of the labels or targets; labels by default");
-  command.add_option("--ignore-index", flags.ignore_index,
-                     "A label that doesn't count");
-  command.add_option(
-      "--optimizer", optimizer.kind,
-      "sgd, adam, adamw, adamax, lamb, adagrad, rmsprop or adadelta");
-  command.add_option_function<double>(
-      "--lr", [&](double lr) { optimizer.settings.push_back({"lr", lr}); },
-      "The learning rate");
-  command
-      .add_option_function<std::vector<std::string>>(
-          "--set",
-          [&](const std::vector<std::string>& texts) {
-            for (const std::string& text : texts) {
-              const std::pair<std::string, std::string> parts =
-                  absl::StrSplit(text, absl::MaxSplits('=', 1));
-              OptimizerSetting& setting =
-                  optimizer.settings.emplace_back(parts.first);
-              if (!absl::SimpleAtod(parts.second, &setting.value)) {
-                throw CLI::ValidationError("--set",
-                                           "expected NAME=0.9, found " + text);
-              }
-            }
-          },
-          "A hyper-parameter, by PyTorch's name; a switch is 0 or 1")
-      ->type_name("NAME=X")
-      ->allow_extra_args(false);
-  command.add_option_function<double>(
-      "--clip-norm",
-      [&](double norm) { optimizer.clip_groups.push_back({norm}); },
-      "The greatest norm of all gradients together");
-  command.add_option("--batches-per-step", training.batches_per_step,
-                     "Updates in one loop on the device");
-  command.add_option("--accumulation", training.accumulation,
-                     "Micro-batches in one update");
-  command
-      .add_option("--replicas", training.replicas,
-                  "Copies of the model, each with micro-batches of its own")
-      ->check(CLI::Range(int64_t{1}, kMaxChips));
-  command.add_flag("--shard-optimizer", training.shard_optimizer,
-                   "Each replica keeps a share of the optimizer's state");
-  command.add_option("--freeze", training.frozen, "Weights not to train")
-      ->type_name("GLOB")
-      ->allow_extra_args(false);
-  command
-      .add_option("--training-mode", training.training_mode,
-                  "Overrides the mode of batch norm and dropout")
-      ->type_name("on|off");
-  AddStorageFlags(command, training);
-  return command;
-}
-
-void AddScheduleFlags(CLI::App& command, TrainFlags& flags) {
-  command
-      .add_option(
-          "--data", flags.data,
-          "A folder of NAME.npy, or an .npz, with the inputs and labels")
-      ->type_name("DIR")
-      ->required();
-  command.add_option("--batch", flags.batch, "Samples in a micro-batch")
-      ->check(CLI::PositiveNumber);
-  command
-      .add_option("--epochs", flags.schedule.epochs,
-                  "In all, counting those before --resume")
-      ->check(CLI::PositiveNumber);
-  command.add_option("--seed", flags.training.seed,
-                     "For shuffling and dropout");
-  CLI::Option* checkpoint =
-      command
-          .add_option("--checkpoint", flags.schedule.checkpoint,
-                      "Written after each epoch, and on Ctrl-C")
-          ->type_name("FILE");
-  command
-      .add_option("--checkpoint-every", flags.schedule.checkpoint_every,
-                  "Also write it after this many steps")
-      ->check(CLI::PositiveNumber)
-      ->needs(checkpoint);
-  command.add_flag("--resume", flags.resume, "Go on from the checkpoint")
-      ->needs(checkpoint);
-  command
-      .add_option("--export", flags.export_path,
-                  "Write the trained model as ONNX")
-      ->type_name("FILE");
-}
-
-void AddTrainSwitch(CLI::App& command, Flags& flags) {
-  CLI::Option* of_training = command.add_flag(
-      "--train", flags.estimate_training, "Of a training step; needs no data");
-  for (CLI::Option* option :
-       AddTrainingFlags(command, flags.train).get_options()) {
-    if (option->get_name() != "--help") option->needs(of_training);
-  }
-}
-
 void AddSweepCommand(CLI::App& app, Flags& flags) {
   CLI::App& sweep = *app.add_subcommand(
       "sweep", "Estimate a model on many chips and settings");
@@ -418,7 +102,7 @@ void AddSweepCommand(CLI::App& app, Flags& flags) {
       "--vary precision=fp32,fp16 --csv sweep.csv --report sweep.html");
 }
 
-// A report must not replace the model, or another of the command's files.
+// A result must not replace the model, or another of the command's files.
 absl::Status CheckFilesDiffer(const Flags& flags) {
   std::set<std::filesystem::path> seen;
   for (const std::string& path : {flags.model, flags.train.schedule.checkpoint,
@@ -427,15 +111,40 @@ absl::Status CheckFilesDiffer(const Flags& flags) {
       seen.insert(
           std::filesystem::weakly_canonical(std::filesystem::absolute(path)));
   }
-  for (const std::string& path :
-       {flags.run.report.page, flags.run.report.trace, flags.sweep.csv}) {
+  for (const std::string& path : {flags.executable, flags.run.report.page,
+                                  flags.run.report.trace, flags.sweep.csv}) {
     if (!path.empty() && !seen.insert(std::filesystem::weakly_canonical(
                                           std::filesystem::absolute(path)))
                               .second)
-      return Invalid(Quoted(path),
-                     " is named twice, but a report needs a file of its own");
+      return Invalid(
+          Quoted(path),
+          " is named twice, but each result needs a file of its own");
   }
   return absl::OkStatus();
+}
+
+absl::Status RunExecutable(const Flags& flags, const CLI::App& chosen) {
+  const std::set<std::string> open = {"MODEL",    "--input",   "--output",
+                                      "--seed",   "--checked", "--threads",
+                                      "--target", "--json",    "--report",
+                                      "--trace",  "--cache",   "--cache-bytes"};
+  for (const CLI::Option* option : chosen.parse_order()) {
+    if (!open.contains(option->get_name())) {
+      return Invalid(option->get_name(), " needs the ONNX model, but ",
+                     Quoted(flags.model), " is compiled already");
+    }
+  }
+  LoadOptions how{flags.options.threads, flags.options.checked};
+  if (chosen.count("--target") > 0) how.target = flags.options.target;
+  ABSL_ASSIGN_OR_RETURN(auto session, InferenceSession::Load(flags.model, how));
+  ABSL_ASSIGN_OR_RETURN(TensorMap feeds,
+                        ReadInputs(session.model(), flags.inputs));
+  if (chosen.get_name() == "run")
+    return RunSession(session, flags.options, feeds, flags.run).status();
+  ABSL_RETURN_IF_ERROR(
+      BindInputs(session.model(), flags.options, feeds).status());
+  ABSL_ASSIGN_OR_RETURN(const Profile profile, session.Report());
+  return PrintVerdict(profile, flags.run.report);
 }
 
 absl::Status RunOnTarget(Flags& flags, const CLI::App& chosen) {
@@ -448,6 +157,8 @@ absl::Status RunOnTarget(Flags& flags, const CLI::App& chosen) {
   if (command == "plan")
     return PlanCommand(chosen.got_subcommand("conv"), flags.plan, flags.options,
                        report);
+  if ((command == "run" || command == "estimate") && IsExecutable(flags.model))
+    return RunExecutable(flags, chosen);
   ABSL_ASSIGN_OR_RETURN(const Model model, [&] {
     const Phase phase(flags.options.on_phase, "Reading the model");
     return Model::Load(flags.model);
@@ -455,6 +166,8 @@ absl::Status RunOnTarget(Flags& flags, const CLI::App& chosen) {
   ABSL_ASSIGN_OR_RETURN(TensorMap feeds, ReadInputs(model, flags.inputs));
   if (command == "run")
     return RunCommand(model, flags.options, std::move(feeds), flags.run);
+  if (command == "compile")
+    return CompileCommand(model, flags.options, flags.executable, report);
   if (command == "compare")
     return CompareCommand(model, flags.options, std::move(feeds), flags.run);
   if (command == "train")
@@ -477,6 +190,8 @@ int Main(int argc, char** argv) {
   if (const char* folder = std::getenv("BUILD_WORKING_DIRECTORY")) {
     std::filesystem::current_path(folder);
   }
+  // So that a write past the limit on file sizes fails like any other.
+  std::signal(SIGXFSZ, SIG_IGN);
   Flags flags;
   CLI::App app(
       "Compiles an ONNX model for a tile-based accelerator, and simulates it.",
@@ -509,6 +224,19 @@ int Main(int argc, char** argv) {
   estimate.footer(
       "Example: tilewright estimate resnet50.onnx --dim batch=4 --report "
       "r.html");
+
+  for (CLI::App* command : {&run, &estimate})
+    command->get_option("MODEL")->description("An ONNX file, or an executable");
+
+  CLI::App& compile = *app.add_subcommand(
+      "compile", "Save a model as an executable, for run and estimate");
+  AddCommonFlags(compile, flags);
+  compile.add_option("-o,--output", flags.executable, "The executable")
+      ->type_name("FILE")
+      ->required();
+  compile.footer(
+      "Example: tilewright compile resnet50.onnx --precision fp16 -o "
+      "resnet50.twx");
 
   CLI::App& train =
       *app.add_subcommand("train", "Train a model on the simulator");

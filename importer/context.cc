@@ -1,14 +1,9 @@
 #include "importer/context.h"
 
-#include "absl/strings/escaping.h"
 #include "onnx/onnx_pb.h"
-#include "utf8_validity.h"
+#include "support/text.h"
 
 namespace tilewright::importer {
-
-std::string Printable(const std::string& name) {
-  return utf8_range::IsStructurallyValid(name) ? name : absl::CHexEscape(name);
-}
 
 std::string DomainOf(const std::string& domain) {
   return domain == "ai.onnx" ? "" : Printable(domain);

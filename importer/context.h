@@ -12,8 +12,6 @@
 
 namespace tilewright::importer {
 
-// Escapes a name that is not UTF-8, which reports and Python can't take.
-std::string Printable(const std::string& name);
 // The default domain has two names, and this gives "" for both.
 std::string DomainOf(const std::string& domain);
 

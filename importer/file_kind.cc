@@ -25,6 +25,11 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {257, "ustar", "it is a tar archive. Unpack it first"},
     {0, "\x89HDF", "it is an HDF5 file, as Keras saves. Convert it to ONNX"},
     {0, "\x93NUMPY", "it is a numpy array"},
+    {0, "TWEXECU\n",
+     "it is an executable. One can only be run or estimated, and only from its "
+     "file"},
+    {0, "TWCHKPT\n",
+     "it is a checkpoint. Give the model, and resume from this"},
     {0, "GGUF", "it is a GGUF file"},
     {4, "TFL3", "it is a TensorFlow Lite model. Convert it to ONNX"},
     {4, "ORTM", "it is in onnxruntime's own format. Use the .onnx file"},

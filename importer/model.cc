@@ -124,6 +124,16 @@ absl::StatusOr<Model> Model::FromBytes(std::string_view bytes) {
   return NotAModel("the data", bytes);
 }
 
+Model Model::WithoutGraph(std::vector<Declaration> inputs,
+                          std::vector<Declaration> outputs) {
+  auto contents = std::make_shared<Contents>();
+  importer::SourceGraph& segment = contents->segments.emplace_back();
+  for (const Declaration& input : inputs) segment.inputs.push_back(input.name);
+  contents->inputs = std::move(inputs);
+  contents->outputs = std::move(outputs);
+  return Model(std::move(contents));
+}
+
 const std::vector<Declaration>& Model::inputs() const {
   return contents_->inputs;
 }
@@ -146,6 +156,9 @@ const std::vector<std::string>& Model::SegmentInputs(int segment) const {
 
 absl::StatusOr<ImportedSegment> Model::Import(int segment,
                                               const Bindings& bindings) const {
+  if (contents_->proto == nullptr)
+    return Invalid(
+        "an executable has no graph to compile. Give the ONNX model");
   importer::Frame frame;
   return Contents::Import(contents_->segments.at(segment), bindings, frame);
 }

@@ -57,6 +57,11 @@ class Model {
   static absl::StatusOr<Model> Load(const std::filesystem::path& path);
   static absl::StatusOr<Model> FromBytes(std::string_view bytes);
 
+  // Stands for a model that is compiled already. It has one segment, which
+  // can't be imported.
+  static Model WithoutGraph(std::vector<Declaration> inputs,
+                            std::vector<Declaration> outputs);
+
   // The inputs that must be fed.
   const std::vector<Declaration>& inputs() const;
   // The inputs that have an initializer, and may be fed.

@@ -25,7 +25,8 @@ Node::Node(const SourceNode& source, Frame& frame,
 }
 
 bool Node::has_input(int index) const {
-  return index < std::ssize(inputs_) && inputs_[index].has_value();
+  return index >= 0 && index < std::ssize(inputs_) &&
+         inputs_[index].has_value();
 }
 
 Value Node::input(int index) const {
@@ -90,10 +91,13 @@ template <typename T>
 T Node::Read(std::string_view name, bool required) {
   std::erase(unread_, name);
   for (const Attributes* set : {&source_.attributes, source_.defaults.get()}) {
-    // The reader has checked each attribute's type against the schema.
-    if (const auto at = set->find(name); at != set->end()) {
-      return std::get<T>(at->second);
-    }
+    const auto at = set->find(name);
+    if (at == set->end()) continue;
+    // A custom op has no schema that the reader could have checked this by.
+    const T* value = std::get_if<T>(&at->second);
+    Check(value != nullptr, "the attribute ", Quoted(name),
+          " is of the wrong type");
+    return value != nullptr ? *value : T();
   }
   Check(!required, "the attribute ", Quoted(name), " is missing");
   return T();

@@ -89,7 +89,7 @@ std::string_view WhyUnsupported(std::string_view qualified_name) {
   }
   return qualified_name.find('.') == std::string_view::npos
              ? "an unknown op"
-             : "it is outside the default domain";
+             : "it is outside the default domain, and not registered";
 }
 
 std::string SupportedOpsPage() {

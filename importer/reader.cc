@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "importer/context.h"
+#include "importer/custom_op.h"
 #include "importer/op_table.h"
 #include "importer/schemas.h"
 #include "onnx/onnx_pb.h"
@@ -139,7 +140,8 @@ void Reader::Resolve(const onnx::NodeProto& proto, const Context& context,
                      SourceNode& node) {
   const std::string domain = DomainOf(proto.domain());
   const std::string name = QualifiedName(domain, Printable(proto.op_type()));
-  node.op = FindOp(name);
+  const OpEntry* custom = FindCustomOp(name);
+  node.op = custom != nullptr ? custom : FindOp(name);
   if (node.op == nullptr) {
     ++unsupported_[absl::StrCat(name, " (", WhyUnsupported(name), ")")];
     return;
@@ -147,6 +149,11 @@ void Reader::Resolve(const onnx::NodeProto& proto, const Context& context,
   if (!context.opsets.contains(domain)) {
     status_.Update(Invalid(node.origin.ToString(),
                            ": the model imports no opset for its domain"));
+    return;
+  }
+  if (custom != nullptr) {
+    node.version = static_cast<int>(context.opsets.at(domain));
+    node.defaults = std::make_shared<const Attributes>();
     return;
   }
   const auto schema = Schema::Find(name, context.opsets.at(domain));

@@ -6,14 +6,19 @@
 
 namespace tilewright::importer {
 
-Model Parse(std::string_view graph, int opset, std::string_view producer) {
+std::string ModelBytes(std::string_view graph, int opset,
+                       std::string_view producer) {
   const std::string text = absl::StrCat(
-      R"(<ir_version: 10, opset_import: ["": )", opset, "]>", graph);
+      R"(<ir_version: 10, opset_import: ["test": 2, "": )", opset, "]>", graph);
   onnx::ModelProto proto;
   const auto status = onnx::OnnxParser::Parse(proto, text.c_str());
   CHECK(status.IsOK()) << status.ErrorMessage();
   proto.set_producer_name(producer);
-  return Model::FromBytes(proto.SerializeAsString()).value();
+  return proto.SerializeAsString();
+}
+
+Model Parse(std::string_view graph, int opset, std::string_view producer) {
+  return Model::FromBytes(ModelBytes(graph, opset, producer)).value();
 }
 
 }  // namespace tilewright::importer

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -9,6 +10,8 @@
 
 namespace tilewright::importer {
 
+std::string ModelBytes(std::string_view graph, int opset = 18,
+                       std::string_view producer = "");
 Model Parse(std::string_view graph, int opset = 18,
             std::string_view producer = "");
 

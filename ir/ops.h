@@ -235,9 +235,6 @@ using OpAttrs =
                  op::Put, op::Get, op::If, op::Loop, op::Compress, op::Unique,
                  op::NonMaxSuppression>;
 
-// A loop that has run this often without ending is an error.
-inline constexpr int64_t kMaxLoopTrips = 1 << 20;
-
 // The type of a conv or matmul before its epilogue.
 constexpr DType ProductType(DType input) {
   return IsFp8(input) ? DType::kF16 : input;

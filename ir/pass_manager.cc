@@ -8,6 +8,7 @@
 #include "ir/rewriter.h"
 #include "ir/verifier.h"
 #include "support/files.h"
+#include "support/interrupt.h"
 
 namespace tilewright {
 namespace {
@@ -16,6 +17,7 @@ constexpr int64_t kMaxDumpedElements = 64;
 
 absl::StatusOr<Graph> RunAndVerify(const Pass& pass, const Graph& graph) {
   absl::StatusOr<Graph> next = pass.run(graph);
+  ABSL_RETURN_IF_ERROR(CheckInterrupt());
   if (absl::IsInternal(next.status())) {
     return InContext(next.status(), absl::StrCat("the pass ", pass.name));
   }

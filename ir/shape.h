@@ -18,6 +18,8 @@ namespace tilewright {
 inline constexpr int kMaxRank = 12;
 inline constexpr int kMaxLoweredRank = 16;
 inline constexpr int64_t kMaxElements = int64_t{1} << 36;
+// A loop that has run this often without ending is an error.
+inline constexpr int64_t kMaxLoopTrips = 1 << 20;
 
 // One number for each axis, or a list of axes.
 using Dims = absl::InlinedVector<int64_t, 6>;

@@ -62,6 +62,8 @@ absl::StatusOr<Dims> ViewShape(const op::Pad& view, const Dims& operand) {
   }
   Dims shape = operand;
   for (size_t i = 0; i < shape.size(); ++i) {
+    if (view.interior[i] > 0 && operand[i] > INT64_MAX / 2 / view.interior[i])
+      return Invalid("padding ", ToString(operand), " gives too many elements");
     shape[i] += view.low[i] + view.high[i] +
                 std::max<int64_t>(operand[i] - 1, 0) * view.interior[i];
   }

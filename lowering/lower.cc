@@ -21,6 +21,7 @@
 #include "lowering/placement.h"
 #include "lowering/tasks/carried.h"
 #include "lowering/tasks/graph_tasks.h"
+#include "support/interrupt.h"
 
 namespace tilewright {
 namespace {
@@ -107,6 +108,7 @@ class GraphLowering {
   absl::Status RunTasks(const TaskGraph& tasks) {
     ABSL_ASSIGN_OR_RETURN(const std::vector<TaskId> order, tasks.Linearise());
     for (const TaskId& id : order) {
+      ABSL_RETURN_IF_ERROR(CheckInterrupt());
       ABSL_RETURN_IF_ERROR(
           std::visit([&](const auto& task) { return Run(task); }, id));
     }
@@ -405,13 +407,10 @@ absl::StatusOr<Lowered> Lower(const Graph& graph, const Target& target,
   ABSL_ASSIGN_OR_RETURN(
       std::vector<ProductOp> products,
       FindProducts(graph, target, options.conv, lowered.warnings));
-  PlanCache own_cache;
   ABSL_ASSIGN_OR_RETURN(
       const GraphPlans plans,
-      GraphPlans::Make(
-          std::move(products), target, options.planning, budget_of,
-          options.plan_cache != nullptr ? *options.plan_cache : own_cache,
-          pool));
+      GraphPlans::Make(std::move(products), target, options.planning, budget_of,
+                       *options.plan_cache, pool));
   Emitter emitter(target);
   ConvLowering convs(emitter, plans);
   Homes homes(emitter, plans);

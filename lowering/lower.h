@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,7 +31,8 @@ struct LowerOptions {
   // If not, inputs are taken to be on the tiles already, and outputs stay
   // there. Such a program can be timed, but not run.
   bool uses_host = true;
-  PlanCache* plan_cache = nullptr;
+  // Copies of the options share it.
+  std::shared_ptr<PlanCache> plan_cache = std::make_shared<PlanCache>();
 };
 
 struct Lowered {

@@ -1,9 +1,48 @@
 #include "python/binding.h"
 
+#include <csignal>
+
 #include "report/json.h"
 #include "runtime/misfit.h"
 
 namespace tilewright {
+namespace {
+
+// Only the main thread uses these, and its signal handler.
+InterruptFlag pressed = false;
+struct sigaction pythons_own;
+
+void OnCtrlC(int number) {
+  pythons_own.sa_handler(number);
+  pressed = true;
+}
+
+}  // namespace
+
+CtrlC::CtrlC() {
+  if (InterruptScope::Current() != nullptr ||
+      !nb::cast<bool>(
+          nb::module_::import_("tilewright._errors").attr("ctrl_c_raises")()))
+    return;
+  sigaction(SIGINT, nullptr, &pythons_own);
+  // Another library may have set a handler that Python doesn't know of.
+  if ((pythons_own.sa_flags & SA_SIGINFO) != 0 ||
+      pythons_own.sa_handler == SIG_DFL || pythons_own.sa_handler == SIG_IGN)
+    return;
+  struct sigaction ours = pythons_own;
+  ours.sa_handler = OnCtrlC;
+  pressed = false;
+  sigaction(SIGINT, &ours, nullptr);
+  scope_.emplace(&pressed);
+}
+
+CtrlC::~CtrlC() {
+  if (scope_) sigaction(SIGINT, &pythons_own, nullptr);
+}
+
+void CtrlC::RaiseIfPressed() const {
+  if (scope_ && pressed && PyErr_CheckSignals() != 0) throw nb::python_error();
+}
 
 void Check(const absl::Status& status) {
   if (status.ok()) return;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -17,6 +18,7 @@
 #include "nanobind/stl/tuple.h"       // IWYU pragma: export
 #include "nanobind/stl/vector.h"      // IWYU pragma: export
 #include "runtime/feeds.h"
+#include "support/interrupt.h"
 
 namespace tilewright {
 
@@ -34,13 +36,30 @@ nb::dict FromTensors(const TensorMap& tensors);
 // Raises an error as the package's own exception.
 void Check(const absl::Status& status);
 
+// While one lasts, Ctrl-C also stops this thread's work, if Python would raise
+// KeyboardInterrupt for it here.
+class CtrlC {
+ public:
+  CtrlC();
+  CtrlC(const CtrlC&) = delete;
+  CtrlC& operator=(const CtrlC&) = delete;
+  ~CtrlC();
+
+  void RaiseIfPressed() const;
+
+ private:
+  std::optional<InterruptScope> scope_;
+};
+
 // Calls `work` without the interpreter's lock, and checks its status.
 template <typename Work>
 auto Call(Work work) {
+  const CtrlC ctrl_c;
   auto result = [&] {
     const nb::gil_scoped_release unlocked;
     return work();
   }();
+  ctrl_c.RaiseIfPressed();
   if constexpr (std::is_same_v<decltype(result), absl::Status>) {
     Check(result);
   } else {

@@ -3,10 +3,10 @@
 
 #include <utility>
 
-#include "google/protobuf/text_format.h"
 #include "importer/tensor_proto.h"
 #include "python/binding.h"
 #include "runtime/compare/compare.h"
+#include "runtime/compile_to_file.h"
 #include "runtime/inference_session.h"
 
 namespace tilewright {
@@ -35,11 +35,7 @@ void BindTarget(nb::module_& module) {
       .def_prop_ro("tiles", &Target::tiles)
       .def_prop_ro("tile_bytes", &Target::tile_bytes)
       .def_prop_ro("clock_hz", &Target::clock_hz)
-      .def("__str__", [](const Target& target) {
-        std::string text;
-        CHECK(google::protobuf::TextFormat::PrintToString(target, &text));
-        return text;
-      });
+      .def("__str__", TargetText);
   module.def("load_target", [](const std::filesystem::path& name) {
     return Call([&] { return LoadTarget(name.string()); });
   });
@@ -77,6 +73,15 @@ void Bind(nb::module_& module) {
   BindTraining(module);
   const nb::class_<Options> opaque(module, "Options");
   module.def("make_options", MakeOptions);
+  module.def(
+      "set_cache",
+      [](Options& options, const std::optional<nb::bytes>& folder,
+         std::optional<int64_t> max_bytes) {
+        if (folder)
+          options.cache.folder.assign(folder->c_str(), folder->size());
+        if (max_bytes) options.cache.max_bytes = *max_bytes;
+      },
+      nb::arg(), nb::arg().none(), nb::arg().none());
   BindPlanning(module);
   BindReports(module);
 
@@ -96,6 +101,8 @@ void Bind(nb::module_& module) {
   });
 
   nb::class_<InferenceSession>(module, "Session")
+      .def("model",
+           [](const InferenceSession& session) { return session.model(); })
       .def("run",
            [](InferenceSession& session, const Feeds& feeds) {
              const TensorMap tensors = ToTensors(feeds);
@@ -106,6 +113,17 @@ void Bind(nb::module_& module) {
       });
   module.def("create_session", [](const Model& model, const Options& options) {
     return Call([&] { return InferenceSession::Create(model, options); });
+  });
+  module.def("is_executable", IsExecutable);
+  module.def("load_session", [](const std::filesystem::path& path,
+                                const Options& options, bool names_target) {
+    LoadOptions how{options.threads, options.checked};
+    if (names_target) how.target = options.target;
+    return Call([&] { return InferenceSession::Load(path, how); });
+  });
+  module.def("compile", [](const Model& model, const Options& options,
+                           const std::filesystem::path& path) {
+    return Call([&] { return CompileToFile(model, options, path); });
   });
   module.def("estimate", [](const Model& model, const Options& options,
                             const Feeds& feeds) {

@@ -6,4 +6,11 @@ export PYTHONPATH="$runfiles/tilewright/python:$runfiles/tilewright${PYTHONPATH:
 export PYTHONDONTWRITEBYTECODE=1
 [[ -z "${XML_OUTPUT_FILE:-}" ]] || export PYTEST_ADDOPTS="--junitxml=$XML_OUTPUT_FILE"
 cd "${BUILD_WORKING_DIRECTORY:-.}"
+if [[ -n "${SANITIZER_RUNTIME:-}" ]]; then
+  # The interpreter is not built with the sanitizer, and never frees its own memory.
+  libraries="$("$runfiles/conda/python" -c 'import sys; print(sys.prefix)')/lib"
+  export LD_PRELOAD="$libraries/$SANITIZER_RUNTIME:$libraries/libstdc++.so.6"
+  export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
+  export TSAN_OPTIONS=ignore_noninstrumented_modules=1:halt_on_error=1
+fi
 exec "$runfiles/conda/python" "$@"

@@ -4,9 +4,8 @@
 #include <utility>
 
 #include "backend/host/host_backend.h"
-#include "runtime/fit.h"
+#include "runtime/compiler.h"
 #include "runtime/pipeline.h"
-#include "runtime/simulated.h"
 #include "runtime/stages/pipelined.h"
 
 namespace tilewright {
@@ -14,38 +13,20 @@ namespace {
 
 class SimulatorBackend : public Backend {
  public:
-  explicit SimulatorBackend(const Options& options)
-      : options_(options), pool_(options.threads) {}
+  explicit SimulatorBackend(const Options& options) : compiler_(options) {}
 
   absl::Status Supports(const Op& op) const override { return CanLower(op); }
 
   absl::StatusOr<std::unique_ptr<Executable>> Compile(const Graph& graph,
                                                       int64_t state) override {
-    // Later segments and shapes must not overwrite the first one's dumps.
-    if (++graphs_ > 1 && !dump_root_.empty())
-      options_.dump_ir = absl::StrCat(dump_root_, "/graph", graphs_);
-    const Phase phase(options_.on_phase, "Optimising the graph");
-    ABSL_ASSIGN_OR_RETURN(
-        const Graph optimised,
-        RunPasses(graph, PassesFor(graph, options_, state), options_.dump_ir));
-    const LowerOptions how{.state = state, .plan_cache = &plans_};
-    ABSL_ASSIGN_OR_RETURN(const int64_t stages, StageCount(options_));
-    if (stages > 1) {
-      ABSL_ASSIGN_OR_RETURN(CompiledStages compiled,
-                            CompileStages(optimised, options_, how, pool_));
-      return MakePipelined(std::move(compiled), options_, pool_);
-    }
-    ABSL_ASSIGN_OR_RETURN(auto compiled,
-                          LowerGraph(optimised, options_, how, pool_));
-    return MakeSimulated(std::move(compiled), options_, pool_);
+    ABSL_ASSIGN_OR_RETURN(CompiledStages compiled,
+                          compiler_.Compile(graph, state));
+    return MakeExecutable(std::move(compiled), compiler_.options(),
+                          compiler_.pool());
   }
 
  private:
-  Options options_;
-  ThreadPool pool_;
-  std::string dump_root_ = options_.dump_ir;
-  int64_t graphs_ = 0;
-  PlanCache plans_;
+  Compiler compiler_;
 };
 
 // The host backend, on the graph that has the device's types.

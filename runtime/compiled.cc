@@ -8,6 +8,7 @@ namespace tilewright {
 
 Profile Compiled::ProfileOf(absl::Span<const int64_t> step_runs) const {
   Profile profile = profiler.ProfileOf(step_runs);
+  profile.set_from_cache(from_cache);
   profile.mutable_warnings()->Assign(lowered.warnings.begin(),
                                      lowered.warnings.end());
   profile.mutable_decisions()->Assign(decisions.begin(), decisions.end());

@@ -26,6 +26,7 @@ struct Compiled {
   std::vector<std::string> decisions;
   // What an estimate takes for granted about loops and branches.
   std::vector<std::string> assumptions;
+  bool from_cache = false;
 };
 
 // An error if a plan is pinned under a name that the report has no plan for.

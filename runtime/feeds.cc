@@ -104,10 +104,7 @@ absl::Status CheckPrecision(const Options& options) {
 }  // namespace
 
 absl::Status CheckOptions(const Model& model, const Options& options) {
-  if (options.threads < 0 || options.threads > kMaxThreads) {
-    return Invalid("threads is ", options.threads, ", but must be from 1 to ",
-                   kMaxThreads);
-  }
+  ABSL_RETURN_IF_ERROR(CheckThreads(options.threads));
   ABSL_RETURN_IF_ERROR(InContext(CheckTarget(options.target), "the target"));
   ABSL_RETURN_IF_ERROR(CheckPrecision(options));
 

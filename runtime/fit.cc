@@ -251,8 +251,6 @@ int64_t RecomputedCycles(const Profile& profile) {
 Result LowerGraph(const Graph& graph, const Options& options, LowerOptions how,
                   ThreadPool& pool) {
   const Phase phase(options.on_phase, "Planning layers and placing tensors");
-  PlanCache own_cache;
-  if (how.plan_cache == nullptr) how.plan_cache = &own_cache;
   how.conv = options.conv;
   how.planning = options.planning;
   ABSL_ASSIGN_OR_RETURN(const Graph scheduled, ScheduleOps(graph, how.state));

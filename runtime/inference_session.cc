@@ -8,6 +8,9 @@
 #include "runtime/joint_profile.h"
 #include "runtime/remedies.h"
 #include "runtime/segment_cache.h"
+#include "runtime/stages/pipelined.h"
+#include "runtime/store/executable_file.h"
+#include "support/files.h"
 #include "support/text.h"
 
 namespace tilewright {
@@ -100,6 +103,26 @@ Outcome Remedied(const Outcome& outcome, const Model& model,
   return WithRemedies(outcome, {model, options, std::move(shapes), estimate});
 }
 
+std::vector<Declaration> Declare(const Ports& ports) {
+  std::vector<Declaration> declarations;
+  for (const auto& [name, type] : ports) {
+    std::vector<Dimension> shape;
+    for (const int64_t size : type.shape) shape.push_back({size});
+    declarations.push_back({name, type.dtype, std::move(shape)});
+  }
+  return declarations;
+}
+
+CompiledSegment SegmentOf(ExecutableFile file, const Options& options,
+                          ThreadPool& pool) {
+  CompiledSegment segment{
+      .outputs = std::move(file.results),
+      .executable = MakeExecutable(std::move(file.stages), options, pool)};
+  for (const auto& [name, type] : file.inputs) segment.key[name] = {type};
+  for (const auto& [name, type] : file.operands) segment.inputs.push_back(name);
+  return segment;
+}
+
 }  // namespace
 
 struct InferenceSession::State {
@@ -108,12 +131,26 @@ struct InferenceSession::State {
         options(std::move(options)),
         cache(this->model, this->options) {}
 
+  State(ExecutableFile file, const LoadOptions& how,
+        std::unique_ptr<ThreadPool> pool)
+      : loaded_target(file.target),
+        loaded_pool(std::move(pool)),
+        model(Model::WithoutGraph(Declare(file.inputs), Declare(file.outputs))),
+        options{.target = *loaded_target,
+                .checks_remedies = false,
+                .checked = how.checked},
+        cache(model, SegmentOf(std::move(file), options, *loaded_pool)) {}
+
   absl::Status LoadFirstSegment() {
     ABSL_ASSIGN_OR_RETURN(const Bindings bindings,
                           BindInputs(model, options, {}));
     ABSL_ASSIGN_OR_RETURN(CompiledSegment * first, cache.Get(0, bindings));
     return first->executable->Load();
   }
+
+  // What an executable's programs refer to.
+  std::shared_ptr<const Target> loaded_target;
+  std::unique_ptr<ThreadPool> loaded_pool;
 
   const Model model;
   const Options options;
@@ -139,6 +176,24 @@ absl::StatusOr<InferenceSession> InferenceSession::Create(Model model,
     return Remedied(status, state->model, state->options, {});
   }
   return InferenceSession(std::move(state));
+}
+
+absl::StatusOr<InferenceSession> InferenceSession::Load(
+    const std::filesystem::path& path, const LoadOptions& options) {
+  ABSL_RETURN_IF_ERROR(CheckThreads(options.threads));
+  auto pool = std::make_unique<ThreadPool>(options.threads);
+  ABSL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+  absl::StatusOr<ExecutableFile> file = ExecutableFile::Parse(bytes, *pool);
+  ABSL_RETURN_IF_ERROR(AboutFile(path, file.status()));
+  if (options.target &&
+      TargetText(*options.target) != TargetText(*file->target)) {
+    return AboutFile(path, Invalid("was compiled for another target, ",
+                                   Quoted(file->target->name()), " with ",
+                                   file->target->tiles(),
+                                   " tiles. Compile the model again"));
+  }
+  return InferenceSession(
+      std::make_unique<State>(*std::move(file), options, std::move(pool)));
 }
 
 const Model& InferenceSession::model() const { return state_->model; }

@@ -2,7 +2,9 @@
 
 #pragma once
 
+#include <filesystem>
 #include <memory>
+#include <optional>
 
 #include "backend/profile.pb.h"
 #include "importer/model.h"   // IWYU pragma: export
@@ -12,6 +14,13 @@
 
 namespace tilewright {
 
+// What an executable leaves open. The first two are as in Options.
+struct LoadOptions {
+  int threads = 0;
+  bool checked = false;
+  std::optional<Target> target;  // If given, it must be the executable's own.
+};
+
 // Calls from several threads take turns. A model that doesn't fit gives the
 // error of runtime/misfit.h, and never runs.
 class InferenceSession {
@@ -20,6 +29,11 @@ class InferenceSession {
   // that brings new ones.
   static absl::StatusOr<InferenceSession> Create(Model model,
                                                  Options options = {});
+
+  // Reads and verifies a file of CompileToFile's. Its model() has inputs and
+  // outputs of fixed shapes, but no graph to compile again.
+  static absl::StatusOr<InferenceSession> Load(
+      const std::filesystem::path& path, const LoadOptions& options = {});
 
   InferenceSession(InferenceSession&&) noexcept;
   InferenceSession& operator=(InferenceSession&&) noexcept;

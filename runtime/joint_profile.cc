@@ -49,6 +49,10 @@ Profile JoinProfiles(absl::Span<const Profile> segments) {
         all.add_warnings(warning);
     }
   }
+  all.set_from_cache(all.tiles() > 0 &&
+                     absl::c_all_of(segments, [](const Profile& one) {
+                       return one.tiles() == 0 || one.from_cache();
+                     }));
   all.set_utilisation(
       busy_cycles / static_cast<double>(std::max<int64_t>(cycles.total(), 1)));
   return all;

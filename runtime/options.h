@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <map>
 #include <optional>
 #include <string>
@@ -28,6 +29,12 @@ enum class MemoryMode : uint8_t { kAuto, kOnChip };
 inline constexpr int kMaxThreads = 1024;
 inline constexpr int64_t kMaxChips = 1024;
 
+inline absl::Status CheckThreads(int threads) {
+  if (threads >= 0 && threads <= kMaxThreads) return absl::OkStatus();
+  return Invalid("threads is ", threads, ", but must be from 1 to ",
+                 kMaxThreads);
+}
+
 // The type that users call "fp32", "fp16" or "bf16".
 constexpr std::optional<DType> ParseFloatType(std::string_view name) {
   if (name == "fp32") return DType::kF32;
@@ -38,7 +45,12 @@ constexpr std::optional<DType> ParseFloatType(std::string_view name) {
 
 // Where compiled programs are kept for later processes.
 struct CacheOptions {
-  std::string folder;  // Empty means that none are kept.
+  static std::string DefaultFolder() {
+    const char* folder = std::getenv("TILEWRIGHT_COMPILE_CACHE");
+    return folder != nullptr ? folder : "";
+  }
+
+  std::string folder = DefaultFolder();  // Empty means that none are kept.
   // Past this, the entries that were used longest ago go.
   int64_t max_bytes = int64_t{2} << 30;
 };

@@ -31,6 +31,11 @@ SegmentCache::SegmentCache(const Model& model, const Options& options)
       preferred_(MakeBackend(options)),
       compiled_(model.segment_count()) {}
 
+SegmentCache::SegmentCache(Model model, CompiledSegment only)
+    : model_(std::move(model)), compiled_(1) {
+  compiled_[0].push_back(std::move(only));
+}
+
 absl::StatusOr<CompiledSegment*> SegmentCache::Get(int segment,
                                                    const Bindings& bindings) {
   Bindings read;

@@ -29,6 +29,8 @@ struct CompiledSegment {
 class SegmentCache {
  public:
   SegmentCache(const Model& model, const Options& options);
+  // For a model without a graph, whose shapes are those of the segment's key.
+  SegmentCache(Model model, CompiledSegment only);
 
   // Get may cut its segment, so that the later ones have higher numbers here.
   const Model& model() const { return model_; }

@@ -11,6 +11,7 @@
 #include "simulator/checker.h"
 #include "simulator/host_access.h"
 #include "simulator/tile_runner.h"
+#include "support/interrupt.h"
 #include "support/text.h"
 
 namespace tilewright {
@@ -93,6 +94,7 @@ class Machine : public Simulator {
   absl::StatusOr<int64_t> RunStep(int64_t at, Fabric* fabric) {
     const Step& step = program_.steps[at];
     const StepWork& work = work_.steps[at];
+    ABSL_RETURN_IF_ERROR(CheckInterrupt());
     ++step_runs_[at];
     if (step.link) ABSL_RETURN_IF_ERROR(Use(*step.link, fabric));
     if (step.stream)
@@ -115,8 +117,8 @@ class Machine : public Simulator {
     const int64_t to = step.jump->to;
     if (to > at) {
       repeats_[to - 1] = 0;  // If that is the end of a loop, the loop is over.
-    } else if (++repeats_[at] > kMaxRepeats) {
-      return Invalid("the loop has not ended after ", kMaxRepeats,
+    } else if (++repeats_[at] > kMaxLoopTrips) {
+      return Invalid("the loop has not ended after ", kMaxLoopTrips,
                      " iterations");
     }
     return to;

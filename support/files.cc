@@ -2,11 +2,12 @@
 
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <fstream>
 #include <system_error>
+
+#include "absl/random/random.h"
 
 namespace tilewright {
 namespace {
@@ -44,10 +45,12 @@ absl::Status WriteFile(const std::filesystem::path& path,
     std::filesystem::create_directories(path.parent_path(), error);
     if (error) return FileError(error.value(), "write", path);
   }
-  static std::atomic<int64_t> serial = 0;
+  // Processes in different containers can share a folder and a process id.
   const std::filesystem::path temporary =
-      path.parent_path() / absl::StrCat(".tmp-", getpid(), "-", serial++);
-  std::FILE* file = std::fopen(temporary.c_str(), "wb");
+      path.parent_path() /
+      absl::StrCat(kTemporaryPrefix,
+                   absl::Hex(absl::Uniform<uint64_t>(absl::BitGen())));
+  std::FILE* file = std::fopen(temporary.c_str(), "wbx");
   if (file == nullptr) return FileError(errno, "write", path);
   const bool written = std::fwrite(contents.data(), 1, contents.size(), file) ==
                            contents.size() &&

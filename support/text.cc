@@ -6,11 +6,17 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "utf8_validity.h"
 
 namespace tilewright {
 
 std::string Quoted(std::string_view name) {
   return absl::StrCat("\"", absl::Utf8SafeCEscape(name), "\"");
+}
+
+std::string Printable(std::string_view text) {
+  return utf8_range::IsStructurallyValid(text) ? std::string(text)
+                                               : absl::CHexEscape(text);
 }
 
 std::string QuotedList(absl::Span<const std::string> names) {

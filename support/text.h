@@ -13,6 +13,9 @@ namespace tilewright {
 // Puts a user's name in double quotes, escaping quotes and control characters.
 std::string Quoted(std::string_view name);
 
+// Escapes text that is not UTF-8, which reports and Python can't take.
+std::string Printable(std::string_view text);
+
 // The names quoted and separated by commas. A long list ends "and N more".
 std::string QuotedList(absl::Span<const std::string> names);
 

@@ -3,6 +3,8 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <system_error>
+#include <utility>
 
 namespace tilewright {
 namespace {
@@ -26,10 +28,18 @@ void AwaitChange(const std::atomic<uint32_t>& value, uint32_t old) {
 
 ThreadPool::ThreadPool(int threads) {
   const int total = threads > 0 ? threads : UsableCores();
-  for (int i = 1; i < total; ++i) workers_.emplace_back([this] { Work(); });
+  try {
+    for (int i = 1; i < total; ++i) workers_.emplace_back([this] { Work(); });
+  } catch (const std::system_error&) {
+    // Or the threads that did start would never end.
+    Stop();
+    throw;
+  }
 }
 
-ThreadPool::~ThreadPool() {
+ThreadPool::~ThreadPool() { Stop(); }
+
+void ThreadPool::Stop() {
   body_ = nullptr;
   ++started_;
   started_.notify_all();
@@ -49,6 +59,7 @@ void ThreadPool::For(int64_t count, absl::FunctionRef<void(int64_t)> body) {
   started_.notify_all();
   RunChunks();
   while (const uint32_t busy = busy_.load()) AwaitChange(busy_, busy);
+  if (thrown_) std::rethrow_exception(std::exchange(thrown_, nullptr));
 }
 
 void ThreadPool::Work() {
@@ -67,8 +78,13 @@ void ThreadPool::RunChunks() {
       std::max<int64_t>(1, count_ / (int64_t{16} * threads()));
   for (int64_t begin = next_.fetch_add(chunk); begin < count_;
        begin = next_.fetch_add(chunk)) {
-    for (int64_t i = begin; i < std::min(count_, begin + chunk); ++i) {
-      (*body_)(i);
+    try {
+      for (int64_t i = begin; i < std::min(count_, begin + chunk); ++i)
+        (*body_)(i);
+    } catch (...) {
+      const std::scoped_lock lock(thrown_mutex_);
+      thrown_ = std::current_exception();
+      next_ = count_;
     }
   }
 }

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <exception>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -23,12 +24,14 @@ class ThreadPool {
   int threads() const { return static_cast<int>(workers_.size()) + 1; }
 
   // Calls body(i) for each i in [0, count) and waits for them all. Calls from
-  // several threads take turns. `body` must not use the pool itself.
+  // several threads take turns. `body` must not use the pool itself. If it
+  // throws, as when memory runs out, so does this.
   void For(int64_t count, absl::FunctionRef<void(int64_t)> body);
 
  private:
   void Work();
   void RunChunks();
+  void Stop();
 
   std::mutex turn_;
   const absl::FunctionRef<void(int64_t)>* body_ = nullptr;  // Null: shut down.
@@ -36,6 +39,8 @@ class ThreadPool {
   std::atomic<int64_t> next_ = 0;
   std::atomic<uint32_t> started_ = 0;  // Loops started so far.
   std::atomic<uint32_t> busy_ = 0;     // Workers still in the current loop.
+  std::mutex thrown_mutex_;
+  std::exception_ptr thrown_;
   std::vector<std::jthread> workers_;
 };
 

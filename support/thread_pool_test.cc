@@ -29,5 +29,14 @@ TEST(ThreadPoolTest, CallersTakeTurns) {
   EXPECT_EQ(runs, 2000);
 }
 
+TEST(ThreadPoolTest, WhatAnyThreadThrowsReachesTheCaller) {
+  ThreadPool pool(4);
+  EXPECT_THROW(pool.For(1000, [](int64_t) { throw std::bad_alloc(); }),
+               std::bad_alloc);
+  std::atomic<int> calls = 0;
+  pool.For(1000, [&](int64_t) { ++calls; });
+  EXPECT_EQ(calls, 1000);
+}
+
 }  // namespace
 }  // namespace tilewright

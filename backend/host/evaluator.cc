@@ -5,6 +5,7 @@
 #include "absl/log/log.h"
 #include "backend/fabric.h"
 #include "backend/host/kernels.h"
+#include "support/interrupt.h"
 
 namespace tilewright {
 namespace {
@@ -106,6 +107,7 @@ Result Evaluate(const Graph& graph, Operands inputs, Fabric* fabric) {
     values[graph.inputs()[i]] = inputs[i];
   }
   for (const Op& op : graph.ops()) {
+    ABSL_RETURN_IF_ERROR(CheckInterrupt());
     if (op.Is<op::Input>()) continue;
     Tensors operands;
     for (const ValueId id : op.operands) operands.push_back(values[id]);

@@ -8,8 +8,6 @@
 namespace tilewright {
 namespace {
 
-static_assert(kMaxRepeats == kMaxLoopTrips);
-
 // Keeps the estimate of nested loops from overflow.
 constexpr int64_t kMaxAssumedRuns = int64_t{1} << 32;
 

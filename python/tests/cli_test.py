@@ -1,19 +1,17 @@
 """The tilewright command, as a user meets it."""
 
+import functools
 import json
 import os
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from command import tilewright
 from onnx import numpy_helper
 from onnx_models import floats, one_node, parse
 
 import tilewright as tw
-
-COMMAND = Path("cli/tilewright").resolve()
 
 
 @pytest.fixture
@@ -22,15 +20,9 @@ def cli(tmp_path):
     model = parse("g (float[batch, 3] x) => (float[batch, 3] y) { [relu] y = Relu(x) }")
     onnx.save(model, tmp_path / "model.onnx")
 
-    def call(*arguments, code=0):
-        environment = {**os.environ, "BUILD_WORKING_DIRECTORY": str(tmp_path)}
-        result = subprocess.run(
-            [COMMAND, *arguments], env=environment, capture_output=True, text=True, check=False
-        )
-        assert result.returncode == code, result.stderr
-        return result
-
-    return call
+    return functools.partial(
+        tilewright, env={**os.environ, "BUILD_WORKING_DIRECTORY": str(tmp_path)}
+    )
 
 
 def test_run_prints_one_screen_and_says_that_inputs_are_random(cli):

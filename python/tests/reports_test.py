@@ -14,11 +14,11 @@ from pathlib import Path
 
 import onnx
 import pytest
+from command import COMMAND, tilewright
 from onnx_models import AWKWARD_NAMES, awkward_model, floats
 
 import tilewright as tw
 
-COMMAND = Path("cli/tilewright").resolve()
 BATCH = {"batch": 32}
 MODEL = ("model.onnx", "--dim", "batch=32")
 # Far more than can finish before an interrupt lands.
@@ -30,13 +30,7 @@ def cli(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("BUILD_WORKING_DIRECTORY", raising=False)
     onnx.save(awkward_model(), "model.onnx")
-
-    def call(*arguments, code=0):
-        result = subprocess.run([COMMAND, *arguments], capture_output=True, text=True, check=False)
-        assert result.returncode == code, result.stderr
-        return result
-
-    return call
+    return tilewright
 
 
 def read_csv(path):
@@ -128,7 +122,17 @@ def test_phases_show_only_on_a_terminal(cli):
 
 
 def test_every_command_has_an_example(cli):
-    for command in ["run", "estimate", "train", "compare", "plan", "sweep", "diff", "targets"]:
+    for command in [
+        "run",
+        "estimate",
+        "compile",
+        "train",
+        "compare",
+        "plan",
+        "sweep",
+        "diff",
+        "targets",
+    ]:
         assert f"Example: tilewright {command}" in cli(command, "--help").stdout
 
 

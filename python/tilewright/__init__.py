@@ -7,6 +7,7 @@ from tilewright._compare import compare
 from tilewright._core import Target
 from tilewright._errors import DoesNotFit, Error
 from tilewright._estimate import estimate
+from tilewright._executable import compile
 from tilewright._optimizers import (
     SGD,
     AdaDelta,
@@ -64,6 +65,7 @@ __all__ = [
     "Target",
     "TrainingSession",
     "compare",
+    "compile",
     "estimate",
     "grad",
     "plan_conv",

@@ -1,6 +1,8 @@
 """The exceptions that Tilewright raises."""
 
 import json
+import signal
+import threading
 from typing import Any, NoReturn
 
 Report = dict[str, Any]
@@ -29,3 +31,11 @@ def fail(message: bytes, misfit_report: str) -> NoReturn:
     """Raises an error of the extension's. A path in the message need not be UTF-8."""
     text = message.decode(errors="backslashreplace")
     raise DoesNotFit(text, parse_report(misfit_report)) if misfit_report else Error(text)
+
+
+def ctrl_c_raises() -> bool:
+    """Whether Ctrl-C would raise KeyboardInterrupt in this thread."""
+    return (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    )

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from tilewright import _core
 from tilewright._arrays import pack_feeds
 from tilewright._errors import Report, parse_report
+from tilewright._executable import open_executable
 from tilewright._model import ModelLike, load
 from tilewright._optimizers import Optimizer
 from tilewright._options import to_core
@@ -30,10 +31,13 @@ def estimate(
     With a loss or an optimizer, it is of one training step. `feeds` serve for their shapes, and
     for values that decide a shape. `report` and `trace` are files for the page and the trace.
     """
-    loaded, packed = load(model), pack_feeds(feeds or {})
+    packed = pack_feeds(feeds or {})
     if loss is None and optimizer is None:
-        profile = _core.estimate(loaded, to_core(options), packed)
+        core_options = to_core(options)
+        saved = open_executable(model, options)
+        profile = saved.report() if saved else _core.estimate(load(model), core_options, packed)
     else:
+        loaded = load(model)
         training, common = split(loaded, loss, optimizer, options)
         profile = _core.estimate_training(loaded, training, to_core(common), packed)
     if report is not None:

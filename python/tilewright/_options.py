@@ -34,6 +34,8 @@ class Options(TypedDict, total=False):
     memory: Literal["auto", "on_chip"]
     backend: Literal["simulator", "host"]
     dump_ir: str | os.PathLike[str] | None
+    cache: str | os.PathLike[str] | None
+    cache_bytes: int | None
 
 
 _FLOAT_TYPES = (None, "fp32", "fp16", "bf16")
@@ -145,5 +147,13 @@ def to_core(options: Options) -> _core.Options:
         options.get("memory") == "on_chip",
         0 if chips is None else count("chips", chips, least=1),
         list(stages),
+    )
+    cache, cache_bytes = options.get("cache"), options.get("cache_bytes")
+    if not isinstance(cache, str | os.PathLike | None):
+        raise Error(f"cache must be a folder's path, not {cache!r}")
+    _core.set_cache(
+        core,
+        None if cache is None else os.fsencode(cache),
+        None if cache_bytes is None else count("cache_bytes", cache_bytes),
     )
     return core

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from tilewright import _core
 from tilewright._arrays import pack_feeds, unpack_all
 from tilewright._errors import Error, Report, parse_report
+from tilewright._executable import open_executable
 from tilewright._model import ModelLike, load
 from tilewright._options import Options, to_core
 from tilewright._reports import PathLike, title_of, write_page, write_trace
@@ -30,16 +31,18 @@ def _describe(
 
 
 class InferenceSession:
-    """Runs a model, with the methods of onnxruntime's session.
+    """Runs a model or a saved executable, with the methods of onnxruntime's session.
 
     It compiles at once if the shapes are known, and else for each new shape that it is fed.
     """
 
     def __init__(self, model: ModelLike, **options: Unpack[Options]) -> None:
         core_options = to_core(options)
-        self._model = load(model)
+        self._session = open_executable(model, options) or _core.create_session(
+            load(model), core_options
+        )
+        self._model = self._session.model()
         self._title = title_of(model)
-        self._session = _core.create_session(self._model, core_options)
 
     def get_inputs(self) -> list[NodeArg]:
         return _describe(self._model.inputs())

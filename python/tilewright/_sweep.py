@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Unpack
 
 from tilewright import _core
-from tilewright._errors import Error
+from tilewright._errors import Error, ctrl_c_raises
 from tilewright._model import ModelLike, load
 from tilewright._optimizers import Optimizer
 from tilewright._options import to_core
@@ -54,10 +54,7 @@ class SweepInterrupted(KeyboardInterrupt):
 def _deferred_interrupt() -> Iterator[threading.Event]:
     """Turns what would raise KeyboardInterrupt into an event."""
     interrupted = threading.Event()
-    takes_over = (
-        threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    )
+    takes_over = ctrl_c_raises()
     if takes_over:
         signal.signal(signal.SIGINT, lambda *_: interrupted.set())
     try:

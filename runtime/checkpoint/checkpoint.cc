@@ -1,41 +1,16 @@
-// A file is a Header, a CheckpointIndex, and the bytes of each tensor in turn.
+// A sealed file, of a CheckpointIndex and the bytes of each tensor in turn.
 
 #include "runtime/checkpoint/checkpoint.h"
 
-#include <array>
-#include <bit>
-#include <cstddef>
-#include <cstring>
-#include <limits>
 #include <optional>
-#include <string_view>
+#include <vector>
 
-#include "absl/crc/crc32c.h"
 #include "runtime/checkpoint/index.pb.h"
 #include "support/files.h"
 #include "support/text.h"
 
 namespace tilewright {
 namespace {
-
-constexpr std::array kMagic = {'T', 'W', 'C', 'H', 'K', 'P', 'T', '\n'};
-constexpr uint32_t kVersion = 2;
-
-// Every version starts with the magic and the version.
-struct Header {
-  std::array<char, 8> magic = kMagic;
-  uint32_t version = kVersion;
-  uint32_t checksum = 0;  // CRC32C of all that follows it.
-  uint64_t file_bytes = 0;
-  uint64_t index_bytes = 0;
-};
-static_assert(sizeof(Header) == 32 &&
-              std::endian::native == std::endian::little);
-
-uint32_t ChecksumOf(std::string_view file) {
-  return static_cast<uint32_t>(
-      absl::ComputeCrc32c(file.substr(offsetof(Header, file_bytes))));
-}
 
 CheckpointIndex IndexOf(const Checkpoint& checkpoint) {
   CheckpointIndex index;
@@ -85,43 +60,14 @@ OptimizerSpec SpecOf(const CheckpointIndex& index) {
   return spec;
 }
 
-// Errors, here and in Parse, are worded to follow the file's name.
-absl::StatusOr<Header> CheckedHeader(std::string_view file) {
-  const std::string_view magic(kMagic.data(), kMagic.size());
-  if (file.empty()) return Invalid("is empty");
-  if (!magic.starts_with(file.substr(0, magic.size()))) {
-    return Invalid("is not a Tilewright checkpoint");
-  }
-  Header header;
-  if (file.size() < sizeof(header)) {
-    return Invalid("is cut short: it has only ", file.size(), " bytes");
-  }
-  std::memcpy(&header, file.data(), sizeof(header));
-  if (header.version > kVersion) {
-    return Unsupported("is a checkpoint of version ", header.version,
-                       ", but this Tilewright reads only up to version ",
-                       kVersion);
-  }
-  if (file.size() < header.file_bytes) {
-    return Invalid("is cut short: it has ", file.size(), " of its ",
-                   header.file_bytes, " bytes");
-  }
-  if (header.version == 0) return Invalid("is damaged: its version is 0");
-  if (ChecksumOf(file) != header.checksum) {
-    return Invalid("is damaged: its checksum does not match");
-  }
-  return header;
-}
+}  // namespace
 
-absl::StatusOr<Checkpoint> Parse(std::string_view file) {
-  ABSL_ASSIGN_OR_RETURN(const Header header, CheckedHeader(file));
-  std::string_view rest = file.substr(sizeof(header));
+absl::StatusOr<Checkpoint> Checkpoint::Parse(std::string_view file) {
+  ABSL_ASSIGN_OR_RETURN(const Unsealed parts, Unseal(kCheckpointFormat, file));
   CheckpointIndex index;
-  if (header.index_bytes > rest.size() ||
-      !index.ParseFromString(rest.substr(0, header.index_bytes))) {
+  if (!index.ParseFromString(parts.index))
     return Invalid("is damaged: its index can't be read");
-  }
-  rest.remove_prefix(header.index_bytes);
+  std::string_view rest = parts.payload;
   Checkpoint checkpoint{.optimizer = SpecOf(index),
                         .updates = index.updates(),
                         .seed = index.seed(),
@@ -148,33 +94,19 @@ absl::StatusOr<Checkpoint> Parse(std::string_view file) {
   return checkpoint;
 }
 
-}  // namespace
-
 absl::Status Checkpoint::Save(const std::filesystem::path& path) const {
-  const std::string index = IndexOf(*this).SerializeAsString();
-  Header header{.file_bytes = sizeof(Header) + index.size(),
-                .index_bytes = index.size()};
-  for (const auto& [name, tensor] : tensors) {
-    header.file_bytes += tensor.bytes().size();
-  }
-  std::string file;
-  file.reserve(header.file_bytes);
-  file.append(reinterpret_cast<const char*>(&header), sizeof(header));
-  file.append(index);
-  for (const auto& [name, tensor] : tensors) file.append(tensor.bytes());
-  header.checksum = ChecksumOf(file);
-  std::memcpy(file.data(), &header, sizeof(header));
-  return WriteFile(path, file);
+  std::vector<std::string_view> payload;
+  payload.reserve(tensors.size());
+  for (const auto& [name, tensor] : tensors) payload.push_back(tensor.bytes());
+  return WriteFile(path, Seal(kCheckpointFormat,
+                              IndexOf(*this).SerializeAsString(), payload));
 }
 
 absl::StatusOr<Checkpoint> Checkpoint::Load(const std::filesystem::path& path) {
-  ABSL_ASSIGN_OR_RETURN(const std::string file,
-                        ReadFile(path, std::numeric_limits<int64_t>::max()));
+  ABSL_ASSIGN_OR_RETURN(const std::string file, ReadFile(path));
   absl::StatusOr<Checkpoint> checkpoint = Parse(file);
   if (checkpoint.ok()) return checkpoint;
-  return absl::Status(
-      checkpoint.status().code(),
-      absl::StrCat(Quoted(path.string()), " ", checkpoint.status().message()));
+  return AboutFile(path, checkpoint.status());
 }
 
 }  // namespace tilewright

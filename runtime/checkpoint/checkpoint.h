@@ -7,13 +7,17 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <string_view>
 
 #include "ir/tensor.h"
 #include "optimizer/spec.h"
 #include "support/fields.h"
+#include "support/sealed_file.h"
 #include "support/status.h"
 
 namespace tilewright {
+
+inline constexpr FileFormat kCheckpointFormat{"TWCHKPT\n", "checkpoint", 2};
 
 struct Checkpoint {
   // Weights, batch-norm statistics and the optimizer's state.
@@ -34,6 +38,8 @@ struct Checkpoint {
   // Says whether a bad file is cut short, damaged, of a later version or no
   // checkpoint at all.
   static absl::StatusOr<Checkpoint> Load(const std::filesystem::path& path);
+  // The same for a file's bytes, in words that follow its name.
+  static absl::StatusOr<Checkpoint> Parse(std::string_view file);
 };
 
 }  // namespace tilewright

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "runtime/replicas/switchboard.h"
+#include "support/interrupt.h"
 
 namespace tilewright {
 
@@ -29,7 +30,8 @@ std::vector<absl::StatusOr<ReplicaSet::Tensors>> ReplicaSet::RunLocal(
   Switchboard board(*hosts_, local());
   std::vector<absl::StatusOr<Tensors>> results(
       local(), absl::ResourceExhaustedError("the host is out of memory"));
-  auto run = [&](int64_t i) {
+  auto run = [&, flag = InterruptScope::Current()](int64_t i) {
+    const InterruptScope scope(flag);
     try {
       results[i] = executables_[i]->Run(inputs[first() + i], &board.fabric(i));
       if (!results[i].ok()) board.Abort();

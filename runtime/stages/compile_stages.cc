@@ -195,6 +195,24 @@ class Cutter {
   std::vector<std::optional<int64_t>> reserves_;
 };
 
+absl::StatusOr<CompiledStages> CompileWhole(const Graph& graph,
+                                            const Options& options,
+                                            const LowerOptions& how,
+                                            ThreadPool& pool) {
+  auto positions = [](size_t count) {
+    const Dims all = Range(0, static_cast<int64_t>(count));
+    return std::vector(all.begin(), all.end());
+  };
+  CompiledStages compiled{.first_layers = {""}};
+  compiled.stages.graphs.push_back(
+      {.inputs = positions(graph.inputs().size()),
+       .outputs = positions(graph.outputs().size()),
+       .state = how.state});
+  ABSL_ASSIGN_OR_RETURN(compiled.chips.emplace_back(),
+                        LowerGraph(graph, options, how, pool));
+  return compiled;
+}
+
 }  // namespace
 
 absl::StatusOr<int64_t> StageCount(const Options& options) {
@@ -214,6 +232,7 @@ absl::StatusOr<CompiledStages> CompileStages(const Graph& graph,
                                              ThreadPool& pool) {
   const Target& target = options.target;
   ABSL_ASSIGN_OR_RETURN(const int64_t count, StageCount(options));
+  if (count == 1) return CompileWhole(graph, options, how, pool);
   const std::vector<LayerLoad> layers =
       LoadsOf(graph, how.state, [&](const Graph& owner, const Op& op) {
         return RoughCycles(target, owner, op);

@@ -1,4 +1,5 @@
-// Cuts a graph into pipeline stages, and compiles each for its own chip.
+// Cuts a graph into one or more pipeline stages, and compiles each for its own
+// chip.
 
 #pragma once
 

@@ -1,53 +1,19 @@
 #include "runtime/stages/pipelined.h"
 
 #include <algorithm>
-#include <condition_variable>
-#include <deque>
-#include <mutex>
+#include <new>
+#include <system_error>
 #include <thread>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "runtime/misfit.h"
 #include "runtime/simulated.h"
+#include "runtime/stages/channels.h"
+#include "support/interrupt.h"
 
 namespace tilewright {
 namespace {
-
-// The messages on their way between the stages, in one run.
-class Channels {
- public:
-  void Put(int64_t channel, absl::Span<const std::byte> message) {
-    const std::scoped_lock lock(mutex_);
-    queues_[channel].emplace_back(message.begin(), message.end());
-    changed_.notify_all();
-  }
-
-  absl::Status Get(int64_t channel, absl::Span<std::byte> message) {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock,
-                  [&] { return !failure_.ok() || !queues_[channel].empty(); });
-    ABSL_RETURN_IF_ERROR(failure_);
-    CHECK_EQ(queues_[channel].front().size(), message.size());
-    std::ranges::copy(queues_[channel].front(), message.begin());
-    queues_[channel].pop_front();
-    return absl::OkStatus();
-  }
-
-  // Keeps the first failure, and releases the stages that wait.
-  void Fail(const absl::Status& status) {
-    const std::scoped_lock lock(mutex_);
-    failure_.Update(status);
-    changed_.notify_all();
-  }
-  const absl::Status& failure() const { return failure_; }
-
- private:
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  absl::flat_hash_map<int64_t, std::deque<std::vector<std::byte>>> queues_;
-  absl::Status failure_;
-};
 
 class StageFabric : public Fabric {
  public:
@@ -101,31 +67,42 @@ class PipelinedExecutable : public Executable {
     ABSL_RETURN_IF_ERROR(Load());
     const int64_t state = std::ssize(homes_);
     std::vector<Tensor> outputs(outputs_);
-    Channels channels;
-    auto run = [&](size_t chip) {
+    Channels channels(chips_.size());
+    auto run_stage = [&](size_t chip) -> absl::Status {
       const StageGraph& stage = stages_[chip];
       std::vector<Tensor> own;
       for (const int64_t position :
            absl::MakeSpan(stage.inputs).subspan(stage.state))
         own.push_back(inputs[position - state]);
       StageFabric links(static_cast<int64_t>(chip), channels, fabric);
-      absl::StatusOr<std::vector<Tensor>> results =
-          chips_[chip]->Run(own, &links);
-      if (!results.ok()) {
-        channels.Fail(results.status());
-        if (fabric != nullptr) fabric->Abort();
-        return;
-      }
-      for (size_t i = 0; i < results->size(); ++i)
-        outputs[stage.outputs[stage.state + i] - state] =
-            std::move((*results)[i]);
+      ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> results,
+                            chips_[chip]->Run(own, &links));
+      for (size_t i = 0; i < results.size(); ++i)
+        outputs[stage.outputs[stage.state + i] - state] = std::move(results[i]);
+      return absl::OkStatus();
     };
-    {
-      std::vector<std::jthread> threads;
+    auto end = [&](const absl::Status& status) {
+      channels.End(status);
+      if (!status.ok() && fabric != nullptr) fabric->Abort();
+    };
+    auto run = [&, flag = InterruptScope::Current()](size_t chip) {
+      const InterruptScope scope(flag);
+      try {
+        end(run_stage(chip));
+      } catch (const std::bad_alloc&) {
+        end(absl::ResourceExhaustedError("the host is out of memory"));
+      }
+    };
+    std::vector<std::jthread> threads;
+    try {
       for (size_t chip = 1; chip < chips_.size(); ++chip)
         threads.emplace_back(run, chip);
-      run(0);
+    } catch (const std::system_error& error) {
+      end(absl::ResourceExhaustedError(absl::StrCat(
+          "the host cannot start a thread for each stage: ", error.what())));
     }
+    run(0);
+    threads.clear();
     if (channels.failure().ok()) return outputs;
     Undo();
     return channels.failure();
@@ -167,9 +144,11 @@ class PipelinedExecutable : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> MakePipelined(CompiledStages compiled,
-                                          const Options& options,
-                                          ThreadPool& pool) {
+std::unique_ptr<Executable> MakeExecutable(CompiledStages compiled,
+                                           const Options& options,
+                                           ThreadPool& pool) {
+  if (compiled.chips.size() == 1)
+    return MakeSimulated(std::move(compiled.chips[0]), options, pool);
   Profile profile = ProfileOf(compiled, options.target);
   std::vector<std::unique_ptr<Executable>> chips;
   chips.reserve(compiled.chips.size());

@@ -9,9 +9,9 @@
 
 namespace tilewright {
 
-// The options and the pool must outlive it.
-std::unique_ptr<Executable> MakePipelined(CompiledStages compiled,
-                                          const Options& options,
-                                          ThreadPool& pool);
+// One stage is a plain chip. The options and the pool must outlive the result.
+std::unique_ptr<Executable> MakeExecutable(CompiledStages compiled,
+                                           const Options& options,
+                                           ThreadPool& pool);
 
 }  // namespace tilewright

@@ -78,8 +78,7 @@ absl::StatusOr<SweepResult> Sweep(
         "a sweep can't dump IR. Estimate one of its points for that");
   if (base.backend != BackendKind::kSimulator)
     return Invalid("a sweep counts cycles, which the host backend doesn't");
-  if (base.threads < 0 || base.threads > kMaxThreads)
-    return Invalid("threads must be from 1 to ", kMaxThreads);
+  ABSL_RETURN_IF_ERROR(CheckThreads(base.threads));
   ABSL_ASSIGN_OR_RETURN(std::vector<SweepPoint> points,
                         SweepPoints(model, base, axes));
   SweepResult result;
@@ -97,7 +96,6 @@ absl::StatusOr<SweepResult> Sweep(
       auto& [values, options] = points[i];
       options.threads = threads / at_once;
       options.on_phase = nullptr;
-      options.checks_remedies = false;
       Row row;
       row.mutable_values()->Assign(values.begin(), values.end());
       row.set_error(Measure(model, options, training, row).message());

@@ -70,8 +70,10 @@ absl::StatusOr<NamedTensors> ParseNpz(std::string_view bytes) {
   return tensors;
 }
 
-absl::StatusOr<NamedTensors> Parse(std::string_view extension,
-                                   std::string_view bytes) {
+}  // namespace
+
+absl::StatusOr<NamedTensors> ParseTensors(std::string_view extension,
+                                          std::string_view bytes) {
   if (bytes.empty()) return Invalid("the file is empty");
   if (extension == ".npz") return ParseNpz(bytes);
   ABSL_ASSIGN_OR_RETURN(Tensor tensor, extension == ".npy"
@@ -80,8 +82,6 @@ absl::StatusOr<NamedTensors> Parse(std::string_view extension,
   return NamedTensors{{"", std::move(tensor)}};
 }
 
-}  // namespace
-
 absl::StatusOr<NamedTensors> ReadTensors(const std::filesystem::path& path) {
   const std::string extension =
       absl::AsciiStrToLower(path.extension().string());
@@ -89,7 +89,7 @@ absl::StatusOr<NamedTensors> ReadTensors(const std::filesystem::path& path) {
     return Invalid(Quoted(path.string()), " is not an .npy, .npz or .pb file");
   }
   ABSL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxHostBytes));
-  absl::StatusOr<NamedTensors> tensors = Parse(extension, bytes);
+  absl::StatusOr<NamedTensors> tensors = ParseTensors(extension, bytes);
   ABSL_RETURN_IF_ERROR(InContext(tensors.status(), Quoted(path.string())));
   return tensors;
 }

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ir/tensor.h"
@@ -20,6 +21,10 @@ struct NamedTensor {
 // .npz has names, or any number of tensors but one.
 absl::StatusOr<std::vector<NamedTensor>> ReadTensors(
     const std::filesystem::path& path);
+
+// The same for a file's bytes. The extension is one of those, in lower case.
+absl::StatusOr<std::vector<NamedTensor>> ParseTensors(
+    std::string_view extension, std::string_view bytes);
 
 // A type that numpy lacks is widened, exactly, to f32, i8 or u8.
 absl::Status WriteNpy(const std::filesystem::path& path, const Tensor& tensor);

@@ -19,6 +19,7 @@ class RandomGraph {
   explicit RandomGraph(uint32_t seed) : random_(seed) {}
 
   Builder& builder() { return builder_; }
+  const std::vector<Tensor>& inputs() const { return inputs_; }
   // In [low, high].
   int64_t Between(int64_t low, int64_t high);
   bool OneIn(int64_t n) { return Between(1, n) == 1; }

@@ -145,12 +145,12 @@ TEST_F(SimulationTest, NarrowPartialsRoundOnTheWay) {
   EXPECT_EQ(sum(DType::kF16), 2048);
 }
 
-TEST_F(SimulationTest, AStoredProgramRunsTheSame) {
+TEST_F(SimulationTest, AProgramComesBackFromItsBytesWithoutItsValues) {
   const std::string bytes = EncodeProgram(program_).value();
+  for (InitialValue& initial : program_.initial_values) initial.value = {};
   EXPECT_TRUE(DecodeProgram(bytes).value() == program_);
-  EXPECT_ERROR(DecodeProgram(bytes.substr(0, bytes.size() - 3)), "damaged");
-  EXPECT_ERROR(DecodeProgram("\x08\x04"),
-               "of format 2, but this release reads up to 1");
+  EXPECT_ERROR(DecodeProgram(bytes.substr(0, bytes.size() - 3)),
+               "can't be read");
 }
 
 TEST(DeterminismTest, ResNet50CompilesAndRunsToTheSameBytesOnAnyThreads) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ir/footprint.h"
+#include "support/interrupt.h"
 #include "transforms/memory/stream.h"
 
 namespace tilewright {
@@ -15,6 +16,7 @@ absl::StatusOr<Relieved> Relieve(const Graph& graph, int64_t state,
                                               : std::vector<Streamable>();
   // Streams the cheapest tensors that free `bytes`, and evicts for the rest.
   auto attempt = [&](int64_t bytes) -> absl::StatusOr<Relieved> {
+    ABSL_RETURN_IF_ERROR(CheckInterrupt());
     Relieved result;
     double traffic = 0;
     std::vector<Streamable> chosen;

@@ -1,0 +1,57 @@
+// The flags that several commands share.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "CLI/CLI.hpp"  // IWYU pragma: export
+#include "cli/commands.h"
+#include "cli/plan_command.h"
+#include "cli/sweep_command.h"
+#include "cli/train_command.h"
+
+namespace tilewright {
+
+using Texts = std::vector<std::string>;
+
+struct Flags {
+  std::string model;
+  std::string target = "mk2";
+  std::vector<std::string> inputs;
+  std::string executable;  // That `compile` writes.
+  Options options;
+  RunFlags run;
+  TrainFlags train;
+  PlanFlags plan;
+  SweepFlags sweep;
+  bool estimate_training = false;
+};
+
+// Takes fp32, fp16 or bf16, into a DType or an optional one.
+template <typename Type>
+void AddTypeFlag(CLI::App& command, const std::string& name, Type& type,
+                 const std::string& help) {
+  command
+      .add_option_function<std::string>(
+          name,
+          [&](const std::string& text) {
+            type = ParseFloatType(text).value_or(DType::kF32);
+          },
+          help)
+      ->check(CLI::IsMember({"fp32", "fp16", "bf16"}));
+}
+
+// Those that a single layer takes too.
+void AddCompilerFlags(CLI::App& command, Flags& flags);
+// Those, the model, and all others for compiling one.
+void AddCommonFlags(CLI::App& command, Flags& flags);
+void AddInputFlag(CLI::App& command, Flags& flags);
+
+// Gives their group.
+CLI::App& AddTrainingFlags(CLI::App& parent, TrainFlags& flags);
+void AddScheduleFlags(CLI::App& command, TrainFlags& flags);
+// --train, and the training flags, which then need it.
+void AddTrainSwitch(CLI::App& command, Flags& flags);
+
+}  // namespace tilewright

@@ -1,0 +1,141 @@
+// The flags that say what to train, and how.
+
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "cli/flags.h"
+
+namespace tilewright {
+namespace {
+
+void AddStorageFlags(CLI::App& command, TrainingOptions& training) {
+  command
+      .add_option_function<std::string>(
+          "--loss-scale",
+          [&](const std::string& text) {
+            LossScaling& scaling =
+                training.loss_scaling.emplace(text == "auto");
+            if (!scaling.automatic && !absl::SimpleAtod(text, &scaling.scale)) {
+              throw CLI::ValidationError(
+                  "--loss-scale", "expected auto or a number, found " + text);
+            }
+          },
+          "By default auto in fp16 and fp8, and otherwise 1")
+      ->type_name("auto|X");
+  AddTypeFlag(command, "--optimizer-state", training.optimizer_state,
+              "The type of momentum and the other moments");
+  command
+      .add_option("--master-weights", training.master_weights,
+                  "With off, weights are kept only in 16 bits")
+      ->type_name("on|off");
+  command.add_flag("--stochastic-rounding", training.stochastic_rounding,
+                   "For weights and state that go to 16 bits");
+}
+
+}  // namespace
+
+CLI::App& AddTrainingFlags(CLI::App& parent, TrainFlags& flags) {
+  CLI::App& command = *parent.add_option_group("Training");
+  TrainingOptions& training = flags.training;
+  OptimizerSpec& optimizer = training.optimizer;
+  command.add_option("--loss", flags.loss,
+                     "cross-entropy, mse, or a scalar of the model");
+  command.add_option("--prediction", flags.prediction,
+                     "What the loss is of; the first output by default");
+  command.add_option("--labels", flags.labels,
+                     "The name of the labels or targets; labels by default");
+  command.add_option("--ignore-index", flags.ignore_index,
+                     "A label that doesn't count");
+  command.add_option(
+      "--optimizer", optimizer.kind,
+      "sgd, adam, adamw, adamax, lamb, adagrad, rmsprop or adadelta");
+  command.add_option_function<double>(
+      "--lr", [&](double lr) { optimizer.settings.push_back({"lr", lr}); },
+      "The learning rate");
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--set",
+          [&](const std::vector<std::string>& texts) {
+            for (const std::string& text : texts) {
+              const std::pair<std::string, std::string> parts =
+                  absl::StrSplit(text, absl::MaxSplits('=', 1));
+              OptimizerSetting& setting =
+                  optimizer.settings.emplace_back(parts.first);
+              if (!absl::SimpleAtod(parts.second, &setting.value)) {
+                throw CLI::ValidationError("--set",
+                                           "expected NAME=0.9, found " + text);
+              }
+            }
+          },
+          "A hyper-parameter, by PyTorch's name; a switch is 0 or 1")
+      ->type_name("NAME=X")
+      ->allow_extra_args(false);
+  command.add_option_function<double>(
+      "--clip-norm",
+      [&](double norm) { optimizer.clip_groups.push_back({norm}); },
+      "The greatest norm of all gradients together");
+  command.add_option("--batches-per-step", training.batches_per_step,
+                     "Updates in one loop on the device");
+  command.add_option("--accumulation", training.accumulation,
+                     "Micro-batches in one update");
+  command
+      .add_option("--replicas", training.replicas,
+                  "Copies of the model, each with micro-batches of its own")
+      ->check(CLI::Range(int64_t{1}, kMaxChips));
+  command.add_flag("--shard-optimizer", training.shard_optimizer,
+                   "Each replica keeps a share of the optimizer's state");
+  command.add_option("--freeze", training.frozen, "Weights not to train")
+      ->type_name("GLOB")
+      ->allow_extra_args(false);
+  command
+      .add_option("--training-mode", training.training_mode,
+                  "Overrides the mode of batch norm and dropout")
+      ->type_name("on|off");
+  AddStorageFlags(command, training);
+  return command;
+}
+
+void AddScheduleFlags(CLI::App& command, TrainFlags& flags) {
+  command
+      .add_option(
+          "--data", flags.data,
+          "A folder of NAME.npy, or an .npz, with the inputs and labels")
+      ->type_name("DIR")
+      ->required();
+  command.add_option("--batch", flags.batch, "Samples in a micro-batch")
+      ->check(CLI::PositiveNumber);
+  command
+      .add_option("--epochs", flags.schedule.epochs,
+                  "In all, counting those before --resume")
+      ->check(CLI::PositiveNumber);
+  command.add_option("--seed", flags.training.seed,
+                     "For shuffling and dropout");
+  CLI::Option* checkpoint =
+      command
+          .add_option("--checkpoint", flags.schedule.checkpoint,
+                      "Written after each epoch, and on Ctrl-C")
+          ->type_name("FILE");
+  command
+      .add_option("--checkpoint-every", flags.schedule.checkpoint_every,
+                  "Also write it after this many steps")
+      ->check(CLI::PositiveNumber)
+      ->needs(checkpoint);
+  command.add_flag("--resume", flags.resume, "Go on from the checkpoint")
+      ->needs(checkpoint);
+  command
+      .add_option("--export", flags.export_path,
+                  "Write the trained model as ONNX")
+      ->type_name("FILE");
+}
+
+void AddTrainSwitch(CLI::App& command, Flags& flags) {
+  CLI::Option* of_training = command.add_flag(
+      "--train", flags.estimate_training, "Of a training step; needs no data");
+  for (CLI::Option* option :
+       AddTrainingFlags(command, flags.train).get_options()) {
+    if (option->get_name() != "--help") option->needs(of_training);
+  }
+}
+
+}  // namespace tilewright

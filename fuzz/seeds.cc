@@ -1,0 +1,93 @@
+#include "fuzz/seeds.h"
+
+#include <filesystem>
+#include <set>
+
+#include "importer/testing.h"
+#include "ir/printer.h"
+#include "runtime/compiler.h"
+#include "runtime/store/executable_file.h"
+#include "runtime/tensor_file/npy.h"
+#include "runtime/tests/random_networks.h"
+#include "support/files.h"
+
+namespace tilewright {
+namespace {
+
+constexpr uint32_t kNetworks = 60;
+constexpr size_t kMaxSeedBytes = 16 << 10;
+
+std::vector<std::string> FilesIn(const std::filesystem::path& folder) {
+  std::set<std::string> files;
+  for (const auto& entry : std::filesystem::directory_iterator(folder))
+    files.insert(ReadFile(entry).value());
+  return {files.begin(), files.end()};
+}
+
+}  // namespace
+
+std::vector<std::string> ModelSeeds() {
+  return {
+      importer::ModelBytes(R"(g (float[1,2,4,4] x) => (float[1,2] y)
+      <float[2,2,1,2] w = {1,2,3,4,5,6,7,8}, int64[2] s = {1,-1}> {
+        c = Conv<pads=[1,0,0,1], strides=[2,1]>(x, w)  r = Relu(c)
+        p = MaxPool<kernel_shape=[3,4]>(r)  f = Reshape(p, s)  y = Softmax(f) })"),
+      importer::ModelBytes(
+          R"(g (float[n,3] x, bool go) => (float[n,3] y) <int64 trips = {3}> {
+        y = Loop(trips, go, x) <body = b (int64 i, bool c, float[n,3] a) => (bool d, float[n,3] z) {
+          d = Identity(c)
+          z = If(c) <then_branch = t () => (float[n,3] u) { u = Add(a, x) },
+                     else_branch = e () => (float[n,3] v) { v = Neg(a) }> }> })"),
+      importer::ModelBytes(R"(g (int64[5] i, float[4,3] t) => (float[?,?,3] y) {
+        n = NonZero(i)  k = Mod(n, n)  y = Gather(t, k) })")};
+}
+
+std::vector<std::string> IrSeeds() {
+  std::vector<std::string> seeds;
+  for (uint32_t seed = 0; seed < kNetworks; ++seed) {
+    RandomGraph g(seed);
+    std::string text = ToText(RandomNetwork(g));
+    if (text.size() <= kMaxSeedBytes) seeds.push_back(std::move(text));
+  }
+  return seeds;
+}
+
+std::vector<std::string> TensorSeeds() {
+  std::vector<std::string> seeds = FilesIn("runtime/tensor_file/testdata");
+  for (const DType type : {DType::kBool, DType::kF16, DType::kI64})
+    seeds.push_back(FormatNpy(Tensor({type, {2, 3}})));
+  seeds.emplace_back("\x08\x02\x10\x02\x4a\x02\x07\x09");  // ONNX's u8[2].
+  return seeds;
+}
+
+std::vector<std::string> ExecutableSeeds() {
+  std::vector<std::string> seeds;
+  for (uint32_t seed = 0; seed < kNetworks; ++seed) {
+    RandomGraph g(seed);
+    const Graph graph = RandomNetwork(g);
+    Compiler compiler({.target = TestTarget(3, 48 << 10),
+                       .chips = 1 + seed % 2,
+                       .threads = 1});
+    absl::StatusOr<CompiledStages> stages =
+        compiler.Compile(graph, /*state=*/0);
+    if (!stages.ok()) continue;
+    ExecutableFile file{
+        .target = std::make_shared<Target>(compiler.options().target),
+        .stages = *std::move(stages)};
+    for (const ValueId input : graph.inputs())
+      file.inputs.emplace_back(graph.input_name(input), graph.type(input));
+    for (const auto& [name, value] : graph.outputs())
+      file.outputs.emplace_back(name, graph.type(value));
+    file.operands = file.inputs;
+    file.results = file.outputs;
+    std::string bytes = file.Serialize().value();
+    if (bytes.size() <= kMaxSeedBytes) seeds.push_back(std::move(bytes));
+  }
+  return seeds;
+}
+
+std::vector<std::string> CheckpointSeeds() {
+  return FilesIn("runtime/checkpoint/testdata");
+}
+
+}  // namespace tilewright

@@ -1,0 +1,16 @@
+// Small valid inputs of each format.
+
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace tilewright {
+
+std::vector<std::string> ModelSeeds();
+std::vector<std::string> IrSeeds();
+std::vector<std::string> TensorSeeds();
+std::vector<std::string> ExecutableSeeds();
+std::vector<std::string> CheckpointSeeds();
+
+}  // namespace tilewright

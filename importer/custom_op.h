@@ -1,0 +1,63 @@
+// Adds an ONNX op from outside the repository. Its form is written in the
+// formulas of ir/compose.h, whose gradients, lowering and timing it inherits.
+
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/compose.h"  // IWYU pragma: export
+#include "support/status.h"
+
+namespace tilewright {
+
+namespace importer {
+class Node;
+struct OpEntry;
+
+// For the importer. Null if no such op is registered.
+const OpEntry* FindCustomOp(std::string_view qualified_name);
+}  // namespace importer
+
+// One use of the op. Errors stick to the builder, and name the node.
+class CustomNode {
+ public:
+  explicit CustomNode(importer::Node& node) : node_(node) {}
+
+  Builder& builder() const;
+  // The opset that the model imports for the op's domain.
+  int version() const;
+
+  int input_count() const;
+  bool has_input(int index) const;
+  Value input(int index) const;
+
+  // An attribute of another type is an error, and so is one that the form
+  // never reads. An absent list is empty.
+  bool has(std::string_view name) const;
+  int64_t Int(std::string_view name, int64_t absent) const;
+  double Float(std::string_view name, double absent) const;
+  std::string String(std::string_view name, std::string_view absent) const;
+  Dims Ints(std::string_view name) const;
+  std::vector<double> Floats(std::string_view name) const;
+
+  // Fails unless `condition` holds. Gives whether all is well so far.
+  bool Check(bool condition, std::string_view message) const;
+
+ private:
+  importer::Node& node_;
+};
+
+// Gives the node's outputs. It may be called from any thread, and for each new
+// shape.
+using OpForm = std::function<Values(const CustomNode&)>;
+
+// For models that are loaded from now on, until the process ends. An op that
+// Tilewright has already can't be replaced.
+absl::Status RegisterOp(std::string_view domain, std::string_view op_type,
+                        OpForm form);
+
+}  // namespace tilewright

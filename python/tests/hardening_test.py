@@ -1,0 +1,155 @@
+"""Absurd models, failing disks, Ctrl-C and awkward paths."""
+
+import os
+import resource
+import signal
+import threading
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from command import tilewright
+from onnx import helper, numpy_helper
+from onnx_models import floats, ints, parse
+from small_training import assert_same_state, data, network, session
+
+import tilewright as tw
+
+HUGE = 2**35  # Under the limit of elements, but far over any memory.
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def limited(kind, amount):
+    return {"preexec_fn": lambda: resource.setrlimit(kind, (amount, amount))}
+
+
+def adding(constant):
+    model = parse("g (float[1] x) => (float[?] y) { y = Add(x, w) }")
+    sparse = isinstance(constant, onnx.SparseTensorProto)
+    (model.graph.sparse_initializer if sparse else model.graph.initializer).append(constant)
+    return model
+
+
+def of_size(nodes, size):
+    constants = f"<int64[1] s = {{{size}}}, int64 n = {{{size}}}, int64 one = {{1}}, int64[2] p = {{0, {size}}}>"
+    return parse(f"g (float[1] x) => (float[?] y) {constants} {{ {nodes} }}")
+
+
+def absurd_models():
+    for size in (2**31, HUGE, 2**62):
+        yield parse(f"g (float[{size}] x) => (float[?] y) {{ y = Relu(x) }}")
+        yield parse(f"g (float[{size}, {size}] x) => (float[?, ?] y) {{ y = MatMul(x, x) }}")
+        yield adding(onnx.TensorProto(name="w", data_type=1, dims=[size], raw_data=b"1234"))
+        for nodes in (
+            "y = Expand(x, s)",
+            "y = Tile(x, s)",
+            "y = Pad(x, p)",
+            'y = Resize(x, "", "", s)',
+            "w = ConstantOfShape(s)  y = Add(x, w)",
+            "r = Range(one, n, one)  w = Cast<to = 1>(r)  y = Add(x, w)",
+        ):
+            yield of_size(nodes, size)
+        values = numpy_helper.from_array(floats(1), "w")
+        yield adding(helper.make_sparse_tensor(values, numpy_helper.from_array(ints(0)), [size]))
+    yield parse(
+        "g (float[32768, 131072] x) => (float[?, ?] y) { t = Transpose(x) y = MatMul(x, t) }"
+    )
+    yield parse(
+        "g (float[1, 8, 65536, 65536] x, float[8, 8, 3, 3] w) => (float y) { y = Conv(x, w) }"
+    )
+    yield parse(f"g (float[{', '.join('1' * 1000)}] x) => (float y) {{ y = Relu(x) }}")
+
+
+@pytest.mark.skipif("SANITIZER_RUNTIME" in os.environ, reason="a sanitizer maps terabytes")
+@pytest.mark.parametrize("model", list(absurd_models()))
+def test_absurd_sizes_are_refused_within_a_gibibyte(model):
+    onnx.save(model, "model.onnx")
+    cap = limited(resource.RLIMIT_AS, 1 << 30)
+    result = tilewright("run", "model.onnx", "--threads", "2", code=(1, 3), **cap)
+    assert "error: " in result.stderr
+    assert "out of memory" not in result.stderr
+
+
+def test_no_write_that_fails_loses_a_file():
+    onnx.save(network(), "model.onnx")
+    np.savez("data.npz", **data(8))
+    model = ["model.onnx", "--target", "tiny"]
+    train = ["train", *model, "--data", "data.npz", "--batch", "4"]
+    model += ["--dim", "batch=4"]
+    for command in (
+        ["compile", *model, "-o", "out/file"],
+        ["estimate", *model, "--report", "out/file"],
+        ["estimate", *model, "--trace", "out/file"],
+        ["estimate", *model, "--dump-ir", "out"],
+        ["run", *model, "--output", "out"],
+        ["sweep", *model, "--vary", "tiles=4,8", "--csv", "out/file"],
+        [*train, "--checkpoint", "out/checkpoint"],
+        [*train, "--export", "out/file"],
+    ):
+        tilewright(*command)
+        before = {path: path.read_bytes() for path in Path("out").iterdir()}
+        result = tilewright(*command, code=1, **limited(resource.RLIMIT_FSIZE, 64))
+        assert "cannot write" in result.stderr
+        assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
+        for path in before:
+            path.unlink()
+
+
+def interrupted(call):
+    """The thread that presses Ctrl-C can run only if `call` releases the interpreter's lock."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        call()
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.parametrize("options", [{}, {"backend": "host"}, {"chips": 2}])
+def test_ctrl_c_ends_a_run_of_days_and_the_session_goes_on(options):
+    model = parse("""g (float[4] x, int64 n) => (float[4] y) { e = Exp(x)
+        y = Loop(n, "", e) <body = outer (int64 i, bool c, float[4] a) => (bool c2, float[4] b) {
+            c2 = Identity(c)
+            b = Loop(n, "", a) <body = inner (int64 j, bool d, float[4] p) => (bool d2, float[4] q) {
+                d2 = Identity(d)  q = Neg(p) }> }> }""")
+    one = tw.InferenceSession(model, target="tiny", **options)
+    x = np.zeros(4, np.float32)
+    interrupted(lambda: one.run(None, {"x": x, "n": np.array(10**6)}))
+    np.testing.assert_array_equal(one.run(None, {"x": x, "n": np.array(3)})[0], x - 1)
+
+
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_ctrl_c_undoes_a_training_step(replicas):
+    steps = 10**6
+    options = {"batches_per_step": steps, "replicas": replicas, "dims": {"batch": 1}}
+    one, untouched = session(**options), session(**options)
+    feeds = data(steps * replicas)
+    interrupted(lambda: one.step(feeds))
+    assert_same_state(one, untouched)
+
+
+def test_paths_may_hold_spaces_and_any_letters():
+    root = Path("mes modèles 模型")
+    root.mkdir()
+    model, target, saved = root / "ré seau.onnx", root / "ma puce é.txtpb", root / "tout prêt"
+    onnx.save(network(), model, save_as_external_data=True, location="poids é", size_threshold=200)
+    text = "\ufeff# puce préférée\n" + tilewright("targets", "tiny").stdout
+    target.write_bytes(text.replace("\n", "  # é\r\n").encode())
+    np.savez(root / "don nées.npz", **data(8))
+    common = [model, "--target", target, "--cache", root / "ça che"]
+    written = [root / name for name in ("état", "fini é.onnx", "r é.html")]
+    tilewright(
+        *("train", *common, "--data", root / "don nées.npz", "--batch", "4"),
+        *("--checkpoint", written[0], "--export", written[1], "--report", written[2]),
+    )
+    assert all(path.exists() for path in written)
+    trained = tw.estimate(written[1], target=target, dims={"batch": 4})
+    assert trained["cycles"] == tw.estimate(written[1], target="tiny", dims={"batch": 4})["cycles"]
+    tilewright("compile", written[1], "--target", target, "--dim", "batch=4", "-o", saved)
+    tilewright("run", saved, "--output", root / "sor tie")
+    assert np.load(root / "sor tie/logits.npy").shape == (4, 4)

@@ -1,0 +1,103 @@
+#include "runtime/store/executable_file.h"
+
+#include <map>
+#include <optional>
+
+#include "runtime/store/stages_codec.h"
+#include "support/text.h"
+
+namespace tilewright {
+namespace {
+
+using Port = stored::Executable::Port;
+template <typename T>
+using Repeated = google::protobuf::RepeatedPtrField<T>;
+
+void WritePorts(const Ports& ports, Repeated<Port>& stored) {
+  for (const auto& [name, type] : ports) {
+    Port& port = *stored.Add();
+    port.set_name(name);
+    port.set_dtype(Info(type.dtype).name);
+    port.mutable_shape()->Assign(type.shape.begin(), type.shape.end());
+  }
+}
+
+absl::StatusOr<Ports> ReadPorts(const Repeated<Port>& stored) {
+  Ports ports;
+  for (const Port& port : stored) {
+    const std::optional<DType> dtype = ParseDType(port.dtype());
+    const Dims shape(port.shape().begin(), port.shape().end());
+    if (!dtype || !CheckShape(shape).ok())
+      return Invalid(Quoted(port.name()), " has no valid type");
+    ports.emplace_back(port.name(), TensorType{*dtype, shape});
+  }
+  return ports;
+}
+
+// Also adds their types to `types`.
+absl::StatusOr<Ports> Select(const Ports& ports,
+                             const Repeated<std::string>& names,
+                             std::vector<TensorType>& types) {
+  const std::map<std::string, TensorType> by_name(ports.begin(), ports.end());
+  for (const auto& [name, type] : ports) {
+    if (by_name.at(name) != type)
+      return Invalid(Quoted(name), " has two types");
+  }
+  Ports chosen;
+  for (const std::string& name : names) {
+    const auto port = by_name.find(name);
+    if (port == by_name.end())
+      return Invalid(Quoted(name), " is no input or output");
+    types.push_back(chosen.emplace_back(*port).second);
+  }
+  return chosen;
+}
+
+absl::StatusOr<ExecutableFile> Decode(const Unsealed& parts, ThreadPool& pool) {
+  stored::Executable index;
+  if (!index.ParseFromString(parts.index))
+    return Invalid("its index can't be read");
+  ABSL_ASSIGN_OR_RETURN(Target target, ParseTarget(index.target()));
+  ExecutableFile file{std::make_shared<Target>(std::move(target))};
+  GraphOutline graph;
+  ABSL_ASSIGN_OR_RETURN(file.inputs, ReadPorts(index.inputs()));
+  ABSL_ASSIGN_OR_RETURN(file.outputs, ReadPorts(index.outputs()));
+  ABSL_ASSIGN_OR_RETURN(file.operands,
+                        Select(file.inputs, index.operands(), graph.inputs));
+  ABSL_ASSIGN_OR_RETURN(file.results,
+                        Select(file.outputs, index.results(), graph.outputs));
+  std::map<std::string, TensorType> made(file.results.begin(),
+                                         file.results.end());
+  made.insert(file.inputs.begin(), file.inputs.end());
+  for (const auto& [name, type] : file.outputs) {
+    if (!made.contains(name))
+      return Invalid("nothing gives the output ", Quoted(name));
+  }
+  ABSL_ASSIGN_OR_RETURN(file.stages, DecodeStages(index.stages(), parts.payload,
+                                                  graph, *file.target, pool));
+  return file;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> ExecutableFile::Serialize() const {
+  stored::Executable index;
+  index.set_target(TargetText(*target));
+  WritePorts(inputs, *index.mutable_inputs());
+  WritePorts(outputs, *index.mutable_outputs());
+  for (const auto& [name, type] : operands) index.add_operands(name);
+  for (const auto& [name, type] : results) index.add_results(name);
+  ABSL_ASSIGN_OR_RETURN(const auto payload,
+                        EncodeStages(stages, {}, *index.mutable_stages()));
+  return Seal(kExecutableFormat, index.SerializeAsString(), payload);
+}
+
+absl::StatusOr<ExecutableFile> ExecutableFile::Parse(std::string_view file,
+                                                     ThreadPool& pool) {
+  ABSL_ASSIGN_OR_RETURN(const Unsealed parts, Unseal(kExecutableFormat, file));
+  absl::StatusOr<ExecutableFile> decoded = Decode(parts, pool);
+  if (decoded.ok()) return decoded;
+  return Invalid("is damaged: ", decoded.status().message());
+}
+
+}  // namespace tilewright

@@ -1,0 +1,90 @@
+// Random graphs go through the whole compiler and a stored program, and give
+// the host evaluator's values in checked mode. GRAPHS and FIRST_SEED choose
+// which.
+
+#include <cstdlib>
+#include <iostream>
+#include <map>
+#include <string>
+
+#include "absl/strings/match.h"
+#include "backend/host/evaluator.h"
+#include "ir/printer.h"
+#include "runtime/compiler.h"
+#include "runtime/difference.h"
+#include "runtime/stages/pipelined.h"
+#include "runtime/store/stages_codec.h"
+#include "runtime/tests/random_networks.h"
+
+namespace tilewright {
+namespace {
+
+uint32_t Setting(const char* name, uint32_t absent) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoul(text) : absent;
+}
+
+absl::StatusOr<CompiledStages> ThroughBytes(const CompiledStages& compiled,
+                                            const Graph& graph,
+                                            Compiler& compiler) {
+  stored::Stages index;
+  ABSL_ASSIGN_OR_RETURN(const auto parts, EncodeStages(compiled, {}, index));
+  std::string payload;
+  for (const std::string_view part : parts) payload += part;
+  return DecodeStages(index, payload, OutlineOf(graph, /*state=*/0),
+                      compiler.options().target, compiler.pool());
+}
+
+// Counts what kind of case it was.
+void Compare(uint32_t seed, std::map<std::string, int>& counts) {
+  RandomGraph g(seed);
+  const Graph graph = RandomNetwork(g);
+  Compiler compiler(RandomOptions(g));
+  SCOPED_TRACE(absl::StrCat("seed ", seed, ":\n", ToText(graph, 4)));
+  const absl::StatusOr<CompiledStages> compiled =
+      compiler.Compile(graph, /*state=*/0);
+  if (absl::StrContains(compiled.status().message(),
+                        "stages need as many layers")) {
+    ++counts["had too few layers"];
+    return;
+  }
+  ASSERT_OK(compiled);
+  const absl::StatusOr<CompiledStages> loaded =
+      ThroughBytes(*compiled, graph, compiler);
+  ASSERT_OK(loaded);
+  const auto executable =
+      MakeExecutable(*loaded, compiler.options(), compiler.pool());
+  const Profile profile = executable->profile();
+  EXPECT_EQ(profile.SerializeAsString(),
+            MakeExecutable(*compiled, compiler.options(), compiler.pool())
+                ->profile()
+                .SerializeAsString());
+  if (!profile.fits()) {
+    ++counts["did not fit"];
+    return;
+  }
+  const absl::StatusOr<std::vector<Tensor>> outputs =
+      executable->Run(g.inputs());
+  ASSERT_OK(outputs);
+  const std::vector<Tensor> expected = Evaluate(graph, g.inputs()).value();
+  for (size_t i = 0; i < expected.size(); ++i)
+    EXPECT_EQ(Difference((*outputs)[i], expected[i]), 0) << "output " << i;
+  ++counts["ran"];
+  counts["ran on several chips"] += profile.chips() > 1 ? 1 : 0;
+  counts["ran after being made to fit"] += profile.decisions().empty() ? 0 : 1;
+}
+
+TEST(NetworksTest, AgreeWithTheHost) {
+  const uint32_t wanted = Setting("GRAPHS", 200);
+  const uint32_t first = Setting("FIRST_SEED", 0);
+  std::map<std::string, int> counts;
+  for (uint32_t i = 0; counts["ran"] < wanted && !HasFailure(); ++i) {
+    ASSERT_LT(i, 2 * wanted + 10) << "too few graphs fit";
+    Compare(first + i, counts);
+  }
+  for (const auto& [what, count] : counts)
+    std::cout << count << " " << what << "\n";
+}
+
+}  // namespace
+}  // namespace tilewright

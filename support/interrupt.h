@@ -1,0 +1,32 @@
+// Stops long work from outside, as Ctrl-C does.
+
+#pragma once
+
+#include <atomic>
+
+#include "support/status.h"
+
+namespace tilewright {
+
+using InterruptFlag = std::atomic<bool>;
+
+// While one lasts, its thread's work stops soon after the flag is set. A thread
+// that does a share of such work makes one with the same flag.
+class InterruptScope {
+ public:
+  explicit InterruptScope(const InterruptFlag* flag);
+  InterruptScope(const InterruptScope&) = delete;
+  InterruptScope& operator=(const InterruptScope&) = delete;
+  ~InterruptScope();
+
+  // This thread's flag, or null.
+  static const InterruptFlag* Current();
+
+ private:
+  const InterruptFlag* outer_;
+};
+
+// A Cancelled error, once this thread's flag is set.
+absl::Status CheckInterrupt();
+
+}  // namespace tilewright

@@ -1,0 +1,21 @@
+// The kinds of type that code which walks any struct's fields tells apart.
+
+#pragma once
+
+#include <string>
+#include <type_traits>
+#include <variant>
+
+namespace tilewright {
+
+template <typename T>
+concept IsId = requires(T id) { id.valid(); };
+template <typename T>
+concept IsVariant = requires { std::variant_size<T>::value; };
+template <typename T>
+concept IsOptional = requires(T value) { value.has_value(); };
+template <typename T>
+concept IsList =
+    requires(T list) { list.begin(); } && !std::is_same_v<T, std::string>;
+
+}  // namespace tilewright
