@@ -42,9 +42,9 @@ def test_it_gives_the_models_bits_and_report(more):
 
 
 def test_it_keeps_loops_and_odd_outputs():
-    model = parse("""g (float[1, 300] x, int64 n, float[2] unused) => (float[1, 300] y, float[1, 300] x, float[1] k)
-        <float[1] k = {7}> {
-        y = Loop(n, "", x) <body = b (int64 i, bool c, float[1, 300] a) => (bool d, float[1, 300] z) {
+    model = parse("""g (float[1, 300] x, int64 n, float[2] unused)
+        => (float[1, 300] y, float[1, 300] x, float[1] k) <float[1] k = {7}> {
+        y = Loop(n, "", x) <body = b (int64 i, bool c, float[1, 300] a) => (bool d, float[?, ?] z) {
             d = Identity(c)  p = MatMul(a, u)  q = MatMul(p, v)  z = Tanh(q) }> }""")
     with_weights(model, u=floats(300, 300) / 17, v=floats(300, 300, seed=1) / 17)
     feeds = {"x": floats(1, 300), "n": np.array(3), "unused": floats(2)}

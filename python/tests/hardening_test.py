@@ -36,8 +36,8 @@ def adding(constant):
 
 
 def of_size(nodes, size):
-    constants = f"<int64[1] s = {{{size}}}, int64 n = {{{size}}}, int64 one = {{1}}, int64[2] p = {{0, {size}}}>"
-    return parse(f"g (float[1] x) => (float[?] y) {constants} {{ {nodes} }}")
+    return parse(f"""g (float[1] x) => (float[?] y) <int64[1] s = {{{size}}}, int64 n = {{{size}}},
+        int64 one = {{1}}, int64[2] p = {{0, {size}}}> {{ {nodes} }}""")
 
 
 def absurd_models():
@@ -115,7 +115,7 @@ def test_ctrl_c_ends_a_run_of_days_and_the_session_goes_on(options):
     model = parse("""g (float[4] x, int64 n) => (float[4] y) { e = Exp(x)
         y = Loop(n, "", e) <body = outer (int64 i, bool c, float[4] a) => (bool c2, float[4] b) {
             c2 = Identity(c)
-            b = Loop(n, "", a) <body = inner (int64 j, bool d, float[4] p) => (bool d2, float[4] q) {
+            b = Loop(n, "", a) <body = in (int64 j, bool d, float[4] p) => (bool d2, float[4] q) {
                 d2 = Identity(d)  q = Neg(p) }> }> }""")
     one = tw.InferenceSession(model, target="tiny", **options)
     x = np.zeros(4, np.float32)

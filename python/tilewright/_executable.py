@@ -28,7 +28,5 @@ def open_executable(model: ModelLike, options: Options) -> _core.Session | None:
     core = to_core(options)
     for name, value in options.items():
         if name not in _OPEN_OPTIONS and value is not None:
-            raise Error(
-                f"{name} needs the ONNX model, but {os.fspath(model)!r} is compiled already"
-            )
+            raise Error(f"{name} needs the ONNX model, but {str(model)!r} is compiled already")
     return _core.load_session(model, core, "target" in options)
