@@ -76,6 +76,28 @@ TEST(ModelTest, ARecurrentLayerProjectsItsInputBeforeItsLoop) {
   EXPECT_EQ(Count<op::Matmul>(segment), 1);
 }
 
+TEST(ModelTest, HugeResizesAreRefusedBeforeTheirTablesAreMade) {
+  const Bindings line = {{"x", Floats({int64_t{1} << 35})}};
+  const Model antialiased = Parse(
+      R"(g (float[N] x) => (float[M] y) <int64[1] sizes = {1}> {
+           y = Resize<mode = "linear", antialias = 1>(x, , , sizes) })");
+  EXPECT_ERROR(antialiased.Import(0, line), "antialiasing axis 0");
+  const Model cropped = Parse(
+      R"(g (float[N] x) => (float[M] y)
+           <float[2] roi = {0, 0.5}, float[1] scales = {1}> {
+           y = Resize<coordinate_transformation_mode = "tf_crop_and_resize">(
+               x, roi, scales) })");
+  EXPECT_ERROR(cropped.Import(0, line), "cannot resize axis 0");
+}
+
+TEST(ModelTest, AHugeKernelIsNotUnfoldedForIndices) {
+  const Model model = Parse(
+      R"(g (float[1, 1, N] x) => (int64[1, 1, M] at) {
+           y, at = MaxPool<kernel_shape = [16777216]>(x) })");
+  const Bindings bindings = {{"x", Floats({1, 1, 1 << 24})}};
+  EXPECT_ERROR(model.Import(0, bindings), "with indices the limit is");
+}
+
 TEST(ModelTest, OnlySizesThatDependOnDataCutSegments) {
   const Model model = Parse(
       R"(g (float[4] x, float[4] z) => (int64[1, N] y, float[4] late) {

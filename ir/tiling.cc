@@ -35,7 +35,11 @@ absl::Status CheckDisjoint(const std::vector<Box>& windows, size_t rank) {
     if (origins.size() > most_origins) axis = i;
     most_origins = std::max(most_origins, origins.size());
   }
-  Dims order = Range(0, std::ssize(windows));
+  // Empty windows overlap nothing, and any number can share an origin.
+  Dims order;
+  for (int64_t i = 0; i < std::ssize(windows); ++i) {
+    if (Product(windows[i].sizes) > 0) order.push_back(i);
+  }
   std::ranges::stable_sort(order, {},
                            [&](int64_t i) { return windows[i].origin[axis]; });
   for (auto a = order.begin(); a != order.end(); ++a) {

@@ -76,7 +76,7 @@ Value ConvTranspose(Node& node) {
   const int64_t out = weight.dim(1);
   const Value swapped = Reshape(
       MoveAxis(Reshape(weight, Join({{groups, in, out}, kernel})), 1, 2),
-      Join({{groups * out, in}, kernel}));
+      Join({{Product({groups, out}), in}, kernel}));
   const WindowAxes window = ReadTransposedWindow(node, SubShape(x, 2), kernel);
   return AddBias(node, Spread(x, swapped, groups, window), 2);
 }

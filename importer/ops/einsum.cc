@@ -67,7 +67,7 @@ Term Diagonal(Term term) {
     term.labels.erase(last, 1).erase(first, 1).push_back(label);
     Dims shape = square.shape();
     shape.resize(term.labels.size());
-    shape.back() = size * size;
+    shape.back() = Product({size, size});
     term.value = Slice(Reshape(square, shape), -1, 0, size, size + 1);
   }
   return term;

@@ -12,6 +12,8 @@ namespace tilewright::importer {
 
 // The longest axis that is given a table of positions or weights.
 inline constexpr int64_t kMaxTableSize = int64_t{1} << 24;
+// The most taps of a filter along an axis, where each takes ops of its own.
+inline constexpr int64_t kMaxTaps = int64_t{1} << 16;
 
 // Casts a float narrower than f32 to f32.
 Value Widen(Value x);

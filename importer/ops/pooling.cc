@@ -140,6 +140,12 @@ Values MaxPool(Node& node) {
   const bool column_major = node.Flag("storage_order");
   const Value y = pool.Apply(Fn::kMax, x);
   if (!node.wants(1) || !node.ok()) return {y};
+  for (const int64_t size : node.Ints("kernel_shape")) {
+    if (size <= kMaxTaps) continue;
+    return {node.Refuse(absl::StrCat("its kernel has an axis of ", size,
+                                     ", but with indices the limit is ",
+                                     kMaxTaps))};
+  }
   // There is a candidate for every tap, so they are kept narrow, and all planes
   // share their positions.
   Builder& builder = node.builder();

@@ -22,6 +22,9 @@ struct Axis {
   double roi_end = 1;
 
   double scale() const { return to_length / static_cast<double>(from); }
+  bool changes() const {
+    return scale() != 1 || roi_start != 0 || roi_end != 1;
+  }
 };
 
 class Resizer {
@@ -52,9 +55,7 @@ class Resizer {
     const DType type = x.dtype();
     if (mode_ != "nearest") x = IsFloat(type) ? Widen(x) : Cast(x, DType::kF32);
     for (const Axis& axis : axes) {
-      if (axis.scale() != 1 || axis.roi_start != 0 || axis.roi_end != 1) {
-        x = ResizeAxis(x, axis);
-      }
+      if (node_.ok() && axis.changes()) x = ResizeAxis(x, axis);
     }
     if (IsFloat(type) || x.dtype() == type) return Cast(x, type);
     return SaturatingCast(tilewright::Apply(Fn::kRound, {x}), type);
@@ -113,6 +114,14 @@ class Resizer {
     const double squeeze = antialias_ ? std::min(axis.scale(), 1.0) : 1;
     const double reach = std::ceil((mode_ == "cubic" ? 2 : 1) / squeeze);
     const auto taps = static_cast<int64_t>(2 * reach);
+    // Only antialiasing has more than four taps.
+    constexpr int64_t kMaxWeights = 4 * kMaxTableSize;
+    if (taps > kMaxTaps || taps * axis.to > kMaxWeights) {
+      return node_.Refuse(absl::StrCat(
+          "antialiasing axis ", axis.index, " takes ", taps,
+          " taps for each of ", axis.to, " positions, but the limit is ",
+          kMaxTaps, " for each and ", kMaxWeights, " in all"));
+    }
     std::vector<Dims> positions(taps);
     std::vector<std::vector<double>> weights(taps);
     for (const double source : sources) {
@@ -216,26 +225,34 @@ Value Resize(Node& node) {
   const std::vector<double> sizes = ReadSizes(node, axes);
   const std::vector<double> roi =
       resizer.crops() ? node.KnownFloats(1) : std::vector<double>();
-  node.Check(
-      roi.empty() ||
-          (roi.size() == 2 * axes.size() &&
-           std::ranges::all_of(roi, [](double v) { return std::isfinite(v); })),
-      "roi needs a start and an end for each of ", axes.size(), " axes");
+  // Bounds within the range of f32 give positions that a double can hold.
+  auto is_finite = [](double v) {
+    return std::isfinite(static_cast<float>(v));
+  };
+  node.Check(roi.empty() || (roi.size() == 2 * axes.size() &&
+                             std::ranges::all_of(roi, is_finite)),
+             "roi needs a start and an end for each of ", axes.size(), " axes");
+  Dims shape = x.shape();
   for (size_t i = 0; node.ok() && i < axes.size(); ++i) {
     Axis& axis = axes[i];
+    if (!roi.empty()) {
+      axis.roi_start = roi[i];
+      axis.roi_end = roi[axes.size() + i];
+    }
     const bool fits = sizes[i] >= 0 && sizes[i] <= kMaxTableSize &&
                       (axis.from > 0 || sizes[i] == 0);
-    if (!node.Check(fits || axis.scale() == 1, "cannot resize axis ",
-                    axis.index, " of ", x.type(), " to ", sizes[i],
+    if (!node.Check(fits || !axis.changes(), "cannot resize axis ", axis.index,
+                    " of ", x.type(), " to ", sizes[i],
                     ": an empty axis stays empty, and the limit for others is ",
                     kMaxTableSize)) {
       break;
     }
     axis.to = static_cast<int64_t>(sizes[i]);
-    if (!roi.empty()) {
-      axis.roi_start = roi[i];
-      axis.roi_end = roi[axes.size() + i];
-    }
+    shape[axis.index] = axis.to;
+  }
+  // Before any table is made, which can take seconds.
+  if (const absl::Status status = CheckShape(shape); !status.ok()) {
+    return node.builder().Fail(status);
   }
   return node.ok() ? resizer.Apply(x, axes) : x;
 }

@@ -65,7 +65,7 @@ Value TakeExtents(Node& node, Value x, int64_t axis,
 // A list of bounds in each iteration, or just one if it stays the same.
 std::vector<Dims> ReadBounds(Node& node, std::string_view name, int index) {
   std::vector<Dims> lists;
-  if (node.has_input(index) &&
+  if (node.has_input(index) && node.input(index).elements() <= kMaxRank &&
       node.frame().StageOf(node.input(index)) == Stage::kIteration) {
     const auto tensors = node.frame().EvaluateEachIteration(node.input(index));
     for (const Tensor& tensor : tensors.value_or(std::vector<Tensor>())) {

@@ -152,7 +152,7 @@ Value SpaceToDepth(Node& node) {
   const int64_t h = x.dim(2) / b;
   const int64_t w = x.dim(3) / b;
   return Reshape(Transpose(Reshape(x, {n, c, h, b, w, b}), {0, 3, 5, 1, 2, 4}),
-                 {n, c * b * b, h, w});
+                 {n, Product({c, b, b}), h, w});
 }
 
 constexpr auto kOps = std::to_array<OpEntry>({
