@@ -18,6 +18,10 @@ bool IsExternal(const onnx::TensorProto& tensor) {
   return tensor.data_location() == onnx::TensorProto::EXTERNAL;
 }
 
+bool InitializersMustBeInputs(const onnx::ModelProto& model) {
+  return model.ir_version() < onnx::IR_VERSION_2019_1_22;
+}
+
 // The parts of a model, wherever they are nested.
 struct Parts {
   explicit Parts(onnx::ModelProto& model) {
@@ -82,8 +86,7 @@ void Replace(const std::map<std::string, Tensor>& values,
     onnx::TensorProto& tensor = *graph.add_initializer();
     tensor.set_name(name);
     WriteTensor(value->second, tensor);
-    // Until then, every initializer had to be an input too.
-    if (model.ir_version() < onnx::IR_VERSION_2019_1_22) {
+    if (InitializersMustBeInputs(model)) {
       onnx::ValueInfoProto& input = *graph.add_input();
       input.set_name(name);
       auto& type = *input.mutable_type()->mutable_tensor_type();
@@ -151,13 +154,12 @@ absl::StatusOr<std::string> ExportModel(
     WriteTensor(value, *tensor);
   }
   if (for_inference) {
-    // Weights that are inputs too keep other runtimes from folding them. Before
-    // IR version 4, they had to be.
-    if (model.ir_version() >= 4) {
-      google::protobuf::erase_if(*model.mutable_graph()->mutable_input(),
-                                 [&](const onnx::ValueInfoProto& input) {
-                                   return values.contains(input.name());
-                                 });
+    // Weights that are inputs too keep other runtimes from folding them.
+    if (!InitializersMustBeInputs(model)) {
+      EraseIf(*model.mutable_graph()->mutable_input(),
+              [&](const onnx::ValueInfoProto& input) {
+                return values.contains(input.name());
+              });
     }
     for (Nodes* nodes : parts.node_lists) LeaveTrainingMode(*nodes, parts.read);
   }

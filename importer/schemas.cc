@@ -75,7 +75,7 @@ absl::StatusOr<Schema> Schema::Find(std::string_view qualified_name,
   if (schema->domain().empty() && opset < kOldestOpset &&
       schema != Lookup(qualified_name, kOldestOpset)) {
     return Unsupported("in its form of opset ", opset,
-                       ": convert the model to ", "opset ", kOldestOpset,
+                       ": convert the model to opset ", kOldestOpset,
                        " or later");
   }
   return Schema(schema);

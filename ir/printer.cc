@@ -1,7 +1,5 @@
 #include "ir/printer.h"
 
-#include <type_traits>
-
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "support/text.h"
