@@ -28,11 +28,6 @@ absl::StatusOr<Permutation> Permutation::ComesFrom(DimSpan sources) {
   return Permutation(Dims(sources.begin(), sources.end()));
 }
 
-absl::StatusOr<Permutation> Permutation::GoesTo(DimSpan destinations) {
-  ABSL_ASSIGN_OR_RETURN(const Permutation inverse, ComesFrom(destinations));
-  return inverse.Inverse();
-}
-
 Permutation Permutation::Inverse() const {
   Dims inverse(rank());
   for (int i = 0; i < rank(); ++i) inverse[sources_[i]] = i;

@@ -17,8 +17,6 @@ class Permutation {
   static Permutation Identity(int rank);
   // Axis i of the result is axis `sources[i]`, as in ONNX and numpy.
   static absl::StatusOr<Permutation> ComesFrom(DimSpan sources);
-  // Axis i becomes axis `destinations[i]` of the result.
-  static absl::StatusOr<Permutation> GoesTo(DimSpan destinations);
 
   int rank() const { return static_cast<int>(sources_.size()); }
   const Dims& sources() const { return sources_; }

@@ -5,13 +5,12 @@
 namespace tilewright {
 namespace {
 
-TEST(Permutation, TheTwoConventionsDifferOnAThreeCycle) {
+TEST(Permutation, InvertsAThreeCycle) {
   const Dims shape = {2, 3, 5};
   const Permutation from = Permutation::ComesFrom({1, 2, 0}).value();
-  const Permutation to = Permutation::GoesTo({1, 2, 0}).value();
+  const Permutation to = from.Inverse();
   EXPECT_EQ(from.Apply(shape), (Dims{3, 5, 2}));
   EXPECT_EQ(to.Apply(shape), (Dims{5, 2, 3}));
-  EXPECT_EQ(from.Inverse(), to);
   EXPECT_TRUE(from.Then(to).IsIdentity());
 }
 
@@ -25,8 +24,8 @@ TEST(Permutation, ComposesInOrder) {
 TEST(Permutation, CannotBeBuiltInvalid) {
   EXPECT_ERROR(Permutation::ComesFrom({0, 0}), "axis 0 appears twice");
   EXPECT_ERROR(Permutation::ComesFrom({0, -1}), "axis -1 is out of range");
-  EXPECT_ERROR(Permutation::GoesTo({0, 2}), "axis 2 is out of range");
-  EXPECT_ERROR(Permutation::GoesTo(Range(0, 17)), "over the limit");
+  EXPECT_ERROR(Permutation::ComesFrom({0, 2}), "axis 2 is out of range");
+  EXPECT_ERROR(Permutation::ComesFrom(Range(0, 17)), "over the limit");
 }
 
 }  // namespace
