@@ -36,8 +36,8 @@ Dims Shuffled(int64_t samples, uint64_t seed, int64_t epoch) {
 
 Tensor Rows(const Tensor& all, DimSpan rows) {
   TensorType type = all.type();
-  const int64_t bytes =
-      type.bytes() / std::exchange(type.shape[0], std::ssize(rows));
+  const int64_t bytes = type.bytes() / type.shape[0];
+  type.shape[0] = std::ssize(rows);
   Tensor some(type);
   std::byte* next = some.mutable_data();
   for (const int64_t row : rows)
