@@ -15,6 +15,9 @@
 namespace tilewright {
 namespace {
 
+// A chain takes host memory for each channel, even where no weight is stored.
+constexpr int64_t kMaxChannels = int64_t{1} << 24;
+
 using PerChannel = std::vector<double>;
 
 // Element i of a tensor, in row-major order, is of channel i / run % count. A
@@ -233,6 +236,7 @@ bool Fold(const Graph& graph, const Op& product, Rewriter& rewriter,
     return false;
   }
   const int axis = product.Is<op::Conv>() ? 1 : 2;
+  if (type.shape[axis] > kMaxChannels) return false;
   const Chain chain = FindChain(graph, product.results.front(),
                                 ChannelsAlong(type.shape, axis));
   Builder& builder = rewriter.builder();

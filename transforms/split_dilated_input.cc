@@ -43,7 +43,8 @@ Run PhaseOf(const ConvAxis& axis, const AxisPlan& plan, int64_t input_size,
   const int64_t taps = kernel.TruncatedSize(kernel_size);
   int64_t tap = 0;
   while (tap < taps && (offset + tap * kernel.dilation) % input.dilation != 0) {
-    ++tap;
+    // The remainders repeat, so no tap meets one if none of a period does.
+    tap = tap + 1 < plan.tap_step ? tap + 1 : taps;
   }
   Run run{CeilDiv(taps - tap, plan.tap_step), {}, {tap}};
   run.axis.kernel.dilation = kernel.dilation * plan.tap_step / input.dilation;
