@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "transforms/bodies.h"
 #include "transforms/memory/replay.h"
 
 namespace tilewright {
@@ -100,11 +101,8 @@ class Walk {
                               int64_t outside) {
     ABSL_ASSIGN_OR_RETURN(
         Evicted inner, Evict(body, CarriedBy(op), budget_ - outside, costs_));
-    const auto* loop = op.As<op::Loop>();
     result_.peak = std::max(result_.peak, outside + inner.peak);
-    result_.cycles +=
-        inner.cycles *
-        static_cast<double>(loop != nullptr ? loop->trips.value_or(1) : 1);
+    result_.cycles += inner.cycles * TripsOf(op);
     result_.recomputed_ops += inner.recomputed_ops;
     result_.spilled_bytes += inner.spilled_bytes;
     return std::move(inner.graph);

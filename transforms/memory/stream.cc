@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "transforms/bodies.h"
 #include "transforms/memory/replay.h"
 
 namespace tilewright {
@@ -15,13 +16,8 @@ constexpr int64_t kMinBytes = 4096;
 // less than it seems to.
 constexpr double kTablePenalty = 1.5;
 
-double TripsOf(const Op& op) {
-  const auto* loop = op.As<op::Loop>();
-  return loop != nullptr ? static_cast<double>(loop->trips.value_or(1)) : 1;
-}
-
 ValueId InputFor(const Op& op, const Graph& body, size_t operand) {
-  return body.inputs()[op.Is<op::If>() ? operand - 1 : operand];
+  return body.inputs()[operand - FirstInputOperand(op)];
 }
 
 bool IsCarried(const Op& op, size_t operand) {
