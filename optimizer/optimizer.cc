@@ -1,6 +1,5 @@
 #include "optimizer/optimizer.h"
 
-#include <algorithm>
 #include <cmath>
 #include <deque>
 #include <map>
@@ -39,10 +38,11 @@ struct Piece {
 };
 
 absl::StatusOr<const optimizer::Rule*> FindRule(const std::string& kind) {
+  std::vector<std::string> kinds;
   for (const optimizer::Rule& rule : optimizer::Rules()) {
     if (rule.kind == absl::AsciiStrToLower(kind)) return &rule;
+    kinds.emplace_back(rule.kind);
   }
-  const std::vector<std::string> kinds = OptimizerKinds();
   const std::string near = Suggestion(kind, kinds);
   return Invalid(
       "there is no optimizer ", Quoted(kind),
@@ -306,14 +306,6 @@ UpdateOutputs Optimizer::Update(Builder& builder,
   size_t next = 0;
   return contents_->Update(builder, inputs,
                            [&](const Slot&) { return inputs.state[next++]; });
-}
-
-std::vector<std::string> OptimizerKinds() {
-  std::vector<std::string> kinds;
-  for (const optimizer::Rule& rule : optimizer::Rules()) {
-    kinds.emplace_back(rule.kind);
-  }
-  return kinds;
 }
 
 }  // namespace tilewright

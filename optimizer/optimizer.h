@@ -95,7 +95,4 @@ class Optimizer {
   std::shared_ptr<const Contents> contents_;
 };
 
-// The values of OptimizerSpec::kind.
-std::vector<std::string> OptimizerKinds();
-
 }  // namespace tilewright

@@ -71,8 +71,8 @@ struct Step {
   // False only for a constant zero.
   bool Uses(std::string_view name) const;
   // State of the weight's shape.
-  Value& State(std::string_view name, double initial = 0) const {
-    return next_state(name, weight.type(), initial, /*is_square=*/false);
+  Value& State(std::string_view name) const {
+    return next_state(name, weight.type(), 0, /*is_square=*/false);
   }
   // The same, for sums and means of squares.
   Value& SquareState(std::string_view name, double initial = 0) const {

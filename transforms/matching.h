@@ -3,8 +3,6 @@
 
 #pragma once
 
-#include <cstdint>
-
 #include "absl/types/span.h"
 #include "ir/builder.h"
 

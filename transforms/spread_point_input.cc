@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <utility>
 
 #include "ir/compose.h"
 #include "transforms/remove_dead.h"

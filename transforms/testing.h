@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <string_view>
-#include <vector>
 
 #include "ir/pass_manager.h"  // IWYU pragma: export
 #include "support/testing.h"  // IWYU pragma: export

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "ir/graph.h"
-#include "support/status.h"
 
 namespace tilewright {
 

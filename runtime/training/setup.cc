@@ -107,8 +107,7 @@ absl::Status StoreWeights(absl::Span<Initializer> weights,
       !IsHalf(options.optimizer_state)) {
     return Invalid(
         "stochastic rounding has nothing to round: the model, the precision or "
-        "the "
-        "optimizer's state must be narrower than fp32");
+        "the optimizer's state must be narrower than fp32");
   }
   for (Initializer& one : weights) {
     if (options.master_weights || one.value.dtype() != DType::kF32) continue;

@@ -14,9 +14,8 @@
 
 namespace tilewright {
 
-// The mean, over the labels that aren't ignored, of -log
-// softmax(logits)[label]. `labels` names a feed of integers, which need not be
-// an input of the model.
+// The mean of -log softmax(logits)[label] over the labels that aren't ignored.
+// `labels` names a feed of integers, which need not be an input of the model.
 struct CrossEntropy {
   std::string logits;
   std::string labels = "labels";

@@ -216,7 +216,7 @@ absl::StatusOr<StepResult> TrainingSession::Step(const TensorMap& feeds) {
   ABSL_ASSIGN_OR_RETURN(
       const StepShapes shapes,
       ShapesOf(setup, state_->options, feeds, /*need_all=*/true));
-  ABSL_ASSIGN_OR_RETURN(CompiledStep * compiled,
+  ABSL_ASSIGN_OR_RETURN(CompiledStep* const compiled,
                         state_->device.Compile(shapes));
   ABSL_ASSIGN_OR_RETURN(const auto inputs,
                         StepInputs(setup, compiled->step, feeds));

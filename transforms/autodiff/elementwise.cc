@@ -1,7 +1,6 @@
 #include "transforms/autodiff/elementwise.h"
 
 #include <numbers>
-#include <optional>
 #include <string>
 #include <vector>
 

@@ -36,7 +36,6 @@ class Walk {
       reads_[op.id] = footprint_.ReadsOf(op);
       for (const ValueId root : reads_[op.id])
         tensors_[root].uses.push_back(op.id);
-
       ++allowance_;
     }
     allowance_ *= costs.recomputes ? kMaxGrowth : 0;

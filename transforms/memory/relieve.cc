@@ -74,7 +74,6 @@ absl::StatusOr<Relieved> Relieve(const Graph& graph, int64_t state,
     ABSL_ASSIGN_OR_RETURN(best, attempt(high = all));
   }
   // Each round tries a few amounts, and narrows the range around the best.
-
   constexpr int64_t kAmounts = 4;
   int64_t best_bytes = high;
   const int64_t close_enough =

@@ -3,9 +3,6 @@
 
 #pragma once
 
-#include <cstdint>
-#include <vector>
-
 #include "absl/functional/function_ref.h"
 #include "ir/builder.h"    // IWYU pragma: export
 #include "ir/footprint.h"  // IWYU pragma: export

@@ -18,8 +18,8 @@ using ScheduleProblem = std::vector<ScheduleNode>;
 
 int64_t PeakOf(const ScheduleProblem& problem, const std::vector<int>& order);
 
-// Problems of up to 20 nodes get the least peak. Larger ones get the best of
-// several greedy orders, and their own unless one of those is clearly better.
+// Problems of up to 20 nodes get the least peak, unless they are very wide.
+// Others keep their own order, unless a greedy one is clearly better.
 std::vector<int> Schedule(const ScheduleProblem& problem);
 
 }  // namespace tilewright

@@ -1,6 +1,5 @@
 #include "transforms/precision/retype.h"
 
-#include <algorithm>
 #include <cmath>
 #include <vector>
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <map>
-#include <utility>
+#include <optional>
 
 #include "ir/compose.h"
 #include "transforms/control.h"

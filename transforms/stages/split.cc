@@ -222,7 +222,6 @@ class Level {
     if (const auto known = part.has.find(value); known != part.has.end())
       return known->second;
     const Known& known = values_[value];
-
     const Op& op = graph_.producer(value);
     if (op.Is<op::Input>() && known.has_one_home && known.home == kNowhere)
       Settle(value, at);
