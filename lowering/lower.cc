@@ -349,7 +349,7 @@ class GraphLowering {
               return Sources();
             },
             [&](const op::Get& get) {
-              return one(EmitGet(e, get.channel, get.type.dtype,
+              return one(EmitGet(e, get.channel, get.type,
                                  homes_.ForNew(graph_, op.results[0], {},
                                                /*is_resident=*/false)));
             },

@@ -47,10 +47,8 @@ void EmitPut(Emitter& emitter, int64_t channel, SourceId source) {
   emitter.program().steps.back().link = {.sent = sent, .channel = channel};
 }
 
-SourceId EmitGet(Emitter& emitter, int64_t channel, DType dtype,
+SourceId EmitGet(Emitter& emitter, int64_t channel, const TensorType& type,
                  const Layout& home) {
-  TensorType type{dtype, {}};
-  for (const Parts& parts : home.axes) type.shape.push_back(parts.back().end());
   return Land(emitter,
               {.received = OffTiles(emitter, BufferKind::kLink, type),
                .channel = channel},

@@ -16,7 +16,7 @@ SourceId EmitAllToAll(Emitter& emitter, SourceId source);
 void EmitPut(Emitter& emitter, int64_t channel, SourceId source);
 
 // The tensor arrives in `home`.
-SourceId EmitGet(Emitter& emitter, int64_t channel, DType dtype,
+SourceId EmitGet(Emitter& emitter, int64_t channel, const TensorType& type,
                  const Layout& home);
 
 }  // namespace tilewright
