@@ -1,7 +1,6 @@
 #include "lowering/emitter.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <ranges>
 #include <utility>
 

@@ -23,7 +23,6 @@ class Emitter {
   explicit Emitter(const Target& target);
 
   const Target& target() const { return target_; }
-
   int64_t tiles() const { return program_.tiles; }
   Program& program() { return program_; }
   const Program& program() const { return program_; }

@@ -20,8 +20,8 @@ class Homes {
         plans_(plans),
         residents_(emitter.tiles(), emitter.target().tile_bytes()) {}
 
-  // For an input or a constant: its creator's layout, else LikePeer, else an
-  // even spread.
+  // For an input, a constant or what another stage sends: its creator's layout,
+  // else LikePeer, else an even spread.
   Layout ForNew(const Graph& graph, ValueId value,
                 absl::Span<const BufferId> carried, bool is_resident);
 

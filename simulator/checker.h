@@ -22,7 +22,7 @@ class Checker {
   // comes to life over another, and a read of bytes that are not written.
   absl::Status Check(int64_t at, const StepWork& work);
 
-  // Poisons all but those, for a new run.
+  // Poisons all but the constants and the state, for a new run.
   void Reset();
 
  private:

@@ -22,8 +22,8 @@ struct StepCost {
   int64_t compute = 0;
   int64_t macs = 0;
   int64_t exchanged_bytes = 0;
-  double peak_cycles =
-      0;  // What the MACs would take if they kept every tile busy.
+  // What the MACs would take if they kept every tile busy.
+  double peak_cycles = 0;
 
   int64_t total() const { return sync + exchange + host + chip_link + compute; }
 };

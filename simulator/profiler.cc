@@ -116,7 +116,6 @@ Profile Profiler::TotalsOf(absl::Span<const int64_t> step_runs) const {
     layer.set_bound(BoundOf(cost));
     layer.set_exchanged_bytes(cost.exchanged_bytes);
   }
-
   return profile;
 }
 

@@ -198,8 +198,8 @@ class Machine : public Simulator {
   std::optional<Checker> checker_;
   StateBackup backup_{program_, memory_};
   std::vector<int64_t> step_runs_;
-  std::vector<int64_t>
-      repeats_;  // Of each backward jump, since its loop began.
+  // Of each backward jump, since its loop began.
+  std::vector<int64_t> repeats_;
 };
 
 }  // namespace

@@ -124,8 +124,8 @@ class Counter {
   CopyFinder finder_;
   Traffic traffic_;
   std::vector<int64_t> sent_bytes_;
-  std::vector<int64_t>
-      receiving_;  // For each tile, the last block it received.
+  // For each tile, the last block it received.
+  std::vector<int64_t> receiving_;
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
-#include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "backend/host/kernels.h"
 

@@ -183,8 +183,9 @@ double ConvCostModel::OneStep(const Feeds& feeds, const Sizes& part,
           feed.share * static_cast<double>(target_.remote_latency_cycles()) +
           share * static_cast<double>(real * element_bytes_) *
               target_.clock_hz() / target_.remote_bytes_per_second();
-    } else if (real > own)
+    } else if (real > own) {
       syncs = std::max(syncs, feed.share);
+    }
   }
   return syncs * static_cast<double>(ExchangeCycles(target_, 0)) +
          (syncs == 0 && streaming > 0

@@ -17,8 +17,8 @@ struct Arrival {
   // The most elements that are contiguous both there and in the plan's order.
   int64_t run = kMaxElements;
   bool in_place = false;
-  int64_t block =
-      0;  // The most elements that one tile holds, if that is known.
+  // The most elements that one tile holds, if that is known.
+  int64_t block = 0;
 };
 using Arrivals = std::array<Arrival, 3>;  // By ports of the original problem.
 
@@ -57,7 +57,6 @@ class ConvCostModel {
   // How an operand of the restated problem reaches the tiles.
   struct Feed {
     int64_t replicas = 1;
-
     bool is_paired = false;
     bool in_place = false;
     bool at_home = false;  // Only its halo lies on other tiles.

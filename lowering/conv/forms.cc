@@ -1,6 +1,5 @@
 #include "lowering/conv/forms.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "absl/algorithm/container.h"

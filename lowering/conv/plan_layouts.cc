@@ -1,6 +1,5 @@
 #include "lowering/conv/plan_layouts.h"
 
-#include <algorithm>
 #include <ranges>
 #include <utility>
 

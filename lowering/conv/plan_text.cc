@@ -7,7 +7,6 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "backend/target.h"
 #include "lowering/conv/planner.h"
 #include "support/arithmetic.h"

@@ -1,6 +1,7 @@
 // The one problem that the planner solves: input [batch, field..., group, in]
-// times weights [kernel..., group, in, out] gives [batch, field..., group,
-// out], with strides and a dilated kernel but no padding.
+// times weights [kernel..., group, in, out] gives
+// [batch, field..., group, out], with strides and a dilated kernel but no
+// padding.
 
 #pragma once
 

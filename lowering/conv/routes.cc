@@ -1,6 +1,7 @@
 #include "lowering/conv/routes.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "absl/algorithm/container.h"
 #include "lowering/layout/creators.h"

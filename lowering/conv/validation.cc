@@ -1,7 +1,5 @@
 #include "lowering/conv/validation.h"
 
-#include <algorithm>
-
 #include "absl/algorithm/container.h"
 #include "absl/functional/function_ref.h"
 #include "backend/target.h"

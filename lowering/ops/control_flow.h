@@ -1,5 +1,5 @@
-// Lowers If and Loop to jumps. Both keep their results in buffers of their own,
-// which the bodies write by exchange.
+// Lowers If and Loop to jumps. Both keep their results in fixed buffers, which
+// the bodies overwrite.
 
 #pragma once
 

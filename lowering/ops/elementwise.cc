@@ -9,7 +9,6 @@
 #include "support/arithmetic.h"
 
 namespace tilewright {
-
 namespace {
 
 // How to cut the tiles' blocks so that the operands that must be fetched fit

@@ -41,8 +41,11 @@ SourceId CombinePartials(Emitter& emitter, Fn fn, SourceId partials,
                                 Cut({0, depth}, groups));
     if (depth > 1) {
       AssignTiles(in);
-      if (staging.first_tile) in.replicas = {*staging.first_tile};
-      if (!staging.first_tile) in = emitter.Rotated(std::move(in));
+      if (staging.first_tile) {
+        in.replicas = {*staging.first_tile};
+      } else {
+        in = emitter.Rotated(std::move(in));
+      }
     }
     Layout out = in;
     for (int64_t i = 0; i < groups; ++i)

@@ -18,7 +18,6 @@ struct Staging {
 
 // `partials` is [depth, ...], and `layout` is how one of them lies. Gives their
 // reduction, of shape [...], after an epilogue with `operands` of that shape.
-
 SourceId CombinePartials(Emitter& emitter, Fn fn, SourceId partials,
                          const Layout& layout, const Expr& epilogue,
                          absl::Span<const SourceId> operands = {},

@@ -9,10 +9,9 @@
 
 namespace tilewright {
 
-// An input arrives just before its first use, and
-// an output leaves as soon as it is made, so that neither holds memory for
-// long. A body has no streams: its op supplies the inputs and takes the
-// outputs.
+// An input arrives just before its first use, and an output leaves as soon as
+// it is made, so that neither holds memory for long. A body has no streams: its
+// op supplies the inputs and takes the outputs.
 //
 // The first `carried` outputs replace the inputs at the same positions.
 TaskGraph TasksOf(const Graph& graph, bool is_body, int64_t carried = 0);

@@ -26,7 +26,7 @@ function phaseSlices(chip) {
 
 // Where several slices share a column of pixels, each colour gets its share of the height.
 function drawLane(pen, slices, x, [left, right], top, height) {
-  const shares = new Map(['compute', 'exchange', 'host', 'chip_link', 'sync', 'constant', 'cold', 'code']
+  const shares = new Map(['compute', 'exchange', 'host', 'chip_link', 'sync', 'constant', 'code']
     .map((color) => [color, new Float32Array(right - left)]));
   for (const slice of slices) {
     const [from, to] = [Math.max(x(slice.start), left), Math.min(x(slice.end), right)];
