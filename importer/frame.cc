@@ -38,6 +38,19 @@ std::string WhyOnHost(const Op& op, const Origin& asker) {
       ", which the host works out when compiling");
 }
 
+// A few bytes of model must not make the import compute gigabytes.
+absl::Status CheckAffordable(const Graph& graph, const Op& op) {
+  constexpr int64_t kMaxMade = 1 << 24;
+  if (op.Is<op::Input>() || op.Is<op::Constant>()) return absl::OkStatus();
+  int64_t given = 0;
+  for (const ValueId id : op.operands) given += graph.type(id).elements();
+  const TensorType& type = graph.type(op.results[0]);
+  if (type.elements() <= given + kMaxMade || HasDataDependentShape(op.attrs))
+    return absl::OkStatus();
+  return Unsupported("a shape depends on a tensor of ", type,
+                     ", which is over the limit of ", kMaxMade, " elements");
+}
+
 }  // namespace
 
 Frame::Frame(Frame* outer) : outer_(outer), training_(outer->training_) {
@@ -194,6 +207,8 @@ absl::StatusOr<Tensor> Frame::Compute(ValueId id, Known& varying) {
     }
   }
   ABSL_RETURN_IF_ERROR(NoteHostWork(cone));
+  for (const OpId op_id : cone)
+    ABSL_RETURN_IF_ERROR(CheckAffordable(graph, graph.op(op_id)));
   for (const OpId op_id : cone) {
     const Op& op = graph.op(op_id);
     std::vector<Tensor> tensors;

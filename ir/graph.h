@@ -48,6 +48,16 @@ struct Op {
   }
 };
 
+inline bool IsProduct(const Op& op) {
+  return op.Is<op::Conv>() || op.Is<op::Matmul>();
+}
+
+// How often the op's body runs, for estimates: once where that is not known.
+inline double TripsOf(const Op& op) {
+  const auto* loop = op.As<op::Loop>();
+  return loop != nullptr ? static_cast<double>(loop->trips.value_or(1)) : 1;
+}
+
 struct Output {
   std::string name;
   ValueId value;

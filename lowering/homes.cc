@@ -65,7 +65,7 @@ Wish Homes::TableWish(const Graph& graph, const Op& op) {
 std::optional<Layout> Homes::Wished(const Graph& graph, ValueId value) {
   auto wish_of = [&](const Graph& owner, const Op& op,
                      int operand) -> std::optional<Wish> {
-    if (op.Is<op::Conv>() || op.Is<op::Matmul>()) {
+    if (IsProduct(op)) {
       return plans_.WishFor(emitter_.target(), op, operand);
     }
     if (!op.Is<op::Gather>() || operand != 0) return std::nullopt;

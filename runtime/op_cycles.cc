@@ -33,9 +33,7 @@ double RoughCycles(const Target& target, const Graph& graph, const Op& op) {
       for (const Op& inner : body->ops())
         cycles += RoughCycles(target, *body, inner);
     }
-    const auto* loop = op.As<op::Loop>();
-    return cycles *
-           static_cast<double>(loop != nullptr ? loop->trips.value_or(1) : 1);
+    return cycles * TripsOf(op);
   }
   int64_t elements = 0;
   int64_t bytes = 0;
@@ -51,7 +49,7 @@ double RoughCycles(const Target& target, const Graph& graph, const Op& op) {
     return exchange / 2 + static_cast<double>(EpilogueCycles(
                               target, map->expr, elements / target.tiles()));
   }
-  if (!op.Is<op::Conv>() && !op.Is<op::Matmul>()) return exchange + moving;
+  if (!IsProduct(op)) return exchange + moving;
   const DType type = graph.type(op.operands[0]).dtype;
   const MatrixMode* mode =
       FindMatrixMode(target, type, IsFp8(type) ? DType::kF16 : DType::kF32);

@@ -37,11 +37,6 @@ inline int FirstResultOutput(const Op& op) { return op.Is<op::If>() ? 0 : 1; }
 inline int CarriedCount(const Op& op) {
   return op.Is<op::If>() ? 0 : static_cast<int>(op.results.size());
 }
-// How often the op's body runs, for estimates: once where that is not known.
-inline double TripsOf(const Op& op) {
-  const auto* loop = op.As<op::Loop>();
-  return loop != nullptr ? static_cast<double>(loop->trips.value_or(1)) : 1;
-}
 inline bool HasBodies(const Op& op) {
   return op.Is<op::If>() || op.Is<op::Loop>();
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "ir/compose.h"
@@ -14,8 +15,8 @@
 namespace tilewright {
 namespace {
 
-// A larger broadcast weight stays one, so that a few bytes of model can't
-// exhaust the host's memory.
+// Past this in all, broadcast weights stay broadcasts, so that a few bytes of
+// model can't exhaust the host's memory.
 constexpr int64_t kMaxStoredWeightBytes = int64_t{2} << 30;
 
 class Folder {
@@ -71,7 +72,8 @@ class Folder {
   void Store(Value& weight) {
     if (known_.FactsOf(weight).generated &&
         known_.FactsOf(Unbroadcast(weight)).affordable &&
-        weight.type().bytes() <= kMaxStoredWeightBytes) {
+        (stored_.contains(weight.id()) || weight.type().bytes() <= room_)) {
+      if (stored_.insert(weight.id()).second) room_ -= weight.type().bytes();
       weight = known_.AsConstant(weight);
     }
   }
@@ -120,6 +122,8 @@ class Folder {
 
   Builder& builder_;
   KnownValues known_;
+  std::set<ValueId> stored_;
+  int64_t room_ = kMaxStoredWeightBytes;
 };
 
 }  // namespace

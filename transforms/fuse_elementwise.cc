@@ -58,7 +58,7 @@ class Fuser {
     int products = 0;
     for (const Op& op : graph.ops()) {
       FindUniform(op);
-      if (op.Is<op::Conv>() || op.Is<op::Matmul>()) ++products;
+      if (IsProduct(op)) ++products;
       products_so_far_.Add(products);
     }
     // Backwards, so that an op's users have their groups already, and so that

@@ -8,12 +8,25 @@
 #include "backend/host/evaluator.h"
 #include "transforms/bodies.h"
 #include "transforms/matching.h"
+#include "transforms/products.h"
 
 namespace tilewright {
 namespace {
 
 // The size of a temporary that is always affordable.
 constexpr int64_t kScratchElements = int64_t{1} << 20;
+
+// So many terms may be summed for each element that is affordable.
+constexpr double kAffordableTerms = 256;
+
+double TermsIn(const Graph& graph, const Op& op) {
+  const auto* window = op.As<op::Window>();
+  const int64_t each = IsProduct(op)       ? TermsOf(graph, op)
+                       : window != nullptr ? Product(window->sizes)
+                                           : 1;
+  return static_cast<double>(each) *
+         static_cast<double>(graph.type(op.results[0]).elements());
+}
 
 // Transfers must happen at run time, and a random tensor is cheaper to make
 // there than to store.
@@ -60,6 +73,9 @@ KnownValues::Facts KnownValues::Describe(ValueId id) const {
     facts.generated |= is_view && source.generated;
     facts.tiny &= source.tiny;
   }
+  facts.affordable &= TermsIn(builder_.graph(), op) <=
+                      kAffordableTerms * static_cast<double>(std::max(
+                                             kScratchElements, facts.stored));
   facts.stored = std::min(facts.stored, type.bytes());
   facts.affordable &=
       type.elements() <= std::max(kScratchElements, facts.stored);

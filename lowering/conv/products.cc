@@ -45,7 +45,7 @@ class Finder {
     for (const Op& op : graph.ops()) {
       for (const GraphRef& body : BodiesOf(op.attrs))
         ABSL_RETURN_IF_ERROR(Search(*body));
-      if (op.Is<op::Conv>() || op.Is<op::Matmul>())
+      if (IsProduct(op))
         ABSL_RETURN_IF_ERROR(
             InContext(Add(graph, op, deciders), op.origin.ToString()));
     }

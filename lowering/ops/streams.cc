@@ -50,8 +50,11 @@ std::optional<SourceId> EmitRemoteGather(Emitter& emitter, SourceId table,
 
   // One tile holds the indices of a round.
   const int64_t count = emitter.shape(indices)[1];
-  const int64_t rounds = CeilDiv(
-      count, std::max<int64_t>(1, emitter.budget() / 2 / BytesOf(DType::kI64)));
+  constexpr int64_t kMaxRounds = 256;
+  const int64_t rounds =
+      std::min(kMaxRounds,
+               CeilDiv(count, std::max<int64_t>(1, emitter.budget() / 2 /
+                                                       BytesOf(DType::kI64))));
   Sources parts;
   std::vector<Dims> shapes;
   for (const Part& round : Cut({0, count}, rounds)) {

@@ -37,7 +37,7 @@ def adding(constant):
 
 def of_size(nodes, size):
     return parse(f"""g (float[1] x) => (float[?] y) <int64[1] s = {{{size}}}, int64 n = {{{size}}},
-        int64 one = {{1}}, int64[2] p = {{0, {size}}}> {{ {nodes} }}""")
+        int64 zero = {{0}}, int64 one = {{1}}, int64[2] p = {{0, {size}}}> {{ {nodes} }}""")
 
 
 def absurd_models():
@@ -50,6 +50,9 @@ def absurd_models():
             "y = Tile(x, s)",
             "y = Pad(x, p)",
             'y = Resize(x, "", "", s)',
+            "r = Range(one, n, one)  m = ReduceMin(r)  y = Reshape(x, m)",
+            "e = Expand(x, s)  y = CumSum(e, zero)",
+            "e = Expand(x, s)  y, i = TopK(e, s)",
             "w = ConstantOfShape(s)  y = Add(x, w)",
             "r = Range(one, n, one)  w = Cast<to = 1>(r)  y = Add(x, w)",
         ):

@@ -1,8 +1,8 @@
 #include "runtime/replicas/replica_set.h"
 
 #include <algorithm>
+#include <exception>
 #include <new>
-#include <system_error>
 #include <thread>
 #include <utility>
 
@@ -44,7 +44,7 @@ std::vector<absl::StatusOr<ReplicaSet::Tensors>> ReplicaSet::RunLocal(
   try {
     for (int64_t i = 1; i < local(); ++i) threads.emplace_back(run, i);
     run(0);
-  } catch (const std::system_error& error) {
+  } catch (const std::exception& error) {
     results[0] = absl::ResourceExhaustedError(absl::StrCat(
         "the host cannot start a thread for each replica: ", error.what()));
     board.Abort();

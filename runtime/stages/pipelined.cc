@@ -1,8 +1,8 @@
 #include "runtime/stages/pipelined.h"
 
 #include <algorithm>
+#include <exception>
 #include <new>
-#include <system_error>
 #include <thread>
 #include <utility>
 
@@ -97,7 +97,7 @@ class PipelinedExecutable : public Executable {
     try {
       for (size_t chip = 1; chip < chips_.size(); ++chip)
         threads.emplace_back(run, chip);
-    } catch (const std::system_error& error) {
+    } catch (const std::exception& error) {
       end(absl::ResourceExhaustedError(absl::StrCat(
           "the host cannot start a thread for each stage: ", error.what())));
     }

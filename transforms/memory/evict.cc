@@ -139,8 +139,8 @@ class Walk {
         streamed += graph_.type(root).bytes();
     }
     // Elementwise ops and products can take a remote operand piece by piece.
-    if (op.Is<op::Map>() || op.Is<op::Conv>() || op.Is<op::Matmul>() ||
-        CanStreamRows(graph_, op) || !CanRunAgain(op))
+    if (op.Is<op::Map>() || IsProduct(op) || CanStreamRows(graph_, op) ||
+        !CanRunAgain(op))
       streamed = 0;
     for (const ValueId result : op.results) needed += footprint_.bytes(result);
     if (op.Is<op::Loop>()) {
@@ -312,9 +312,9 @@ class Walk {
 }  // namespace
 
 bool CanRunAgain(const Op& op) {
-  return op.Is<op::Map>() || op.Is<op::Conv>() || op.Is<op::Matmul>() ||
-         op.Is<op::Reduce>() || op.Is<op::Window>() || op.Is<op::Scan>() ||
-         op.Is<op::Iota>() || op.Is<op::Gather>();
+  return op.Is<op::Map>() || IsProduct(op) || op.Is<op::Reduce>() ||
+         op.Is<op::Window>() || op.Is<op::Scan>() || op.Is<op::Iota>() ||
+         op.Is<op::Gather>();
 }
 
 Origin Recomputed(Origin origin) {

@@ -9,9 +9,9 @@
 #include "transforms/bodies.h"
 #include "transforms/matching.h"
 #include "transforms/precision/hazards.h"
-#include "transforms/precision/products.h"
 #include "transforms/precision/retype.h"
 #include "transforms/precision/roles.h"
+#include "transforms/products.h"
 #include "transforms/remove_dead.h"
 
 namespace tilewright {

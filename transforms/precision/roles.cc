@@ -3,7 +3,7 @@
 #include <string>
 
 #include "transforms/bodies.h"
-#include "transforms/precision/products.h"
+#include "transforms/products.h"
 
 namespace tilewright {
 namespace {

@@ -10,8 +10,8 @@
 #include <tuple>
 
 #include "ir/compose.h"
-#include "transforms/precision/products.h"
 #include "transforms/precision/retype.h"
+#include "transforms/products.h"
 #include "transforms/remove_dead.h"
 
 namespace tilewright {

@@ -1,4 +1,4 @@
-#include "transforms/precision/products.h"
+#include "transforms/products.h"
 
 #include <utility>
 

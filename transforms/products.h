@@ -8,10 +8,6 @@
 
 namespace tilewright {
 
-inline bool IsProduct(const Op& op) {
-  return op.Is<op::Conv>() || op.Is<op::Matmul>();
-}
-
 // The most terms that an element of the product sums.
 int64_t TermsOf(const Graph& graph, const Op& product);
 
