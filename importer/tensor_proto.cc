@@ -203,6 +203,9 @@ absl::StatusOr<Tensor> ReadTensor(const onnx::SparseTensorProto& proto,
   const TensorType type{values.dtype(),
                         {proto.dims().begin(), proto.dims().end()}};
   ABSL_RETURN_IF_ERROR(CheckHostTensor(type));
+  if (type.bytes() > kMaxProtoBytes)
+    return Invalid("it is sparse, and as a dense ", type,
+                   " over the limit of 2 GiB");
   // An index is a position in the flattened tensor, or one for each axis.
   const Dims sizes =
       indices.shape().size() == 1 ? Dims{type.elements()} : type.shape;

@@ -57,7 +57,8 @@ absl::StatusOr<Dims> ViewShape(const op::Pad& view, const Dims& operand) {
           return count >= 0 && count < (int64_t{1} << 26);
         })) {
       return Invalid("cannot pad ", ToString(operand), " by ",
-                     ToString(*counts));
+                     ToString(*counts),
+                     ": each axis takes a count from 0 to under 2^26");
     }
   }
   Dims shape = operand;

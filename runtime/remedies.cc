@@ -39,19 +39,27 @@ Profile WithRemedies(Profile profile, const Failure& failure) {
     if (fits) profile.add_remedies(std::move(words));
     return fits;
   };
+  // A change that saves some factor is not worth compiling where far more is
+  // missing.
+  auto may_do = [&](int64_t factor) {
+    return profile.memory().peak_tile_bytes() <=
+           4 * factor * profile.memory().tile_bytes();
+  };
   if (Options other = same;
       std::exchange(other.memory, MemoryMode::kAuto) != MemoryMode::kAuto)
     offer(other, "memory auto");
-  if (Options other = same; !other.narrows()) {
+  if (Options other = same; !other.narrows() && may_do(2)) {
     other.precision = Precision::kFp16;
     offer(other, "precision fp16");
   }
   for (const int64_t divisor : {2, 4, 16}) {
+    if (!may_do(divisor)) continue;
     Options other = same;
     const int64_t batch = DivideBatch(failure.model, divisor, other);
     if (batch == 0 || offer(other, absl::StrCat("a batch of ", batch))) break;
   }
   for (const int64_t factor : {2, 4}) {
+    if (!may_do(factor)) continue;
     Options other = same;
     other.stages.clear();
     const int64_t chips =

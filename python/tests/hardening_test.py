@@ -91,11 +91,13 @@ def test_no_write_that_fails_loses_a_file():
         ["estimate", *model, "--dump-ir", "out"],
         ["run", *model, "--output", "out"],
         ["sweep", *model, "--vary", "tiles=4,8", "--csv", "out/file"],
-        [*train, "--checkpoint", "out/checkpoint"],
+        [*train, "--checkpoint", "out/checkpoint", "--resume", "--epochs", "1"],
         [*train, "--export", "out/file"],
     ):
         tilewright(*command)
         before = {path: path.read_bytes() for path in Path("out").iterdir()}
+        if "--resume" in command:
+            command[-1] = "2"
         result = tilewright(*command, code=1, **limited(resource.RLIMIT_FSIZE, 64))
         assert "cannot write" in result.stderr
         assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
@@ -115,7 +117,8 @@ def interrupted(call):
 
 @pytest.mark.parametrize("options", [{}, {"backend": "host"}, {"chips": 2}])
 def test_ctrl_c_ends_a_run_of_days_and_the_session_goes_on(options):
-    model = parse("""g (float[4] x, int64 n) => (float[4] y) { e = Exp(x)
+    model = parse("""g (float[4] x, int64 n) => (float[4] y) {
+        m = MatMul(x, x)  s = Add(m, x)  e = Softmax(s)
         y = Loop(n, "", e) <body = outer (int64 i, bool c, float[4] a) => (bool c2, float[4] b) {
             c2 = Identity(c)
             b = Loop(n, "", a) <body = in (int64 j, bool d, float[4] p) => (bool d2, float[4] q) {
@@ -123,7 +126,7 @@ def test_ctrl_c_ends_a_run_of_days_and_the_session_goes_on(options):
     one = tw.InferenceSession(model, target="tiny", **options)
     x = np.zeros(4, np.float32)
     interrupted(lambda: one.run(None, {"x": x, "n": np.array(10**6)}))
-    np.testing.assert_array_equal(one.run(None, {"x": x, "n": np.array(3)})[0], x - 1)
+    np.testing.assert_array_equal(one.run(None, {"x": x, "n": np.array(3)})[0], x - 0.25)
 
 
 @pytest.mark.parametrize("replicas", [1, 2])
