@@ -1,8 +1,10 @@
 """Whole networks train on mk2 as they do in PyTorch."""
 
 import copy
+import math
 
 import numpy as np
+import onnx
 import pytest
 import torch
 import torchvision
@@ -14,10 +16,36 @@ from examples import train_digits
 STEPS = 4
 
 
-def train_in_pytorch(model, inputs, labels, dtype):
-    """The first step's gradients, and each step's loss."""
-    model = copy.deepcopy(model).to(dtype).train()
-    arguments = [x.to(dtype) if x.is_floating_point() else x for x in inputs.values()]
+def follow_choices(model, tensors):
+    """Makes each ReLU and max pool choose as it did in `tensors`, for one pass.
+
+    A rounding can flip a choice, and one flip moves ResNet's gradients by 0.4%.
+    """
+
+    def hook(module, arguments, own):
+        if not tensors:
+            return own
+        x, ours = arguments[0], torch.from_numpy(tensors.pop(0))
+        if isinstance(module, torch.nn.ReLU):
+            chosen = x * (ours > 0)
+        else:
+            window = module.kernel_size, module.stride, module.padding
+            _, at = torch.nn.functional.max_pool2d(ours, *window, return_indices=True)
+            chosen = x.flatten(2).gather(2, at.flatten(2)).view_as(own)
+        assert (chosen - own).abs().max() < 1e-4, "only a near tie may flip"
+        return chosen
+
+    for module in model.modules():
+        if isinstance(module, torch.nn.ReLU | torch.nn.MaxPool2d):
+            module.inplace = False
+            module.register_forward_hook(hook)
+
+
+def train_in_pytorch(model, inputs, labels, choices):
+    """In f64. Gives the first step's gradients, and each step's loss."""
+    model = copy.deepcopy(model).double().train()
+    follow_choices(model, choices)
+    arguments = [x.double() if x.is_floating_point() else x for x in inputs.values()]
     optimizer = torch.optim.SGD(model.parameters(), lr=2e-4, momentum=0.9)
     gradients, losses = None, []
     for _ in range(STEPS):
@@ -37,30 +65,29 @@ def test_gradients_and_losses_are_pytorchs(name):
     torch.manual_seed(0)
     model, inputs = zoo.TRAINING_MODELS[name]()
     labels = torch.tensor([3, 1, 4, 9])[: len(next(iter(inputs.values())))]
-    exact, exact_losses = train_in_pytorch(model, inputs, labels, torch.float64)
-    rounded, _ = train_in_pytorch(model, inputs, labels, torch.float32)
+    exported = onnx.load_from_string(zoo.export_for_training(model, inputs))
+    choosing = [
+        node.input[0] for node in exported.graph.node if node.op_type in ("Relu", "MaxPool")
+    ]
+    wanted = [*choosing, *(tw.grad(weight) for weight, _ in model.named_parameters())]
     session = tw.TrainingSession(
-        zoo.export_for_training(model, inputs),
+        exported,
         loss=tw.CrossEntropy("y"),
         optimizer=tw.SGD(lr=2e-4, momentum=0.9),
-        anchors={tw.grad(weight): tw.Final() for weight in exact},
+        anchors=dict.fromkeys(wanted, tw.Final()),
     )
     feeds = {key: value.numpy() for key, value in {**inputs, "labels": labels}.items()}
     first = session.step(feeds)
+    exact, exact_losses = train_in_pytorch(model, inputs, labels, [first[x] for x in choosing])
 
-    def error(gradients):
-        squares = sum(np.sum((gradients(weight) - exact[weight]) ** 2) for weight in exact)
-        return np.sqrt(squares / sum(np.sum(gradient**2) for gradient in exact.values()))
-
-    # A rounding can flip a ReLU or a pool, so PyTorch's own f32 error sets the scale.
-    ours, theirs = error(lambda weight: first[tw.grad(weight)]), error(rounded.get)
-    print(f"{name}: gradients off by {ours:.1e}, and PyTorch's in f32 by {theirs:.1e}")
-    assert ours <= max(1e-4, 3 * theirs)
-    largest = max(np.linalg.norm(gradient) for gradient in exact.values())
-    for weight, gradient in exact.items():
+    errors = {weight: np.linalg.norm(first[tw.grad(weight)] - exact[weight]) for weight in exact}
+    norms = {weight: np.linalg.norm(gradient) for weight, gradient in exact.items()}
+    error = math.hypot(*errors.values()) / math.hypot(*norms.values())
+    print(f"{name}: gradients off by {error:.1e}")
+    assert error <= 1e-4
+    for weight, norm in norms.items():
         # Some, such as a key's bias, are exactly zero but for rounding.
-        allowed = max(1e-3, 10 * theirs) * np.linalg.norm(gradient) + 1e-7 * largest
-        assert np.linalg.norm(first[tw.grad(weight)] - gradient) <= allowed, weight
+        assert errors[weight] <= 1e-3 * norm + 1e-7 * max(norms.values()), weight
 
     losses = [first["loss"], *(session.step(feeds)["loss"] for _ in range(STEPS - 1))]
     assert exact_losses[-1] < 0.98 * exact_losses[0]

@@ -33,10 +33,15 @@ TEST(CacheKeyTest, CoversEveryPartOfTheGraph) {
         options);
   };
   EXPECT_EQ(key("%t", "%u"), key("", ""));
-  const std::set<std::string> keys = {
-      key("", ""),           key("", "", 1),        key("2,2", "3,3"),
-      key("1,0", "0,1"),     key("turn", "flip"),   key("3:f32", "4:f32"),
-      key("\"y\"", "\"z\""), key("\"x\"", "\"w\""), key("%go, %t", "%go, %x")};
+  const std::set<std::string> keys = {key("", ""),
+                                      key("", "", 1),
+                                      key("2,2", "3,3"),
+                                      key("1,0", "0,1"),
+                                      key("Transpose", "Turn"),
+                                      key("3:f32", "4:f32"),
+                                      key("\"y\"", "\"z\""),
+                                      key("\"x\"", "\"w\""),
+                                      key("%go, %t", "%go, %x")};
   EXPECT_EQ(keys.size(), 9);
 }
 

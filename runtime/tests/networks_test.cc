@@ -2,6 +2,7 @@
 // the host evaluator's values in checked mode. GRAPHS and FIRST_SEED choose
 // which.
 
+#include <algorithm>
 #include <cstdlib>
 #include <iostream>
 #include <map>
@@ -35,11 +36,24 @@ absl::StatusOr<CompiledStages> ThroughBytes(const CompiledStages& compiled,
                       compiler.options().target, compiler.pool());
 }
 
+// Leaves each tile this many percent of what the graph would take.
+void Squeeze(const Graph& graph, int64_t percent, Options& options) {
+  Compiler roomy(options);
+  const absl::StatusOr<CompiledStages> compiled =
+      roomy.Compile(graph, /*state=*/0);
+  if (!compiled.ok()) return;
+  const int64_t peak =
+      compiled->chips[0]->profiler.TotalsOf().memory().peak_tile_bytes();
+  options.target.set_tile_bytes(std::max<int64_t>(1024, peak * percent / 100));
+}
+
 // Counts what kind of case it was.
 void Compare(uint32_t seed, std::map<std::string, int>& counts) {
   RandomGraph g(seed);
   const Graph graph = RandomNetwork(g);
-  Compiler compiler(RandomOptions(g));
+  Options options = RandomOptions(g);
+  if (g.OneIn(2)) Squeeze(graph, g.Between(50, 99), options);
+  Compiler compiler(options);
   SCOPED_TRACE(absl::StrCat("seed ", seed, ":\n", ToText(graph, 4)));
   const absl::StatusOr<CompiledStages> compiled =
       compiler.Compile(graph, /*state=*/0);

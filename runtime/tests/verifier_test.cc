@@ -37,6 +37,9 @@ TEST(VerifierTest, NamesEachFault) {
   auto result = [](Program& p) -> Buffer& {
     return p.buffers[ComputeOf<vertex::Map>(p).outputs[0]];
   };
+  auto sums = [](Program& p) -> Buffer& {
+    return p.buffers[ComputeOf<vertex::Conv>(p).outputs[0]];
+  };
   auto map = [](Program& p) -> Expr& {
     return std::get<vertex::Map>(ComputeOf<vertex::Map>(p).vertex).expr;
   };
@@ -49,9 +52,8 @@ TEST(VerifierTest, NamesEachFault) {
            [&](Program& p) {
              for (Parts& parts : result(p).layout.axes) parts.back().tile = 0;
            }},
-          {"an address", [&](Program& p) { result(p).addresses.pop_back(); }},
-          {"an address",
-           [&](Program& p) { result(p).addresses[0] = INT64_MAX; }},
+          {"an address", [&](Program& p) { sums(p).addresses.pop_back(); }},
+          {"an address", [&](Program& p) { sums(p).addresses[0] = INT64_MAX; }},
           {"no layer", [](Program& p) { p.steps[0].layer = LayerId(99); }},
           {"not on the host", [](Program& p) { p.outputs[0] = BufferId(); }},
           {"an operand is missing",
