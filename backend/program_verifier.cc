@@ -22,7 +22,9 @@ absl::Status Require(bool holds, std::string_view fault) {
   return holds ? absl::OkStatus() : Invalid(fault);
 }
 
-bool IsOffset(int64_t value) { return value >= 0 && value <= kMaxOffset; }
+bool IsOffset(int64_t value) {
+  return value >= -kMaxOffset && value <= kMaxOffset;
+}
 
 bool IsHome(const Buffer& buffer) {
   for (int axis = 0; axis < buffer.layout.rank(); ++axis) {
@@ -54,6 +56,12 @@ absl::Status CheckLayout(const Layout& layout, const Dims& shape,
       Require(instances >= 1 && instances <= tiles &&
                   std::ranges::all_of(layout.replicas, IsOffset),
               "it has no blocks, or too many"));
+  // Offsets may be negative, as after a reversal, but no sum of them.
+  int64_t lowest = std::ranges::min(layout.replicas);
+  for (const Parts& parts : layout.axes)
+    lowest += std::ranges::min(parts, {}, &Part::tile).tile;
+  ABSL_RETURN_IF_ERROR(
+      Require(lowest >= 0, "a block lies before the first tile"));
   std::vector<bool> is_held(tiles);
   layout.ForEachInstance(tiles, [&](const Block&, int64_t, int64_t tile) {
     if (!is_held[tile]) --instances;
@@ -124,7 +132,9 @@ class Verifier {
     return Require(
         !buffer.on_tiles() ||
             (std::ssize(buffer.addresses) == buffer.layout.instance_count() &&
-             std::ranges::all_of(buffer.addresses, IsOffset)),
+             std::ranges::all_of(
+                 buffer.addresses,
+                 [](int64_t at) { return at >= 0 && IsOffset(at); })),
         "an address is missing or out of range");
   }
 

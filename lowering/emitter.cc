@@ -150,7 +150,10 @@ bool Emitter::EachBlockLiesIn(SourceId source, const Layout& layout) const {
 
 BufferId Emitter::Fetch(SourceId source, Layout layout) {
   const BufferId same = BufferOf(source);
-  if (same.valid() && program_.buffers[same].layout == layout) return same;
+  // Off the tiles, a buffer's layout looks like one block on tile 0.
+  if (same.valid() && !IsOffTiles(source) &&
+      program_.buffers[same].layout == layout)
+    return same;
   const bool in_place = LiesIn(source, layout);
   const BufferId id =
       NewBuffer(in_place ? BufferKind::kAlias : BufferKind::kTemporary,

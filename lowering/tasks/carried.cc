@@ -73,8 +73,7 @@ std::optional<size_t> DyingOperand(const Graph& graph, const Op& op) {
     while (root->Is<op::Reshape>() || root->Is<op::Permute>())
       root = &graph.producer(root->operands[0]);
     if (graph.type(operand).dtype != graph.type(op.results[0]).dtype ||
-        !(root->Is<op::Map>() || root->Is<op::Conv>() ||
-          root->Is<op::Matmul>())) {
+        !(root->Is<op::Map>() || IsProduct(*root))) {
       continue;
     }
     auto dies = [&](ValueId alias) {

@@ -175,6 +175,13 @@ TEST_P(DifferentialTest, AChainLongerThanAnExchangeFollows) {
   });
 }
 
+TEST_P(DifferentialTest, VerticesFetchFromRemoteMemory) {
+  ForSeeds(20, [](RandomGraph& g) -> Values {
+    const Value x = g.builder().Add(op::Remote(), {RandomChain(g, kF32)});
+    return {-x, Reduce(Fn::kAdd, x, {0})};
+  });
+}
+
 TEST_P(DifferentialTest, Reductions) {
   ForSeeds(100, [](RandomGraph& g) -> Values {
     const DType dtype = g.AnyOf({kF32, DType::kF16, DType::kI32, DType::kU8});

@@ -1,6 +1,6 @@
 // Random graphs go through the whole compiler and a stored program, and give
 // the host evaluator's values in checked mode. GRAPHS and FIRST_SEED choose
-// which.
+// which, and DUMP_IR is a folder for the passes.
 
 #include <algorithm>
 #include <cstdlib>
@@ -53,6 +53,7 @@ void Compare(uint32_t seed, std::map<std::string, int>& counts) {
   const Graph graph = RandomNetwork(g);
   Options options = RandomOptions(g);
   if (g.OneIn(2)) Squeeze(graph, g.Between(50, 99), options);
+  if (const char* folder = std::getenv("DUMP_IR")) options.dump_ir = folder;
   Compiler compiler(options);
   SCOPED_TRACE(absl::StrCat("seed ", seed, ":\n", ToText(graph, 4)));
   const absl::StatusOr<CompiledStages> compiled =

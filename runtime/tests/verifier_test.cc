@@ -52,6 +52,8 @@ TEST(VerifierTest, NamesEachFault) {
            [&](Program& p) {
              for (Parts& parts : result(p).layout.axes) parts.back().tile = 0;
            }},
+          {"before the first tile",
+           [&](Program& p) { result(p).layout.replicas[0] = -9; }},
           {"an address", [&](Program& p) { sums(p).addresses.pop_back(); }},
           {"an address", [&](Program& p) { sums(p).addresses[0] = INT64_MAX; }},
           {"no layer", [](Program& p) { p.steps[0].layer = LayerId(99); }},
