@@ -13,6 +13,7 @@
 #include "cli/terminal.h"
 #include "runtime/compile_to_file.h"
 #include "support/text.h"
+#include "support/version.h"
 
 namespace tilewright {
 namespace {
@@ -197,6 +198,7 @@ int Main(int argc, char** argv) {
       "Compiles an ONNX model for a tile-based accelerator, and simulates it.",
       "tilewright");
   app.require_subcommand(1);
+  app.set_version_flag("--version", kRelease);
   app.footer(
       "Example: tilewright estimate resnet50.onnx --report r.html\n\n"
       "Exit codes: 0 done, 1 failed, 2 bad usage, 3 does not fit.");

@@ -8,6 +8,7 @@
 #include "runtime/compare/compare.h"
 #include "runtime/compile_to_file.h"
 #include "runtime/inference_session.h"
+#include "support/version.h"
 
 namespace tilewright {
 namespace {
@@ -69,6 +70,7 @@ Options MakeOptions(
 }
 
 void Bind(nb::module_& module) {
+  module.attr("version") = kRelease;
   BindTarget(module);
   BindTraining(module);
   const nb::class_<Options> opaque(module, "Options");

@@ -41,6 +41,10 @@ def test_run_prints_one_screen_and_says_that_inputs_are_random(cli):
     assert len(result.stdout.splitlines()) <= 24
 
 
+def test_the_command_and_the_package_have_one_version(cli):
+    assert cli("--version").stdout.split() == [tw.__version__]
+
+
 def test_json_is_the_python_report(cli, tmp_path):
     expected = tw.estimate(tmp_path / "model.onnx", shapes={"x": (7, 3)}, target="mk1")
     for command in (["estimate"], ["run", "--check"]):

@@ -3,6 +3,7 @@
 import importlib
 from types import ModuleType
 
+from tilewright import _core
 from tilewright._compare import compare
 from tilewright._core import Target
 from tilewright._errors import DoesNotFit, Error
@@ -37,6 +38,7 @@ from tilewright._training_options import (
     grad,
 )
 
+__version__ = _core.version
 __all__ = [
     "SGD",
     "AdaDelta",

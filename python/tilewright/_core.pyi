@@ -9,6 +9,8 @@ _Tensors = dict[str, tuple[str, list[int], bytearray]]
 _Path = str | os.PathLike[str]
 _Declarations = list[tuple[str, str, list[int | str | None] | None]]
 
+version: str
+
 class Target:
     @property
     def name(self) -> str: ...

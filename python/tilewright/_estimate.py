@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from tilewright import _core
 from tilewright._arrays import pack_feeds
-from tilewright._errors import Report, parse_report
+from tilewright._errors import Error, Report, parse_report
 from tilewright._executable import open_executable
 from tilewright._model import ModelLike, load
 from tilewright._optimizers import Optimizer
@@ -35,6 +35,8 @@ def estimate(
     if loss is None and optimizer is None:
         core_options = to_core(options)
         saved = open_executable(model, options)
+        if saved and packed:
+            raise Error("an executable has fixed shapes, so its estimate takes no feeds")
         profile = saved.report() if saved else _core.estimate(load(model), core_options, packed)
     else:
         loaded = load(model)
