@@ -75,7 +75,7 @@ def _layer_table(model: onnx.ModelProto) -> str:
             continue
         ints = {attribute.name: attribute.ints for attribute in node.attribute}
         filters, channels, rise, run = (*shapes[node.input[1]], 1, 1)[:4]
-        size = (*shapes[node.input[0]], 1)[2] + 2 * ints.get("pads", [0])[0]
+        size = (*shapes[node.input[0]], 1, 1)[2] + 2 * ints.get("pads", [0])[0]
         stride = ints.get("strides", [1])[0]
         rows.append(f"layer{len(rows)},{size},{size},{rise},{run},{channels},{filters},{stride},")
     return "\n".join(rows)

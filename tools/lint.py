@@ -24,7 +24,15 @@ GENERATED = Path("bazel-bin")
 TIDY_JOBS = 2
 
 # Buildifier would have these loaded from repositories that Bazel must download.
-NATIVE_RULES = ["cc-binary", "cc-library", "cc-test", "cc-toolchain", "sh-binary", "sh-test"]
+NATIVE_RULES = [
+    "cc-binary",
+    "cc-info",
+    "cc-library",
+    "cc-test",
+    "cc-toolchain",
+    "sh-binary",
+    "sh-test",
+]
 BUILDIFIER: list[str | Path] = [
     TOOLS / "buildifier",
     "-warnings=" + ",".join(f"-native-{rule}" for rule in NATIVE_RULES),
