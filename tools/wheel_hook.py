@@ -22,13 +22,22 @@ PREFIX = "tilewright_"
 FROM_THE_SYSTEM = {"libgcc_s.so.1"}
 
 
-def _output(*command: str | Path) -> str:
-    return subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
+def _output(*command: str | Path, folder: Path = ROOT) -> str:
+    return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def _environment(name: str) -> Path:
     script = f"source tools/environment.sh && tilewright_environment {name}"
     return Path(_output("bash", "-c", script).strip())
+
+
+def _copy_workspace(copy: Path) -> None:
+    """Bazel fails in a folder whose path is not ASCII, so it builds a copy."""
+    for folder in {ROOT / "third_party", *(file.parent for file in ROOT.glob("*/BUILD.bazel"))}:
+        if not folder.is_symlink():
+            shutil.copytree(folder, copy / folder.name)
+    for name in ("WORKSPACE", "BUILD.bazel", ".bazelrc", ".bazelignore", "bazelw"):
+        shutil.copy(ROOT / name, copy)
 
 
 class _Bundler:
@@ -95,10 +104,12 @@ class WheelHook(BuildHookInterface):  # type: ignore[misc]
         bundler = _Bundler()
         is_stable = sys.version_info >= (3, 12)
         headers = bundler.packaging / "include/python3.12" if is_stable else ""
+        _copy_workspace(scratch / "source")
         _output(
             *("./bazelw", "--batch", f"--output_base={scratch}/bazel", "build"),
             *(f"--symlink_prefix={scratch}/", f"--repo_env=STABLE_ABI_HEADERS={headers}"),
             *("//python:tilewright/_core.so", "//cli:tilewright"),
+            folder=scratch / "source",
         )
         package = scratch / "package"
         (package / "_native").mkdir(parents=True)
