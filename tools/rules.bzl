@@ -39,11 +39,14 @@ def proto(name, **kwargs):
       **kwargs: Passed to cc_library.
     """
     stem = name.removesuffix("_proto")
+
+    # Not empty where another workspace uses this one.
+    root = "./" + Label("//:WORKSPACE").workspace_root
     native.genrule(
         name = name + "_code",
         srcs = [stem + ".proto"],
         outs = [stem + ".pb.h", stem + ".pb.cc"],
-        cmd = "$(location @conda//:protoc) --cpp_out=$(GENDIR) $<",
+        cmd = "$(location @conda//:protoc) -I{0} --cpp_out=$(GENDIR)/{0} $<".format(root),
         tools = ["@conda//:protoc"],
     )
     native.cc_library(
