@@ -34,7 +34,7 @@ def estimate(
     packed = pack_feeds(feeds or {})
     if loss is None and optimizer is None:
         core_options = to_core(options)
-        saved = open_executable(model, options)
+        saved = open_executable(model, options, core_options)
         if saved and packed:
             raise Error("an executable has fixed shapes, so its estimate takes no feeds")
         profile = saved.report() if saved else _core.estimate(load(model), core_options, packed)

@@ -21,11 +21,12 @@ def compile(model: ModelLike, path: PathLike, **options: Unpack[Options]) -> Rep
     return parse_report(_core.compile(loaded, to_core(options), path).json())
 
 
-def open_executable(model: ModelLike, options: Options) -> _core.Session | None:
-    """None unless `model` is the path of an executable."""
+def open_executable(
+    model: ModelLike, options: Options, core: _core.Options
+) -> _core.Session | None:
+    """None unless `model` is the path of an executable. `core` is to_core(options)."""
     if not isinstance(model, str | os.PathLike) or not _core.is_executable(model):
         return None
-    core = to_core(options)
     for name, value in options.items():
         if name not in _OPEN_OPTIONS and value is not None:
             raise Error(f"{name} needs the ONNX model, but {str(model)!r} is compiled already")

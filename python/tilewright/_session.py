@@ -38,7 +38,7 @@ class InferenceSession:
 
     def __init__(self, model: ModelLike, **options: Unpack[Options]) -> None:
         core_options = to_core(options)
-        self._session = open_executable(model, options) or _core.create_session(
+        self._session = open_executable(model, options, core_options) or _core.create_session(
             load(model), core_options
         )
         self._model = self._session.model()
