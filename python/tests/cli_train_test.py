@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from command import COMMAND
 from onnx import numpy_helper
 from onnx_models import floats, parse
 
-COMMAND = Path("cli/tilewright").resolve()
 TRAIN = [COMMAND, "train", "model.onnx", "--data", "data", "--batch", "8", "--target", "tiny"]
 ADAM = [*TRAIN, "--optimizer", "adam", "--lr", "0.01"]
 

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from command import COMMAND
 from small_training import data, network, session
 
 TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent.parent
-COMMAND = Path("cli/tilewright").resolve()
 TRAIN = [COMMAND, "train", "model.onnx", "--data", "data.npz", "--batch", "2", "--target", "tiny"]
 PATIENCE = 240  # Seconds after which a job counts as hung.
 
