@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
-#include "backend/patterns.h"
 #include "backend/target.h"
 #include "backend/vertex_rules.h"
 
@@ -75,7 +74,7 @@ class Verifier {
   Verifier(const Program& program, const Target& target)
       : program_(program), target_(target) {}
 
-  absl::Status Verify(ThreadPool& pool) {
+  absl::StatusOr<Patterns> Verify(ThreadPool& pool) {
     ABSL_RETURN_IF_ERROR(Require(program_.tiles == target_.tiles(),
                                  "the program is for another number of tiles"));
     ABSL_RETURN_IF_ERROR(
@@ -87,7 +86,8 @@ class Verifier {
     ABSL_RETURN_IF_ERROR(CheckPorts());
     ABSL_RETURN_IF_ERROR(Each("step", program_.steps, &Verifier::CheckStep));
     patterns_ = FindPatterns(program_, pool);
-    return Each("step", program_.steps, &Verifier::CheckBlocks);
+    ABSL_RETURN_IF_ERROR(Each("step", program_.steps, &Verifier::CheckBlocks));
+    return std::move(patterns_);
   }
 
  private:
@@ -132,10 +132,12 @@ class Verifier {
     return Require(
         !buffer.on_tiles() ||
             (std::ssize(buffer.addresses) == buffer.layout.instance_count() &&
-             std::ranges::all_of(
-                 buffer.addresses,
-                 [](int64_t at) { return at >= 0 && IsOffset(at); })),
-        "an address is missing or out of range");
+             std::ranges::all_of(buffer.addresses,
+                                 [](int64_t at) {
+                                   return at >= 0 && IsOffset(at) &&
+                                          at % kAlignment == 0;
+                                 })),
+        "an address is missing, unaligned or out of range");
   }
 
   absl::Status CheckSource(const Source& source) {
@@ -300,8 +302,8 @@ class Verifier {
 
 }  // namespace
 
-absl::Status VerifyProgram(const Program& program, const Target& target,
-                           ThreadPool& pool) {
+absl::StatusOr<Patterns> VerifyProgram(const Program& program,
+                                       const Target& target, ThreadPool& pool) {
   return Verifier(program, target).Verify(pool);
 }
 

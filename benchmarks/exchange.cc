@@ -23,15 +23,18 @@ Layout Grid(int64_t rows, int64_t columns) {
 Program OneExchange(const View& view, const Layout& to) {
   const TensorType type{DType::kF32, {kSide, kSide}};
   Program program{.tiles = LoadTarget("mk2").value().tiles()};
+  const LayerId layer = program.layers.Add({});
   auto buffer = [&](const Layout& layout, int64_t address) {
     return program.buffers.Add(
         {.type = type,
          .layout = layout,
+         .layer = layer,
          .addresses = std::vector(layout.instance_count(), address)});
   };
   const SourceId stored = program.sources.Add({type, buffer(Grid(32, 32), 0)});
   const SourceId viewed = program.sources.Add({type, view, {stored}});
-  program.steps.push_back({.exchanges = {{viewed, buffer(to, 4096)}}});
+  program.steps.push_back(
+      {.layer = layer, .exchanges = {{viewed, buffer(to, 4096)}}});
   return program;
 }
 

@@ -5,6 +5,7 @@
 
 #include "backend/host/evaluator.h"
 #include "ir/compose.h"
+#include "ir/inline.h"
 #include "support/text.h"
 
 namespace tilewright::importer {
@@ -255,47 +256,29 @@ absl::StatusOr<Graph> Frame::Finish(absl::Span<const Value> outputs,
   ABSL_RETURN_IF_ERROR(
       InContext(builder_.status(), builder_.origin().ToString()));
   const Graph& graph = builder_.graph();
+  IdVector<OpId, bool> needed(graph.ops().size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    builder_.AddOutput(i < names.size() ? names[i] : "", outputs[i]);
+    needed[graph.producer(outputs[i].id()).id] = true;
+  }
+  for (int64_t i = graph.ops().size() - 1; i >= 0; --i) {
+    if (!needed[OpId(i)]) continue;
+    for (const ValueId id : graph.op(OpId(i)).operands)
+      needed[graph.producer(id).id] = true;
+  }
   Builder pruned;
   Values inputs;
   for (const ValueId id : graph.inputs()) {
     pruned.set_origin(graph.producer(id).origin);
     inputs.push_back(pruned.Input(graph.input_name(id), graph.type(id)));
   }
-  std::vector<ValueId> ids;
-  for (const Value& output : outputs) ids.push_back(output.id());
-  const Values copies = CopyOps(graph, ids, inputs, pruned);
-  for (size_t i = 0; i < copies.size(); ++i) {
-    pruned.AddOutput(i < names.size() ? names[i] : "", copies[i]);
-  }
+  const Values copies =
+      Inline(pruned, graph, inputs, [&](const Op& op, const Values& operands) {
+        return needed[op.id] ? pruned.AddMulti(op.attrs, operands) : Values();
+      });
+  for (size_t i = 0; pruned.ok() && i < copies.size(); ++i)
+    pruned.AddOutput(graph.outputs()[i].name, copies[i]);
   return pruned.Finish();
-}
-
-Values CopyOps(const Graph& graph, absl::Span<const ValueId> results,
-               absl::Span<const Value> args, Builder& builder) {
-  IdVector<OpId, bool> needed(graph.ops().size());
-  for (const ValueId id : results) needed[graph.producer(id).id] = true;
-  for (int64_t i = graph.ops().size() - 1; i >= 0; --i) {
-    if (!needed[OpId(i)]) continue;
-    for (const ValueId id : graph.op(OpId(i)).operands) {
-      needed[graph.producer(id).id] = true;
-    }
-  }
-  IdVector<ValueId, Value> copies(graph.value_count(), {&builder, ValueId()});
-  for (size_t i = 0; i < args.size(); ++i) copies[graph.inputs()[i]] = args[i];
-  auto copies_of = [&](absl::Span<const ValueId> ids) {
-    Values values;
-    for (const ValueId id : ids) values.push_back(copies[id]);
-    return values;
-  };
-  const Origin origin = builder.origin();
-  for (const Op& op : graph.ops()) {
-    if (!needed[op.id] || op.Is<op::Input>()) continue;
-    builder.set_origin(op.origin);
-    const Values made = builder.AddMulti(op.attrs, copies_of(op.operands));
-    for (size_t i = 0; i < made.size(); ++i) copies[op.results[i]] = made[i];
-  }
-  builder.set_origin(origin);
-  return copies_of(results);
 }
 
 }  // namespace tilewright::importer

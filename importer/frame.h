@@ -110,9 +110,4 @@ class Frame {
   std::optional<int> wanted_cut_;
 };
 
-// Adds the ops that `results` of `graph` need, with `args` for its inputs, and
-// gives what stands for the results.
-Values CopyOps(const Graph& graph, absl::Span<const ValueId> results,
-               absl::Span<const Value> args, Builder& builder);
-
 }  // namespace tilewright::importer

@@ -90,4 +90,9 @@ void AbslStringify(Sink& sink, DType type) {
   sink.Append(Info(type).name);
 }
 
+// The float in which values of `type` are summed or updated.
+constexpr DType WideType(DType type) {
+  return type == DType::kF64 ? type : DType::kF32;
+}
+
 }  // namespace tilewright

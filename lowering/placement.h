@@ -14,6 +14,9 @@ namespace tilewright {
 // nothing is gained by smaller blocks.
 inline constexpr int64_t kMinBlockElements = 64;
 
+// Indices that don't fit a tile at once are taken in rounds, each a step.
+inline constexpr int64_t kMaxIndexRounds = 256;
+
 // The home layout in which `source` lies, if it has one that is even enough to
 // compute in.
 std::optional<Layout> HomeOf(const Emitter& emitter, SourceId source);

@@ -21,8 +21,6 @@ namespace {
 using optimizer::Form;
 using optimizer::Scalars;
 
-DType WideType(DType type) { return type == DType::kF64 ? type : DType::kF32; }
-
 // A piece of state, and how it starts.
 struct Slot {
   NamedType named;

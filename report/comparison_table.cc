@@ -44,7 +44,8 @@ std::string Tabulate(const Comparison& comparison) {
   AddRows(text, "Outputs", comparison.outputs());
   const auto wrong = std::ranges::find_if(
       comparison.layers(), [&](const Comparison::Row& row) {
-        return row.name() == comparison.first_wrong_layer();
+        // Names may repeat.
+        return row.overflows() > 0 || row.error() > comparison.tolerance();
       });
   if (wrong == comparison.layers().end()) {
     absl::StrAppend(&text, "No layer overflows or has an error over ",

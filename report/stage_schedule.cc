@@ -6,27 +6,29 @@
 
 namespace tilewright {
 
-bool StagesOverlap(const Profile& profile) {
-  int64_t sum = 0;
-  int64_t slowest = 0;
-  int64_t once_sum = 0;
-  int64_t once_slowest = 0;
+StageTotals TotalsOf(const Profile& profile) {
+  StageTotals totals{.micro_batches =
+                         std::max<int64_t>(profile.micro_batches(), 1)};
   for (const Profile::Stage& stage : profile.stages()) {
-    sum += stage.cycles();
-    slowest = std::max(slowest, stage.cycles());
-    once_sum += stage.once_cycles();
-    once_slowest = std::max(once_slowest, stage.once_cycles());
+    totals.sum += stage.cycles();
+    totals.slowest = std::max(totals.slowest, stage.cycles());
+    totals.once_sum += stage.once_cycles();
+    totals.once_slowest = std::max(totals.once_slowest, stage.once_cycles());
   }
+  return totals;
+}
+
+bool StagesOverlap(const Profile& profile) {
+  const StageTotals totals = TotalsOf(profile);
   int64_t work = 0;
   for (const Profile::Layer& layer : profile.layers()) work += layer.cycles();
-  if (work == 0) return true;
+  if (work == 0 || totals.micro_batches == 1) return true;
   // The layers have all work of all batches, which gives one batch's time.
-  const int64_t count = std::max<int64_t>(profile.micro_batches(), 1);
+  const int64_t passes = totals.micro_batches * totals.sum;
   const double batch = Share(profile.cycles().total(), work) *
-                       static_cast<double>(count * sum + once_sum);
-  const int64_t overlapped = sum + (count - 1) * slowest + once_slowest;
-  const int64_t in_turns = count * sum + once_slowest;
-  return count == 1 || 2 * batch <= static_cast<double>(overlapped + in_turns);
+                       static_cast<double>(passes + totals.once_sum);
+  const int64_t in_turns = passes + totals.once_slowest;
+  return 2 * batch <= static_cast<double>(totals.Overlapped() + in_turns);
 }
 
 std::vector<std::vector<int64_t>> StageStarts(const Profile& profile) {

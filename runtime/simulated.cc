@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "backend/program_verifier.h"
 #include "runtime/misfit.h"
 #include "simulator/simulator.h"
 
@@ -18,9 +17,6 @@ class SimulatedExecutable : public Executable {
   absl::Status Load() override {
     if (simulator_ != nullptr) return absl::OkStatus();
     if (!compiled_->profiler.fits()) return DoesNotFit(profile());
-    if (options_.checked)
-      ABSL_RETURN_IF_ERROR(
-          VerifyProgram(compiled_->lowered.program, options_.target, pool_));
     ABSL_ASSIGN_OR_RETURN(
         simulator_, Simulator::Load(compiled_->lowered.program, options_.target,
                                     pool_, options_.checked));

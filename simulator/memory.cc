@@ -49,18 +49,10 @@ absl::StatusOr<Memory> Memory::Create(const Program& program,
   Memory memory(program);
   for (int64_t i = 0; i < program.buffers.size(); ++i) {
     const Buffer& buffer = program.buffers[BufferId(i)];
-    if (buffer.off_tiles()) {
-      ABSL_RETURN_IF_ERROR(CheckHostTensor(buffer.type));
-      ABSL_ASSIGN_OR_RETURN(memory.host_[BufferId(i)],
-                            Allocate(buffer.type.bytes()));
-    } else if (buffer.on_tiles() &&
-               (buffer.addresses.size() != buffer.layout.instance_count() ||
-                std::ranges::any_of(buffer.addresses, [](int64_t address) {
-                  return address < 0 || address % kAlignment != 0;
-                }))) {
-      return Invalid("buffer ", i,
-                     " has a missing, negative or unaligned address");
-    }
+    if (!buffer.off_tiles()) continue;
+    ABSL_RETURN_IF_ERROR(CheckHostTensor(buffer.type));
+    ABSL_ASSIGN_OR_RETURN(memory.host_[BufferId(i)],
+                          Allocate(buffer.type.bytes()));
   }
   memory.starts_ = {0};
   for (const int64_t extent : DataExtents(program, patterns)) {

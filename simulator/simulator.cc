@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "backend/program_verifier.h"
 #include "backend/target.h"
 #include "simulator/checker.h"
 #include "simulator/host_access.h"
@@ -207,11 +208,8 @@ class Machine : public Simulator {
 absl::StatusOr<std::unique_ptr<Simulator>> Simulator::Load(
     const Program& program, const Target& target, ThreadPool& pool,
     bool checked) {
-  if (program.tiles != target.tiles()) {
-    return Invalid("the program is for ", program.tiles,
-                   " tiles, but the target has ", target.tiles());
-  }
-  Patterns patterns = FindPatterns(program, pool);
+  ABSL_ASSIGN_OR_RETURN(Patterns patterns,
+                        VerifyProgram(program, target, pool));
   ABSL_ASSIGN_OR_RETURN(Memory memory,
                         Memory::Create(program, patterns, target.tile_bytes()));
   auto machine = std::make_unique<Machine>(program, std::move(patterns), pool,

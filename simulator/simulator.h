@@ -20,8 +20,9 @@ class Target;
 
 class Simulator {
  public:
-  // Allocates the tiles and loads the constants. The arguments must outlive the
-  // simulator. `checked` traps faults of the program; see checker.h.
+  // Verifies the program, allocates the tiles and loads the constants. The
+  // arguments must outlive the simulator. `checked` traps faults of the
+  // program; see checker.h.
   static absl::StatusOr<std::unique_ptr<Simulator>> Load(const Program& program,
                                                          const Target& target,
                                                          ThreadPool& pool,

@@ -10,8 +10,6 @@ namespace tilewright {
 absl::Status FindSites(const Program& program, BufferId id, Sites& sites) {
   const Buffer& buffer = program.buffers[id];
   const Layout& layout = buffer.layout;
-  if (buffer.off_tiles())
-    return Invalid("a vertex uses buffer ", id, ", which is not on the tiles");
   const Dims whole_strides = RowMajorStrides(buffer.type.shape);
   auto share = [&](const Dims& sizes, const Dims& strides) -> const Geometry* {
     for (const Geometry& known : sites.geometries) {

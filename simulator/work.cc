@@ -50,8 +50,6 @@ class Preparer {
     for (const Exchange& exchange : step.exchanges) {
       const auto [from, to] = exchange;
       const Buffer& buffer = program_.buffers[to];
-      if (buffer.kind == BufferKind::kAlias)
-        return Invalid("an exchange fills buffer ", to, ", which is an alias");
       const int64_t reads = std::ranges::count(inputs, to);
       work.inflows.push_back({DeliveryOf(exchange), &patterns_.MapOf(to),
                               program_.BuffersOf(from), to,
@@ -129,19 +127,6 @@ class Preparer {
   std::vector<std::function<absl::Status()>> jobs_;
 };
 
-absl::Status CheckOperands(const StepWork& work) {
-  for (const auto* accesses : {&work.inputs, &work.outputs}) {
-    for (const Access& access : *accesses) {
-      for (int64_t tile = work.begin;
-           access.map != work.outputs[0].map && tile < work.end; ++tile) {
-        if (work.Computes(tile) && !(*access.map)[tile].is_held())
-          return Invalid("an operand is missing on tile ", tile);
-      }
-    }
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::Status PrepareSteps(const Program& program, const Patterns& patterns,
@@ -152,9 +137,8 @@ absl::Status PrepareSteps(const Program& program, const Patterns& patterns,
   std::vector<std::pair<Access, const std::byte**>> scalars;
   for (const Step& step : program.steps) {
     const size_t at = work.steps.size();
-    absl::Status status = preparer.AddStep(step);
-    if (status.ok()) status = CheckOperands(work.steps[at]);
-    if (!status.ok()) return InContext(status, absl::StrCat("step ", at));
+    if (const absl::Status status = preparer.AddStep(step); !status.ok())
+      return InContext(status, absl::StrCat("step ", at));
     if (step.jump && step.jump->unless.valid())
       scalars.emplace_back(preparer.AccessTo(step.jump->unless),
                            &work.steps[at].condition);

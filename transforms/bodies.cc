@@ -5,27 +5,6 @@
 
 namespace tilewright {
 
-Values Inline(Builder& builder, const Graph& body, const Values& args,
-              CopyOp copy) {
-  const Origin origin = builder.origin();
-  IdVector<ValueId, Value> values(body.value_count());
-  for (size_t i = 0; i < args.size(); ++i) values[body.inputs()[i]] = args[i];
-  for (const Op& op : body.ops()) {
-    if (op.Is<op::Input>() || !builder.ok()) continue;
-    Values operands;
-    for (const ValueId id : op.operands) operands.push_back(values[id]);
-    builder.set_origin(op.origin);
-    const Values results = copy(op, operands);
-    for (size_t i = 0; i < results.size(); ++i) {
-      values[op.results[i]] = results[i];
-    }
-  }
-  builder.set_origin(origin);
-  Values outputs;
-  for (const Output& out : body.outputs()) outputs.push_back(values[out.value]);
-  return outputs;
-}
-
 Values AddTrimmed(Builder& builder, const Op& op, const Values& operands,
                   const std::vector<bool>& kept, CopyBody copy) {
   OpAttrs attrs = op.attrs;

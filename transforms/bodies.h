@@ -10,13 +10,6 @@
 
 namespace tilewright {
 
-// Adds what stands for `op`, and gives its results, or none to drop it.
-using CopyOp = absl::FunctionRef<Values(const Op& op, const Values& operands)>;
-
-// Copies `body` into `builder`, with `args` as its inputs. Gives its outputs.
-Values Inline(Builder& builder, const Graph& body, const Values& args,
-              CopyOp copy);
-
 // Fills `builder` with a new form of the op's body number `which`, and gives
 // the outputs. `args` has an entry for each input of the old `body`.
 using CopyBody = absl::FunctionRef<Values(Builder& builder, int which,

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/compose.h"
-#include "transforms/inline_graph.h"
+#include "ir/inline.h"
 
 namespace tilewright {
 namespace {
@@ -59,7 +59,7 @@ void AddLoop(Builder& builder, int64_t trips, Values& values,
   const GraphRef trimmed = BuildBody(operands, [&](Values& inputs) {
     Values args(all.size());
     for (size_t i = 0; i < order.size(); ++i) args[order[i]] = inputs[i];
-    const Values outputs = InlineGraph(inputs[0].builder(), *whole, args);
+    const Values outputs = Inline(inputs[0].builder(), *whole, args);
     inputs.resize(carried);
     for (size_t i = 0; i < carried; ++i) inputs[i] = outputs[order[i]];
   });

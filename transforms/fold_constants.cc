@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/compose.h"
+#include "ir/inline.h"
 #include "transforms/bodies.h"
 #include "transforms/known_values.h"
 #include "transforms/matching.h"

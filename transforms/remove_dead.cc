@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ir/builder.h"
+#include "ir/inline.h"
 #include "transforms/bodies.h"
 
 namespace tilewright {

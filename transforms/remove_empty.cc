@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "ir/compose.h"
+#include "ir/inline.h"
 #include "transforms/bodies.h"
-#include "transforms/inline_graph.h"
 #include "transforms/remove_dead.h"
 
 namespace tilewright {
@@ -27,7 +27,7 @@ Values CopyWithEmptyInputs(Builder& builder, int /*which*/, const Graph& body,
     if (args[i] != Value()) continue;
     args[i] = builder.Constant(Tensor(body.type(body.inputs()[i])));
   }
-  return InlineGraph(builder, body, args);
+  return Inline(builder, body, args);
 }
 
 // A sum of no products is zero.

@@ -10,6 +10,7 @@
 #include "importer/ops/formulas.h"
 #include "importer/ops/loops.h"
 #include "importer/translate.h"
+#include "ir/inline.h"
 
 namespace tilewright::importer {
 namespace {
@@ -20,40 +21,51 @@ Value AsCondition(Value x) {
       Invalid("the condition is ", x.type(), ", not one bool"));
 }
 
-// Gives nothing unless both branches import, and give the same types.
-std::optional<Values> TryIf(const Node& node, Value condition,
-                            const std::array<const SourceGraph*, 2>& branches) {
-  std::vector<GraphRef> bodies;
-  std::vector<std::vector<TensorType>> types;
-  Values operands;
-  for (const SourceGraph* branch : branches) {
-    Frame frame(&node.frame());
+// A branch of an If, imported as a graph of its own.
+struct Branch {
+  Branch(const Node& node, const SourceGraph& source) : frame(&node.frame()) {
     const Values captured = frame.Capture(node.captured());
     // Both branches take the same inputs, whichever of them draws numbers.
     if (frame.is_training()) frame.RandomKey();
-    const Values outputs = Call(node, *branch, frame, {}, captured);
-    types.emplace_back();
-    for (const Value& output : outputs) types.back().push_back(output.type());
-    operands = frame.captured();
-    absl::StatusOr<Graph> body = frame.Finish(outputs);
-    if (!body.ok()) return std::nullopt;
-    bodies.push_back(std::make_shared<const Graph>(*std::move(body)));
+    const Values outputs = Call(node, source, frame, {}, captured);
+    for (const Value& output : outputs) types.push_back(output.type());
+    if (absl::StatusOr<Graph> graph = frame.Finish(outputs); graph.ok())
+      body = std::make_shared<const Graph>(*std::move(graph));
   }
-  if (types[0] != types[1]) return std::nullopt;
-  operands.insert(operands.begin(), condition);
-  return node.builder().AddMulti(op::If{bodies[0], bodies[1]}, operands);
-}
+
+  Frame frame;
+  std::vector<TensorType> types;
+  GraphRef body;  // Null after an error.
+};
 
 Values If(Node& node) {
   const Value condition = AsCondition(node.input(0));
-  const std::array branches = {&node.Subgraph("then_branch"),
-                               &node.Subgraph("else_branch")};
-  if (!node.IfConstant(condition)) {
-    if (auto results = TryIf(node, condition, branches)) return *results;
+  const std::array sources = {&node.Subgraph("else_branch"),
+                              &node.Subgraph("then_branch")};
+  auto taken = [&] {
+    return node.Known(condition).Get(0).ToInt() != 0 ? 1 : 0;
+  };
+  auto import_here = [&] {
+    return Call(node, *sources[taken()], node.frame(), {}, node.captured());
+  };
+  if (node.IfConstant(condition)) return import_here();
+  Branch then(node, *sources[1]);
+  Branch otherwise(node, *sources[0]);
+  Builder& builder = node.builder();
+  if (then.body && otherwise.body && then.types == otherwise.types) {
+    Values operands = then.frame.captured();
+    operands.insert(operands.begin(), condition);
+    return builder.AddMulti(op::If{then.body, otherwise.body}, operands);
   }
-  const bool taken = node.Known(condition).Get(0).ToInt() != 0;
-  return Call(node, *branches[taken ? 0 : 1], node.frame(), {},
-              node.captured());
+  // Importing the branch again would double the work at each level of nesting.
+  // It can only help in a loop's body, which knows more of the iteration.
+  Branch& branch = taken() == 1 ? then : otherwise;
+  if (!node.ok()) return {};
+  if (branch.body)
+    return Inline(builder, *branch.body, branch.frame.captured());
+  if (node.frame().iteration().id().valid()) return import_here();
+  builder.set_origin(branch.frame.builder().origin());
+  return {builder.Fail(branch.frame.builder().status())};
 }
 
 // Parts a body's outputs, from `first` on, into carried and stacked ones.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "importer/ops/formulas.h"
+#include "ir/inline.h"
 
 namespace tilewright::importer {
 namespace {
@@ -46,9 +47,7 @@ absl::StatusOr<Graph> CarryStacks(const Graph& step, size_t carried,
           builder.Input(absl::StrCat("stack", i), stacks[i].type()));
     }
   }
-  std::vector<ValueId> ids;
-  for (const Output& output : step.outputs()) ids.push_back(output.value);
-  Values results = CopyOps(step, ids, args, builder);
+  Values results = Inline(builder, step, args);
   for (size_t i = 0; i < stacks.size(); ++i) {
     Value& result = results[1 + carried + i];
     result = ScatterRows(own_stacks[i], args[0], result, 0);

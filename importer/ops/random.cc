@@ -69,8 +69,6 @@ Value Draw(const Node& node, const Dims& shape,
   return Reshape(Slice(Reshape(grid, {rows * kShortLine}), 0, 0, count), shape);
 }
 
-DType WideType(DType type) { return type == DType::kF64 ? type : DType::kF32; }
-
 // Uniform in [0, 1), from as many leading bits as f32 or f64 holds exactly, and
 // at most `most`.
 Value Fraction(Value bits, DType type, int most = 64) {

@@ -122,6 +122,8 @@ Value Border(Value x, int64_t axis, const std::string& mode, int64_t begin,
 
 Value PadFromItself(const Node& node, Value x, const std::string& mode,
                     const Dims& low, const Dims& high) {
+  // This fails for too large a result, before any table of positions is made.
+  Pad(x, low, high, {x.dtype()});
   for (int axis = 0; node.ok() && axis < std::ssize(low); ++axis) {
     x = PadAxis(x, axis, std::min<int64_t>(low[axis], 0),
                 std::min<int64_t>(high[axis], 0), {x.dtype()});

@@ -175,9 +175,8 @@ SourceId EmitScatter(Emitter& emitter, const op::Scatter& scatter,
   const Dims block = layout.LargestBlock();
   const int64_t bytes = block[kBatch] * count *
                         (kIndexBytes + block[kWidth] * BytesOf(type.dtype));
-  constexpr int64_t kMaxRounds = 256;
   const int64_t rounds = std::min(
-      kMaxRounds, CeilDiv(bytes, std::max<int64_t>(1, emitter.budget())));
+      kMaxIndexRounds, CeilDiv(bytes, std::max<int64_t>(1, emitter.budget())));
   for (const Part& round : Cut({0, count}, rounds)) {
     Layout rows = Collapsed(layout, {kRows});
     rows.axes[kRows] = {round};

@@ -50,9 +50,8 @@ std::optional<SourceId> EmitRemoteGather(Emitter& emitter, SourceId table,
 
   // One tile holds the indices of a round.
   const int64_t count = emitter.shape(indices)[1];
-  constexpr int64_t kMaxRounds = 256;
   const int64_t rounds =
-      std::min(kMaxRounds,
+      std::min(kMaxIndexRounds,
                CeilDiv(count, std::max<int64_t>(1, emitter.budget() / 2 /
                                                        BytesOf(DType::kI64))));
   Sources parts;

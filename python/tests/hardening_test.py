@@ -65,6 +65,8 @@ def absurd_models():
     yield parse(
         "g (float[1, 8, 65536, 65536] x, float[8, 8, 3, 3] w) => (float y) { y = Conv(x, w) }"
     )
+    yield parse(f"""g (float[3, 3, 3, 3] x) => (float y)
+        <int64[8] p = {{{", ".join([str(2**24)] * 8)}}}> {{ y = Pad<mode = "reflect">(x, p) }}""")
     yield parse(f"g (float[{', '.join('1' * 1000)}] x) => (float y) {{ y = Relu(x) }}")
 
 

@@ -169,6 +169,26 @@ def test_if_on_the_data(other, sign):
     check(model, {"x": sign * POSITIVE})
 
 
+def nested_ifs(last):
+    """Each level's branches differ in shape. Importing one twice a level would take hours."""
+    nodes = "v0 = Abs(x) " + " ".join(f"v{i + 1} = Neg(v{i})" for i in range(2000)) + last
+    for level in range(15):
+        nodes = f"""r{level + 1} = If(c) <
+            then_branch = a () => (float[N] r{level}) {{ {nodes} }},
+            else_branch = b () => (float[N] e) {{ e = Concat<axis = 0>(x, x) }}>"""
+    return parse(f"g (float[3] x, bool c) => (float[N] r15) <int64[1] bad = {{7}}> {{ {nodes} }}")
+
+
+def test_nested_ifs_import_each_branch_once():
+    feeds = {"x": POSITIVE, "c": np.array(True)}
+    session = tw.InferenceSession(nested_ifs(" r0 = Neg(v2000)"), target="tiny")
+    np.testing.assert_array_equal(session.run(None, feeds)[0], -POSITIVE)
+    broken = tw.InferenceSession(nested_ifs(" r0 = Reshape(v2000, bad)"), target="tiny")
+    with pytest.raises(tw.Error, match=r'node "r0" \(Reshape'):
+        broken.run(None, feeds)
+    assert broken.run(None, feeds | {"c": np.array(False)})[0].shape == (6,)
+
+
 def test_constant_if_leaves_the_other_branch_alone():
     model = parse("""g (float[3] x) => (float[3] y) <bool yes = {1}, int64[1] bad = {7}> {
         y = If(yes) <then_branch = a () => (float[3] r) { r = Neg(x) },

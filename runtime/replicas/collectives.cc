@@ -42,9 +42,7 @@ Values AsSent(Values tensors, DType sent) {
 
 Value Flat(Value x) { return Reshape(x, {x.elements()}); }
 
-Value Widen(Value x) {
-  return x.dtype() == DType::kF64 ? x : Cast(x, DType::kF32);
-}
+Value Widen(Value x) { return Cast(x, WideType(x.dtype())); }
 
 // A row for each replica's shard.
 Value Rows(Value x, int64_t replicas) {

@@ -213,8 +213,6 @@ absl::StatusOr<CompiledStages> CompileWhole(const Graph& graph,
   return compiled;
 }
 
-}  // namespace
-
 absl::StatusOr<int64_t> StageCount(const Options& options) {
   const int64_t named = std::ssize(options.stages) + 1;
   const int64_t count = options.chips.value_or(named);
@@ -225,6 +223,8 @@ absl::StatusOr<int64_t> StageCount(const Options& options) {
                    count);
   return count;
 }
+
+}  // namespace
 
 absl::StatusOr<CompiledStages> CompileStages(const Graph& graph,
                                              const Options& options,

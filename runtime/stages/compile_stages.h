@@ -18,9 +18,6 @@ struct CompiledStages {
   std::vector<std::string> first_layers;
 };
 
-// How many stages the options ask for.
-absl::StatusOr<int64_t> StageCount(const Options& options);
-
 // Unless the options name the cuts, it balances the stages by rough costs, and
 // then by what their programs turn out to take.
 absl::StatusOr<CompiledStages> CompileStages(const Graph& graph,

@@ -49,7 +49,7 @@ absl::StatusOr<std::shared_ptr<Compiled>> DecodeChip(
   ABSL_ASSIGN_OR_RETURN(lowered.program, DecodeProgram(chip.program()));
   ABSL_RETURN_IF_ERROR(
       ReadConstants(chip, constants, payload, lowered.program));
-  ABSL_RETURN_IF_ERROR(VerifyProgram(lowered.program, target, pool));
+  ABSL_RETURN_IF_ERROR(VerifyProgram(lowered.program, target, pool).status());
   for (const stored::Stages::Plan& plan : chip.plans()) {
     if (plan.first_step() < 0 ||
         plan.end_step() > std::ssize(lowered.program.steps))

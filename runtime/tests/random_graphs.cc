@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "backend/host/evaluator.h"
-#include "backend/program_verifier.h"
 #include "ir/printer.h"
 #include "lowering/conv/plan_text.h"
 #include "lowering/conv/planner.h"
@@ -132,7 +131,6 @@ bool RandomGraph::ExpectMatchesHost(const Values& outputs, const Target& target,
   }
   SCOPED_TRACE(testing::PrintToString(options.planning.pinned));
   const Program program = Lower(graph, target, options, pool).value().program;
-  EXPECT_OK(VerifyProgram(program, target, pool));
   if (!Profiler(program, target, pool).fits()) return false;
   auto run = [&](bool checked) {
     return Simulator::Load(program, target, pool, checked)

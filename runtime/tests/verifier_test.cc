@@ -56,6 +56,7 @@ TEST(VerifierTest, NamesEachFault) {
            [&](Program& p) { result(p).layout.replicas[0] = -9; }},
           {"an address", [&](Program& p) { sums(p).addresses.pop_back(); }},
           {"an address", [&](Program& p) { sums(p).addresses[0] = INT64_MAX; }},
+          {"unaligned", [&](Program& p) { ++sums(p).addresses[0]; }},
           {"no layer", [](Program& p) { p.steps[0].layer = LayerId(99); }},
           {"not on the host", [](Program& p) { p.outputs[0] = BufferId(); }},
           {"an operand is missing",

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ir/compose.h"
+#include "ir/inline.h"
 #include "optimizer/rounder.h"
 #include "runtime/training/losses.h"
 #include "runtime/training/reach.h"
@@ -11,7 +12,6 @@
 #include "support/text.h"
 #include "transforms/autodiff/autodiff.h"
 #include "transforms/control.h"
-#include "transforms/inline_graph.h"
 #include "transforms/precision/widen.h"
 #include "transforms/stages/parts_of_step.h"
 
@@ -88,8 +88,7 @@ class StepBuilder {
     step.shapes = std::move(shapes);
 
     losses_ = all.size();
-    const TensorType loss{
-        step.prediction.dtype == DType::kF64 ? DType::kF64 : DType::kF32, {}};
+    const TensorType loss{WideType(step.prediction.dtype), {}};
     add_slots("loss", loss, options_.micro_batches_of_replica());
     step.blanks.push_back(all.back().type());
     for (const AnchorTarget& target : setup_.anchors) {
@@ -190,8 +189,7 @@ class StepBuilder {
     const int64_t end = std::ssize(all);
     all.push_back(batch);
     for (int64_t i = 0; i < trained(); ++i) {
-      const DType type =
-          all[i].dtype() == DType::kF64 ? DType::kF64 : DType::kF32;
+      const DType type = WideType(all[i].dtype());
       all.push_back(Full(builder, Scalar::FromInt(type, 0), all[i].shape()));
     }
     Repeat(options_.accumulation, all, [&](Value micro_batch, Values& values) {
@@ -236,7 +234,7 @@ class StepBuilder {
     inputs.insert(inputs.end(), variables.begin(), variables.end());
     const Values outputs = setup_.precision
                                ? InlineWidened(builder, graph, inputs)
-                               : InlineGraph(builder, graph, inputs);
+                               : Inline(builder, graph, inputs);
 
     std::optional<Value> truth;
     if (const std::optional<std::string> name = TruthOf(options_.loss))

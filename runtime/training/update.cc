@@ -110,8 +110,7 @@ Value ReplicaOf(const TrainingSetup& setup, const Values& state) {
 }
 
 Value Unscaled(Value gradient, Value factor) {
-  const DType type =
-      gradient.dtype() == DType::kF64 ? DType::kF64 : DType::kF32;
+  const DType type = WideType(gradient.dtype());
   return Cast(gradient, type) * Cast(factor, type);
 }
 

@@ -8,7 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "backend/host/evaluator.h"
-#include "transforms/inline_graph.h"
+#include "ir/inline.h"
 #include "transforms/known_values.h"
 #include "transforms/matching.h"
 #include "transforms/remove_dead.h"
@@ -89,7 +89,7 @@ Values AddExtendedLoop(const op::Loop& loop, ValueSpan operands, ValueSpan more,
         const Values args =
             Joined({in.first(state), in.subspan(state + more.size())});
         const Values updated = update(args, in.subspan(state, more.size()));
-        return Joined({InlineGraph(inner, *loop.body, args), updated});
+        return Joined({Inline(inner, *loop.body, args), updated});
       });
   const Values results = builder.AddMulti(op::Loop{loop.trips, body}, all);
   if (!builder.ok()) return {more.begin(), more.end()};
@@ -120,8 +120,8 @@ std::optional<int64_t> CountTrips(const op::Loop& loop, const Site& site) {
     return std::nullopt;
   }
   Builder closed;
-  closed.AddOutput(
-      "", InlineGraph(closed, counter, Values(counter.inputs().size()))[0]);
+  closed.AddOutput("",
+                   Inline(closed, counter, Values(counter.inputs().size()))[0]);
   const auto trips = Evaluate(closed.Finish().value(), {});
   if (!trips.ok()) return std::nullopt;
   return trips->front().Get(0).ToInt();
@@ -161,7 +161,7 @@ Trip ReverseTrip(const op::Loop& loop, const Site& site, Pullback pullback) {
   Trip trip;
   auto fill = [&](Builder& inner, ValueSpan in) {
     const Values after = Place(in.subspan(count), trip.tracked, count);
-    const Values outputs = InlineGraph(inner, *loop.body, in.first(count));
+    const Values outputs = Inline(inner, *loop.body, in.first(count));
     Values before =
         Place(pullback(inner, outputs, Joined({ValueSpan(after).first(state)}),
                        Pick(in, targets)),
@@ -220,7 +220,7 @@ Values Backward(const op::If& branch, const Site& site, Pullback pullback) {
       const ValueSpan args = in.first(count - 1);
       const Values targets = Pick(Joined({{Value()}, args}), wanted);
       Values gradients = pullback(
-          inner, InlineGraph(inner, body, args),
+          inner, Inline(inner, body, args),
           Place(in.subspan(count - 1), seeded, site.results.size()), targets);
       std::ranges::transform(gradients, targets, gradients.begin(), OrZeros);
       return gradients;
@@ -266,8 +266,8 @@ Values Backward(const op::Loop& loop, const Site& site, Pullback pullback) {
           inner.Add(op::Gather(), {stacks[i], Reshape(args[0], {1, 1})}),
           site.operands[stacked[i]].shape());
     }
-    const Values before = InlineGraph(
-        inner, *trip.graph, Joined({args, in.last(count - state), after}));
+    const Values before = Inline(inner, *trip.graph,
+                                 Joined({args, in.last(count - state), after}));
     return Joined({{True(inner)}, before});
   };
   const GraphRef body =

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "backend/host/evaluator.h"
+#include "ir/inline.h"
 #include "ir/verifier.h"
-#include "transforms/inline_graph.h"
 #include "transforms/remove_dead.h"
 
 namespace tilewright {
@@ -28,7 +28,7 @@ absl::StatusOr<Graph> WithLoss(const Graph& graph, bool gradients,
     inputs.push_back(builder.Input("", graph.type(id)));
   }
   Value loss = Full(builder, Scalar::FromInt(DType::kF64, 0));
-  for (const Value y : InlineGraph(builder, graph, inputs)) {
+  for (const Value y : Inline(builder, graph, inputs)) {
     if (!IsFloat(y.dtype())) continue;
     const Value terms = weigh(Cast(y, DType::kF64));
     loss = loss + Reshape(Reduce(Fn::kAdd, terms, Range(0, y.rank())), {});

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ir/compose.h"
-#include "transforms/bodies.h"
+#include "ir/inline.h"
 #include "transforms/precision/retype.h"
 
 namespace tilewright {

@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "ir/compose.h"
+#include "ir/inline.h"
 #include "transforms/control.h"
-#include "transforms/inline_graph.h"
 
 namespace tilewright {
 namespace {
@@ -111,7 +111,7 @@ class LoopAdder {
                              : values[positions_.at(taken)]);
       }
     }
-    const Values outputs = InlineGraph(inner, piece.graph, inputs);
+    const Values outputs = Inline(inner, piece.graph, inputs);
     if (!inner.ok()) return;
     for (size_t i = 0; i < piece.gives.size(); ++i)
       values[positions_.at(body_.inputs()[piece.gives[i]])] = outputs[i];

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "transforms/inline_graph.h"
+#include "ir/inline.h"
 #include "transforms/memory/evict.h"
 #include "transforms/stages/parts_of_step.h"
 #include "transforms/stages/piece.h"
@@ -294,7 +294,7 @@ absl::StatusOr<StageGraph> Finished(const Graph& whole, int64_t state,
         whole.inputs().begin());
     if (stage.inputs.back() < state) ++stage.state;
   }
-  const Values outputs = InlineGraph(builder, piece.graph, inputs);
+  const Values outputs = Inline(builder, piece.graph, inputs);
   for (size_t i = 0; i < outputs.size(); ++i)
     builder.AddOutput(piece.graph.outputs()[i].name, outputs[i]);
   ABSL_ASSIGN_OR_RETURN(stage.graph, builder.Finish());
