@@ -11,6 +11,5 @@ if [[ -n "${SANITIZER_RUNTIME:-}" ]]; then
   libraries="$("$runfiles/conda/python" -c 'import sys; print(sys.prefix)')/lib"
   export LD_PRELOAD="$libraries/$SANITIZER_RUNTIME:$libraries/libstdc++.so.6"
   export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
-  export TSAN_OPTIONS=ignore_noninstrumented_modules=1:halt_on_error=1
 fi
 exec "$runfiles/conda/python" "$@"
