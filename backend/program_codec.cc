@@ -229,7 +229,7 @@ absl::StatusOr<std::string> EncodeProgram(const Program& program) {
     Put(message, FieldOf(message, name), field);
   });
   if (message.ByteSizeLong() > std::numeric_limits<int32_t>::max()) {
-    return Unsupported("a stored program is limited to 2 GiB");
+    return Unsupported("the program is too large to store");
   }
   return message.SerializeAsString();
 }

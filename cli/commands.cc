@@ -74,13 +74,8 @@ absl::Status WriteFiles(const Profile& profile, const ReportFlags& report,
   return absl::OkStatus();
 }
 
-absl::Status RunAndReport(const Model& model, Options options, TensorMap feeds,
-                          const RunFlags& flags) {
-  ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
-  // The feeds' shapes are the ones to compile for.
-  ABSL_RETURN_IF_ERROR(BindInputs(model, options, feeds).status());
-  for (const auto& [name, tensor] : feeds)
-    options.shapes[name] = tensor.shape();
+absl::Status RunAndReport(const Model& model, const Options& options,
+                          TensorMap feeds, const RunFlags& flags) {
   ABSL_ASSIGN_OR_RETURN(auto session, InferenceSession::Create(model, options));
   ABSL_ASSIGN_OR_RETURN(const TensorMap outputs,
                         RunSession(session, options, feeds, flags));

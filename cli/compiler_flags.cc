@@ -58,12 +58,25 @@ void AddPrecisionFlags(CLI::App& command, Options& options) {
 
 }  // namespace
 
+CLI::Option* AddPathFlag(CLI::App& command, const std::string& name,
+                         std::string& path, const std::string& form,
+                         const std::string& help) {
+  return command.add_option(name, path, help)
+      ->type_name(form)
+      ->check([](const std::string& text) {
+        return text.empty() ? "the path is empty" : "";
+      });
+}
+
 void AddCompilerFlags(CLI::App& command, Flags& flags) {
   Options& options = flags.options;
   command
       .add_option("--target", flags.target,
                   "A preset or a target file; mk2 by default")
       ->type_name("NAME|FILE");
+  command
+      .add_option("--chips", options.chips, "For pipeline stages and replicas")
+      ->check(CLI::Range(int64_t{1}, kMaxChips));
   AddPrecisionFlags(command, options);
   command
       .add_option_function<std::string>(
@@ -99,17 +112,12 @@ void AddCompilerFlags(CLI::App& command, Flags& flags) {
                   "Host threads; one for each core by default")
       ->check(CLI::Range(1, kMaxThreads));
   command.add_flag("--json", flags.run.report.json, "Print the report as JSON");
-  command
-      .add_option("--report", flags.run.report.page,
-                  "Write the report as a page")
-      ->type_name("FILE.html");
-  command
-      .add_option("--trace", flags.run.report.trace,
-                  "Write a trace that Perfetto opens")
-      ->type_name("FILE.json");
-  command
-      .add_option("--dump-ir", options.dump_ir, "Write the IR after each pass")
-      ->type_name("DIR");
+  AddPathFlag(command, "--report", flags.run.report.page, "FILE.html",
+              "Write the report as a page");
+  AddPathFlag(command, "--trace", flags.run.report.trace, "FILE.json",
+              "Write a trace that Perfetto opens");
+  AddPathFlag(command, "--dump-ir", options.dump_ir, "DIR",
+              "Write the IR after each pass");
 }
 
 void AddCommonFlags(CLI::App& command, Flags& flags) {
@@ -125,9 +133,6 @@ void AddCommonFlags(CLI::App& command, Flags& flags) {
                   "The most that the cache holds; 2GiB by default")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true))
       ->check(CLI::Range(int64_t{0}, INT64_MAX));
-  command
-      .add_option("--chips", options.chips, "For pipeline stages and replicas")
-      ->check(CLI::Range(int64_t{1}, kMaxChips));
   command
       .add_option("--stage", options.stages,
                   "A node at which a new pipeline stage starts")
@@ -148,7 +153,8 @@ void AddCommonFlags(CLI::App& command, Flags& flags) {
           [&](const Texts& texts) {
             for (const std::string& text : texts) {
               const auto [name, sizes] = ParseSizes("--dim", text);
-              options.dims[name] = sizes[0];
+              if (!options.dims.emplace(name, sizes[0]).second)
+                throw CLI::ValidationError("--dim", name + " is given twice");
             }
           },
           "The size of an open dimension")
@@ -160,7 +166,8 @@ void AddCommonFlags(CLI::App& command, Flags& flags) {
           [&](const Texts& texts) {
             for (const std::string& text : texts) {
               const auto [name, sizes] = ParseSizes("--shape", text);
-              options.shapes[name] = sizes;
+              if (!options.shapes.emplace(name, sizes).second)
+                throw CLI::ValidationError("--shape", name + " is given twice");
             }
           },
           "The shape of an input")

@@ -42,6 +42,11 @@ void AddTypeFlag(CLI::App& command, const std::string& name, Type& type,
       ->check(CLI::IsMember({"fp32", "fp16", "bf16"}));
 }
 
+// Refuses an empty path, as from a shell variable that isn't set.
+CLI::Option* AddPathFlag(CLI::App& command, const std::string& name,
+                         std::string& path, const std::string& form,
+                         const std::string& help);
+
 // Those that a single layer takes too.
 void AddCompilerFlags(CLI::App& command, Flags& flags);
 // Those, the model, and all others for compiling one.

@@ -3,9 +3,11 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <iostream>
 #include <new>
 #include <set>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_split.h"
 #include "cli/diff_command.h"
 #include "cli/flags.h"
@@ -95,55 +97,70 @@ void AddSweepCommand(CLI::App& app, Flags& flags) {
       ->type_name("NAME=A,B,...")
       ->allow_extra_args(false)
       ->required();
-  sweep.add_option("--csv", flags.sweep.csv, "Write the rows, as they finish")
-      ->type_name("FILE");
+  AddPathFlag(sweep, "--csv", flags.sweep.csv, "FILE",
+              "Write the rows, as they finish");
   AddTrainSwitch(sweep, flags);
   sweep.footer(
       "Example: tilewright sweep resnet50.onnx --vary tile_bytes=256KiB,624KiB "
       "--vary precision=fp32,fp16 --csv sweep.csv --report sweep.html");
 }
 
-// A result must not replace the model, or another of the command's files.
-absl::Status CheckFilesDiffer(const Flags& flags) {
-  std::set<std::filesystem::path> seen;
-  for (const std::string& path : {flags.model, flags.train.schedule.checkpoint,
-                                  flags.train.export_path}) {
-    if (!path.empty())
-      seen.insert(
-          std::filesystem::weakly_canonical(std::filesystem::absolute(path)));
+// `files` are the model's and the inputs'.
+absl::Status CheckFiles(const Flags& flags, Paths files) {
+  if (!absl::c_linear_search(PresetNames(), flags.target))
+    files.emplace_back(flags.target);
+  files.emplace_back(flags.train.data);
+  std::error_code no_folder;
+  for (const auto& entry :
+       std::filesystem::directory_iterator(flags.train.data, no_folder)) {
+    if (entry.path().extension() == ".npy") files.push_back(entry);
   }
-  for (const std::string& path : {flags.executable, flags.run.report.page,
-                                  flags.run.report.trace, flags.sweep.csv}) {
-    if (!path.empty() && !seen.insert(std::filesystem::weakly_canonical(
-                                          std::filesystem::absolute(path)))
-                              .second)
-      return Invalid(
-          Quoted(path),
-          " is named twice, but each result needs a file of its own");
-  }
-  return absl::OkStatus();
+  return CheckResults(
+      files, {flags.executable, flags.run.report.page, flags.run.report.trace,
+              flags.sweep.csv, flags.train.schedule.checkpoint,
+              flags.train.export_path});
 }
 
-absl::Status RunExecutable(const Flags& flags, const CLI::App& chosen) {
-  const std::set<std::string> open = {"MODEL",    "--input",   "--output",
-                                      "--seed",   "--checked", "--threads",
-                                      "--target", "--json",    "--report",
-                                      "--trace",  "--cache",   "--cache-bytes"};
+// Also has the feeds' shapes take the place of others that the flags give.
+absl::StatusOr<TensorMap> ReadFeeds(const Model& model, Flags& flags) {
+  Paths files = model.files();
+  ABSL_ASSIGN_OR_RETURN(TensorMap feeds,
+                        ReadInputs(model, flags.inputs, files));
+  ABSL_RETURN_IF_ERROR(CheckFiles(flags, std::move(files)));
+  if (feeds.empty() || flags.estimate_training) return feeds;
+  ABSL_RETURN_IF_ERROR(CheckOptions(model, flags.options));
+  ABSL_RETURN_IF_ERROR(BindInputs(model, flags.options, feeds).status());
+  for (const auto& [name, flagged] :
+       BindInputs(model, flags.options, {}).value_or(Bindings())) {
+    const auto feed = feeds.find(name);
+    if (feed == feeds.end() || feed->second.type() == flagged.type) continue;
+    flags.options.shapes[name] = feed->second.shape();
+    std::cerr << absl::StrCat("warning: the input ", Quoted(name), " is ",
+                              feed->second.type(), " as in its file, not ",
+                              flagged.type, " as in the flags\n");
+  }
+  return feeds;
+}
+
+absl::Status RunExecutable(Flags& flags, const CLI::App& chosen) {
+  const std::set<std::string> open = {
+      "MODEL",     "--input",       "--output", "--seed",   "--checked",
+      "--threads", "--target",      "--json",   "--report", "--trace",
+      "--cache",   "--cache-bytes", "--chips"};
   for (const CLI::Option* option : chosen.parse_order()) {
     if (!open.contains(option->get_name())) {
       return Invalid(option->get_name(), " needs the ONNX model, but ",
                      Quoted(flags.model), " is compiled already");
     }
   }
-  LoadOptions how{flags.options.threads, flags.options.checked};
+  LoadOptions how{.threads = flags.options.threads,
+                  .checked = flags.options.checked,
+                  .chips = flags.options.chips};
   if (chosen.count("--target") > 0) how.target = flags.options.target;
   ABSL_ASSIGN_OR_RETURN(auto session, InferenceSession::Load(flags.model, how));
-  ABSL_ASSIGN_OR_RETURN(TensorMap feeds,
-                        ReadInputs(session.model(), flags.inputs));
+  ABSL_ASSIGN_OR_RETURN(TensorMap feeds, ReadFeeds(session.model(), flags));
   if (chosen.get_name() == "run")
     return RunSession(session, flags.options, feeds, flags.run).status();
-  ABSL_RETURN_IF_ERROR(
-      BindInputs(session.model(), flags.options, feeds).status());
   ABSL_ASSIGN_OR_RETURN(const Profile profile, session.Report());
   return PrintVerdict(profile, flags.run.report);
 }
@@ -151,20 +168,21 @@ absl::Status RunExecutable(const Flags& flags, const CLI::App& chosen) {
 absl::Status RunOnTarget(Flags& flags, const CLI::App& chosen) {
   const std::string& command = chosen.get_name();
   ABSL_ASSIGN_OR_RETURN(flags.options.target, LoadTarget(flags.target));
-  ABSL_RETURN_IF_ERROR(CheckFilesDiffer(flags));
   flags.options.on_phase = ShowStatus;
   ReportFlags& report = flags.run.report;
   report.title = std::filesystem::path(flags.model).filename();
-  if (command == "plan")
+  if (command == "plan") {
+    ABSL_RETURN_IF_ERROR(CheckFiles(flags, {}));
     return PlanCommand(chosen.got_subcommand("conv"), flags.plan, flags.options,
                        report);
+  }
   if ((command == "run" || command == "estimate") && IsExecutable(flags.model))
     return RunExecutable(flags, chosen);
   ABSL_ASSIGN_OR_RETURN(const Model model, [&] {
     const Phase phase(flags.options.on_phase, "Reading the model");
     return Model::Load(flags.model);
   }());
-  ABSL_ASSIGN_OR_RETURN(TensorMap feeds, ReadInputs(model, flags.inputs));
+  ABSL_ASSIGN_OR_RETURN(TensorMap feeds, ReadFeeds(model, flags));
   if (command == "run")
     return RunCommand(model, flags.options, std::move(feeds), flags.run);
   if (command == "compile")
@@ -206,9 +224,8 @@ int Main(int argc, char** argv) {
   CLI::App& run = *app.add_subcommand("run", "Run a model on the simulator");
   AddCommonFlags(run, flags);
   AddInputFlag(run, flags);
-  run.add_option("--output", flags.run.output_folder,
-                 "Write each output as NAME.npy")
-      ->type_name("DIR");
+  AddPathFlag(run, "--output", flags.run.output_folder, "DIR",
+              "Write each output as NAME.npy");
   run.add_flag("--check", flags.run.check,
                "Compare the outputs with the host backend's");
   run.add_flag("--checked", flags.options.checked,
@@ -233,8 +250,8 @@ int Main(int argc, char** argv) {
   CLI::App& compile = *app.add_subcommand(
       "compile", "Save a model as an executable, for run and estimate");
   AddCommonFlags(compile, flags);
-  compile.add_option("-o,--output", flags.executable, "The executable")
-      ->type_name("FILE")
+  AddPathFlag(compile, "-o,--output", flags.executable, "FILE",
+              "The executable")
       ->required();
   compile.footer(
       "Example: tilewright compile resnet50.onnx --precision fp16 -o "
@@ -283,6 +300,9 @@ int Main(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
+    if (app.get_subcommands().empty() && app.remaining_size() > 0 &&
+        error.get_exit_code() != 0)
+      std::cerr << "There is no command " << Quoted(app.remaining()[0]) << "\n";
     return app.exit(error) == 0 ? kDone : kBadUsage;
   }
   if (diff.parsed()) return Finish(DiffCommand(before, after));

@@ -51,15 +51,21 @@ std::string FileStem(const std::string& name, int64_t position) {
 }  // namespace
 
 absl::StatusOr<TensorMap> ReadInputs(const Model& model,
-                                     absl::Span<const std::string> arguments) {
+                                     absl::Span<const std::string> arguments,
+                                     Paths& files) {
   TensorMap feeds;
   for (const std::string& argument : arguments) {
     const std::string name = NameIn(model, argument);
     const std::string path =
         name.empty() ? argument : argument.substr(name.size() + 1);
     ABSL_ASSIGN_OR_RETURN(std::vector<NamedTensor> tensors, ReadTensors(path));
+    files.emplace_back(path);
     if (!name.empty()) {
-      if (tensors.size() > 1) {
+      // A lone array serves under any name but that of another input.
+      if (tensors.size() != 1 ||
+          (path.ends_with(".npz") &&
+           std::ranges::count(model.inputs(), tensors[0].name,
+                              &Declaration::name))) {
         std::erase_if(tensors,
                       [&](const NamedTensor& one) { return one.name != name; });
       }

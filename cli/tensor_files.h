@@ -6,13 +6,15 @@
 
 #include "absl/types/span.h"
 #include "runtime/feeds.h"
+#include "support/files.h"
 
 namespace tilewright {
 
 // Each is NAME=FILE, or just FILE: an .npz whose arrays have the inputs' names,
-// or the one tensor of a model with one input.
+// or the one tensor of a model with one input. Adds each to `files`.
 absl::StatusOr<TensorMap> ReadInputs(const Model& model,
-                                     absl::Span<const std::string> arguments);
+                                     absl::Span<const std::string> arguments,
+                                     Paths& files);
 
 // Reads the named tensors from a folder of NAME.npy files, or from an .npz.
 absl::StatusOr<TensorMap> ReadData(const std::string& path,

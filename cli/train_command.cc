@@ -59,16 +59,6 @@ absl::Status Train(const Model& model, Options options, const TrainFlags& flags,
   }
 
   std::error_code ignored;
-  namespace fs = std::filesystem;
-  auto whole = [&](const std::string& path) {
-    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
-  };
-  if (!flags.export_path.empty() &&
-      (fs::is_directory(flags.export_path, ignored) ||
-       whole(flags.export_path) == whole(schedule.checkpoint))) {
-    return Invalid("--export needs a file of its own, not ",
-                   Quoted(flags.export_path));
-  }
   const bool has_checkpoint =
       std::filesystem::exists(schedule.checkpoint, ignored);
   if (has_checkpoint && !flags.resume) {

@@ -9,6 +9,10 @@
 namespace tilewright {
 namespace {
 
+CLI::Validator Count() {
+  return CLI::Range(int64_t{1}, INT64_MAX).description("POSITIVE");
+}
+
 void AddStorageFlags(CLI::App& command, TrainingOptions& training) {
   command
       .add_option_function<std::string>(
@@ -75,10 +79,14 @@ CLI::App& AddTrainingFlags(CLI::App& parent, TrainFlags& flags) {
       "--clip-norm",
       [&](double norm) { optimizer.clip_groups.push_back({norm}); },
       "The greatest norm of all gradients together");
-  command.add_option("--batches-per-step", training.batches_per_step,
-                     "Updates in one loop on the device");
-  command.add_option("--accumulation", training.accumulation,
-                     "Micro-batches in one update");
+  command
+      .add_option("--batches-per-step", training.batches_per_step,
+                  "Updates in one loop on the device")
+      ->check(Count());
+  command
+      .add_option("--accumulation", training.accumulation,
+                  "Micro-batches in one update")
+      ->check(Count());
   command
       .add_option("--replicas", training.replicas,
                   "Copies of the model, each with micro-batches of its own")
@@ -104,29 +112,25 @@ void AddScheduleFlags(CLI::App& command, TrainFlags& flags) {
       ->type_name("DIR")
       ->required();
   command.add_option("--batch", flags.batch, "Samples in a micro-batch")
-      ->check(CLI::PositiveNumber);
+      ->check(Count());
   command
       .add_option("--epochs", flags.schedule.epochs,
                   "In all, counting those before --resume")
-      ->check(CLI::PositiveNumber);
+      ->check(Count());
   command.add_option("--seed", flags.training.seed,
                      "For shuffling and dropout");
   CLI::Option* checkpoint =
-      command
-          .add_option("--checkpoint", flags.schedule.checkpoint,
-                      "Written after each epoch, and on Ctrl-C")
-          ->type_name("FILE");
+      AddPathFlag(command, "--checkpoint", flags.schedule.checkpoint, "FILE",
+                  "Written after each epoch, and on Ctrl-C");
   command
       .add_option("--checkpoint-every", flags.schedule.checkpoint_every,
                   "Also write it after this many steps")
-      ->check(CLI::PositiveNumber)
+      ->check(Count())
       ->needs(checkpoint);
   command.add_flag("--resume", flags.resume, "Go on from the checkpoint")
       ->needs(checkpoint);
-  command
-      .add_option("--export", flags.export_path,
-                  "Write the trained model as ONNX")
-      ->type_name("FILE");
+  AddPathFlag(command, "--export", flags.export_path, "FILE",
+              "Write the trained model as ONNX");
 }
 
 void AddTrainSwitch(CLI::App& command, Flags& flags) {

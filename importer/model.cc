@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
+#include <set>
 #include <system_error>
 #include <utility>
 
@@ -10,6 +11,7 @@
 #include "google/protobuf/io/zero_copy_stream_impl.h"
 #include "importer/file_kind.h"
 #include "importer/model_contents.h"
+#include "importer/parts.h"
 #include "importer/reader.h"
 #include "importer/segments.h"
 #include "importer/translate.h"
@@ -21,8 +23,6 @@ namespace tilewright {
 namespace {
 
 constexpr int kReadBytes = 256 << 10;
-
-using ProtoRef = std::shared_ptr<const onnx::ModelProto>;
 
 // A file that is cut between two fields parses, but lacks the later ones.
 bool IsWhole(const onnx::ModelProto& proto) {
@@ -57,12 +57,29 @@ absl::StatusOr<Declaration> Declare(const onnx::ValueInfoProto& proto) {
   return declaration;
 }
 
+std::vector<std::filesystem::path> FilesOf(onnx::ModelProto& proto,
+                                           const std::filesystem::path& file) {
+  const importer::Parts parts(proto);
+  std::set<std::string> locations;
+  for (const onnx::TensorProto* tensor : parts.tensors) {
+    for (const auto& entry : tensor->external_data()) {
+      if (entry.key() == "location") locations.insert(entry.value());
+    }
+  }
+  std::vector files = {std::filesystem::absolute(file)};
+  for (const std::string& location : locations)
+    files.push_back(files[0].parent_path() / location);
+  return files;
+}
+
 }  // namespace
 
 absl::StatusOr<Model> Model::Contents::Read(
-    const ProtoRef& proto, std::optional<std::filesystem::path> file) {
+    const std::shared_ptr<onnx::ModelProto>& proto,
+    std::optional<std::filesystem::path> file) {
   auto contents = std::make_shared<Contents>();
   contents->proto = proto;
+  if (file) contents->files = FilesOf(*proto, *file);
   contents->store = {proto, std::move(file)};
   contents->from_pytorch = proto->producer_name() == "pytorch";
   ABSL_ASSIGN_OR_RETURN(contents->whole,
@@ -125,13 +142,19 @@ absl::StatusOr<Model> Model::FromBytes(std::string_view bytes) {
 }
 
 Model Model::WithoutGraph(std::vector<Declaration> inputs,
-                          std::vector<Declaration> outputs) {
+                          std::vector<Declaration> outputs,
+                          const std::filesystem::path& file) {
   auto contents = std::make_shared<Contents>();
+  contents->files = {std::filesystem::absolute(file)};
   importer::SourceGraph& segment = contents->segments.emplace_back();
   for (const Declaration& input : inputs) segment.inputs.push_back(input.name);
   contents->inputs = std::move(inputs);
   contents->outputs = std::move(outputs);
   return Model(std::move(contents));
+}
+
+const std::vector<std::filesystem::path>& Model::files() const {
+  return contents_->files;
 }
 
 const std::vector<Declaration>& Model::inputs() const {

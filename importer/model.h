@@ -60,7 +60,12 @@ class Model {
   // Stands for a model that is compiled already. It has one segment, which
   // can't be imported.
   static Model WithoutGraph(std::vector<Declaration> inputs,
-                            std::vector<Declaration> outputs);
+                            std::vector<Declaration> outputs,
+                            const std::filesystem::path& file);
+
+  // The absolute path of its file, if it has one, and then of its external
+  // data.
+  const std::vector<std::filesystem::path>& files() const;
 
   // The inputs that must be fed.
   const std::vector<Declaration>& inputs() const;

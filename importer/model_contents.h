@@ -20,7 +20,7 @@ namespace tilewright {
 
 struct Model::Contents {
   static absl::StatusOr<Model> Read(
-      const std::shared_ptr<const onnx::ModelProto>& proto,
+      const std::shared_ptr<onnx::ModelProto>& proto,
       std::optional<std::filesystem::path> file);
 
   // Adds the inputs of `source` to the frame, then its nodes.
@@ -30,6 +30,7 @@ struct Model::Contents {
 
   std::shared_ptr<const onnx::ModelProto> proto;
   TensorStore store;
+  std::vector<std::filesystem::path> files;
   bool from_pytorch = false;
   importer::SourceGraph whole;
   std::vector<Declaration> inputs;

@@ -36,7 +36,21 @@ void BindTarget(nb::module_& module) {
       .def_prop_ro("tiles", &Target::tiles)
       .def_prop_ro("tile_bytes", &Target::tile_bytes)
       .def_prop_ro("clock_hz", &Target::clock_hz)
-      .def("__str__", TargetText);
+      .def("__str__", TargetText)
+      .def(
+          "__eq__",
+          [](const Target& a, const Target& b) {
+            return TargetText(a) == TargetText(b);
+          },
+          nb::is_operator())
+      .def("__hash__",
+           [](const Target& target) {
+             return std::hash<std::string>()(TargetText(target));
+           })
+      .def("__getstate__", TargetText)
+      .def("__setstate__", [](Target& target, const std::string& text) {
+        new (&target) Target(Call([&] { return ParseTarget(text); }));
+      });
   module.def("load_target", [](const std::filesystem::path& name) {
     return Call([&] { return LoadTarget(name.string()); });
   });
@@ -51,7 +65,7 @@ Options MakeOptions(
     const std::map<std::string, std::vector<int64_t>>& shapes,
     const std::string& precision, const std::string& fp8_format,
     const std::tuple<std::string, std::string, std::string>& partials,
-    bool on_host, bool checked, int threads, std::string dump_ir) {
+    bool on_host, bool checked, int threads, const nb::bytes& dump_ir) {
   const auto& [in_tile, inter_tile, inter_chip] = partials;
   Options options{
       .target = std::move(target),
@@ -63,7 +77,7 @@ Options MakeOptions(
       .backend = on_host ? BackendKind::kHost : BackendKind::kSimulator,
       .checked = checked,
       .threads = threads,
-      .dump_ir = std::move(dump_ir)};
+      .dump_ir = std::string(dump_ir.c_str(), dump_ir.size())};
   for (const auto& [name, shape] : shapes)
     options.shapes[name] = {shape.begin(), shape.end()};
   return options;
@@ -88,6 +102,7 @@ void Bind(nb::module_& module) {
   BindReports(module);
 
   nb::class_<Model>(module, "Model")
+      .def("files", &Model::files)
       .def("inputs",
            [](const Model& model) { return Describe(model.inputs()); })
       .def("optional_inputs",
@@ -119,7 +134,9 @@ void Bind(nb::module_& module) {
   module.def("is_executable", IsExecutable);
   module.def("load_session", [](const std::filesystem::path& path,
                                 const Options& options, bool names_target) {
-    LoadOptions how{options.threads, options.checked};
+    LoadOptions how{.threads = options.threads,
+                    .checked = options.checked,
+                    .chips = options.chips};
     if (names_target) how.target = options.target;
     return Call([&] { return InferenceSession::Load(path, how); });
   });

@@ -55,6 +55,9 @@ void BindReports(nb::module_& module) {
       .def("write_trace", [](const Profile& profile, const Path& path) {
         Call([&] { return WriteFile(path, ToTrace(profile)); });
       });
+  module.def("check_results", [](const Paths& sources, const Paths& results) {
+    Check(CheckResults(sources, results));
+  });
   nb::class_<SweepFiles>(module, "SweepFiles")
       .def(nb::init<Path, Path, std::string>());
   nb::class_<SweepResult>(module, "SweepResult")

@@ -65,6 +65,7 @@ absl::StatusOr<Profile> CompileToFile(const Model& model,
   if (options.backend != BackendKind::kSimulator)
     return Invalid("the host backend makes no executable");
   ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
+  ABSL_RETURN_IF_ERROR(CheckResults(model.files(), {path}));
   ABSL_ASSIGN_OR_RETURN(const Bindings inputs, BindInputs(model, options, {}));
   ABSL_ASSIGN_OR_RETURN(const Graph graph, ImportWhole(model, inputs));
   Compiler compiler(options);

@@ -11,6 +11,7 @@ Profile Compiled::ProfileOf(absl::Span<const int64_t> step_runs) const {
   profile.set_from_cache(from_cache);
   profile.mutable_warnings()->Assign(lowered.warnings.begin(),
                                      lowered.warnings.end());
+  if (!cache_warning.empty()) profile.add_warnings(cache_warning);
   profile.mutable_decisions()->Assign(decisions.begin(), decisions.end());
   if (step_runs.empty())
     profile.mutable_warnings()->Add(assumptions.begin(), assumptions.end());

@@ -26,7 +26,9 @@ struct Compiled {
   std::vector<std::string> decisions;
   // What an estimate takes for granted about loops and branches.
   std::vector<std::string> assumptions;
+  // These two are of this process alone, and are not stored.
   bool from_cache = false;
+  std::string cache_warning;
 };
 
 // An error if a plan is pinned under a name that the report has no plan for.

@@ -48,12 +48,20 @@ absl::Status CheckType(const Declaration& input, const TensorType& type) {
                  ", but the model takes ", Describe(input));
 }
 
-absl::StatusOr<TensorType> TypeOf(const Declaration& input,
-                                  const Options& options) {
-  if (const auto given = options.shapes.find(input.name);
-      given != options.shapes.end()) {
-    return TensorType{input.dtype, given->second};
+using Sizes = std::map<std::string, int64_t>;
+
+// Adds the symbols that `sizes` lacks, from a shape that is given for the
+// input.
+void AddSymbols(const Declaration& input, const Dims& shape, Sizes& sizes) {
+  if (!input.shape || input.shape->size() != shape.size()) return;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (const Dimension& dim = (*input.shape)[axis]; !dim.size)
+      sizes.try_emplace(dim.name, shape[axis]);
   }
+}
+
+absl::StatusOr<TensorType> TypeOf(const Declaration& input,
+                                  const Sizes& sizes) {
   auto open = [&](std::string_view what, std::string_view remedy) {
     return absl::FailedPreconditionError(
         absl::StrCat("the input ", Quoted(input.name), " is ", Describe(input),
@@ -63,10 +71,10 @@ absl::StatusOr<TensorType> TypeOf(const Declaration& input,
   if (!input.shape) return open("its rank", kWholeShape);
   TensorType type{input.dtype, {}};
   for (const Dimension& dim : *input.shape) {
-    const auto given = options.dims.find(dim.name);
+    const auto given = sizes.find(dim.name);
     if (!dim.size && dim.name.empty())
       return open(absl::StrCat("axis ", type.rank()), kWholeShape);
-    if (!dim.size && given == options.dims.end()) {
+    if (!dim.size && given == sizes.end()) {
       return open(Quoted(dim.name), "its size, with --dim or dims=");
     }
     type.shape.push_back(dim.size ? *dim.size : given->second);
@@ -148,9 +156,17 @@ absl::StatusOr<Bindings> BindFeeds(const Model& model, const TensorMap& feeds) {
 absl::StatusOr<Bindings> BindInputs(const Model& model, const Options& options,
                                     const TensorMap& feeds) {
   ABSL_ASSIGN_OR_RETURN(Bindings bindings, BindEach(model, feeds));
+  Sizes sizes = options.dims;
   for (const Declaration& input : model.inputs()) {
-    if (feeds.contains(input.name)) continue;
-    ABSL_ASSIGN_OR_RETURN(bindings[input.name].type, TypeOf(input, options));
+    if (const auto given = options.shapes.find(input.name);
+        given != options.shapes.end())
+      bindings.try_emplace(input.name, Binding{{input.dtype, given->second}});
+    if (const auto bound = bindings.find(input.name); bound != bindings.end())
+      AddSymbols(input, bound->second.type.shape, sizes);
+  }
+  for (const Declaration& input : model.inputs()) {
+    if (bindings.contains(input.name)) continue;
+    ABSL_ASSIGN_OR_RETURN(bindings[input.name].type, TypeOf(input, sizes));
   }
   return bindings;
 }

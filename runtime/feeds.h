@@ -22,7 +22,8 @@ absl::Status CheckOptions(const Model& model, const Options& options);
 absl::StatusOr<Bindings> BindFeeds(const Model& model, const TensorMap& feeds);
 
 // Checks each feed, and binds the inputs that have none to the type that the
-// model and the options give. A dimension left open is a FailedPrecondition.
+// model, the options and the other inputs' shapes give. A dimension left open
+// is a FailedPrecondition.
 absl::StatusOr<Bindings> BindInputs(const Model& model, const Options& options,
                                     const TensorMap& feeds);
 

@@ -21,9 +21,9 @@ using Result = absl::StatusOr<std::unique_ptr<Compiled>>;
 void AddAssumptions(const Graph& graph, std::vector<std::string>& assumptions) {
   for (const Op& op : graph.ops()) {
     auto assume = [&](std::string_view what) {
-      assumptions.push_back(absl::StrCat("the estimate counts ", what, " of ",
-                                         op.origin.ToString(),
-                                         ". A run counts what happens"));
+      assumptions.push_back(absl::StrCat(
+          "the estimate counts ", what, " of ", op.origin.ToString(),
+          ". A run on one chip counts what happens"));
     };
     if (op.Is<op::If>()) assume("both branches");
     if (const auto* loop = op.As<op::Loop>()) {

@@ -11,6 +11,7 @@
 #include "runtime/stages/pipelined.h"
 #include "runtime/store/executable_file.h"
 #include "support/files.h"
+#include "support/interrupt.h"
 #include "support/text.h"
 
 namespace tilewright {
@@ -131,11 +132,12 @@ struct InferenceSession::State {
         options(std::move(options)),
         cache(this->model, this->options) {}
 
-  State(ExecutableFile file, const LoadOptions& how,
-        std::unique_ptr<ThreadPool> pool)
+  State(const std::filesystem::path& path, ExecutableFile file,
+        const LoadOptions& how, std::unique_ptr<ThreadPool> pool)
       : loaded_target(file.target),
         loaded_pool(std::move(pool)),
-        model(Model::WithoutGraph(Declare(file.inputs), Declare(file.outputs))),
+        model(Model::WithoutGraph(Declare(file.inputs), Declare(file.outputs),
+                                  path)),
         options{.target = *loaded_target,
                 .checks_remedies = false,
                 .checked = how.checked},
@@ -154,7 +156,7 @@ struct InferenceSession::State {
 
   const Model model;
   const Options options;
-  std::mutex turn;
+  std::timed_mutex turn;
   SegmentCache cache;
   std::optional<Profile> last_run;
 };
@@ -192,15 +194,20 @@ absl::StatusOr<InferenceSession> InferenceSession::Load(
                                    file->target->tiles(),
                                    " tiles. Compile the model again"));
   }
-  return InferenceSession(
-      std::make_unique<State>(*std::move(file), options, std::move(pool)));
+  if (const int64_t chips = std::ssize(file->stages.chips);
+      options.chips.value_or(chips) != chips) {
+    return AboutFile(path, Invalid("was compiled with chips=", chips,
+                                   ". Compile the model again"));
+  }
+  return InferenceSession(std::make_unique<State>(path, *std::move(file),
+                                                  options, std::move(pool)));
 }
 
 const Model& InferenceSession::model() const { return state_->model; }
 
 absl::StatusOr<TensorMap> InferenceSession::Run(const TensorMap& feeds) {
   ABSL_ASSIGN_OR_RETURN(Bindings bindings, BindFeeds(model(), feeds));
-  const std::scoped_lock lock(state_->turn);
+  ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
   std::vector<Profile> profiles;
   for (int i = 0; i < state_->cache.model().segment_count(); ++i) {
     ABSL_ASSIGN_OR_RETURN(CompiledSegment * segment,
@@ -222,7 +229,7 @@ absl::StatusOr<TensorMap> InferenceSession::Run(const TensorMap& feeds) {
 }
 
 absl::StatusOr<Profile> InferenceSession::Report() {
-  const std::scoped_lock lock(state_->turn);
+  ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
   if (const std::optional<Profile>& profile = state_->last_run) return *profile;
   return EstimateWith(state_->cache, model(), state_->options, {});
 }

@@ -18,7 +18,9 @@ namespace tilewright {
 struct LoadOptions {
   int threads = 0;
   bool checked = false;
-  std::optional<Target> target;  // If given, it must be the executable's own.
+  // If given, these must be the executable's own.
+  std::optional<Target> target;
+  std::optional<int64_t> chips;
 };
 
 // Calls from several threads take turns. A model that doesn't fit gives the

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "support/status.h"
 
@@ -19,8 +20,20 @@ absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path,
                                      int64_t max_bytes = INT64_MAX);
 
 // Writes a temporary file, syncs it and renames it, so that a failure leaves
-// what was at `path` whole. Creates missing folders.
+// what was at `path` whole. Creates missing folders, and keeps an old file's
+// permissions. Whatever is at `path` goes, so it is for names of our own.
+absl::Status ReplaceFile(const std::filesystem::path& path,
+                         std::string_view contents);
+
+// The same for a path that the user chose: links are followed, and a pipe, a
+// device or an open descriptor is written to and stays.
 absl::Status WriteFile(const std::filesystem::path& path,
                        std::string_view contents);
+
+using Paths = std::vector<std::filesystem::path>;
+
+// Says before any long work whether a result can't be written, or would replace
+// a source or another result. Empty paths don't count.
+absl::Status CheckResults(const Paths& sources, const Paths& results);
 
 }  // namespace tilewright

@@ -1,5 +1,6 @@
 #include "support/interrupt.h"
 
+#include <chrono>
 #include <utility>
 
 namespace tilewright {
@@ -19,6 +20,15 @@ const InterruptFlag* InterruptScope::Current() { return current; }
 absl::Status CheckInterrupt() {
   return current != nullptr && *current ? absl::CancelledError("interrupted")
                                         : absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_lock<std::timed_mutex>> AwaitTurn(
+    std::timed_mutex& turn) {
+  constexpr std::chrono::milliseconds kPatience(20);
+  std::unique_lock lock(turn, std::defer_lock);
+  while (!lock.try_lock_until(std::chrono::system_clock::now() + kPatience))
+    ABSL_RETURN_IF_ERROR(CheckInterrupt());
+  return lock;
 }
 
 }  // namespace tilewright

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 
 #include "support/status.h"
 
@@ -28,5 +29,9 @@ class InterruptScope {
 
 // A Cancelled error, once this thread's flag is set.
 absl::Status CheckInterrupt();
+
+// Waits for the lock, unless this thread's flag is set meanwhile.
+absl::StatusOr<std::unique_lock<std::timed_mutex>> AwaitTurn(
+    std::timed_mutex& turn);
 
 }  // namespace tilewright

@@ -1,9 +1,11 @@
 #include "support/thread_pool.h"
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <system_error>
+#include <tuple>
 #include <utility>
 
 namespace tilewright {
@@ -13,6 +15,13 @@ int UsableCores() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores)
                                                           : 1;
+}
+
+int Forks() {
+  static int forks = 0;
+  [[maybe_unused]] static const int kWatching =
+      pthread_atfork(nullptr, nullptr, [] { ++forks; });
+  return forks;
 }
 
 // Loops follow each other within microseconds, less than it takes to wake a
@@ -26,7 +35,7 @@ void AwaitChange(const std::atomic<uint32_t>& value, uint32_t old) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) {
+ThreadPool::ThreadPool(int threads) : forks_(Forks()) {
   const int total = threads > 0 ? threads : UsableCores();
   try {
     for (int i = 1; i < total; ++i) workers_.emplace_back([this] { Work(); });
@@ -37,7 +46,11 @@ ThreadPool::ThreadPool(int threads) {
   }
 }
 
-ThreadPool::~ThreadPool() { Stop(); }
+ThreadPool::~ThreadPool() {
+  // The parent's threads can be neither joined nor detached here.
+  if (forks_ != Forks()) std::ignore = new auto(std::move(workers_));
+  Stop();
+}
 
 void ThreadPool::Stop() {
   body_ = nullptr;
@@ -46,7 +59,7 @@ void ThreadPool::Stop() {
 }
 
 void ThreadPool::For(int64_t count, absl::FunctionRef<void(int64_t)> body) {
-  if (count <= 1 || workers_.empty()) {
+  if (count <= 1 || workers_.empty() || forks_ != Forks()) {
     for (int64_t i = 0; i < count; ++i) body(i);
     return;
   }

@@ -25,7 +25,8 @@ class ThreadPool {
 
   // Calls body(i) for each i in [0, count) and waits for them all. Calls from
   // several threads take turns. `body` must not use the pool itself. If it
-  // throws, as when memory runs out, so does this.
+  // throws, as when memory runs out, so does this. In the child of a fork, an
+  // older pool has no workers, and the caller does it all.
   void For(int64_t count, absl::FunctionRef<void(int64_t)> body);
 
  private:
@@ -33,6 +34,7 @@ class ThreadPool {
   void RunChunks();
   void Stop();
 
+  const int forks_;  // That had led to this process when the pool was made.
   std::mutex turn_;
   const absl::FunctionRef<void(int64_t)>* body_ = nullptr;  // Null: shut down.
   int64_t count_ = 0;

@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +66,10 @@ class _Bundler:
                 (own / "NOTICE").write_text(f"{package['version']}: {package['license']}\n")
                 if texts.exists():
                     shutil.copytree(texts, own, dirs_exist_ok=True)
+                else:
+                    warnings.warn(
+                        f"{texts} is absent, so the wheel only names that licence", stacklevel=1
+                    )
 
     def bundle(self, programs: list[Path], folder: Path) -> str:
         """Copies all that they need into `folder`, and gives the least glibc that all run on."""

@@ -83,12 +83,22 @@ def test_it_keeps_what_was_used_last_and_touches_nothing_else():
     run(batch=4)
     [entry] = CACHE.iterdir()
     bound = {"cache_bytes": entry.stat().st_size * 5 // 2}
-    for name in ("notes.txt", ".tmp-tilewright-abandoned"):
+    for name in ("notes.twcache", ".tmp-tilewright-abandoned"):
         (CACHE / name).write_bytes(b"x" * 100000)
         os.utime(CACHE / name, (0, 0))
     hits = [is_hit(batch=batch, **bound) for batch in (5, 4, 6, 4, 5)]
     assert hits == [False, True, False, True, False]
-    assert sorted(path.suffix for path in CACHE.iterdir()) == [".twcache", ".twcache", ".txt"]
+    assert len(list(CACHE.iterdir())) == 3
+    run(batch=7, cache_bytes=0)
+    assert list(CACHE.iterdir()) == [CACHE / "notes.twcache"]
+
+
+def test_a_session_keeps_its_folder(monkeypatch):
+    one = tw.InferenceSession(awkward_model(), target="tiny", cache=CACHE)
+    Path("other").mkdir()
+    monkeypatch.chdir("other")
+    one.run(None, {"x": floats(2, 64)})
+    assert len(list((".." / CACHE).iterdir())) == 1
 
 
 def test_a_cache_that_cannot_be_written_is_a_warning():

@@ -64,6 +64,16 @@ def test_inputs_and_outputs_are_files(cli, tmp_path, argument):
     np.testing.assert_array_equal(np.load(tmp_path / "new folder/y.npy"), np.maximum(x, 0))
 
 
+def test_an_input_binds_a_shared_dimension_and_comes_before_the_flags(cli, tmp_path):
+    model = parse("g (float[n] a, float[n] b) => (float[n] y) { y = Sub(a, b) }")
+    onnx.save(model, tmp_path / "two.onnx")
+    np.savez(tmp_path / "b.npz", b=floats(5))
+    run = ["run", "two.onnx", "--target", "tiny", "--input"]
+    assert "f32[5]" in cli(*run, "b.npz", "--output", "out").stderr
+    assert 'no array "a"' in cli(*run, "a=b.npz", code=1).stderr
+    assert "f32[5] as in its file, not f32[2]" in cli(*run, "b.npz", "--shape", "b=2").stderr
+
+
 def test_an_outputs_name_cannot_leave_the_folder(cli, tmp_path):
     model, _ = one_node("Neg", 18, [floats(2)])
     model.graph.node[0].output[0] = model.graph.output[0].name = "../é:0"
@@ -127,6 +137,8 @@ def test_the_ir_is_dumped_after_each_pass(cli, tmp_path):
         (["run", "model.onnx", "--dim", "batch"], 2, "expected NAME=4"),
         (["run", "model.onnx", "--threads", "0"], 2, "--threads"),
         (["run"], 2, "MODEL is required"),
+        (["run", "model.onnx", "--dim", "batch=1", "--dim", "batch=2"], 2, "given twice"),
+        (["frob", "model.onnx"], 2, 'no command "frob"'),
         ([], 2, "subcommand"),
     ],
 )

@@ -116,13 +116,24 @@ def test_estimate_needs_no_data():
         (["--set", "momentum"], 2, "expected NAME=0.9"),
         (["--labels", "answers"], 1, "answers.npy"),
         (["--accumulation", "13"], 1, "a step takes 13 x 8 samples, but the data has 100"),
-        (["--checkpoint", "model.onnx"], 1, "exists. Give --resume"),
-        (["--checkpoint", "model.onnx", "--resume"], 1, "checkpoint"),
+        (["--checkpoint", "model.onnx"], 1, "a file of its own"),
+        (["--checkpoint", "notes"], 1, "exists. Give --resume"),
+        (["--checkpoint", "notes", "--resume"], 1, "checkpoint"),
+        (["--checkpoint", ""], 2, "the path is empty"),
+        (["--accumulation", "0"], 2, "not in range [1"),
+        (["--export", "data/labels.npy"], 1, "a file of its own"),
         (["--checkpoint", "run", "--export", "./run"], 1, "a file of its own"),
-        (["--export", "data"], 1, "a file of its own"),
+        (["--export", "data"], 1, "Is a directory"),
         (["--resume"], 2, "--checkpoint"),
         (["--lr", "1e30"], 1, "at step"),
     ],
 )
 def test_an_error_names_its_cause(more, code, message):
+    Path("notes").write_text("not a checkpoint")
     assert message in run(*TRAIN, *more, code=code).stderr
+
+
+def test_a_result_that_cannot_be_written_is_refused_before_training():
+    result = run(*TRAIN, "--export", "model.onnx/trained.onnx", code=1)
+    assert "Not a directory" in result.stderr
+    assert result.stdout == ""

@@ -70,11 +70,20 @@ def test_the_commands_take_one():
         (["run", "m.twx", "--check"], "--check needs the ONNX model"),
         (["estimate", "m.twx", "--train"], "--train needs the ONNX model"),
         (["run", "m.twx", "--target", "mk2"], 'another target, "tiny"'),
+        (["run", "m.twx", "--chips", "2"], "compiled with chips=1"),
+        (["run", "m.twx", "--report", "m.twx"], "a file of its own"),
         (["compare", "m.twx"], "it is an executable"),
-        (["compile", "model.onnx", "-o", "./model.onnx"], "named twice"),
+        (["compile", "model.onnx", "-o", "./model.onnx"], "a file of its own"),
         (["compile", "model.onnx", "-o", "open.twx"], '"batch" is open'),
     ]:
         assert message in tilewright(*arguments, code=1).stderr
+
+
+def test_it_takes_the_options_that_ask_for_nothing_and_keeps_no_warning_of_the_cache():
+    Path("cache").write_text("a file")
+    assert "not cached" in tw.compile("model.onnx", "m.twx", cache="cache", **FIXED)["warnings"][0]
+    defaults = {"chips": 1, "precision": None, "dims": {}, "memory": "auto", "backend": "simulator"}
+    assert tw.estimate("m.twx", **defaults)["warnings"] == []
 
 
 def test_what_cannot_be_saved_leaves_the_old_file():
@@ -86,7 +95,7 @@ def test_what_cannot_be_saved_leaves_the_old_file():
             tw.compile(model, "m.twx")
     with pytest.raises(tw.DoesNotFit):
         tw.compile("model.onnx", "m.twx", target="tiny", dims={"batch": 100000})
-    with pytest.raises(tw.Error, match="would replace the model"):
+    with pytest.raises(tw.Error, match="a file of its own"):
         tw.compile("model.onnx", "model.onnx", **FIXED)
     assert Path("m.twx").read_text() == "old"
 

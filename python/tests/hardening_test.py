@@ -1,5 +1,6 @@
 """Absurd models, failing disks, Ctrl-C and awkward paths."""
 
+import multiprocessing
 import os
 import resource
 import signal
@@ -105,6 +106,47 @@ def test_no_write_that_fails_loses_a_file():
         assert {path: path.read_bytes() for path in Path("out").iterdir()} == before
         for path in before:
             path.unlink()
+
+
+def test_no_result_replaces_what_was_read():
+    onnx.save(network(), "m.onnx", save_as_external_data=True, location="w", size_threshold=200)
+    Path("chip").write_text(str(tw.target("tiny")))
+    np.save("x.npy", data(4)["x"])
+    Path("link").symlink_to("m.onnx")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    options = {"target": "chip", "dims": {"batch": 4}}
+    running = tw.InferenceSession("m.onnx", **options)
+    training = tw.TrainingSession("m.onnx", tw.CrossEntropy("logits"), tw.SGD(lr=1), **options)
+    for path in before:
+        flags = ["--target", "chip", "--input", "x.npy", "--report", path]
+        assert "a file of its own" in tilewright("run", "m.onnx", *flags, code=1).stderr
+    for write in (
+        lambda path: tw.compile("m.onnx", path, **options),
+        lambda path: tw.estimate("m.onnx", trace=path, **options),
+        lambda path: tw.compare("m.onnx", report=path, **options),
+        lambda path: tw.sweep("m.onnx", {"tiles": [4]}, csv=path, **options),
+        running.write_report,
+        running.write_trace,
+        training.write_report,
+        training.save_checkpoint,
+    ):
+        for path in ("m.onnx", "w", "chip", "link"):
+            with pytest.raises(tw.Error, match="a file of its own"):
+                write(path)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_session_works_and_ends_in_the_child_of_a_fork():
+    model = parse("g (float[64, 512] x) => (float[64, 512] y) { y = Tanh(x) }")
+    sessions = [tw.InferenceSession(model, threads=2)]
+    feeds = {"x": floats(64, 512)}
+    expected = sessions[0].run(None, feeds)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: np.testing.assert_equal(sessions.pop().run(None, feeds), expected)
+    )
+    child.start()
+    child.join()
+    assert child.exitcode == 0
 
 
 def interrupted(call):

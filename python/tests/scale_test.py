@@ -63,7 +63,7 @@ def test_an_estimate_says_what_it_assumes():
             w = Add(v, v) more = Identity(c) }> }""")
     session = tw.InferenceSession(model)
     assert session.report()["warnings"] == [
-        'the estimate counts one trip of node "again" (Loop). A run counts what happens'
+        'the estimate counts one trip of node "again" (Loop). A run on one chip counts what happens'
     ]
     assert session.run(None, {"x": np.float32(1), "n": np.int64(5)})[0] == 32
     assert session.report()["warnings"] == []

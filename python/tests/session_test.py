@@ -1,5 +1,6 @@
 """The Python API, as a user meets it."""
 
+import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -195,3 +196,25 @@ def test_a_wrong_feed_is_named(feeds, message):
 def test_a_wrong_option_is_named(options, message):
     with pytest.raises(tw.Error, match=message):
         tw.estimate(TWO_OUTPUTS, **options)
+
+
+def test_output_names_may_come_from_any_iterable():
+    model = parse("g (float[2] x) => (float[2] a, float[2] b) { a = Neg(x)  b = Abs(x) }")
+    session, feeds = tw.InferenceSession(model, target="tiny"), {"x": floats(2)}
+    for names in (iter("ba"), np.array(["b", "a"])):
+        np.testing.assert_equal(session.run(names, feeds), [abs(feeds["x"]), -feeds["x"]])
+    for mistake, message in [
+        (lambda: session.run("a", feeds), "a list of names"),
+        (lambda: tw.compare(model, feeds["x"]), "must be a dict"),
+        (lambda: tw.estimate(model, feeds=feeds["x"]), "must be a dict"),
+        (lambda: tw.estimate(model, dump_ir=True), "a folder's path"),
+        (lambda: tw.sweep(model, {"target": [tw.target()]}), "a preset or a file"),
+    ]:
+        with pytest.raises(tw.Error, match=message):
+            mistake()
+
+
+def test_a_target_is_a_value():
+    target = tw.target("tiny", tiles=7)
+    assert {pickle.loads(pickle.dumps(target)), copy.deepcopy(target)} == {target}
+    assert target not in (tw.target("tiny"), "tiny")

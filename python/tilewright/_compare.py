@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from tilewright import _core
 from tilewright._arrays import pack_feeds
 from tilewright._errors import Report, parse_report
+from tilewright._files import PathLike, Sources
 from tilewright._model import ModelLike, load
 from tilewright._options import Options, count, number, to_core
-from tilewright._reports import PathLike, title_of, write_page
 
 
 def compare(
@@ -29,7 +29,10 @@ def compare(
     `report` is a file for the page, with the errors after fit and cycles.
     """
     options.setdefault("precision", "fp16")
-    loaded, core_options, packed = load(model), to_core(options), pack_feeds(feeds or {})
+    loaded, core_options = load(model), to_core(options)
+    packed = pack_feeds({} if feeds is None else feeds)
+    sources = Sources(loaded, options.get("target"))
+    sources.check(report=report)
     comparison, random = _core.compare(
         loaded,
         core_options,
@@ -41,5 +44,5 @@ def compare(
         warnings.warn(f"using random values, from seed {seed}, for {random}", stacklevel=2)
     if report is not None:
         profile = _core.estimate(loaded, core_options, packed)
-        write_page(profile, report, title_of(model), comparison=comparison)
+        profile.write_page(report, sources.title, [], comparison)
     return parse_report(comparison.json())

@@ -9,10 +9,10 @@ from tilewright import _core
 from tilewright._arrays import pack_feeds
 from tilewright._errors import Error, Report, parse_report
 from tilewright._executable import open_executable
+from tilewright._files import PathLike, Sources
 from tilewright._model import ModelLike, load
 from tilewright._optimizers import Optimizer
 from tilewright._options import to_core
-from tilewright._reports import PathLike, title_of, write_page, write_trace
 from tilewright._training_options import Loss, OptionsWithTraining, split
 
 
@@ -31,19 +31,23 @@ def estimate(
     With a loss or an optimizer, it is of one training step. `feeds` serve for their shapes, and
     for values that decide a shape. `report` and `trace` are files for the page and the trace.
     """
-    packed = pack_feeds(feeds or {})
-    if loss is None and optimizer is None:
-        core_options = to_core(options)
-        saved = open_executable(model, options, core_options)
-        if saved and packed:
+    packed = pack_feeds({} if feeds is None else feeds)
+    is_training = loss is not None or optimizer is not None
+    saved = None if is_training else open_executable(model, options)
+    loaded = saved.model() if saved else load(model)
+    sources = Sources(loaded, options.get("target"))
+    sources.check(report=report, trace=trace)
+    if saved:
+        if packed:
             raise Error("an executable has fixed shapes, so its estimate takes no feeds")
-        profile = saved.report() if saved else _core.estimate(load(model), core_options, packed)
-    else:
-        loaded = load(model)
+        profile = saved.report()
+    elif is_training:
         training, common = split(loaded, loss, optimizer, options)
         profile = _core.estimate_training(loaded, training, to_core(common), packed)
+    else:
+        profile = _core.estimate(loaded, to_core(options), packed)
     if report is not None:
-        write_page(profile, report, title_of(model))
+        profile.write_page(report, sources.title, [], None)
     if trace is not None:
-        write_trace(profile, trace)
+        profile.write_trace(trace)
     return parse_report(profile.json())

@@ -5,29 +5,28 @@ from typing import Unpack
 
 from tilewright import _core
 from tilewright._errors import Error, Report, parse_report
+from tilewright._files import PathLike, Sources
 from tilewright._model import ModelLike, load
 from tilewright._options import Options, to_core
-from tilewright._reports import PathLike, checked_path
 
-_OPEN_OPTIONS = {"target", "threads", "checked", "cache", "cache_bytes"}
+_OPEN_OPTIONS = {"target", "threads", "checked", "chips", "cache", "cache_bytes"}
+# These ask for nothing.
+_DEFAULTS: dict[str, object] = {"memory": "auto", "backend": "simulator", "dims": {}, "shapes": {}}
 
 
 def compile(model: ModelLike, path: PathLike, **options: Unpack[Options]) -> Report:
     """Saves an executable, which InferenceSession and estimate take in place of the model."""
-    checked_path("the executable", path)
     loaded = load(model)
-    if isinstance(model, str | os.PathLike) and os.path.realpath(model) == os.path.realpath(path):
-        raise Error(f"the executable would replace the model, {os.fspath(model)!r}")
+    path = Sources(loaded, options.get("target")).result("the executable", path)
     return parse_report(_core.compile(loaded, to_core(options), path).json())
 
 
-def open_executable(
-    model: ModelLike, options: Options, core: _core.Options
-) -> _core.Session | None:
-    """None unless `model` is the path of an executable. `core` is to_core(options)."""
+def open_executable(model: ModelLike, options: Options) -> _core.Session | None:
+    """None unless `model` is the path of an executable."""
     if not isinstance(model, str | os.PathLike) or not _core.is_executable(model):
         return None
+    core = to_core(options)
     for name, value in options.items():
-        if name not in _OPEN_OPTIONS and value is not None:
+        if name not in _OPEN_OPTIONS and value not in (None, _DEFAULTS.get(name)):
             raise Error(f"{name} needs the ONNX model, but {str(model)!r} is compiled already")
     return _core.load_session(model, core, "target" in options)

@@ -87,6 +87,13 @@ def number(what: str, value: object) -> float:
         raise Error(f"{what} is too large") from None
 
 
+def _folder(what: str, value: object) -> str | None:
+    """An absolute path, since a session may compile after the working folder changes."""
+    if not isinstance(value, str | os.PathLike | None):
+        raise Error(f"{what} must be a folder's path, not {value!r}")
+    return None if value is None else os.fspath(value) and os.path.join(os.getcwd(), value)
+
+
 def check_options(options: Mapping[str, object], known: Mapping[str, object]) -> None:
     for name, value in options.items():
         if name not in known:
@@ -122,7 +129,7 @@ def to_core(options: Options) -> _core.Options:
         options.get("backend") == "host",
         bool(options.get("checked")),
         0 if threads is None else count("threads", threads, least=1, bits=31),
-        os.fspath(options.get("dump_ir") or ""),
+        os.fsencode(_folder("dump_ir", options.get("dump_ir")) or ""),
     )
     plans, temporary_bytes = options.get("plans") or {}, options.get("temporary_bytes")
     if not isinstance(plans, Mapping) or not all(
@@ -148,9 +155,7 @@ def to_core(options: Options) -> _core.Options:
         0 if chips is None else count("chips", chips, least=1),
         list(stages),
     )
-    cache, cache_bytes = options.get("cache"), options.get("cache_bytes")
-    if not isinstance(cache, str | os.PathLike | None):
-        raise Error(f"cache must be a folder's path, not {cache!r}")
+    cache, cache_bytes = _folder("cache", options.get("cache")), options.get("cache_bytes")
     _core.set_cache(
         core,
         None if cache is None else os.fsencode(cache),

@@ -1,6 +1,6 @@
 """Running models."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Unpack
 
@@ -10,9 +10,9 @@ from tilewright import _core
 from tilewright._arrays import pack_feeds, unpack_all
 from tilewright._errors import Error, Report, parse_report
 from tilewright._executable import open_executable
+from tilewright._files import PathLike, Sources
 from tilewright._model import ModelLike, load
 from tilewright._options import Options, to_core
-from tilewright._reports import PathLike, title_of, write_page, write_trace
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,11 @@ class InferenceSession:
     """
 
     def __init__(self, model: ModelLike, **options: Unpack[Options]) -> None:
-        core_options = to_core(options)
-        self._session = open_executable(model, options, core_options) or _core.create_session(
-            load(model), core_options
+        self._session = open_executable(model, options) or _core.create_session(
+            load(model), to_core(options)
         )
         self._model = self._session.model()
-        self._title = title_of(model)
+        self._sources = Sources(self._model, options.get("target"))
 
     def get_inputs(self) -> list[NodeArg]:
         return _describe(self._model.inputs())
@@ -54,15 +53,20 @@ class InferenceSession:
         return _describe(self._model.outputs())
 
     def run(
-        self, output_names: Sequence[str] | None, input_feed: Mapping[str, ArrayLike]
+        self, output_names: Iterable[str] | None, input_feed: Mapping[str, ArrayLike]
     ) -> list[NDArray[Any]]:
         """Gives the named outputs, or with None all of them in the model's order."""
         known = [output.name for output in self.get_outputs()]
-        for name in output_names or ():
+        if isinstance(output_names, str | Mapping) or not isinstance(output_names, Iterable | None):
+            raise Error(
+                f"the outputs must be a list of names or None, not {type(output_names).__name__}"
+            )
+        names = [] if output_names is None else list(output_names)
+        for name in names:
             if name not in known:
                 raise Error(f"the model has no output {name!r}. It gives {known}")
         outputs = unpack_all(self._session.run(pack_feeds(input_feed)))
-        return [outputs[name] for name in output_names or known]
+        return [outputs[name] for name in names or known]
 
     def report(self) -> Report:
         """Fit and cycles of the last run or, before any, an estimate."""
@@ -70,8 +74,9 @@ class InferenceSession:
 
     def write_report(self, path: PathLike) -> None:
         """Writes the report as one HTML page."""
-        write_page(self._session.report(), path, self._title)
+        path = self._sources.result("the report", path)
+        self._session.report().write_page(path, self._sources.title, [], None)
 
     def write_trace(self, path: PathLike) -> None:
         """Writes a Chrome trace, which Perfetto opens."""
-        write_trace(self._session.report(), path)
+        self._session.report().write_trace(self._sources.result("the trace", path))

@@ -10,10 +10,10 @@ from typing import Any, Unpack
 
 from tilewright import _core
 from tilewright._errors import Error, ctrl_c_raises
+from tilewright._files import PathLike, Sources
 from tilewright._model import ModelLike, load
 from tilewright._optimizers import Optimizer
 from tilewright._options import to_core
-from tilewright._reports import PathLike, checked_path, title_of
 from tilewright._training_options import Loss, OptionsWithTraining, split
 
 _BAR_WIDTH = 30
@@ -75,7 +75,10 @@ def _axes(vary: Mapping[str, Iterable[object]]) -> dict[str, list[object]]:
         for name, values in vary.items()
     ):
         raise Error(f'vary is written as in {{"tiles": [368, 736]}}, not {vary!r}')
-    return {name: list(values) for name, values in vary.items()}
+    axes = {name: list(values) for name, values in vary.items()}
+    if any(isinstance(value, _core.Target) for value in axes.get("target", ())):
+        raise Error("vary takes a target as a preset or a file. str() gives a tw.Target's file")
+    return axes
 
 
 def sweep(
@@ -98,11 +101,9 @@ def sweep(
     training, common = None, options
     if loss is not None or optimizer is not None:
         training, common = split(loaded, loss, optimizer, options)
-    files = _core.SweepFiles(
-        "" if csv is None else checked_path("csv", csv),
-        "" if report is None else checked_path("the report", report),
-        title_of(model),
-    )
+    sources = Sources(loaded, options.get("target"))
+    sources.check(csv=csv, report=report)
+    files = _core.SweepFiles(csv or "", report or "", sources.title)
     texts = [(name, [str(value) for value in values]) for name, values in axes.items()]
     with _deferred_interrupt() as interrupted:
 

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from tilewright import _core
 from tilewright._arrays import pack_feeds, unpack_all
 from tilewright._errors import Error, Report, parse_report
+from tilewright._files import PathLike, Sources, checked_path
 from tilewright._model import ModelLike, load
 from tilewright._optimizers import Optimizer
 from tilewright._options import count, to_core
-from tilewright._reports import PathLike, title_of, write_page, write_trace
 from tilewright._training_options import (
     Loss,
     OptionsWithTraining,
@@ -40,7 +40,7 @@ class TrainingSession:
         **options: Unpack[OptionsWithTraining],
     ) -> None:
         loaded = load(model)
-        self._title = title_of(model)
+        self._sources = Sources(loaded, options.get("target"))
         training, common = split(loaded, loss, optimizer, options)
         self._session = _core.create_training_session(loaded, training, to_core(common))
         for warning in self._session.warnings():
@@ -106,14 +106,14 @@ class TrainingSession:
         )
 
     def save_checkpoint(self, path: PathLike) -> None:
-        self._session.save_checkpoint(path)
+        self._session.save_checkpoint(self._sources.result("the checkpoint", path))
 
     def load_checkpoint(self, path: PathLike) -> None:
-        self._session.load_checkpoint(path)
+        self._session.load_checkpoint(checked_path("the checkpoint", path))
 
     def export_onnx(self, path: PathLike) -> None:
-        """Writes the model with its present weights, in inference mode."""
-        self._session.export_onnx(path)
+        """Writes the model with its present weights, in inference mode. It may replace the original."""
+        self._session.export_onnx(checked_path("the exported model", path))
 
     def report(self) -> Report:
         """Fit and cycles of the last step or, before any, an estimate."""
@@ -122,9 +122,12 @@ class TrainingSession:
     def write_report(self, path: PathLike) -> None:
         """Writes the report as one HTML page, with the loss of each step so far."""
         if rank() == 0:
-            write_page(self._session.report(), path, self._title, self._session.losses())
+            path = self._sources.result("the report", path)
+            self._session.report().write_page(
+                path, self._sources.title, self._session.losses(), None
+            )
 
     def write_trace(self, path: PathLike) -> None:
         """Writes a Chrome trace of one step, which Perfetto opens."""
         if rank() == 0:
-            write_trace(self._session.report(), path)
+            self._session.report().write_trace(self._sources.result("the trace", path))

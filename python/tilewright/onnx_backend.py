@@ -63,7 +63,10 @@ def run_node(
     **kwargs: Any,
 ) -> tuple[Any, ...]:
     """Runs one node on a list of arrays, one for each input that it names."""
-    feeds = dict(zip(filter(None, node.input), map(np.asarray, inputs), strict=True))
+    names = list(filter(None, node.input))
+    if len(inputs) != len(names):
+        raise Error(f"the node takes {len(names)} inputs, {names}, not {len(inputs)}")
+    feeds = dict(zip(names, map(np.asarray, inputs), strict=True))
     declared = [
         onnx.helper.make_tensor_value_info(
             name, onnx.helper.np_dtype_to_tensor_dtype(value.dtype), value.shape

@@ -8,6 +8,8 @@
 #include <tuple>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
 #include "runtime/store/cache_key.h"
 #include "runtime/store/stages_codec.h"
 #include "support/files.h"
@@ -21,8 +23,15 @@ namespace fs = std::filesystem;
 
 constexpr FileFormat kEntryFormat{"TWCACHE\n", "cache entry", 1};
 constexpr std::string_view kExtension = ".twcache";
+constexpr size_t kKeyDigits = 64;
 // No write takes this long, so a process that was killed has left the file.
 constexpr std::chrono::hours kAbandonedAfter(24);
+
+bool IsEntry(const fs::path& path) {
+  const std::string stem = path.stem();
+  return path.extension() == kExtension && stem.size() == kKeyDigits &&
+         std::ranges::all_of(stem, absl::ascii_isxdigit);
+}
 
 // Keeps the entries that were used last. Other processes add and remove files
 // meanwhile, so an error only skips a file.
@@ -35,7 +44,7 @@ void Trim(const CacheOptions& cache) {
     const fs::file_time_type used = fs::last_write_time(path, error);
     const uintmax_t bytes = error ? 0 : fs::file_size(path, error);
     if (error) continue;
-    if (path.extension() == kExtension) {
+    if (IsEntry(path)) {
       entries.emplace_back(used, bytes, path);
     } else if (path.filename().string().starts_with(kTemporaryPrefix) &&
                used < fs::file_time_type::clock::now() - kAbandonedAfter) {
@@ -85,9 +94,8 @@ class Entry {
       return Invalid("it takes ", file.size(), " bytes, and the cache holds ",
                      options_.cache.max_bytes);
     }
-    ABSL_RETURN_IF_ERROR(WriteFile(path_, file));
+    ABSL_RETURN_IF_ERROR(ReplaceFile(path_, file));
     Touch();
-    Trim(options_.cache);
     return absl::OkStatus();
   }
 
@@ -110,13 +118,14 @@ absl::StatusOr<CompiledStages> CompileCached(
     ThreadPool& pool,
     absl::FunctionRef<absl::StatusOr<CompiledStages>()> compile) {
   if (options.cache.folder.empty()) return compile();
+  const absl::Cleanup trim = [&] { Trim(options.cache); };
   const Entry entry(optimised, state, options);
   if (absl::StatusOr<CompiledStages> kept = entry.Read(pool); kept.ok())
     return kept;
   ABSL_ASSIGN_OR_RETURN(CompiledStages compiled, compile());
   if (const absl::Status status = entry.Write(compiled); !status.ok()) {
-    compiled.chips[0]->lowered.warnings.push_back(absl::StrCat(
-        "the program was not cached: ", Printable(status.message())));
+    compiled.chips[0]->cache_warning = absl::StrCat(
+        "the program was not cached: ", Printable(status.message()));
   }
   return compiled;
 }

@@ -105,8 +105,12 @@ absl::StatusOr<TensorType> TruthType(const Loss& loss,
 Value BuildLoss(const Loss& loss, Value prediction,
                 std::optional<Value> truth) {
   Builder& builder = prediction.builder();
-  if (!IsFloat(prediction.dtype()) || prediction.elements() == 0 ||
-      (!truth && prediction.elements() != 1)) {
+  if (prediction.elements() == 0) {
+    return builder.Fail(Invalid("the loss is of no values, since ",
+                                Quoted(PredictionOf(loss)), " is ",
+                                prediction.type()));
+  }
+  if (!IsFloat(prediction.dtype()) || (!truth && prediction.elements() != 1)) {
     return builder.Fail(
         Invalid("the loss needs ", truth ? "floats" : "one float", ", but ",
                 Quoted(PredictionOf(loss)), " is ", prediction.type()));

@@ -13,6 +13,7 @@
 #include "runtime/training/losses.h"
 #include "runtime/training/step_feeds.h"
 #include "support/files.h"
+#include "support/interrupt.h"
 #include "support/text.h"
 #include "transforms/precision/retype.h"
 
@@ -171,7 +172,7 @@ class TrainingSession::State {
   TrainingDevice device;
   uint64_t samples = 0;
   std::vector<double> losses;
-  std::mutex turn;
+  std::timed_mutex turn;
 };
 
 TrainingSession::TrainingSession(std::unique_ptr<State> state)
@@ -211,7 +212,7 @@ const TrainingOptions& TrainingSession::training_options() const {
 }
 
 absl::StatusOr<StepResult> TrainingSession::Step(const TensorMap& feeds) {
-  const std::scoped_lock lock(state_->turn);
+  ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
   const TrainingSetup& setup = state_->setup;
   ABSL_ASSIGN_OR_RETURN(
       const StepShapes shapes,
@@ -266,7 +267,7 @@ absl::StatusOr<StepResult> TrainingSession::Step(const TensorMap& feeds) {
 }
 
 absl::Status TrainingSession::CheckData(const TensorMap& data) {
-  const std::scoped_lock lock(state_->turn);
+  ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
   const auto* loss = std::get_if<CrossEntropy>(&state_->setup.options.loss);
   const CompiledStep* active = state_->device.active();
   if (loss == nullptr || active == nullptr || !data.contains(loss->labels))
@@ -294,14 +295,14 @@ std::vector<double> TrainingSession::losses() const {
 }
 
 absl::Status TrainingSession::SetOptimizer(const OptimizerSpec& optimizer) {
-  const std::scoped_lock lock(state_->turn);
+  ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
   ABSL_ASSIGN_OR_RETURN(Optimizer replacement,
                         state_->setup.optimizer.Replacement(optimizer));
   return state_->Use(std::move(replacement));
 }
 
 absl::StatusOr<TensorMap> TrainingSession::Weights() {
-  const std::scoped_lock lock(state_->turn);
+  ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
   ABSL_ASSIGN_OR_RETURN(TensorMap weights,
                         state_->ReadFirst(state_->setup.variables.size()));
   for (const Initializer& own : state_->setup.trainable.initializers()) {
@@ -312,22 +313,22 @@ absl::StatusOr<TensorMap> TrainingSession::Weights() {
 }
 
 absl::StatusOr<int64_t> TrainingSession::SkippedUpdates() {
-  const std::scoped_lock lock(state_->turn);
+  ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
   return state_->Read(Extra::kSkippedUpdates);
 }
 
 absl::StatusOr<double> TrainingSession::LossScale() {
-  const std::scoped_lock lock(state_->turn);
+  ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
   return state_->LossScale();
 }
 
 absl::StatusOr<int64_t> TrainingSession::Updates() {
-  const std::scoped_lock lock(state_->turn);
+  ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
   return state_->Read(Extra::kUpdates);
 }
 
 absl::StatusOr<RandomState> TrainingSession::GetRandomState() {
-  const std::scoped_lock lock(state_->turn);
+  ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
   RandomState random;
   ABSL_ASSIGN_OR_RETURN(random.seed, state_->Read(Extra::kSeed));
   ABSL_ASSIGN_OR_RETURN(random.counter, state_->Read(Extra::kRandomCounter));
@@ -335,14 +336,14 @@ absl::StatusOr<RandomState> TrainingSession::GetRandomState() {
 }
 
 absl::Status TrainingSession::SetRandomState(RandomState state) {
-  const std::scoped_lock lock(state_->turn);
+  ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
   ABSL_RETURN_IF_ERROR(state_->Write(Extra::kSeed, state.seed));
   return state_->Write(Extra::kRandomCounter, state.counter);
 }
 
 absl::Status TrainingSession::SaveCheckpoint(
     const std::filesystem::path& path) {
-  const std::scoped_lock lock(state_->turn);
+  ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
   Checkpoint checkpoint{.optimizer = state_->setup.optimizer.spec(),
                         .samples = state_->samples};
   ABSL_ASSIGN_OR_RETURN(checkpoint.tensors,
@@ -366,7 +367,7 @@ absl::Status TrainingSession::SaveCheckpoint(
 absl::Status TrainingSession::LoadCheckpoint(
     const std::filesystem::path& path) {
   ABSL_ASSIGN_OR_RETURN(Checkpoint checkpoint, Checkpoint::Load(path));
-  const std::scoped_lock lock(state_->turn);
+  ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
   return InContext(state_->Restore(std::move(checkpoint)),
                    "cannot load the checkpoint " + Quoted(path.string()));
 }
@@ -374,7 +375,7 @@ absl::Status TrainingSession::LoadCheckpoint(
 absl::Status TrainingSession::ExportOnnx(const std::filesystem::path& path) {
   ABSL_ASSIGN_OR_RETURN(const TensorMap weights, Weights());
   ABSL_RETURN_IF_ERROR(CheckFinite(state_->setup, weights));
-  const std::scoped_lock lock(state_->turn);
+  ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
   return state_->WriteOnce("exporting the model", [&]() -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(
         const std::string bytes,
@@ -384,7 +385,7 @@ absl::Status TrainingSession::ExportOnnx(const std::filesystem::path& path) {
 }
 
 absl::StatusOr<Profile> TrainingSession::Report() {
-  const std::scoped_lock lock(state_->turn);
+  ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
   if (const CompiledStep* active = state_->device.active())
     return active->profile();
   ABSL_ASSIGN_OR_RETURN(const CompiledStep* step,

@@ -1,0 +1,36 @@
+"""The files that a call reads and writes."""
+
+import os
+
+from tilewright import _core
+from tilewright._errors import Error
+
+PathLike = str | os.PathLike[str]
+
+
+def checked_path(what: str, path: object) -> PathLike:
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+        raise Error(f"{what} must be a file's path, not {path!r}")
+    return path
+
+
+class Sources:
+    """A model's files and its target's, which no result may replace."""
+
+    def __init__(self, model: _core.Model, target: object) -> None:
+        self._paths: list[PathLike] = [*model.files()]
+        name = os.path.basename(self._paths[0]) if self._paths else ""
+        self.title = os.fsencode(name).decode(errors="backslashreplace")
+        if isinstance(target, str | os.PathLike) and os.path.isfile(target):
+            self._paths.append(os.path.abspath(target))
+
+    def result(self, what: str, path: object) -> PathLike:
+        """Raises unless `path` can be written."""
+        checked = checked_path(what, path)
+        _core.check_results(self._paths, [checked])
+        return checked
+
+    def check(self, **results: object) -> None:
+        """The same for several, which must also differ. None is no result."""
+        paths = [checked_path(what, path) for what, path in results.items() if path is not None]
+        _core.check_results(self._paths, paths)
