@@ -112,7 +112,7 @@ class TrainingSession:
         self._session.load_checkpoint(checked_path("the checkpoint", path))
 
     def export_onnx(self, path: PathLike) -> None:
-        """Writes the model with its present weights, in inference mode. It may replace the original."""
+        """Writes the model with its present weights, in inference mode, even over the original."""
         self._session.export_onnx(checked_path("the exported model", path))
 
     def report(self) -> Report:
