@@ -110,8 +110,10 @@ def test_a_bad_file_says_what_is_wrong():
         Path("bad.twx").write_bytes(content)
         with pytest.raises(tw.Error, match=f'"bad.twx" .*{message}'):
             tw.InferenceSession("bad.twx")
-    with pytest.raises(tw.Error, match="chips needs the ONNX model"):
-        tw.InferenceSession(VERSION_1, chips=2)
+    with pytest.raises(tw.Error, match="was compiled with chips=2"):
+        tw.InferenceSession(VERSION_1, chips=3)
+    with pytest.raises(tw.Error, match="precision needs the ONNX model"):
+        tw.InferenceSession(VERSION_1, precision="fp16")
 
 
 def test_a_file_of_version_1_still_runs():
