@@ -15,12 +15,14 @@ import sysconfig
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ["TILEWRIGHT_CACHE"])
 LIBRARIES = Path(os.environ["CONDA_PREFIX"])
 TOOLS = Path(os.environ["TILEWRIGHT_TOOLS"], "bin")
 GENERATED = Path("bazel-bin")
+COMMON_HEADERS = Path("tools/common_headers.h")
 TIDY_JOBS = 2
 
 # Buildifier would have these loaded from repositories that Bazel must download.
@@ -87,9 +89,15 @@ def build_generated_files() -> None:
     subprocess.run(["./bazelw", "build", "--show_result=0", *rules.split()], check=False)
 
 
+def precompile(result: Path) -> None:
+    flags = ["-xc++-header", "-fpch-instantiate-templates", "-includegmock/gmock.h"]
+    command = [TOOLS / "clang-22", *COMPILER_FLAGS, *flags, COMMON_HEADERS, "-o", result]
+    subprocess.run(list(map(str, command)), check=True)
+
+
 def tidy_stamp(source: Path) -> Path:
     """A file that exists if `source` has passed with the inputs that it has now."""
-    inputs = {source, Path(".clang-tidy")}
+    inputs = {source, Path(".clang-tidy"), COMMON_HEADERS}
     work = [source]
     while work:
         new = set(includes_of(work.pop())) - inputs
@@ -107,10 +115,18 @@ def clang_tidy(sources: Sequence[Path], fix: bool) -> bool:
     stale = [source for source in sources if not stamps[source].exists()]
     print(f"clang-tidy: {len(stale)} of {len(sources)} sources to check", flush=True)
 
-    def check(source: Path) -> bool:
+    def check(source: Path, headers: Path) -> bool:
         options = ["--quiet", "--config-file=.clang-tidy", *(["--fix"] if fix else [])]
         result = subprocess.run(
-            [TOOLS / "clang-tidy", *options, source, "--", *COMPILER_FLAGS],
+            [
+                TOOLS / "clang-tidy",
+                *options,
+                source,
+                "--",
+                *COMPILER_FLAGS,
+                "-include-pch",
+                headers,
+            ],
             check=False,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -124,8 +140,11 @@ def clang_tidy(sources: Sequence[Path], fix: bool) -> bool:
         return result.returncode == 0
 
     # Two fixes at once could both rewrite one header.
-    with ThreadPoolExecutor(1 if fix else TIDY_JOBS) as pool:
-        return all(list(pool.map(check, stale)))
+    with TemporaryDirectory() as folder, ThreadPoolExecutor(1 if fix else TIDY_JOBS) as pool:
+        headers = Path(folder, "headers.pch")
+        if stale:
+            precompile(headers)
+        return all(list(pool.map(lambda source: check(source, headers), stale)))
 
 
 def is_python_test(file: Path) -> bool:

@@ -1,6 +1,6 @@
 """The project's build macros."""
 
-def component(name, deps = [], test_deps = None, srcs = None, test_data = [], **kwargs):
+def component(name, deps = [], test_deps = None, srcs = None, test_data = [], copts = [], **kwargs):
     """A library of NAME.h and NAME.cc and, given test_deps, its NAME_test.cc.
 
     Args:
@@ -9,13 +9,15 @@ def component(name, deps = [], test_deps = None, srcs = None, test_data = [], **
       test_deps: What the test needs besides the library and GoogleTest.
       srcs: The sources, where they are not just NAME.cc.
       test_data: Files that the test reads.
+      copts: Flags of its own, which cost it the precompiled headers.
       **kwargs: Passed to cc_library.
     """
     native.cc_library(
         name = name,
         srcs = [name + ".cc"] if srcs == None else srcs,
         hdrs = [name + ".h"],
-        deps = deps + ["@conda//:abseil"],
+        copts = copts or ["-include", "tools/for_components.h"],
+        deps = deps + ["//tools:for_components", "@conda//:abseil"],
         linkstatic = True,  # Or //... would link a shared library of each too.
         **kwargs
     )
@@ -27,7 +29,9 @@ def unit_test(name, deps, **kwargs):
     native.cc_test(
         name = name,
         srcs = [name + ".cc"],
-        deps = deps + ["//support:testing"],
+        # Tests are mostly templates, which compile far faster unoptimised.
+        copts = ["-O0", "-include", "tools/for_tests.h"],
+        deps = deps + ["//support:testing", "//tools:for_tests"],
         **kwargs
     )
 
