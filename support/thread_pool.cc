@@ -4,8 +4,8 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <memory>
 #include <system_error>
-#include <tuple>
 #include <utility>
 
 namespace tilewright {
@@ -19,7 +19,7 @@ int UsableCores() {
 
 int Forks() {
   static int forks = 0;
-  [[maybe_unused]] static const int kWatching =
+  [[maybe_unused]] static const int watching =
       pthread_atfork(nullptr, nullptr, [] { ++forks; });
   return forks;
 }
@@ -47,8 +47,9 @@ ThreadPool::ThreadPool(int threads) : forks_(Forks()) {
 }
 
 ThreadPool::~ThreadPool() {
-  // The parent's threads can be neither joined nor detached here.
-  if (forks_ != Forks()) std::ignore = new auto(std::move(workers_));
+  // The parent's threads can be neither joined nor detached here, so they are
+  // forgotten.
+  if (forks_ != Forks()) std::construct_at(&workers_);
   Stop();
 }
 

@@ -28,6 +28,7 @@ TIDY_JOBS = 2
 # Buildifier would have these loaded from repositories that Bazel must download.
 NATIVE_RULES = [
     "cc-binary",
+    "cc-common",
     "cc-info",
     "cc-library",
     "cc-test",
