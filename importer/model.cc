@@ -153,6 +153,8 @@ Model Model::WithoutGraph(std::vector<Declaration> inputs,
   return Model(std::move(contents));
 }
 
+bool Model::has_graph() const { return contents_->proto != nullptr; }
+
 const std::vector<std::filesystem::path>& Model::files() const {
   return contents_->files;
 }

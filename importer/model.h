@@ -62,6 +62,7 @@ class Model {
   static Model WithoutGraph(std::vector<Declaration> inputs,
                             std::vector<Declaration> outputs,
                             const std::filesystem::path& file);
+  bool has_graph() const;
 
   // The absolute path of its file, if it has one, and then of its external
   // data.

@@ -31,7 +31,10 @@ absl::StatusOr<const Declaration*> FindInput(const Model& model,
   std::vector<std::string> names;
   for (const Declaration& input : model.inputs()) names.push_back(input.name);
   return Invalid("the model has no input ", Quoted(name), ". It takes ",
-                 names.empty() ? "none" : QuotedList(names));
+                 names.empty() ? "none" : QuotedList(names),
+                 model.has_graph() ? ""
+                                   : ". In an executable, optional inputs are "
+                                     "fixed at their defaults");
 }
 
 absl::Status CheckType(const Declaration& input, const TensorType& type) {

@@ -55,6 +55,17 @@ def test_it_keeps_loops_and_odd_outputs():
     assert untimed(saved.report()) == untimed(original.report())
 
 
+def test_an_optional_input_is_fixed_at_its_default():
+    model = parse("""g (float[2] x, float[2] b) => (float[2] y) <float[2] b = {1, 2}> {
+        y = Add(x, b) }""")
+    tw.compile(model, "m.twx", target="tiny")
+    saved = tw.InferenceSession("m.twx")
+    x = floats(2)
+    np.testing.assert_equal(saved.run(None, {"x": x}), [x + np.float32([1, 2])])
+    with pytest.raises(tw.Error, match=r'no input "b".*fixed at their defaults'):
+        saved.run(None, {"x": x, "b": x})
+
+
 def test_the_commands_take_one():
     flags = ["--target", "tiny", "--dim", "batch=2"]
     tilewright("compile", "model.onnx", "-o", "m.twx", *flags)
