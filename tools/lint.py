@@ -90,8 +90,15 @@ def build_generated_files() -> None:
     subprocess.run(["./bazelw", "build", "--show_result=0", *rules.split()], check=False)
 
 
+def headers_for(source: Path) -> str:
+    """The checks walk all that is precompiled, so only tests get GoogleMock."""
+    return "test" if source.name.endswith("_test.cc") else "library"
+
+
 def precompile(result: Path) -> None:
-    flags = ["-xc++-header", "-fpch-instantiate-templates", "-includegmock/gmock.h"]
+    flags = ["-xc++-header", "-fpch-instantiate-templates"]
+    if result.name == "test":
+        flags.append("-includegmock/gmock.h")
     command = [TOOLS / "clang-22", *COMPILER_FLAGS, *flags, COMMON_HEADERS, "-o", result]
     subprocess.run(list(map(str, command)), check=True)
 
@@ -116,7 +123,7 @@ def clang_tidy(sources: Sequence[Path], fix: bool) -> bool:
     stale = [source for source in sources if not stamps[source].exists()]
     print(f"clang-tidy: {len(stale)} of {len(sources)} sources to check", flush=True)
 
-    def check(source: Path, headers: Path) -> bool:
+    def check(source: Path, folder: str) -> bool:
         options = ["--quiet", "--config-file=.clang-tidy", *(["--fix"] if fix else [])]
         result = subprocess.run(
             [
@@ -126,7 +133,7 @@ def clang_tidy(sources: Sequence[Path], fix: bool) -> bool:
                 "--",
                 *COMPILER_FLAGS,
                 "-include-pch",
-                headers,
+                Path(folder, headers_for(source)),
             ],
             check=False,
             stdout=subprocess.PIPE,
@@ -142,10 +149,8 @@ def clang_tidy(sources: Sequence[Path], fix: bool) -> bool:
 
     # Two fixes at once could both rewrite one header.
     with TemporaryDirectory() as folder, ThreadPoolExecutor(1 if fix else TIDY_JOBS) as pool:
-        headers = Path(folder, "headers.pch")
-        if stale:
-            precompile(headers)
-        return all(list(pool.map(lambda source: check(source, headers), stale)))
+        list(pool.map(precompile, {Path(folder, headers_for(source)) for source in stale}))
+        return all(list(pool.map(lambda source: check(source, folder), stale)))
 
 
 def is_python_test(file: Path) -> bool:
