@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
+#include "support/decimal.h"
 #include "support/files.h"
 #include "support/suggestion.h"
 #include "support/text.h"
@@ -178,8 +179,9 @@ absl::StatusOr<Target> ParseTarget(std::string_view text) {
   FirstError error;
   pb::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
-  if (!parser.ParseFromString(absl::StripPrefix(text, "\xEF\xBB\xBF"),
-                              &target)) {
+  if (!parser.ParseFromString(
+          WithoutLeadingZeros(absl::StripPrefix(text, "\xEF\xBB\xBF")),
+          &target)) {
     // A later format's new fields are not the cause to name.
     ABSL_RETURN_IF_ERROR(CheckVersion(target));
     return Invalid("line ", error.line(), ": ", Explain(error));
@@ -222,7 +224,8 @@ absl::StatusOr<Target> WithField(Target target, std::string_view field,
   FirstError error;
   pb::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
-  if (!parser.MergeFromString(absl::StrCat(field, ": ", value), &target)) {
+  if (!parser.MergeFromString(
+          absl::StrCat(field, ": ", WithoutLeadingZeros(value)), &target)) {
     return Invalid("cannot set ", field, " to ", value, ": ", Explain(error));
   }
   ABSL_RETURN_IF_ERROR(CheckTarget(target));
