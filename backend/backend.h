@@ -52,8 +52,10 @@ class Backend {
   //
   // A graph that doesn't fit compiles all the same: its profile says so, and it
   // refuses to load.
+  //
+  // One segment of several `is_part`, and takes only the chips that it can use.
   virtual absl::StatusOr<std::unique_ptr<Executable>> Compile(
-      const Graph& graph, int64_t state) = 0;
+      const Graph& graph, int64_t state, bool is_part) = 0;
 };
 
 }  // namespace tilewright

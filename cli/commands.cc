@@ -25,6 +25,7 @@ absl::Status CheckAgainstHost(const Model& model, Options options,
                               const TensorMap& feeds, const TensorMap& outputs,
                               std::ostream& out) {
   options.backend = BackendKind::kHost;
+  options.dump_ir.clear();
   const DType factors = FactorType(options.precision.value_or(Precision::kFp32),
                                    options.fp8_format);
   ABSL_ASSIGN_OR_RETURN(auto host,
@@ -50,11 +51,11 @@ absl::Status CheckAgainstHost(const Model& model, Options options,
 }
 
 absl::Status CompleteFeeds(const Model& model, const Options& options,
-                           uint64_t seed, TensorMap& feeds) {
+                           TensorMap& feeds) {
   ABSL_ASSIGN_OR_RETURN(const auto random,
-                        AddRandomFeeds(model, options, seed, feeds));
+                        AddRandomFeeds(model, options, options.seed, feeds));
   if (!random.empty()) {
-    std::cerr << "Using random values, from seed " << seed << ", for "
+    std::cerr << "Using random values, from seed " << options.seed << ", for "
               << QuotedList(random) << "\n";
   }
   return absl::OkStatus();
@@ -95,14 +96,14 @@ absl::Status RunCommand(const Model& model, const Options& options,
 absl::StatusOr<TensorMap> RunSession(InferenceSession& session,
                                      const Options& options, TensorMap& feeds,
                                      const RunFlags& flags) {
-  ABSL_RETURN_IF_ERROR(
-      CompleteFeeds(session.model(), options, flags.seed, feeds));
+  ABSL_RETURN_IF_ERROR(CompleteFeeds(session.model(), options, feeds));
   ABSL_ASSIGN_OR_RETURN(TensorMap outputs, [&] {
     const Phase phase(options.on_phase, "Simulating");
     return session.Run(feeds);
   }());
   if (!flags.output_folder.empty())
-    ABSL_RETURN_IF_ERROR(WriteOutputs(flags.output_folder, outputs));
+    ABSL_RETURN_IF_ERROR(
+        WriteOutputs(flags.output_folder, outputs, flags.taken));
   ABSL_ASSIGN_OR_RETURN(const Profile profile, session.Report());
   ABSL_RETURN_IF_ERROR(PrintVerdict(profile, flags.report));
   return outputs;
@@ -121,7 +122,7 @@ absl::Status CompareCommand(const Model& model, Options options,
                             TensorMap feeds, const RunFlags& flags) {
   options.precision = options.precision.value_or(Precision::kFp16);
   ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
-  ABSL_RETURN_IF_ERROR(CompleteFeeds(model, options, flags.seed, feeds));
+  ABSL_RETURN_IF_ERROR(CompleteFeeds(model, options, feeds));
   const absl::StatusOr<Comparison> comparison =
       Compare(model, options, feeds, flags.tolerance);
   if (!comparison.ok()) return PrintMisfit(comparison.status(), flags.report);

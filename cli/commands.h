@@ -9,6 +9,7 @@
 
 #include "runtime/compare/compare.h"
 #include "runtime/inference_session.h"
+#include "support/files.h"
 
 namespace tilewright {
 
@@ -30,8 +31,8 @@ struct ReportFlags {
 struct RunFlags {
   ReportFlags report;
   bool check = false;
-  uint64_t seed = 0;
   std::string output_folder;
+  Paths taken;  // What the command reads, and its other results.
   double tolerance = kDefaultTolerance;  // Of a comparison.
 };
 

@@ -14,6 +14,7 @@
 #include "cli/tensor_files.h"
 #include "cli/terminal.h"
 #include "runtime/compile_to_file.h"
+#include "support/decimal.h"
 #include "support/text.h"
 #include "support/version.h"
 
@@ -105,20 +106,36 @@ void AddSweepCommand(CLI::App& app, Flags& flags) {
       "--vary precision=fp32,fp16 --csv sweep.csv --report sweep.html");
 }
 
-// `files` are the model's and the inputs'.
-absl::Status CheckFiles(const Flags& flags, Paths files) {
-  if (!absl::c_linear_search(PresetNames(), flags.target))
-    files.emplace_back(flags.target);
-  files.emplace_back(flags.train.data);
-  std::error_code no_folder;
-  for (const auto& entry :
-       std::filesystem::directory_iterator(flags.train.data, no_folder)) {
-    if (entry.path().extension() == ".npy") files.push_back(entry);
+// `files` are the model's and the inputs', and `outputs` the model's.
+absl::Status CheckFiles(Flags& flags, Paths files,
+                        const std::vector<Declaration>& outputs) {
+  Texts targets = {flags.target};
+  for (const auto& [name, values] : flags.sweep.axes) {
+    if (name == "target")
+      targets.insert(targets.end(), values.begin(), values.end());
   }
-  return CheckResults(
-      files, {flags.executable, flags.run.report.page, flags.run.report.trace,
-              flags.sweep.csv, flags.train.schedule.checkpoint,
-              flags.train.export_path});
+  for (const std::string& target : targets) {
+    if (!absl::c_linear_search(PresetNames(), target))
+      files.emplace_back(target);
+  }
+  files.emplace_back(flags.train.data);
+  for (const auto& file : NpyFilesIn(flags.train.data)) files.push_back(file);
+  const Paths results = {flags.executable,
+                         flags.run.report.page,
+                         flags.run.report.trace,
+                         flags.sweep.csv,
+                         flags.train.schedule.checkpoint,
+                         flags.train.export_path};
+  ABSL_RETURN_IF_ERROR(CheckResults(files, results));
+  Paths& taken = flags.run.taken = std::move(files);
+  taken.insert(taken.end(), results.begin(), results.end());
+  if (flags.run.output_folder.empty()) return absl::OkStatus();
+  std::set<std::string> names;
+  for (const Declaration& output : outputs) names.insert(output.name);
+  ABSL_RETURN_IF_ERROR(
+      CheckResults(taken, OutputPaths(flags.run.output_folder, names)));
+  // Nor can the folder itself be another result's file.
+  return CheckResults({flags.run.output_folder}, results);
 }
 
 // Also has the feeds' shapes take the place of others that the flags give.
@@ -126,7 +143,7 @@ absl::StatusOr<TensorMap> ReadFeeds(const Model& model, Flags& flags) {
   Paths files = model.files();
   ABSL_ASSIGN_OR_RETURN(TensorMap feeds,
                         ReadInputs(model, flags.inputs, files));
-  ABSL_RETURN_IF_ERROR(CheckFiles(flags, std::move(files)));
+  ABSL_RETURN_IF_ERROR(CheckFiles(flags, std::move(files), model.outputs()));
   if (feeds.empty() || flags.estimate_training) return feeds;
   ABSL_RETURN_IF_ERROR(CheckOptions(model, flags.options));
   ABSL_RETURN_IF_ERROR(BindInputs(model, flags.options, feeds).status());
@@ -155,7 +172,8 @@ absl::Status RunExecutable(Flags& flags, const CLI::App& chosen) {
   }
   LoadOptions how{.threads = flags.options.threads,
                   .checked = flags.options.checked,
-                  .chips = flags.options.chips};
+                  .chips = flags.options.chips,
+                  .seed = flags.options.seed};
   if (chosen.count("--target") > 0) how.target = flags.options.target;
   ABSL_ASSIGN_OR_RETURN(auto session, InferenceSession::Load(flags.model, how));
   ABSL_ASSIGN_OR_RETURN(TensorMap feeds, ReadFeeds(session.model(), flags));
@@ -172,7 +190,7 @@ absl::Status RunOnTarget(Flags& flags, const CLI::App& chosen) {
   ReportFlags& report = flags.run.report;
   report.title = std::filesystem::path(flags.model).filename();
   if (command == "plan") {
-    ABSL_RETURN_IF_ERROR(CheckFiles(flags, {}));
+    ABSL_RETURN_IF_ERROR(CheckFiles(flags, {}, {}));
     return PlanCommand(chosen.got_subcommand("conv"), flags.plan, flags.options,
                        report);
   }
@@ -204,6 +222,18 @@ absl::Status RunOnTarget(Flags& flags, const CLI::App& chosen) {
              : EstimateCommand(model, flags.options, feeds, report);
 }
 
+// CLI11 reads 010 as eight.
+void ReadIntegersInDecimal(CLI::App& command) {
+  for (CLI::Option* option : command.get_options()) {
+    const std::string type = option->get_type_name();
+    if (type.starts_with("INT") || type.starts_with("UINT") ||
+        type.starts_with("N,"))
+      option->transform(WithoutLeadingZeros);
+  }
+  for (CLI::App* inner : command.get_subcommands({}))
+    ReadIntegersInDecimal(*inner);
+}
+
 int Main(int argc, char** argv) {
   // Under `bazel run`, relative paths still mean the user's own folder.
   if (const char* folder = std::getenv("BUILD_WORKING_DIRECTORY")) {
@@ -230,7 +260,8 @@ int Main(int argc, char** argv) {
                "Compare the outputs with the host backend's");
   run.add_flag("--checked", flags.options.checked,
                "Trap faults of the tile program; slower");
-  run.add_option("--seed", flags.run.seed, "For the inputs that are not given");
+  run.add_option("--seed", flags.options.seed,
+                 "For random ops, and the inputs that are not given");
   run.footer(
       "Example: tilewright run resnet50.onnx --input x=photo.npy --output out "
       "--check");
@@ -270,8 +301,8 @@ int Main(int argc, char** argv) {
       "compare", "Find each layer's error against fp32; of fp16 by default");
   AddCommonFlags(compare, flags);
   AddInputFlag(compare, flags);
-  compare.add_option("--seed", flags.run.seed,
-                     "For the inputs that are not given");
+  compare.add_option("--seed", flags.options.seed,
+                     "For random ops, and the inputs that are not given");
   compare
       .add_option("--tolerance", flags.run.tolerance,
                   "The relative error past which a layer is wrong")
@@ -297,6 +328,7 @@ int Main(int argc, char** argv) {
   targets.add_option("NAME", preset, "A preset");
   targets.footer("Example: tilewright targets mk2 > my_chip.txtpb");
 
+  ReadIntegersInDecimal(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

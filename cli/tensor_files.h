@@ -2,6 +2,9 @@
 
 #pragma once
 
+#include <map>
+#include <optional>
+#include <set>
 #include <string>
 
 #include "absl/types/span.h"
@@ -17,10 +20,20 @@ absl::StatusOr<TensorMap> ReadInputs(const Model& model,
                                      Paths& files);
 
 // Reads the named tensors from a folder of NAME.npy files, or from an .npz.
-absl::StatusOr<TensorMap> ReadData(const std::string& path,
-                                   absl::Span<const std::string> names);
+// Each is converted to its type, if it has one and the values fit.
+absl::StatusOr<TensorMap> ReadData(
+    const std::string& path,
+    const std::map<std::string, std::optional<DType>>& wanted);
+
+Paths NpyFilesIn(const std::string& folder);
+
+// Where WriteOutputs puts tensors of these names.
+Paths OutputPaths(const std::string& folder,
+                  const std::set<std::string>& names);
 
 // Writes NAME.npy for each, with what a file name can't safely hold as %XX.
-absl::Status WriteOutputs(const std::string& folder, const TensorMap& outputs);
+// It replaces none of `taken`.
+absl::Status WriteOutputs(const std::string& folder, const TensorMap& outputs,
+                          const Paths& taken);
 
 }  // namespace tilewright

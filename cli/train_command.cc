@@ -45,17 +45,32 @@ void ShowProgress(const Progress& progress, int64_t epochs,
 absl::Status Train(const Model& model, Options options, const TrainFlags& flags,
                    const ReportFlags& report) {
   const TrainingOptions training = TrainingOf(model, flags);
-  std::vector<std::string> names;
-  for (const Declaration& input : model.inputs()) names.push_back(input.name);
-  if (!std::holds_alternative<ModelLoss>(training.loss))
-    names.push_back(flags.labels);
-  ABSL_ASSIGN_OR_RETURN(const TensorMap data, ReadData(flags.data, names));
+  std::map<std::string, std::optional<DType>> wanted;
+  if (!std::holds_alternative<ModelLoss>(training.loss)) wanted[flags.labels];
+  if (const auto* loss = std::get_if<MeanSquaredError>(&training.loss)) {
+    for (const Declaration& output : model.outputs()) {
+      if (output.name == loss->output) wanted[flags.labels] = output.dtype;
+    }
+  }
+  for (const Declaration& input : model.inputs())
+    wanted[input.name] = input.dtype;
+  ABSL_RETURN_IF_ERROR(
+      CheckOptions(model, {.dims = options.dims, .shapes = options.shapes}));
+  ABSL_ASSIGN_OR_RETURN(const TensorMap data, ReadData(flags.data, wanted));
   Schedule schedule = flags.schedule;
   ABSL_ASSIGN_OR_RETURN(schedule.micro_batch,
                         MicroBatch(model, options, flags));
+  const Bindings flagged = BindInputs(model, options, {}).value_or(Bindings());
   for (const Declaration& input : model.inputs()) {
     Dims& shape = options.shapes[input.name] = data.at(input.name).shape();
     if (!shape.empty()) shape[0] = schedule.micro_batch;
+    const auto at = flagged.find(input.name);
+    if (at != flagged.end() && at->second.type.shape != shape &&
+        CheckOptions(model, {.shapes = options.shapes}).ok()) {
+      std::cerr << absl::StrCat(
+          "warning: the input ", Quoted(input.name), " is ", ToString(shape),
+          " as in the data, not ", at->second.type, " as in the flags\n");
+    }
   }
 
   std::error_code ignored;
@@ -129,7 +144,15 @@ TrainingOptions TrainingOf(const Model& model, const TrainFlags& flags) {
   } else if (flags.loss == "cross-entropy" ||
              std::holds_alternative<CrossEntropy>(training.loss)) {
     training.loss = CrossEntropy{prediction, flags.labels, flags.ignore_index};
+    return training;
   }
+  const TrainFlags unset;
+  const bool is_own = std::holds_alternative<ModelLoss>(training.loss);
+  if (flags.ignore_index != unset.ignore_index)
+    std::cerr << "warning: only --loss cross-entropy takes --ignore-index\n";
+  if (is_own && (!flags.prediction.empty() || flags.labels != unset.labels))
+    std::cerr << "warning: the model computes its own loss, which takes no "
+                 "--prediction or --labels\n";
   return training;
 }
 

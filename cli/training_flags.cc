@@ -93,6 +93,13 @@ CLI::App& AddTrainingFlags(CLI::App& parent, TrainFlags& flags) {
       ->check(CLI::Range(int64_t{1}, kMaxChips));
   command.add_flag("--shard-optimizer", training.shard_optimizer,
                    "Each replica keeps a share of the optimizer's state");
+  command
+      .add_option_function<Texts>(
+          "--trainable",
+          [&](const Texts& names) { training.trainable = names; },
+          "The only weights to train")
+      ->type_name("GLOB")
+      ->allow_extra_args(false);
   command.add_option("--freeze", training.frozen, "Weights not to train")
       ->type_name("GLOB")
       ->allow_extra_args(false);

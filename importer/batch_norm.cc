@@ -65,25 +65,25 @@ absl::Status RefuseOtherUses(const SourceGraph& graph, const NameSet& variables,
   return absl::OkStatus();
 }
 
-// Old opsets have outputs for a backward pass, which ONNX leaves undefined.
+}  // namespace
+
+bool IsStatistic(const SourceNode& node, int input) {
+  return (input == kMean || input == kVariance) &&
+         node.op->name == "BatchNormalization";
+}
+
 void DropSavedStatistics(SourceGraph& graph) {
   NameSet read(graph.outputs.begin(), graph.outputs.end());
   for (const SourceNode& node : graph.nodes) {
     for (const std::string& name : node.Reads()) read.insert(name);
   }
   for (SourceNode& node : graph.nodes) {
-    while (IsStatistic(node, kMean) && node.outputs.size() > kOutputs &&
+    while (node.op != nullptr && IsStatistic(node, kMean) &&
+           node.outputs.size() > kOutputs &&
            !read.contains(node.outputs.back())) {
       node.outputs.pop_back();
     }
   }
-}
-
-}  // namespace
-
-bool IsStatistic(const SourceNode& node, int input) {
-  return (input == kMean || input == kVariance) &&
-         node.op->name == "BatchNormalization";
 }
 
 bool UsesBatchStatistics(const SourceNode& node, std::optional<bool> mode) {
@@ -100,7 +100,6 @@ bool UsesBatchStatistics(const SourceNode& node, std::optional<bool> mode) {
 absl::StatusOr<std::map<std::string, std::string>> TrackStatistics(
     SourceGraph& graph, const NameSet& variables, std::optional<bool> mode) {
   ABSL_RETURN_IF_ERROR(RefuseOtherUses(graph, variables, mode));
-  DropSavedStatistics(graph);
   std::map<std::string, std::string> latest;
   for (SourceNode& node : graph.nodes) {
     ABSL_RETURN_IF_ERROR(RefuseInSubgraphs(node, variables, mode));

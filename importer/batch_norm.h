@@ -15,6 +15,10 @@ namespace tilewright::importer {
 // Whether that input of the node is a batch norm's running mean or variance.
 bool IsStatistic(const SourceNode& node, int input);
 
+// Old opsets have two outputs for a backward pass, which ONNX leaves undefined.
+// This drops those that nothing reads.
+void DropSavedStatistics(SourceGraph& graph);
+
 // Whether a batch norm is in training mode, which `mode` overrides.
 bool UsesBatchStatistics(const SourceNode& node, std::optional<bool> mode);
 

@@ -71,9 +71,7 @@ Builder& CustomNode::builder() const { return node_.builder(); }
 
 int CustomNode::version() const { return node_.version(); }
 
-int CustomNode::input_count() const {
-  return static_cast<int>(node_.source().inputs.size());
-}
+int CustomNode::input_count() const { return node_.input_count(); }
 
 bool CustomNode::has_input(int index) const { return node_.has_input(index); }
 
@@ -86,7 +84,7 @@ int64_t CustomNode::Int(std::string_view name, int64_t absent) const {
 }
 
 double CustomNode::Float(std::string_view name, double absent) const {
-  return has(name) ? node_.Float(name) : absent;
+  return node_.Float(name, absent);
 }
 
 std::string CustomNode::String(std::string_view name,

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backend/host/evaluator.h"
+#include "importer/part_names.h"
 #include "ir/compose.h"
 #include "ir/inline.h"
 #include "support/text.h"
@@ -54,7 +55,10 @@ absl::Status CheckAffordable(const Graph& graph, const Op& op) {
 
 }  // namespace
 
-Frame::Frame(Frame* outer) : outer_(outer), training_(outer->training_) {
+Frame::Frame(std::optional<Tensor> key)
+    : shared_(std::make_shared<Shared>(std::move(key))) {}
+
+Frame::Frame(Frame* outer) : outer_(outer), shared_(outer->shared_) {
   builder_.set_origin(outer->builder_.origin());
   if (!outer->builder_.ok()) builder_.Fail(outer->builder_.status());
 }
@@ -90,32 +94,31 @@ Values Frame::Capture(absl::Span<const Value> outer_values) {
   return inner;
 }
 
-void Frame::BeginTraining(const std::string& key_name,
-                          std::optional<bool> mode) {
-  training_ = std::make_shared<Training>(mode);
-  builder_.set_origin({key_name, "Input"});
-  key_ = builder_.Input(key_name, {DType::kU64, {}});
-}
-
-std::optional<bool> Frame::training_mode() const {
-  return is_training() ? training_->mode : std::nullopt;
+void Frame::BeginTraining(std::optional<bool> mode) {
+  shared_->is_training = true;
+  shared_->mode = mode;
+  const std::string name(kRandomKeyName);
+  builder_.set_origin({name, "Input"});
+  key_ = builder_.Input(name, {DType::kU64, {}});
 }
 
 Value Frame::RandomKey() {
-  CHECK(is_training());
-  if (!key_) {
-    key_ = Capture({outer_->RandomKey()})[0];
-    if (iteration_.id().valid()) {
-      const Value own = NextRandomKey();
-      key_ = Apply(Fn::kRandom, {own, Cast(iteration_, DType::kU64)});
-    }
+  if (key_) return *key_;
+  if (outer_ == nullptr) {
+    return key_.emplace(
+        Feed(std::string(kRandomKeyName), {DType::kU64, {}}, shared_->key));
+  }
+  key_ = Capture({outer_->RandomKey()})[0];
+  if (iteration_.id().valid()) {
+    const Value own = NextRandomKey();
+    key_ = Apply(Fn::kRandom, {own, Cast(iteration_, DType::kU64)});
   }
   return *key_;
 }
 
 Value Frame::NextRandomKey() {
   const Value key = RandomKey();
-  const Scalar serial = Scalar::FromInt(DType::kU64, training_->keys_given++);
+  const Scalar serial = Scalar::FromInt(DType::kU64, shared_->keys_given++);
   return Apply(Fn::kRandom, {key, Full(builder_, serial)});
 }
 
@@ -253,6 +256,13 @@ absl::StatusOr<std::vector<Tensor>> Frame::EvaluateEachIteration(Value value) {
 
 absl::StatusOr<Graph> Frame::Finish(absl::Span<const Value> outputs,
                                     absl::Span<const std::string> names) {
+  for (const Value& output : outputs) {
+    if (!builder_.ok() || !padding_.padded.contains(output.id())) continue;
+    builder_.set_origin(builder_.graph().producer(output.id()).origin);
+    builder_.Fail(Unsupported(
+        "the size of its output depends on the data, but training needs every "
+        "shape to be fixed. Reduce it to a loss within the model"));
+  }
   ABSL_RETURN_IF_ERROR(
       InContext(builder_.status(), builder_.origin().ToString()));
   const Graph& graph = builder_.graph();

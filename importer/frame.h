@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "importer/padding.h"
 #include "ir/builder.h"
 #include "support/status.h"
 
@@ -26,7 +27,8 @@ enum class Stage : uint8_t {
 
 class Frame {
  public:
-  Frame() = default;
+  // `key` is the value of the random key, if it is known.
+  explicit Frame(std::optional<Tensor> key = std::nullopt);
   // A body of the op that `outer` is about to add.
   explicit Frame(Frame* outer);
 
@@ -41,16 +43,19 @@ class Frame {
   Values Capture(absl::Span<const Value> outer_values);
   const Values& captured() const { return captured_; }
 
-  // Adds the random key as an input of the outermost frame. `mode` overrides
-  // that of batch norm and dropout.
-  void BeginTraining(const std::string& key_name, std::optional<bool> mode);
-  bool is_training() const { return training_ != nullptr; }
-  std::optional<bool> training_mode() const;
-  // In training, this frame's key. A body captures it when it is first asked
-  // for, and a loop's body has another in each iteration.
+  // Adds the random key as the first input of the outermost frame. `mode`
+  // overrides that of batch norm and dropout.
+  void BeginTraining(std::optional<bool> mode);
+  bool is_training() const { return shared_->is_training; }
+  std::optional<bool> training_mode() const { return shared_->mode; }
+  // This frame's key, which becomes an input when it is first asked for. A
+  // loop's body has another in each iteration.
   Value RandomKey();
   // A key that no other op has.
   Value NextRandomKey();
+
+  // In training, the tensors that masks have picked.
+  Padding& padding() { return padding_; }
 
   Stage StageOf(Value value);
   // Computes a value on the host, and notes the feeds and the work that it
@@ -80,7 +85,9 @@ class Frame {
  private:
   using Known = std::map<ValueId, Tensor>;
   // Shared with the frames inside.
-  struct Training {
+  struct Shared {
+    std::optional<Tensor> key;
+    bool is_training = false;
     std::optional<bool> mode;
     int64_t keys_given = 0;
   };
@@ -94,7 +101,8 @@ class Frame {
 
   Builder builder_;
   Frame* outer_ = nullptr;
-  std::shared_ptr<Training> training_;
+  std::shared_ptr<Shared> shared_;
+  Padding padding_;
   std::optional<Value> key_;
   std::map<ValueId, std::optional<Tensor>> feeds_;
   std::map<ValueId, Value> outer_values_;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
+#include <optional>
 #include <ranges>
 #include <set>
 #include <string_view>
@@ -45,11 +47,20 @@ constexpr auto kFirstSettings =
         {"Tile", 1},
         {"TopK", 1},
         {"Upsample", 1},
+        {"com.microsoft.DequantizeLinear", 1},
+        {"com.microsoft.GatherBlockQuantized", 1},
+        {"com.microsoft.QuantizeLinear", 1},
+        {"com.microsoft.RotaryEmbedding", 1},
     });
 
 Use UseOfInput(const SourceNode& node, int index) {
   if (IsStatistic(node, index)) return Use::kStatistic;
   if (node.op->kind == OpKind::kReadsOnlyShapes) return Use::kSetting;
+  // Scales and rotary tables, in ops that have data after them.
+  const std::string_view op = node.op->name;
+  if ((op == "com.microsoft.MatMulNBits" && index >= 1 && index <= 4) ||
+      (op == "com.microsoft.GroupQueryAttention" && (index == 7 || index == 8)))
+    return Use::kSetting;
   for (const auto& [name, first] : kFirstSettings) {
     if (name == node.op->name && index >= first) return Use::kSetting;
   }
@@ -95,7 +106,48 @@ Initializer::Role RoleOf(const Tensor& value, Use use) {
   return use == Use::kData ? Role::kWeight : Role::kOther;
 }
 
+// PyTorch's new exporter stores literals as initializers, under names of its
+// own making. Its old one keeps them in Constant nodes.
+bool IsNamedByExporter(std::string_view name) {
+  return name.starts_with("val_") || name.starts_with("scalar_tensor") ||
+         name.starts_with("lifted_tensor") || name.starts_with("onnx::") ||
+         name.starts_with("/");
+}
+
+bool MayBeWeight(const Initializer& one, bool is_constant, bool from_pytorch) {
+  const bool is_scalar = one.value.shape().empty();
+  if (is_constant) return !is_scalar && !from_pytorch;
+  return is_scalar && !IsNamedByExporter(one.name) &&
+         std::isfinite(one.value.Get(0).ToDouble());
+}
+
+std::optional<Tensor> FloatsOfConstant(const SourceNode& node) {
+  if (node.op->name != "Constant" || node.attributes.size() != 1)
+    return std::nullopt;
+  const Attribute& value = node.attributes.begin()->second;
+  if (const auto* one = std::get_if<double>(&value))
+    return Tensor::FromDoubles({DType::kF32, {}}, {*one});
+  if (const auto* list = std::get_if<std::vector<double>>(&value))
+    return Tensor::FromDoubles({DType::kF32, {std::ssize(*list)}}, *list);
+  const auto* tensor = std::get_if<Tensor>(&value);
+  if (tensor == nullptr || !IsFloat(tensor->dtype())) return std::nullopt;
+  return *tensor;
+}
+
 }  // namespace
+
+std::set<std::string> LiftConstants(SourceGraph& graph) {
+  std::set<std::string> lifted;
+  std::erase_if(graph.nodes, [&](const SourceNode& node) {
+    const std::optional<Tensor> value = FloatsOfConstant(node);
+    // One in a function stands for a node in each call, so it can't be saved.
+    if (!value || node.origin.op_type != "Constant") return false;
+    graph.initializers[node.outputs[0]] = *value;
+    lifted.insert(node.outputs[0]);
+    return true;
+  });
+  return lifted;
+}
 
 Names SeparateShared(SourceGraph& graph, bool from_pytorch) {
   Uses uses = FindUses(graph);
@@ -116,15 +168,21 @@ Names SeparateShared(SourceGraph& graph, bool from_pytorch) {
   return separated;
 }
 
-std::vector<Initializer> ListInitializers(const SourceGraph& graph) {
+std::vector<Initializer> ListInitializers(
+    const SourceGraph& graph, const std::set<std::string>& constants,
+    bool from_pytorch) {
   Uses uses = FindUses(graph);
   std::vector<Initializer> list;
   std::set<std::string> listed;
   auto add = [&](const std::string& name) {
     const auto at = graph.initializers.find(name);
-    if (at != graph.initializers.end() && listed.insert(name).second) {
-      list.push_back({name, at->second, RoleOf(at->second, uses[name])});
-    }
+    if (at == graph.initializers.end() || !listed.insert(name).second) return;
+    Initializer& one = list.emplace_back(name, at->second);
+    const bool is_constant = constants.contains(name);
+    if (!is_constant) one.role = RoleOf(one.value, uses[name]);
+    one.may_be_weight = IsFloat(one.value.dtype()) &&
+                        uses[name] == Use::kData &&
+                        MayBeWeight(one, is_constant, from_pytorch);
   };
   for (const SourceNode& node : graph.nodes) {
     for (const std::string& name : node.Reads()) add(name);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,9 @@ struct Initializer {
   std::string name;
   Tensor value;
   Role role = Role::kOther;
+  // Of Role::kOther, but it may well be a parameter: a scalar such as a learnt
+  // temperature, or a Constant node from a converter that stores weights so.
+  bool may_be_weight = false;
 };
 
 namespace importer {
@@ -31,8 +35,14 @@ struct SourceGraph;
 // that give statistics.
 std::vector<std::string> SeparateShared(SourceGraph& graph, bool from_pytorch);
 
-// In the order of their first use.
-std::vector<Initializer> ListInitializers(const SourceGraph& graph);
+// Makes an initializer of each Constant node that holds floats, and gives their
+// names.
+std::set<std::string> LiftConstants(SourceGraph& graph);
+
+// In the order of their first use. None of `constants` is a weight by default.
+std::vector<Initializer> ListInitializers(
+    const SourceGraph& graph, const std::set<std::string>& constants,
+    bool from_pytorch);
 
 }  // namespace importer
 }  // namespace tilewright

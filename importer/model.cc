@@ -1,8 +1,11 @@
 #include "importer/model.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cerrno>
 #include <fstream>
+#include <random>
 #include <set>
 #include <system_error>
 #include <utility>
@@ -41,9 +44,18 @@ absl::Status CheckUtf8(const std::string& name) {
 
 absl::StatusOr<Declaration> Declare(const onnx::ValueInfoProto& proto) {
   ABSL_RETURN_IF_ERROR(CheckUtf8(proto.name()));
-  const auto& type = proto.type().tensor_type();
-  Declaration declaration{
-      proto.name(), DTypeFromOnnx(type.elem_type()).value_or(DType::kF32)};
+  Declaration declaration{.name = proto.name(),
+                          .is_optional = proto.type().has_optional_type()};
+  const onnx::TypeProto& held = declaration.is_optional
+                                    ? proto.type().optional_type().elem_type()
+                                    : proto.type();
+  declaration.is_sequence = held.has_sequence_type();
+  const auto& type =
+      (declaration.is_sequence ? held.sequence_type().elem_type() : held)
+          .tensor_type();
+  const absl::StatusOr<DType> dtype = DTypeFromOnnx(type.elem_type());
+  declaration.dtype = dtype.value_or(DType::kF32);
+  declaration.has_type = dtype.ok();
   if (!type.has_shape()) return declaration;
   std::vector<Dimension>& shape = declaration.shape.emplace();
   for (const auto& dim : type.shape().dim()) {
@@ -55,6 +67,51 @@ absl::StatusOr<Declaration> Declare(const onnx::ValueInfoProto& proto) {
     }
   }
   return declaration;
+}
+
+// Says of an output that it holds labels or maps, if it does.
+void AddLabels(const importer::SourceGraph& graph, Declaration& output) {
+  if (const auto at = graph.labels.find(output.name);
+      at != graph.labels.end()) {
+    output.labels = at->second;
+    output.dtype = DType::kI64;
+  }
+  if (const auto at = graph.keys.find(output.name); at != graph.keys.end()) {
+    output.keys = at->second;
+    output.is_sequence = false;
+  }
+  output.has_type |= output.labels || output.keys;
+}
+
+// What the bound tensors under `name` stand for, as inputs of the frame.
+importer::Item Feed(const std::string& name, const importer::Names& parts,
+                    const Bindings& bindings, importer::Frame& frame) {
+  Values tensors;
+  for (const std::string& part : parts) {
+    const auto& [type, value] = bindings.at(part);
+    CHECK(!value || value->type() == type) << part;
+    frame.builder().set_origin({part, "Input"});
+    tensors.push_back(frame.Feed(part, type, value));
+  }
+  if (parts[0] == name) return tensors[0];
+  if (parts[0] == NothingMark(name)) return {};
+  return importer::Item::Sequence(tensors[0].dtype(),
+                                  {tensors.begin() + 1, tensors.end()});
+}
+
+// The reverse: adds the named tensors that stand for an output.
+void AddParts(const std::string& name, const importer::Item& item,
+              Builder& builder, Values& tensors, importer::Names& names) {
+  using Kind = importer::Item::Kind;
+  if (item.kind != Kind::kTensor) {
+    tensors.push_back(builder.Constant(Tensor(TensorType{item.dtype, {0}})));
+    names.push_back(item.kind == Kind::kNothing ? NothingMark(name)
+                                                : SequenceMark(name));
+  }
+  for (int64_t i = 0; i < std::ssize(item.tensors); ++i) {
+    tensors.push_back(item.tensors[i]);
+    names.push_back(item.kind == Kind::kTensor ? name : ElementName(name, i));
+  }
 }
 
 std::vector<std::filesystem::path> FilesOf(onnx::ModelProto& proto,
@@ -81,7 +138,7 @@ absl::StatusOr<Model> Model::Contents::Read(
   contents->proto = proto;
   if (file) contents->files = FilesOf(*proto, *file);
   contents->store = {proto, std::move(file)};
-  contents->from_pytorch = proto->producer_name() == "pytorch";
+  contents->from_pytorch = importer::IsFromPyTorch(*proto);
   ABSL_ASSIGN_OR_RETURN(contents->whole,
                         importer::ReadModel(*proto, contents->store));
   const importer::SourceGraph& graph = contents->whole;
@@ -91,7 +148,9 @@ absl::StatusOr<Model> Model::Contents::Read(
         at != graph.initializers.end()) {
       declaration.dtype = at->second.dtype();
       contents->optional_inputs.push_back(std::move(declaration));
-    } else if (DTypeFromOnnx(input.type().tensor_type().elem_type()).ok()) {
+    } else if (input.name() == kRandomKeyName) {
+      return Unsupported("no input can be named ", Quoted(input.name()));
+    } else if (declaration.has_type) {
       contents->inputs.push_back(std::move(declaration));
     } else {
       return Invalid("the input ", Quoted(input.name()), " has no type");
@@ -99,10 +158,62 @@ absl::StatusOr<Model> Model::Contents::Read(
   }
   for (const auto& output : proto->graph().output()) {
     ABSL_ASSIGN_OR_RETURN(contents->outputs.emplace_back(), Declare(output));
+    AddLabels(graph, contents->outputs.back());
   }
   if (contents->outputs.empty()) return Invalid("the model has no outputs");
   contents->segments = importer::CutIntoSegments(graph);
+  if (!std::ranges::all_of(contents->outputs, &Declaration::has_type))
+    contents->InferOutputs();
   return Model(std::move(contents));
+}
+
+void Model::Contents::InferOutputs() {
+  // Any size serves for an open one, unless a shape in the model forbids it.
+  for (const int64_t open : {1, 64}) {
+    Bindings bindings;
+    bool is_static = segments.size() == 1;
+    for (const Declaration& input : inputs) {
+      is_static &= input.shape && input.is_plain();
+      TensorType type{input.dtype, {}};
+      for (const Dimension& dim :
+           input.shape.value_or(std::vector<Dimension>())) {
+        is_static &= dim.size.has_value();
+        type.shape.push_back(dim.size.value_or(open));
+      }
+      bindings[input.name] = {type};
+    }
+    for (const importer::SourceGraph& segment : segments) {
+      importer::Frame frame;
+      const auto imported = Import(segment, bindings, frame);
+      if (!imported.ok()) break;
+      for (const auto& [name, value] : imported->graph.outputs())
+        bindings[name] = {imported->graph.type(value)};
+    }
+    for (Declaration& output : outputs) {
+      const importer::Names parts = PartNames(output.name, bindings);
+      if (output.has_type || parts.empty()) continue;
+      const TensorType& type = bindings[parts[0]].type;
+      output.has_type = true;
+      output.dtype = type.dtype;
+      output.is_sequence = parts[0] == SequenceMark(output.name);
+      if (!is_static || parts[0] != output.name) continue;
+      std::vector<Dimension>& shape = output.shape.emplace();
+      for (const int64_t size : type.shape) shape.push_back({size});
+    }
+    if (is_static || std::ranges::all_of(outputs, &Declaration::has_type))
+      break;
+  }
+}
+
+void BindRandomKey(uint64_t seed, uint64_t run, int segment,
+                   Bindings& bindings) {
+  // The standard fixes this algorithm, which takes 32 bits of each number.
+  std::seed_seq mixer = {seed, seed >> 32, run, run >> 32,
+                         static_cast<uint64_t>(segment)};
+  std::array<uint32_t, 2> words{};
+  mixer.generate(words.begin(), words.end());
+  const Tensor key(Scalar{DType::kU64, std::bit_cast<uint64_t>(words)});
+  bindings[std::string(kRandomKeyName)] = {key.type(), key};
 }
 
 Model::Model(std::shared_ptr<const Contents> contents)
@@ -179,39 +290,55 @@ const std::vector<std::string>& Model::SegmentInputs(int segment) const {
   return contents_->segments.at(segment).inputs;
 }
 
+Bindings Model::ReadBy(int segment, const Bindings& bindings) const {
+  importer::Names names = SegmentInputs(segment);
+  names.emplace_back(kRandomKeyName);
+  Bindings read;
+  for (const std::string& name : names) {
+    for (const std::string& part : PartNames(name, bindings))
+      read[part] = bindings.at(part);
+  }
+  return read;
+}
+
 absl::StatusOr<ImportedSegment> Model::Import(int segment,
                                               const Bindings& bindings) const {
   if (contents_->proto == nullptr)
     return Invalid(
         "an executable has no graph to compile. Give the ONNX model");
-  importer::Frame frame;
+  const auto key = bindings.find(kRandomKeyName);
+  importer::Frame frame(key != bindings.end() ? key->second.value
+                                              : std::nullopt);
   return Contents::Import(contents_->segments.at(segment), bindings, frame);
 }
 
 absl::StatusOr<ImportedSegment> Model::Contents::Import(
     const importer::SourceGraph& source, const Bindings& bindings,
     importer::Frame& frame) {
-  std::map<std::string, Value> feeds;
+  importer::Scope feeds;
   for (const std::string& name : source.inputs) {
-    const auto binding = bindings.find(name);
-    if (binding == bindings.end()) {
+    const importer::Names parts = PartNames(name, bindings);
+    if (parts.empty()) {
       if (source.initializers.contains(name)) continue;
       return Invalid("the input ", Quoted(name), " is not given");
     }
-    const auto& [type, value] = binding->second;
-    CHECK(!value || value->type() == type) << name;
-    ABSL_RETURN_IF_ERROR(InContext(CheckShape(type.shape),
-                                   absl::StrCat("the input ", Quoted(name))));
-    frame.builder().set_origin({name, "Input"});
-    feeds[name] = frame.Feed(name, type, value);
+    for (const std::string& part : parts) {
+      ABSL_RETURN_IF_ERROR(InContext(CheckShape(bindings.at(part).type.shape),
+                                     absl::StrCat("the input ", Quoted(part))));
+    }
+    feeds[name] = Feed(name, parts, bindings, frame);
   }
   // For the outputs that no node makes.
   frame.builder().set_origin({"initializers", "Constant"});
-  const Values outputs =
+  const importer::Items items =
       importer::Translate(source, frame, std::move(feeds), /*may_cut=*/true);
   if (frame.wanted_cut())
     return ImportedSegment{.cut_before = frame.wanted_cut()};
-  ABSL_ASSIGN_OR_RETURN(Graph graph, frame.Finish(outputs, source.outputs));
+  Values outputs;
+  importer::Names names;
+  for (size_t i = 0; i < items.size(); ++i)
+    AddParts(source.outputs[i], items[i], frame.builder(), outputs, names);
+  ABSL_ASSIGN_OR_RETURN(Graph graph, frame.Finish(outputs, names));
   return ImportedSegment{std::move(graph),
                          {frame.feeds_used().begin(), frame.feeds_used().end()},
                          frame.host_nodes()};

@@ -9,8 +9,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
+#include "importer/part_names.h"  // IWYU pragma: export
 #include "ir/graph.h"
 #include "support/status.h"
 
@@ -26,6 +28,22 @@ struct Declaration {
   std::string name;
   DType dtype = DType::kF32;
   std::optional<std::vector<Dimension>> shape;  // None where the rank is open.
+  // A sequence has that type and shape in each element. Feeds and results hold
+  // it, and an optional that is empty, as importer/part_names.h describes.
+  bool is_sequence = false;
+  bool is_optional = false;
+  // False for an output whose type is neither declared nor can be worked out.
+  bool has_type = true;
+  // For an output of text: the tensor holds i64 positions in this list.
+  std::optional<std::vector<std::string>> labels;
+  // For the output of a ZipMap: each row of the tensor is a map with these
+  // keys.
+  std::optional<std::variant<std::vector<int64_t>, std::vector<std::string>>>
+      keys;
+
+  bool is_plain() const {
+    return !is_sequence && !is_optional && !labels && !keys;
+  }
 };
 
 // What is known of a tensor when a segment is imported.
@@ -34,6 +52,11 @@ struct Binding {
   std::optional<Tensor> value;
 };
 using Bindings = std::map<std::string, Binding, std::less<>>;
+
+// Binds the key that the random ops of a segment draw from. Each seed, run and
+// segment has its own.
+void BindRandomKey(uint64_t seed, uint64_t run, int segment,
+                   Bindings& bindings);
 
 struct ImportedSegment {
   // Its inputs and outputs go by the model's tensor names. The outputs are what
@@ -81,7 +104,9 @@ class Model {
   // The model inputs, optional ones too, and outputs of earlier segments that a
   // segment may read.
   const std::vector<std::string>& SegmentInputs(int segment) const;
-  // `bindings` has each of SegmentInputs, except optional inputs that keep
+  // The bindings that stand for those, and the random key.
+  Bindings ReadBy(int segment, const Bindings& bindings) const;
+  // `bindings` has all that the segment reads, except optional inputs that keep
   // their defaults. A value is used only where it decides a shape.
   absl::StatusOr<ImportedSegment> Import(int segment,
                                          const Bindings& bindings) const;

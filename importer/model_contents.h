@@ -28,6 +28,9 @@ struct Model::Contents {
       const importer::SourceGraph& source, const Bindings& bindings,
       importer::Frame& frame);
 
+  // Works out the types of the outputs that declare none, by a trial import.
+  void InferOutputs();
+
   std::shared_ptr<const onnx::ModelProto> proto;
   TensorStore store;
   std::vector<std::filesystem::path> files;

@@ -15,23 +15,37 @@ constexpr int64_t kMaxListSize = 1 << 20;
 
 }  // namespace
 
-Node::Node(const SourceNode& source, Frame& frame,
-           std::vector<std::optional<Value>> inputs, Values captured)
-    : source_(source),
-      frame_(frame),
-      inputs_(std::move(inputs)),
-      captured_(std::move(captured)) {
+// Here, since the source knows its op only by name.
+bool SourceNode::Draws() const {
+  return op->draws || std::ranges::any_of(Subgraphs(), [](const auto* body) {
+           return std::ranges::any_of(body->nodes, &SourceNode::Draws);
+         });
+}
+
+Node::Node(const SourceNode& source, Frame& frame, const Items& reads)
+    : source_(source), frame_(frame), inputs_read_(source.inputs.size()) {
+  auto next = reads.begin();
+  for (const std::string& name : source.inputs) {
+    inputs_.emplace_back();
+    if (!name.empty()) inputs_.back() = *next++;
+  }
+  captured_.assign(next, reads.end());
   for (const auto& [name, value] : source.attributes) unread_.push_back(name);
 }
 
 bool Node::has_input(int index) const {
-  return index >= 0 && index < std::ssize(inputs_) &&
-         inputs_[index].has_value();
+  return index >= 0 && index < input_count() && inputs_[index].has_value();
+}
+
+Item Node::item(int index) const {
+  if (!has_input(index))
+    return builder().Fail(Invalid("input ", index, " is missing"));
+  inputs_read_[index] = true;
+  return inputs_[index].value_or(Item());
 }
 
 Value Node::input(int index) const {
-  if (has_input(index)) return inputs_[index].value_or(Value());
-  return builder().Fail(Invalid("input ", index, " is missing"));
+  return TensorOf(item(index), builder(), absl::StrCat("input ", index));
 }
 
 Value Node::ScalarInput(int index) const {
@@ -43,7 +57,7 @@ Value Node::ScalarInput(int index) const {
 
 Values Node::inputs(int first) const {
   Values values;
-  for (int i = first; i < std::ssize(inputs_); ++i) values.push_back(input(i));
+  for (int i = first; i < input_count(); ++i) values.push_back(input(i));
   return values;
 }
 
@@ -111,6 +125,10 @@ int64_t Node::Int(std::string_view name, int64_t absent) {
 
 double Node::Float(std::string_view name) { return Read<double>(name, true); }
 
+double Node::Float(std::string_view name, double absent) {
+  return has(name) ? Float(name) : absent;
+}
+
 std::string Node::String(std::string_view name) {
   return Read<std::string>(name, true);
 }
@@ -160,7 +178,16 @@ void Node::Ignore(std::initializer_list<std::string_view> names) {
   for (const std::string_view name : names) std::erase(unread_, name);
 }
 
+void Node::IgnoreInput(int index) const {
+  if (has_input(index)) inputs_read_[index] = true;
+}
+
 void Node::RefuseUnread() const {
+  for (int i = 0; !source_.has_schema && i < input_count(); ++i) {
+    if (!has_input(i) || inputs_read_[i]) continue;
+    Refuse(absl::StrCat("input ", i, ", ", Quoted(source_.inputs[i]),
+                        ", is not supported here"));
+  }
   if (unread_.empty()) return;
   Refuse(absl::StrCat("the attribute ", Quoted(unread_.front()),
                       " is not supported here"));

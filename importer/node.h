@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "importer/frame.h"
+#include "importer/item.h"
 #include "importer/source.h"
 #include "ir/compose.h"  // IWYU pragma: export
 
@@ -21,8 +22,8 @@ namespace tilewright::importer {
 
 class Node {
  public:
-  Node(const SourceNode& source, Frame& frame,
-       std::vector<std::optional<Value>> inputs, Values captured);
+  // `reads` has an item for each of the source's Reads().
+  Node(const SourceNode& source, Frame& frame, const Items& reads);
 
   const SourceNode& source() const { return source_; }
   Frame& frame() const { return frame_; }
@@ -31,12 +32,15 @@ class Node {
 
   bool has_input(int index) const;
   Value input(int index) const;
+  // For the few ops that take a sequence or an optional.
+  Item item(int index) const;
+  int input_count() const { return static_cast<int>(inputs_.size()); }
   // An input of one element, with rank zero.
   Value ScalarInput(int index) const;
   // The inputs from `first` on.
   Values inputs(int first = 0) const;
-  // The values of the source's captures.
-  const Values& captured() const { return captured_; }
+  // What the source's captures stand for.
+  const Items& captured() const { return captured_; }
 
   int output_count() const { return static_cast<int>(source_.outputs.size()); }
   bool wants(int output) const;
@@ -58,6 +62,7 @@ class Node {
   int64_t Int(std::string_view name, int64_t absent);
   bool Flag(std::string_view name) { return Int(name, 0) != 0; }
   double Float(std::string_view name);
+  double Float(std::string_view name, double absent);
   std::string String(std::string_view name);
   // A string that is one of `choices`. If absent, it is the first.
   std::string Choice(std::string_view name,
@@ -70,9 +75,11 @@ class Node {
   const SourceGraph& Subgraph(std::string_view name);
   // For a list that was an attribute and became an input.
   Dims IntsOrInput(std::string_view name, int index);
-  // Accepts attributes that make no difference to the result.
+  // Accept attributes and inputs that make no difference to the result.
   void Ignore(std::initializer_list<std::string_view> names);
-  // Fails on an attribute that nothing has read, since it may matter.
+  void IgnoreInput(int index) const;
+  // Fails on an attribute that nothing has read, since it may matter. For an op
+  // that has no schema, the same goes for an input.
   void RefuseUnread() const;
 
   bool ok() const { return builder().ok(); }
@@ -94,13 +101,17 @@ class Node {
 
   const SourceNode& source_;
   Frame& frame_;
-  std::vector<std::optional<Value>> inputs_;
-  Values captured_;
+  std::vector<std::optional<Item>> inputs_;
+  Items captured_;
   Names unread_;
+  mutable std::vector<bool> inputs_read_;
 };
 
 // An op that is imported from the function body that its schema gives.
-struct FunctionBody {};
+struct FunctionBody {
+  // Whether 16-bit floats go through it as f32, as those of a loss must.
+  bool widens = false;
+};
 
 // What the sizes of an op's outputs depend on, and their values.
 enum class OpKind : uint8_t {
@@ -114,10 +125,13 @@ struct OpEntry {
   // With its domain, unless that is the default one.
   std::string_view name;
   // After a failure, what an importer gives is ignored.
-  std::variant<FunctionBody, Value (*)(Node&), Values (*)(Node&)> import;
+  std::variant<FunctionBody, Value (*)(Node&), Values (*)(Node&),
+               Items (*)(Node&)>
+      import;
   // For the page of supported ops.
   std::string_view note;
   OpKind kind = OpKind::kPlain;
+  bool draws = false;  // Random numbers.
 };
 
 }  // namespace tilewright::importer

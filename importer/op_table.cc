@@ -8,6 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "importer/ops/families.h"
 #include "importer/schemas.h"
+#include "support/suggestion.h"
 
 namespace tilewright::importer {
 namespace {
@@ -26,6 +27,7 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"Slices and padding", SliceOps},
     {"Reductions and sorting", ReductionOps},
     {"Matrices", MatrixOps},
+    {"Attention", AttentionOps},
     {"Convolutions", ConvolutionOps},
     {"Pooling", PoolingOps},
     {"Normalisation", NormalizationOps},
@@ -36,8 +38,17 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"Random numbers", RandomOps},
     {"Signals", SignalOps},
     {"Control flow", ControlFlowOps},
+    {"Sequences and optionals", SequenceOps},
     {"Recurrent layers", RecurrentOps},
     {"Sizes that depend on the data", SelectionOps},
+    {"Classical machine learning", MachineLearningOps},
+    {"onnxruntime: ops that ONNX has dropped", OrtLegacyOps},
+    {"onnxruntime: fused convs, matmuls and activations", OrtFusedOps},
+    {"onnxruntime: norms", OrtNormOps},
+    {"onnxruntime: attention", OrtAttentionOps},
+    {"onnxruntime: experts", OrtExpertOps},
+    {"onnxruntime: quantised ops", OrtQuantizedOps},
+    {"onnxruntime: weights quantised by blocks", OrtBlockOps},
 });
 
 struct Refusal {
@@ -46,16 +57,21 @@ struct Refusal {
 };
 
 constexpr auto kRefusals = std::to_array<Refusal>({
-    {"it draws random numbers from a table of classes", "Multinomial"},
-    {"it works on sequences",
-     "ConcatFromSequence SequenceAt SequenceConstruct SequenceEmpty "
-     "SequenceErase SequenceInsert SequenceLength SequenceMap SplitToSequence"},
-    {"it makes an optional value", "Optional"},
     {"it works on text",
      "RegexFullMatch StringConcat StringNormalizer StringSplit "
      "TfIdfVectorizer"},
     {"it decodes image files", "ImageDecoder"},
     {"RoiAlign has replaced it", "MaxRoiPool"},
+    {"it is a tree ensemble or a support vector machine",
+     "ai.onnx.ml.SVMClassifier ai.onnx.ml.SVMRegressor ai.onnx.ml.TreeEnsemble "
+     "ai.onnx.ml.TreeEnsembleClassifier ai.onnx.ml.TreeEnsembleRegressor"},
+    {"it takes a map", "ai.onnx.ml.CastMap ai.onnx.ml.DictVectorizer"},
+    {"it holds a whole generation loop: run the decoder that it wraps",
+     "com.microsoft.BeamSearch com.microsoft.GreedySearch "
+     "com.microsoft.Sampling com.microsoft.WhisperBeamSearch"},
+    {"it is laid out for one processor: use the original model, or save it "
+     "again at onnxruntime's level ORT_ENABLE_EXTENDED",
+     "com.microsoft.nchwc.* com.ms.internal.nhwc.*"},
 });
 
 std::string_view HowImported(const OpEntry& entry) {
@@ -81,12 +97,20 @@ const OpEntry* FindOp(std::string_view qualified_name) {
   return at == by_name->end() ? nullptr : at->second;
 }
 
+bool IsOnnxRuntimes(const OpEntry& op) {
+  return op.name.starts_with("com.microsoft.") ||
+         !Schema::Find(op.name, NewestOpset()).ok();
+}
+
 std::string_view WhyUnsupported(std::string_view qualified_name) {
   for (const auto& [reason, ops] : kRefusals) {
     for (const std::string_view name : absl::StrSplit(ops, ' ')) {
-      if (name == qualified_name) return reason;
+      if (MatchesGlob(std::string(name), std::string(qualified_name)))
+        return reason;
     }
   }
+  if (qualified_name.starts_with("com.microsoft."))
+    return "one of onnxruntime's own: use the model from before its tools";
   return qualified_name.find('.') == std::string_view::npos
              ? "an unknown op"
              : "it is outside the default domain, and not registered";
@@ -99,7 +123,9 @@ std::string SupportedOpsPage() {
       "importer's table.\n\n"
       "Tilewright reads opsets ",
       kOldestOpset, " to ", NewestOpset(),
-      " of the default domain, and inlines a model's own functions.\n"
+      " of the default domain, part of `ai.onnx.ml`, and the ops that\n"
+      "onnxruntime's tools write. It inlines a model's own functions. "
+      "[Models](models.md) covers published files.\n"
       "A version is an opset in which the op changed. An op is imported in one "
       "of three ways:\n\n"
       "- **direct**: written in the IR's primitives.\n"
@@ -118,15 +144,17 @@ std::string SupportedOpsPage() {
                     "|---|---|---|---|\n");
     for (const OpEntry& entry : family.entries()) {
       absl::StrAppend(&page, "| ", entry.name, " | ",
-                      absl::StrJoin(Schema::Versions(entry.name), ", "), " | ",
-                      HowImported(entry), " | ", entry.note, " |\n");
+                      IsOnnxRuntimes(entry)
+                          ? "1"
+                          : absl::StrJoin(Schema::Versions(entry.name), ", "),
+                      " | ", HowImported(entry), " | ", entry.note, " |\n");
     }
   }
   absl::StrAppend(&page,
                   "\n## Not supported\n\n"
                   "Loading a model lists all of these that it uses, with ops "
-                  "of other domains and with string,\ncomplex, sequence, map "
-                  "and optional values.\n\n| Ops | Reason |\n|---|---|\n");
+                  "of other domains, complex\nnumbers, and inputs that are "
+                  "strings or maps.\n\n| Ops | Reason |\n|---|---|\n");
   for (const auto& [reason, ops] : kRefusals) {
     absl::StrAppend(&page, "| ", absl::StrJoin(absl::StrSplit(ops, ' '), ", "),
                     " | ", reason, " |\n");

@@ -12,6 +12,9 @@ namespace tilewright::importer {
 // Null for an op that is not supported.
 const OpEntry* FindOp(std::string_view qualified_name);
 
+// Whether onnxruntime defines the op, and ONNX doesn't.
+bool IsOnnxRuntimes(const OpEntry& op);
+
 // A few words on why FindOp lacks an op.
 std::string_view WhyUnsupported(std::string_view qualified_name);
 

@@ -7,8 +7,10 @@
 #include <tuple>
 #include <utility>
 
+#include "importer/batch_norm.h"
 #include "importer/context.h"
 #include "importer/custom_op.h"
+#include "importer/labels.h"
 #include "importer/op_table.h"
 #include "importer/schemas.h"
 #include "onnx/onnx_pb.h"
@@ -43,7 +45,9 @@ class Reader {
 
  private:
   void CountType(int64_t code);
-  void CountType(const onnx::TypeProto& type);
+  void CountType(const onnx::TypeProto& type, bool is_output);
+  void ReadInitializer(const onnx::TensorProto& proto, const std::string& name,
+                       SourceGraph& graph);
   template <typename Proto>
   Tensor Read(const Proto& proto, std::string_view owner);
   Attribute ReadAttribute(const BoundAttribute& attribute,
@@ -84,13 +88,20 @@ void Reader::CountType(int64_t code) {
   }
 }
 
-void Reader::CountType(const onnx::TypeProto& type) {
-  CountType(type.tensor_type().elem_type());
-  if (type.has_sequence_type()) ++unsupported_["the type sequence"];
-  if (type.has_optional_type()) ++unsupported_["the type optional"];
-  if (type.has_map_type()) ++unsupported_["the type map"];
-  if (type.has_sparse_tensor_type()) ++unsupported_["the type sparse tensor"];
-  if (type.has_opaque_type()) ++unsupported_["the type opaque"];
+// Text and maps can be outputs, where FollowLabels accounts for them.
+void Reader::CountType(const onnx::TypeProto& type, bool is_output) {
+  const onnx::TypeProto& held =
+      type.has_optional_type() ? type.optional_type().elem_type() : type;
+  const onnx::TypeProto& element =
+      held.has_sequence_type() ? held.sequence_type().elem_type() : held;
+  const int64_t code = element.tensor_type().elem_type();
+  if (!is_output || code != onnx::TensorProto::STRING) CountType(code);
+  if (element.has_map_type() && !is_output) ++unsupported_["the type map"];
+  if (element.has_sequence_type() || element.has_optional_type())
+    ++unsupported_["a sequence of sequences or of optionals"];
+  if (element.has_sparse_tensor_type())
+    ++unsupported_["the type sparse tensor"];
+  if (element.has_opaque_type()) ++unsupported_["the type opaque"];
 }
 
 template <typename Proto>
@@ -102,6 +113,26 @@ Tensor Reader::Read(const Proto& proto, std::string_view owner) {
   const absl::StatusOr<Tensor> tensor = ReadTensor(proto, store_);
   status_ = InContext(tensor.status(), owner);
   return tensor.value_or(Tensor());
+}
+
+void Reader::ReadInitializer(const onnx::TensorProto& proto,
+                             const std::string& name, SourceGraph& graph) {
+  const std::string owner = absl::StrCat("the initializer ", Quoted(name));
+  if (proto.data_type() != onnx::TensorProto::STRING) {
+    graph.initializers[name] = Read(proto, owner);
+    return;
+  }
+  Names& labels = graph.labels[name];
+  for (const std::string& text : proto.string_data())
+    labels.push_back(Printable(text));
+  onnx::TensorProto positions;
+  positions.set_data_type(onnx::TensorProto::INT64);
+  *positions.mutable_dims() = proto.dims();
+  for (int64_t i = 0; i < std::ssize(labels); ++i) positions.add_int64_data(i);
+  // With no store, the tensor has its own copy.
+  const absl::StatusOr<Tensor> tensor = ReadTensor(positions, {});
+  status_.Update(InContext(tensor.status(), owner));
+  graph.initializers[name] = tensor.value_or(Tensor());
 }
 
 Attribute Reader::ReadAttribute(const BoundAttribute& attribute,
@@ -146,6 +177,13 @@ void Reader::Resolve(const onnx::NodeProto& proto, const Context& context,
     ++unsupported_[absl::StrCat(name, " (", WhyUnsupported(name), ")")];
     return;
   }
+  // onnxruntime's tools don't always import the opset of its own ops.
+  if (custom == nullptr && IsOnnxRuntimes(*node.op)) {
+    node.version = 1;
+    node.has_schema = false;
+    node.defaults = std::make_shared<const Attributes>();
+    return;
+  }
   if (!context.opsets.contains(domain)) {
     status_.Update(Invalid(node.origin.ToString(),
                            ": the model imports no opset for its domain"));
@@ -163,7 +201,8 @@ void Reader::Resolve(const onnx::NodeProto& proto, const Context& context,
   }
   node.version = schema->version();
   if (name == "Cast" && node.attributes.contains("to")) {
-    CountType(context.AttributesOf(proto).at("to").proto->i());
+    const int64_t to = context.AttributesOf(proto).at("to").proto->i();
+    if (to != onnx::TensorProto::STRING) CountType(to);
   }
 
   auto& defaults = defaults_[{node.op, node.version}];
@@ -282,27 +321,28 @@ SourceGraph Reader::ReadGraph(const onnx::GraphProto& proto,
     return graph;
   }
   for (const auto& input : proto.input()) {
-    CountType(input.type());
+    CountType(input.type(), /*is_output=*/false);
     graph.inputs.push_back(context.Name(input.name()));
+    if (input.type().tensor_type().shape().dim_size() > 0)
+      graph.inputs_with_axes.insert(graph.inputs.back());
   }
   for (const auto& output : proto.output()) {
-    CountType(output.type());
+    CountType(output.type(), /*is_output=*/true);
     graph.outputs.push_back(context.Name(output.name()));
   }
-  auto add_initializer = [&](const std::string& name, const auto& tensor) {
-    graph.initializers[context.Name(name)] =
-        Read(tensor, absl::StrCat("the initializer ", Quoted(Printable(name))));
-  };
   for (const auto& dense : proto.initializer()) {
-    add_initializer(dense.name(), dense);
+    ReadInitializer(dense, context.Name(dense.name()), graph);
   }
   for (const auto& sparse : proto.sparse_initializer()) {
-    add_initializer(sparse.values().name(), sparse);
+    const std::string name = context.Name(sparse.values().name());
+    graph.initializers[name] =
+        Read(sparse, absl::StrCat("the initializer ", Quoted(name)));
   }
   ++graph_depth_;
   for (const auto& node : proto.node()) ReadNode(node, context, graph);
   --graph_depth_;
   status_.Update(SortNodes(graph));
+  DropSavedStatistics(graph);
   return graph;
 }
 
@@ -349,7 +389,24 @@ absl::Status CheckAllDefined(const SourceGraph& graph) {
   return Invalid("nothing defines the output ", Quoted(name));
 }
 
+// Exporters compute the scales of a Resize and the shape of a MaxUnpool, or
+// store them. A model that has them as its own inputs was written against
+// ONNX's definition.
+void MarkWhereOnnxDecides(SourceGraph& graph) {
+  for (SourceNode& node : graph.nodes) {
+    node.follows_onnx =
+        (node.op->name == "Resize" || node.op->name == "MaxUnpool") &&
+        node.inputs.size() > 2 &&
+        !graph.initializers.contains(node.inputs[2]) &&
+        std::ranges::count(graph.inputs, node.inputs[2]) > 0;
+  }
+}
+
 }  // namespace
+
+bool IsFromPyTorch(const onnx::ModelProto& model) {
+  return model.producer_name() == "pytorch";
+}
 
 absl::StatusOr<SourceGraph> ReadModel(const onnx::ModelProto& model,
                                       const TensorStore& store) {
@@ -366,6 +423,8 @@ absl::StatusOr<SourceGraph> ReadModel(const onnx::ModelProto& model,
   SourceGraph graph = reader.ReadGraph(model.graph(), context);
   ABSL_RETURN_IF_ERROR(reader.status());
   ABSL_RETURN_IF_ERROR(CheckAllDefined(graph));
+  ABSL_RETURN_IF_ERROR(FollowLabels(graph));
+  if (!IsFromPyTorch(model)) MarkWhereOnnxDecides(graph);
   return graph;
 }
 

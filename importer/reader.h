@@ -12,6 +12,8 @@ class ModelProto;
 
 namespace tilewright::importer {
 
+bool IsFromPyTorch(const onnx::ModelProto& model);
+
 // One error lists every op and type that is not supported, with counts.
 absl::StatusOr<SourceGraph> ReadModel(const onnx::ModelProto& model,
                                       const TensorStore& store);

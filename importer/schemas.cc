@@ -71,6 +71,10 @@ std::string QualifiedName(std::string_view domain, std::string_view op_type) {
 absl::StatusOr<Schema> Schema::Find(std::string_view qualified_name,
                                     int64_t opset) {
   const onnx::OpSchema* schema = Lookup(qualified_name, opset);
+  // onnxruntime had these before ONNX did, and writes them into older opsets.
+  if (schema == nullptr && (qualified_name == "LayerNormalization" ||
+                            qualified_name == "ThresholdedRelu"))
+    return Schema(Lookup(qualified_name, Versions(qualified_name).front()));
   if (schema == nullptr) return Invalid("does not exist in opset ", opset);
   if (schema->domain().empty() && opset < kOldestOpset &&
       schema != Lookup(qualified_name, kOldestOpset)) {
@@ -83,7 +87,9 @@ absl::StatusOr<Schema> Schema::Find(std::string_view qualified_name,
 
 std::vector<int> Schema::Versions(std::string_view qualified_name) {
   std::vector<int> versions;
-  for (int opset = kOldestOpset; opset <= NewestOpset(); ++opset) {
+  const bool has_domain = qualified_name.find('.') != std::string_view::npos;
+  for (int opset = has_domain ? 1 : kOldestOpset; opset <= NewestOpset();
+       ++opset) {
     const onnx::OpSchema* schema = Lookup(qualified_name, opset);
     if (schema != nullptr &&
         (versions.empty() || versions.back() != schema->since_version())) {

@@ -37,7 +37,8 @@ class Schema {
   // The error is a few words, to follow the op's name in a list.
   static absl::StatusOr<Schema> Find(std::string_view qualified_name,
                                      int64_t opset);
-  // The versions of an op that Find gives, ascending.
+  // The versions of an op that Find gives, ascending. An op that only
+  // onnxruntime defines has none.
   static std::vector<int> Versions(std::string_view qualified_name);
 
   int version() const;

@@ -41,6 +41,8 @@ std::vector<std::optional<Key>> KeysOf(const SourceGraph& graph,
     if (node.op->kind == OpKind::kReadsOnlyShapes) {
       arrival.source = std::min(arrival.source, Source::kShapes);
     }
+    // Random numbers are drawn once, and differ from run to run.
+    if (node.Draws()) arrival.source = Source::kData;
     if (std::ssize(keys) == cut_before) ++arrival.round;
     std::optional<Key> key;
     if (node.op->kind == OpKind::kSizeDependsOnData &&
@@ -89,6 +91,11 @@ SourceGraph Extract(const SourceGraph& graph,
 }
 
 }  // namespace
+
+SourceGraph WithoutUnused(const SourceGraph& graph) {
+  return Extract(graph, std::vector<std::optional<Key>>(graph.nodes.size()),
+                 {0, kPlain}, graph.outputs);
+}
 
 std::vector<SourceGraph> CutIntoSegments(const SourceGraph& graph,
                                          std::optional<int> cut_before) {

@@ -16,4 +16,7 @@ namespace tilewright::importer {
 std::vector<SourceGraph> CutIntoSegments(
     const SourceGraph& graph, std::optional<int> cut_before = std::nullopt);
 
+// The graph without the nodes and initializers that no output needs.
+SourceGraph WithoutUnused(const SourceGraph& graph);
+
 }  // namespace tilewright::importer

@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -44,11 +45,21 @@ struct SourceNode {
   Expander expand;  // For an op with no importer of its own.
   // Whether the node is a segment, and may give sizes that depend on the data.
   bool is_segment = false;
+  // Whether libonnx defines the op, and so has checked the node.
+  bool has_schema = true;
+  // For the two ops whose ONNX definition differs from both PyTorch and
+  // onnxruntime, whether to follow ONNX. docs/models.md has the rule.
+  bool follows_onnx = false;
 
   // The inputs that are present, and the captures.
   Names Reads() const;
   std::vector<const SourceGraph*> Subgraphs() const;
+  // Whether the node, or one in its subgraphs, may draw random numbers.
+  bool Draws() const;
 };
+
+// The keys of a ZipMap.
+using MapKeys = std::variant<std::vector<int64_t>, Names>;
 
 struct SourceGraph {
   Names inputs;
@@ -57,6 +68,11 @@ struct SourceGraph {
   Names outputs;
   // What the graph reads but does not define.
   Names captures;
+  // The inputs that are declared with one or more axes.
+  std::set<std::string> inputs_with_axes;
+  // By tensor, as importer/labels.h describes.
+  std::map<std::string, Names> labels;
+  std::map<std::string, MapKeys> keys;
 };
 
 // Puts each node after those that it reads, moving as few as it can, and finds

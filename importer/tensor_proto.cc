@@ -132,6 +132,8 @@ absl::StatusOr<Tensor> FromFile(const Proto& proto, const TensorType& type,
                      Quoted(entry.value()), ", not a number of bytes");
     }
   }
+  // As in onnxruntime, a length of zero is one that was left out.
+  if (data.length == 0) data.length.reset();
   if (!store.file) {
     return Invalid("its data is in the file ", Quoted(data.location),
                    ", which can be found only when the model is given by its ",

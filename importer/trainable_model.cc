@@ -6,6 +6,7 @@
 
 #include "importer/batch_norm.h"
 #include "importer/exporter.h"
+#include "importer/fake_quantization.h"
 #include "importer/model_contents.h"
 #include "importer/node.h"
 #include "importer/segments.h"
@@ -48,23 +49,23 @@ void SetApart(const NameSet& names, SourceGraph& graph) {
   graph.nodes = std::move(nodes);
 }
 
+// PyTorch's new exporter writes some clamps as a Max and a Min, each with a
+// bound that is cast like its input. At a tie they take the gradient of a Clip.
+void RecogniseClamps(SourceGraph& graph) {
+  NameSet bounds;
+  for (SourceNode& node : graph.nodes) {
+    const std::string_view op = node.op->name;
+    if (op == "CastLike") bounds.insert(node.outputs[0]);
+    if ((op == "Max" || op == "Min") && node.inputs.size() == 2 &&
+        bounds.contains(node.inputs[1]))
+      node.origin.op_type = "Clip";
+  }
+}
+
 absl::Status NotFixed(const SourceNode& node) {
   return Unsupported(node.origin.ToString(),
                      ": the size of its output depends on the data, but "
                      "training needs every shape to be fixed");
-}
-
-// The part of the graph that its outputs need.
-absl::StatusOr<SourceGraph> AsOneSegment(const SourceGraph& graph) {
-  std::vector<SourceGraph> segments = importer::CutIntoSegments(graph);
-  for (const SourceGraph& segment : segments) {
-    for (const SourceNode& node : segment.nodes) {
-      if (node.is_segment) return NotFixed(node);
-    }
-  }
-  CHECK_EQ(segments.size(), 1);
-  segments[0].outputs = graph.outputs;
-  return std::move(segments[0]);
 }
 
 }  // namespace
@@ -94,7 +95,10 @@ TrainableModel::TrainableModel(const Model& model) {
   SourceGraph& graph = contents->graph = model.contents_->whole;
   contents->separated =
       importer::SeparateShared(graph, model.contents_->from_pytorch);
-  contents->initializers = importer::ListInitializers(graph);
+  if (model.contents_->from_pytorch) RecogniseClamps(graph);
+  const NameSet constants = importer::LiftConstants(graph);
+  contents->initializers = importer::ListInitializers(
+      graph, constants, model.contents_->from_pytorch);
   Names& tensors = contents->tensors = graph.inputs;
   for (const auto& [name, value] : graph.initializers) tensors.push_back(name);
   for (const SourceNode& node : graph.nodes) {
@@ -118,6 +122,11 @@ absl::StatusOr<ForwardGraph> TrainableModel::Import(
     const ForwardRequest& request) const {
   for (const std::string& name : request.outputs) {
     ABSL_RETURN_IF_ERROR(CheckTensor(name));
+  }
+  for (const Declaration& input : contents_->model->inputs) {
+    if (input.is_plain()) continue;
+    return Unsupported("the input ", Quoted(input.name), " is a sequence or ",
+                       "an optional, but training takes only tensors");
   }
   const NameSet variables(request.variables.begin(), request.variables.end());
   CHECK_EQ(variables.size(), request.variables.size());
@@ -143,8 +152,9 @@ absl::StatusOr<ForwardGraph> TrainableModel::Import(
     forward.updated.push_back(name);
     whole.outputs.push_back(latest.at(name));
   }
+  importer::PassGradientsThroughQuantizers(whole);
   SetApart({request.outputs.begin(), request.outputs.end()}, whole);
-  ABSL_ASSIGN_OR_RETURN(SourceGraph source, AsOneSegment(whole));
+  SourceGraph source = importer::WithoutUnused(whole);
   // What is bound is an input even if no output needs it.
   std::erase_if(whole.inputs, [&](const std::string& name) {
     return !bindings.contains(name) &&
@@ -153,7 +163,7 @@ absl::StatusOr<ForwardGraph> TrainableModel::Import(
   source.inputs = whole.inputs;
 
   importer::Frame frame;
-  frame.BeginTraining(std::string(kRandomKeyName), request.training_mode);
+  frame.BeginTraining(request.training_mode);
   ABSL_ASSIGN_OR_RETURN(ImportedSegment segment,
                         Model::Contents::Import(source, bindings, frame));
   if (segment.cut_before) return NotFixed(source.nodes[*segment.cut_before]);

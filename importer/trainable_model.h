@@ -28,10 +28,8 @@ struct ForwardRequest {
   std::optional<bool> training_mode;
 };
 
-inline constexpr std::string_view kRandomKeyName = "random key";
-
 struct ForwardGraph {
-  // Its inputs are kRandomKeyName, a u64 scalar, then the bound inputs in the
+  // Its inputs are the random key, a u64 scalar, then the bound inputs in the
   // model's order, then the variables. Its outputs are the requested ones, then
   // the new value of each of `updated`.
   Graph graph;
@@ -48,6 +46,7 @@ class TrainableModel {
 
   // In the order of their first use. PyTorch's exporter stores equal tensors
   // once, and names the others by Identity nodes: here each is its own again.
+  // Constant nodes that hold floats count too.
   const std::vector<Initializer>& initializers() const;
 
   // Whether `name` can be one of a ForwardRequest's outputs. The error suggests

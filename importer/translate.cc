@@ -1,17 +1,18 @@
 #include "importer/translate.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "absl/functional/overload.h"
+#include "importer/padded_ops.h"
 #include "support/text.h"
 
 namespace tilewright::importer {
 namespace {
 
-using Scope = std::map<std::string, Value>;
-
-Scope CapturesOf(const Node& node, absl::Span<const Value> captured) {
+Scope CapturesOf(const Node& node, absl::Span<const Item> captured) {
   Scope scope;
   for (size_t i = 0; i < captured.size(); ++i) {
     scope[node.source().captures[i]] = captured[i];
@@ -20,8 +21,8 @@ Scope CapturesOf(const Node& node, absl::Span<const Value> captured) {
 }
 
 // An initializer becomes a constant when it is first read.
-Value Find(const std::string& name, const SourceGraph& graph, Scope& scope,
-           Builder& builder) {
+Item Find(const std::string& name, const SourceGraph& graph, Scope& scope,
+          Builder& builder) {
   if (const auto at = scope.find(name); at != scope.end()) return at->second;
   const auto initializer = graph.initializers.find(name);
   if (initializer == graph.initializers.end()) {
@@ -30,57 +31,86 @@ Value Find(const std::string& name, const SourceGraph& graph, Scope& scope,
   return scope[name] = builder.Constant(initializer->second);
 }
 
-Values ImportFunctionBody(Node& node) {
-  std::vector<std::optional<TensorType>> types(node.source().inputs.size());
-  for (int i = 0; i < std::ssize(types); ++i) {
-    if (node.has_input(i)) types[i] = node.input(i).type();
+Items ImportFunctionBody(Node& node, const FunctionBody& how) {
+  auto cast = [&](Value x, DType type) {
+    const Value y = Cast(x, type);
+    auto& padded = node.frame().padding().padded;
+    if (const auto at = padded.find(x.id()); at != padded.end())
+      padded[y.id()] = at->second;
+    return y;
+  };
+  std::vector<std::optional<Value>> inputs(node.input_count());
+  std::vector<std::optional<TensorType>> types(inputs.size());
+  for (int i = 0; i < node.input_count(); ++i) {
+    if (!node.has_input(i)) continue;
+    const Value x = node.input(i);
+    const bool widens = how.widens && IsHalf(x.dtype());
+    types[i] = inputs[i].emplace(widens ? cast(x, DType::kF32) : x).type();
   }
   const absl::StatusOr<SourceGraph> body = node.source().expand(types);
   if (!body.ok()) return {node.builder().Fail(body.status())};
   Scope scope = CapturesOf(node, node.captured());
-  for (int i = 0; i < std::ssize(body->inputs); ++i) {
-    if (node.has_input(i)) scope[body->inputs[i]] = node.input(i);
+  for (size_t i = 0; i < std::min(inputs.size(), body->inputs.size()); ++i) {
+    if (const std::optional<Value>& x = inputs[i]) scope[body->inputs[i]] = *x;
   }
   for (const auto& [name, value] : node.source().attributes) {
     node.Ignore({name});
   }
-  return Translate(*body, node.frame(), std::move(scope));
+  Items results = Translate(*body, node.frame(), std::move(scope));
+  for (Item& result : results) {
+    if (how.widens) result = cast(result.tensors[0], node.input(0).dtype());
+  }
+  return results;
 }
 
-Values Import(Node& node) {
-  const auto& import = node.source().op->import;
-  if (const auto* one = std::get_if<Value (*)(Node&)>(&import)) {
-    return {(*one)(node)};
-  }
-  if (const auto* many = std::get_if<Values (*)(Node&)>(&import)) {
-    return (*many)(node);
-  }
-  return ImportFunctionBody(node);
+Items Import(const SourceNode& source, Frame& frame, const Items& reads) {
+  Node node(source, frame, reads);
+  Items results = std::visit(
+      absl::Overload(
+          [&](const FunctionBody& how) {
+            return ImportFunctionBody(node, how);
+          },
+          [&](Value (*import)(Node&)) { return Items{import(node)}; },
+          [&](Values (*import)(Node&)) {
+            const Values tensors = import(node);
+            return Items(tensors.begin(), tensors.end());
+          },
+          [&](Items (*import)(Node&)) { return import(node); }),
+      source.op->import);
+  node.RefuseUnread();
+  return results;
+}
+
+// The nodes of a function body each take care of padding themselves.
+bool MeetsPadding(const SourceNode& source, Frame& frame, const Items& reads) {
+  const auto* body = std::get_if<FunctionBody>(&source.op->import);
+  return body == nullptr && std::ranges::any_of(TensorsOf(reads), [&](Value x) {
+           return frame.padding().Involves(x);
+         });
 }
 
 void TranslateNode(const SourceNode& source, const SourceGraph& graph,
                    Frame& frame, Scope& scope) {
   Builder& builder = frame.builder();
   builder.set_origin(source.origin);
-  std::vector<std::optional<Value>> inputs;
-  for (const std::string& name : source.inputs) {
-    inputs.emplace_back();
-    if (!name.empty()) inputs.back() = Find(name, graph, scope, builder);
-  }
-  Values captured;
-  for (const std::string& name : source.captures) {
-    captured.push_back(Find(name, graph, scope, builder));
+  Items reads;
+  for (const std::string& name : source.Reads()) {
+    reads.push_back(Find(name, graph, scope, builder));
   }
   if (!builder.ok()) return;
-  Node node(source, frame, std::move(inputs), std::move(captured));
-  const Values results = Import(node);
-  node.RefuseUnread();
-  for (int i = 0; builder.ok() && i < node.output_count(); ++i) {
-    if (!node.wants(i)) continue;
-    if (i < std::ssize(results)) {
+  auto import = [&](Frame& into, const Items& items) {
+    return Import(source, into, items);
+  };
+  const Items results =
+      frame.is_training() && MeetsPadding(source, frame, reads)
+          ? ImportOnPadded(source, frame, reads, import)
+          : import(frame, reads);
+  for (size_t i = 0; builder.ok() && i < source.outputs.size(); ++i) {
+    if (source.outputs[i].empty()) continue;
+    if (i < results.size()) {
       scope[source.outputs[i]] = results[i];
     } else {
-      node.Refuse(absl::StrCat("it cannot give output ", i, ", ",
+      builder.Fail(Unsupported("it cannot give output ", i, ", ",
                                Quoted(source.outputs[i])));
     }
   }
@@ -88,8 +118,8 @@ void TranslateNode(const SourceNode& source, const SourceGraph& graph,
 
 }  // namespace
 
-Values Translate(const SourceGraph& graph, Frame& frame, Scope given,
-                 bool may_cut) {
+Items Translate(const SourceGraph& graph, Frame& frame, Scope given,
+                bool may_cut) {
   Builder& builder = frame.builder();
   const Origin caller = builder.origin();
   for (int i = 0; builder.ok() && i < std::ssize(graph.nodes); ++i) {
@@ -97,15 +127,15 @@ Values Translate(const SourceGraph& graph, Frame& frame, Scope given,
     TranslateNode(graph.nodes[i], graph, frame, given);
   }
   if (builder.ok()) builder.set_origin(caller);
-  Values outputs;
+  Items outputs;
   for (const std::string& name : graph.outputs) {
     outputs.push_back(Find(name, graph, given, builder));
   }
   return outputs;
 }
 
-Values Call(const Node& node, const SourceGraph& body, Frame& frame,
-            absl::Span<const Value> inputs, absl::Span<const Value> captured) {
+Items Call(const Node& node, const SourceGraph& body, Frame& frame,
+           absl::Span<const Item> inputs, absl::Span<const Item> captured) {
   Scope scope = CapturesOf(node, captured);
   // A capture of another of the node's subgraphs may be shadowed in this one.
   std::erase_if(scope, [&](const auto& entry) {

@@ -12,15 +12,17 @@
 
 namespace tilewright::importer {
 
+using Scope = std::map<std::string, Item>;
+
 // Gives the graph's outputs. `given` has its captures, and those of its inputs
 // that don't fall back on an initializer. With `may_cut`, the frame is offered
 // a cut before each node.
-Values Translate(const SourceGraph& graph, Frame& frame,
-                 std::map<std::string, Value> given, bool may_cut = false);
+Items Translate(const SourceGraph& graph, Frame& frame, Scope given,
+                bool may_cut = false);
 
 // Gives the outputs of a subgraph of `node`. `captured` stands for the node's
 // captures in `frame`.
-Values Call(const Node& node, const SourceGraph& body, Frame& frame,
-            absl::Span<const Value> inputs, absl::Span<const Value> captured);
+Items Call(const Node& node, const SourceGraph& body, Frame& frame,
+           absl::Span<const Item> inputs, absl::Span<const Item> captured);
 
 }  // namespace tilewright::importer

@@ -215,7 +215,11 @@ Value Mean(Value x, DimSpan axes) {
   for (const int64_t axis : axes) count *= static_cast<double>(x.dim(axis));
   // Neither the sum nor the count need fit a narrow type.
   DType wide = x.dtype();
-  if (BitsOf(wide) < 32) wide = IsFloat(wide) ? DType::kF32 : DType::kI64;
+  if (IsFloat(wide)) {
+    wide = WideType(wide);
+  } else if (BitsOf(wide) < 64) {
+    wide = DType::kI64;
+  }
   return Cast(Reduce(Fn::kAdd, Cast(x, wide), axes) / count, x.dtype());
 }
 

@@ -102,6 +102,8 @@ Result Infer(const op::Window& op, Operands in) {
   }
   ABSL_RETURN_IF_ERROR(CheckShape(op.sizes));
   for (int i = 0; i < out.rank(); ++i) {
+    // An empty batch stays empty.
+    if (out.shape[i] == 0 && op.sizes[i] == 1 && op.strides[i] == 1) continue;
     const ConvAxis axis{.kernel = {.dilation = op.dilations[i]},
                         .output = {.stride = op.strides[i]}};
     ABSL_ASSIGN_OR_RETURN(out.shape[i],

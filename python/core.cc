@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "importer/tensor_proto.h"
+#include "nanobind/stl/variant.h"
 #include "python/binding.h"
 #include "runtime/compare/compare.h"
 #include "runtime/compile_to_file.h"
@@ -13,18 +14,44 @@
 namespace tilewright {
 namespace {
 
-nb::list Describe(const std::vector<Declaration>& declarations) {
-  nb::list all;
-  for (const Declaration& one : declarations) {
-    nb::list dims;
-    for (const Dimension& dim : one.shape.value_or(std::vector<Dimension>())) {
-      dims.append(dim.size || dim.name.empty() ? nb::cast(dim.size)
-                                               : nb::cast(dim.name));
-    }
-    all.append(nb::make_tuple(one.name, OnnxTypeName(one.dtype),
-                              one.shape ? nb::object(dims) : nb::none()));
+nb::object ShapeOf(const Declaration& port) {
+  if (!port.shape) return nb::none();
+  nb::list dims;
+  for (const Dimension& dim : *port.shape) {
+    dims.append(dim.size || dim.name.empty() ? nb::cast(dim.size)
+                                             : nb::cast(dim.name));
   }
-  return all;
+  return dims;
+}
+
+void BindModel(nb::module_& module) {
+  nb::class_<Declaration>(module, "Declaration")
+      .def_ro("name", &Declaration::name)
+      .def_prop_ro(
+          "dtype",
+          [](const Declaration& port) { return absl::StrCat(port.dtype); })
+      .def_prop_ro("onnx_type",
+                   [](const Declaration& port) {
+                     return port.has_type ? OnnxTypeName(port.dtype)
+                                          : "undefined";
+                   })
+      .def_prop_ro("shape", ShapeOf)
+      .def_ro("is_sequence", &Declaration::is_sequence)
+      .def_ro("is_optional", &Declaration::is_optional)
+      .def_ro("labels", &Declaration::labels)
+      .def_ro("keys", &Declaration::keys);
+  nb::class_<Model>(module, "Model")
+      .def("files", &Model::files)
+      .def("inputs", &Model::inputs)
+      .def("optional_inputs", &Model::optional_inputs)
+      .def("outputs", &Model::outputs);
+  module.def("load_model", [](const std::filesystem::path& path) {
+    return Call([&] { return Model::Load(path); });
+  });
+  module.def("parse_model", [](const nb::bytes& bytes) {
+    const std::string_view view(bytes.c_str(), bytes.size());
+    return Call([&] { return Model::FromBytes(view); });
+  });
 }
 
 void BindTarget(nb::module_& module) {
@@ -65,7 +92,8 @@ Options MakeOptions(
     const std::map<std::string, std::vector<int64_t>>& shapes,
     const std::string& precision, const std::string& fp8_format,
     const std::tuple<std::string, std::string, std::string>& partials,
-    bool on_host, bool checked, int threads, const nb::bytes& dump_ir) {
+    bool on_host, bool checked, int threads, const nb::bytes& dump_ir,
+    uint64_t seed) {
   const auto& [in_tile, inter_tile, inter_chip] = partials;
   Options options{
       .target = std::move(target),
@@ -77,7 +105,8 @@ Options MakeOptions(
       .backend = on_host ? BackendKind::kHost : BackendKind::kSimulator,
       .checked = checked,
       .threads = threads,
-      .dump_ir = std::string(dump_ir.c_str(), dump_ir.size())};
+      .dump_ir = std::string(dump_ir.c_str(), dump_ir.size()),
+      .seed = seed};
   for (const auto& [name, shape] : shapes)
     options.shapes[name] = {shape.begin(), shape.end()};
   return options;
@@ -101,21 +130,7 @@ void Bind(nb::module_& module) {
   BindPlanning(module);
   BindReports(module);
 
-  nb::class_<Model>(module, "Model")
-      .def("files", &Model::files)
-      .def("inputs",
-           [](const Model& model) { return Describe(model.inputs()); })
-      .def("optional_inputs",
-           [](const Model& model) { return Describe(model.optional_inputs()); })
-      .def("outputs",
-           [](const Model& model) { return Describe(model.outputs()); });
-  module.def("load_model", [](const std::filesystem::path& path) {
-    return Call([&] { return Model::Load(path); });
-  });
-  module.def("parse_model", [](const nb::bytes& bytes) {
-    const std::string_view view(bytes.c_str(), bytes.size());
-    return Call([&] { return Model::FromBytes(view); });
-  });
+  BindModel(module);
 
   nb::class_<InferenceSession>(module, "Session")
       .def("model",
@@ -123,7 +138,10 @@ void Bind(nb::module_& module) {
       .def("run",
            [](InferenceSession& session, const Feeds& feeds) {
              const TensorMap tensors = ToTensors(feeds);
-             return FromTensors(Call([&] { return session.Run(tensors); }));
+             std::vector<std::string> warnings;
+             const TensorMap outputs =
+                 Call([&] { return session.RunAndWarn(tensors, warnings); });
+             return std::tuple(FromTensors(outputs), warnings);
            })
       .def("report", [](InferenceSession& session) {
         return Call([&] { return session.Report(); });
@@ -136,7 +154,8 @@ void Bind(nb::module_& module) {
                                 const Options& options, bool names_target) {
     LoadOptions how{.threads = options.threads,
                     .checked = options.checked,
-                    .chips = options.chips};
+                    .chips = options.chips,
+                    .seed = options.seed};
     if (names_target) how.target = options.target;
     return Call([&] { return InferenceSession::Load(path, how); });
   });
@@ -149,19 +168,20 @@ void Bind(nb::module_& module) {
     const TensorMap tensors = ToTensors(feeds);
     return Call([&] { return Estimate(model, options, tensors); });
   });
-  module.def("compare", [](const Model& model, const Options& options,
-                           const Feeds& feeds, std::optional<double> tolerance,
-                           uint64_t seed) {
-    TensorMap tensors = ToTensors(feeds);
-    Check(CheckOptions(model, options));
-    const std::vector<std::string> random =
-        Call([&] { return AddRandomFeeds(model, options, seed, tensors); });
-    const Comparison comparison = Call([&] {
-      return Compare(model, options, tensors,
-                     tolerance.value_or(kDefaultTolerance));
-    });
-    return std::tuple(comparison, random);
-  });
+  module.def("compare",
+             [](const Model& model, const Options& options, const Feeds& feeds,
+                std::optional<double> tolerance) {
+               TensorMap tensors = ToTensors(feeds);
+               Check(CheckOptions(model, options));
+               const std::vector<std::string> random = Call([&] {
+                 return AddRandomFeeds(model, options, options.seed, tensors);
+               });
+               const Comparison comparison = Call([&] {
+                 return Compare(model, options, tensors,
+                                tolerance.value_or(kDefaultTolerance));
+               });
+               return std::tuple(comparison, random);
+             });
 }
 
 }  // namespace

@@ -18,9 +18,10 @@ class SimulatorBackend : public Backend {
   absl::Status Supports(const Op& op) const override { return CanLower(op); }
 
   absl::StatusOr<std::unique_ptr<Executable>> Compile(const Graph& graph,
-                                                      int64_t state) override {
+                                                      int64_t state,
+                                                      bool is_part) override {
     ABSL_ASSIGN_OR_RETURN(CompiledStages compiled,
-                          compiler_.Compile(graph, state));
+                          compiler_.Compile(graph, state, is_part));
     return MakeExecutable(std::move(compiled), compiler_.options(),
                           compiler_.pool());
   }
@@ -29,10 +30,11 @@ class SimulatorBackend : public Backend {
   Compiler compiler_;
 };
 
-// The host backend, on the graph that has the device's types.
-class HostBackendWithPrecision : public Backend {
+// The host backend. With a precision, it takes the graph that has the device's
+// types.
+class HostBackendWithOptions : public Backend {
  public:
-  explicit HostBackendWithPrecision(Options options)
+  explicit HostBackendWithOptions(Options options)
       : options_(std::move(options)) {}
 
   absl::Status Supports(const Op& op) const override {
@@ -40,21 +42,26 @@ class HostBackendWithPrecision : public Backend {
   }
 
   absl::StatusOr<std::unique_ptr<Executable>> Compile(const Graph& graph,
-                                                      int64_t state) override {
+                                                      int64_t state,
+                                                      bool is_part) override {
     // What falls back from the device keeps the model's types there too.
-    if (std::ranges::any_of(graph.ops(),
-                            [](const Op& op) { return !CanLower(op).ok(); }))
-      return host_->Compile(graph, state);
-    std::vector<Pass> passes = PassesFor(graph, options_, state);
+    std::vector<Pass> passes;
+    if (options_.precision &&
+        std::ranges::all_of(graph.ops(),
+                            [](const Op& op) { return CanLower(op).ok(); }))
+      passes = PassesFor(graph, options_, state);
     if (!options_.narrows())
       std::erase_if(passes,
                     [](const Pass& one) { return one.name != "widen"; });
-    ABSL_ASSIGN_OR_RETURN(const Graph typed, RunPasses(graph, passes));
-    return host_->Compile(typed, state);
+    ABSL_ASSIGN_OR_RETURN(
+        const Graph typed,
+        RunPasses(graph, passes, DumpFolder(options_, ++graphs_)));
+    return host_->Compile(typed, state, is_part);
   }
 
  private:
   Options options_;
+  int64_t graphs_ = 0;
   std::unique_ptr<Backend> host_ = MakeHostBackend();
 };
 
@@ -63,8 +70,7 @@ class HostBackendWithPrecision : public Backend {
 std::unique_ptr<Backend> MakeBackend(const Options& options) {
   if (options.backend == BackendKind::kSimulator)
     return std::make_unique<SimulatorBackend>(options);
-  if (!options.precision) return MakeHostBackend();
-  return std::make_unique<HostBackendWithPrecision>(options);
+  return std::make_unique<HostBackendWithOptions>(options);
 }
 
 }  // namespace tilewright

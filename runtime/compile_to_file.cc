@@ -66,6 +66,13 @@ absl::StatusOr<Profile> CompileToFile(const Model& model,
     return Invalid("the host backend makes no executable");
   ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
   ABSL_RETURN_IF_ERROR(CheckResults(model.files(), {path}));
+  for (const auto* ports : {&model.inputs(), &model.outputs()}) {
+    for (const Declaration& port : *ports) {
+      if (port.is_plain()) continue;
+      return NotStatic(
+          absl::StrCat(Quoted(port.name), " is not a plain tensor of numbers"));
+    }
+  }
   ABSL_ASSIGN_OR_RETURN(const Bindings inputs, BindInputs(model, options, {}));
   ABSL_ASSIGN_OR_RETURN(const Graph graph, ImportWhole(model, inputs));
   Compiler compiler(options);

@@ -2,24 +2,26 @@
 
 #include <string>
 
-#include "runtime/pipeline.h"
 #include "runtime/store/compile_cache.h"
 
 namespace tilewright {
 
-absl::StatusOr<CompiledStages> Compiler::Compile(const Graph& graph,
-                                                 int64_t state) {
-  std::string dumps = options_.dump_ir;
-  // Later segments and shapes must not overwrite the first one's dumps.
-  if (++graphs_ > 1 && !dumps.empty())
-    absl::StrAppend(&dumps, "/graph", graphs_);
+std::string DumpFolder(const Options& options, int64_t graph) {
+  if (graph <= 1 || options.dump_ir.empty()) return options.dump_ir;
+  return absl::StrCat(options.dump_ir, "/graph", graph);
+}
+
+absl::StatusOr<CompiledStages> Compiler::Finish(const Graph& graph,
+                                                absl::Span<const Pass> passes,
+                                                int64_t state, bool is_part) {
   const Phase phase(options_.on_phase, "Optimising the graph");
   ABSL_ASSIGN_OR_RETURN(
       const Graph optimised,
-      RunPasses(graph, PassesFor(graph, options_, state), dumps));
+      RunPasses(graph, passes, DumpFolder(options_, ++graphs_)));
   return CompileCached(optimised, state, options_, pool_, [&] {
     return CompileStages(optimised, options_,
-                         {.state = state, .plan_cache = plans_}, pool_);
+                         {.state = state, .plan_cache = plans_}, pool_,
+                         is_part);
   });
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "runtime/option_checks.h"
 #include "support/text.h"
 
 namespace tilewright {
@@ -86,41 +87,55 @@ absl::StatusOr<TensorType> TypeOf(const Declaration& input,
   return type;
 }
 
-absl::StatusOr<Bindings> BindEach(const Model& model, const TensorMap& feeds) {
+// Moves the feeds of a sequence or an optional to `bindings`, with their mark.
+absl::Status BindParts(const Declaration& input, TensorMap& feeds,
+                       Bindings& bindings) {
+  const std::string& name = input.name;
+  const Tensor mark(TensorType{input.dtype, {0}});
+  if (feeds.contains(name)) {
+    return input.is_sequence
+               ? Invalid("the input ", Quoted(name),
+                         " is a sequence. Give its ", "tensors as ",
+                         Quoted(ElementName(name, 0)), " and so on")
+               : absl::OkStatus();
+  }
+  if (input.is_sequence && feeds.contains(ElementName(name, 0)))
+    feeds.try_emplace(SequenceMark(name), mark);
+  if (input.is_optional && PartNames(name, feeds).empty())
+    feeds[NothingMark(name)] = mark;
+  for (const std::string& part : PartNames(name, feeds)) {
+    const Tensor tensor = feeds.extract(part).mapped();
+    ABSL_RETURN_IF_ERROR(CheckType({part, input.dtype}, tensor.type()));
+    bindings[part] = {tensor.type(), tensor};
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Bindings> BindEach(const Model& model, TensorMap feeds) {
   Bindings bindings;
-  for (const auto& [name, tensor] : feeds) {
+  for (const Declaration& input : model.inputs()) {
+    if (!input.is_plain())
+      ABSL_RETURN_IF_ERROR(BindParts(input, feeds, bindings));
+  }
+  for (auto& [name, tensor] : feeds) {
     ABSL_ASSIGN_OR_RETURN(const Declaration* input, FindInput(model, name));
+    if (input->shape && input->shape->empty() && tensor.elements() == 1)
+      tensor = tensor.Reshaped({});
     ABSL_RETURN_IF_ERROR(CheckType(*input, tensor.type()));
     bindings[name] = {tensor.type(), tensor};
   }
   return bindings;
 }
 
-// The lowering checks only the products that a model has.
-absl::Status CheckPrecision(const Options& options) {
-  if (!options.precision) return absl::OkStatus();
-  const Precision precision = *options.precision;
-  for (const DType type : {FactorType(precision, options.fp8_format),
-                           GradientType(precision, options.fp8_format)}) {
-    std::vector<std::string> warnings;
-    ABSL_RETURN_IF_ERROR(
-        InContext(ResolveConvTypes(type, ProductType(type), options.conv,
-                                   options.target, warnings)
-                      .status(),
-                  absl::StrCat("precision ", NameOf(precision))));
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::Status CheckOptions(const Model& model, const Options& options) {
-  ABSL_RETURN_IF_ERROR(CheckThreads(options.threads));
-  ABSL_RETURN_IF_ERROR(InContext(CheckTarget(options.target), "the target"));
-  ABSL_RETURN_IF_ERROR(CheckPrecision(options));
-
+  ABSL_RETURN_IF_ERROR(CheckCommonOptions(options));
   for (const auto& [name, shape] : options.shapes) {
     ABSL_ASSIGN_OR_RETURN(const Declaration* input, FindInput(model, name));
+    if (input->is_sequence)
+      return Invalid("the input ", Quoted(name),
+                     " is a sequence, with no one shape");
     ABSL_RETURN_IF_ERROR(CheckType(*input, {input->dtype, shape}));
   }
   std::set<std::string> symbols;
@@ -148,7 +163,7 @@ absl::Status CheckOptions(const Model& model, const Options& options) {
 absl::StatusOr<Bindings> BindFeeds(const Model& model, const TensorMap& feeds) {
   ABSL_ASSIGN_OR_RETURN(Bindings bindings, BindEach(model, feeds));
   for (const Declaration& input : model.inputs()) {
-    if (!feeds.contains(input.name)) {
+    if (PartNames(input.name, bindings).empty()) {
       return Invalid("the input ", Quoted(input.name), ", ", Describe(input),
                      ", is not fed");
     }
@@ -168,7 +183,12 @@ absl::StatusOr<Bindings> BindInputs(const Model& model, const Options& options,
       AddSymbols(input, bound->second.type.shape, sizes);
   }
   for (const Declaration& input : model.inputs()) {
-    if (bindings.contains(input.name)) continue;
+    if (!PartNames(input.name, bindings).empty()) continue;
+    if (input.is_sequence) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("the input ", Quoted(input.name),
+                       " is a sequence of open length, so it must be fed"));
+    }
     ABSL_ASSIGN_OR_RETURN(bindings[input.name].type, TypeOf(input, sizes));
   }
   return bindings;

@@ -12,13 +12,16 @@
 
 namespace tilewright {
 
+// A sequence or an optional is several entries, as importer/part_names.h says.
+// Feeds may leave out the marks, but for that of an empty sequence.
 using TensorMap = std::map<std::string, Tensor>;
 
 // Checks the options, and that their dims and shapes name things that the model
 // has.
 absl::Status CheckOptions(const Model& model, const Options& options);
 
-// Checks each feed, and that no input lacks one.
+// Checks each feed, and that no input lacks one. A scalar input also takes one
+// element of any rank.
 absl::StatusOr<Bindings> BindFeeds(const Model& model, const TensorMap& feeds);
 
 // Checks each feed, and binds the inputs that have none to the type that the

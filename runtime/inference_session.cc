@@ -1,11 +1,13 @@
 #include "runtime/inference_session.h"
 
+#include <algorithm>
 #include <mutex>
 #include <optional>
 #include <utility>
 
 #include "runtime/compiled.h"
 #include "runtime/joint_profile.h"
+#include "runtime/nan_warning.h"
 #include "runtime/remedies.h"
 #include "runtime/segment_cache.h"
 #include "runtime/stages/pipelined.h"
@@ -49,9 +51,11 @@ absl::Status RunSegment(CompiledSegment& segment, Bindings& bindings) {
 absl::Status RunOnHostBefore(int segment, const Model& model, Options options,
                              Bindings& bindings) {
   options.backend = BackendKind::kHost;
+  options.dump_ir.clear();
   SegmentCache cache(model, options);
   const int left_out = model.segment_count() - segment;
   for (int i = 0; i < cache.model().segment_count() - left_out; ++i) {
+    BindRandomKey(options.seed, 0, i, bindings);
     ABSL_ASSIGN_OR_RETURN(CompiledSegment * earlier, cache.Get(i, bindings));
     ABSL_RETURN_IF_ERROR(RunSegment(*earlier, bindings));
   }
@@ -64,10 +68,12 @@ absl::StatusOr<Profile> EstimateWith(SegmentCache& cache, const Model& model,
   ABSL_ASSIGN_OR_RETURN(Bindings bindings, BindInputs(model, options, feeds));
   std::vector<Profile> profiles;
   for (int i = 0; i < cache.model().segment_count(); ++i) {
+    BindRandomKey(options.seed, 0, i, bindings);
     absl::StatusOr<CompiledSegment*> compiled = cache.Get(i, bindings);
     if (absl::IsFailedPrecondition(compiled.status())) {
       ABSL_RETURN_IF_ERROR(
           RunOnHostBefore(i, cache.model(), options, bindings));
+      BindRandomKey(options.seed, 0, i, bindings);
       compiled = cache.Get(i, bindings);
     }
     ABSL_ASSIGN_OR_RETURN(const CompiledSegment* segment, compiled);
@@ -82,6 +88,7 @@ absl::StatusOr<Profile> EstimateWith(SegmentCache& cache, const Model& model,
   }
   Profile profile = JoinProfiles(profiles);
   ABSL_RETURN_IF_ERROR(CheckPins(options.planning, profile));
+  ABSL_RETURN_IF_ERROR(CheckCuts(options, profile));
   return profile;
 }
 
@@ -91,13 +98,18 @@ Outcome Remedied(const Outcome& outcome, const Model& model,
                  const Options& options, const TensorMap& feeds) {
   // Fed values may decide shapes, but the other feeds' shapes are to change.
   std::map<std::string, Dims> shapes;
-  for (const auto& [name, binding] :
-       BindInputs(model, options, feeds).value_or(Bindings()))
-    shapes[name] = binding.type.shape;
+  const Bindings bound = BindInputs(model, options, feeds).value_or(Bindings());
+  for (const auto* inputs : {&model.inputs(), &model.optional_inputs()}) {
+    for (const Declaration& input : *inputs) {
+      if (const auto at = bound.find(input.name); at != bound.end())
+        shapes[input.name] = at->second.type.shape;
+    }
+  }
   auto estimate = [&](const Options& other) {
     TensorMap kept = feeds;
     std::erase_if(kept, [&](const auto& feed) {
-      return other.shapes.at(feed.first) != feed.second.shape();
+      return other.shapes.contains(feed.first) &&
+             other.shapes.at(feed.first) != feed.second.shape();
     });
     return Estimate(model, other, kept);
   };
@@ -119,6 +131,8 @@ CompiledSegment SegmentOf(ExecutableFile file, const Options& options,
   CompiledSegment segment{
       .outputs = std::move(file.results),
       .executable = MakeExecutable(std::move(file.stages), options, pool)};
+  BindRandomKey(0, 0, 0, segment.key);
+  segment.key.begin()->second.value.reset();  // Any key serves.
   for (const auto& [name, type] : file.inputs) segment.key[name] = {type};
   for (const auto& [name, type] : file.operands) segment.inputs.push_back(name);
   return segment;
@@ -140,12 +154,16 @@ struct InferenceSession::State {
                                   path)),
         options{.target = *loaded_target,
                 .checks_remedies = false,
-                .checked = how.checked},
+                .checked = how.checked,
+                .seed = how.seed},
         cache(model, SegmentOf(std::move(file), options, *loaded_pool)) {}
 
   absl::Status LoadFirstSegment() {
-    ABSL_ASSIGN_OR_RETURN(const Bindings bindings,
-                          BindInputs(model, options, {}));
+    ABSL_ASSIGN_OR_RETURN(Bindings bindings, BindInputs(model, options, {}));
+    // Whether an optional holds anything is for a run to say.
+    if (!std::ranges::all_of(model.inputs(), &Declaration::is_plain))
+      return absl::OkStatus();
+    BindRandomKey(options.seed, 0, 0, bindings);
     ABSL_ASSIGN_OR_RETURN(CompiledSegment * first, cache.Get(0, bindings));
     return first->executable->Load();
   }
@@ -159,6 +177,7 @@ struct InferenceSession::State {
   std::timed_mutex turn;
   SegmentCache cache;
   std::optional<Profile> last_run;
+  uint64_t runs = 0;  // That have ended.
 };
 
 InferenceSession::InferenceSession(std::unique_ptr<State> state)
@@ -206,25 +225,39 @@ absl::StatusOr<InferenceSession> InferenceSession::Load(
 const Model& InferenceSession::model() const { return state_->model; }
 
 absl::StatusOr<TensorMap> InferenceSession::Run(const TensorMap& feeds) {
+  std::vector<std::string> warnings;
+  return RunAndWarn(feeds, warnings);
+}
+
+absl::StatusOr<TensorMap> InferenceSession::RunAndWarn(
+    const TensorMap& feeds, std::vector<std::string>& warnings) {
   ABSL_ASSIGN_OR_RETURN(Bindings bindings, BindFeeds(model(), feeds));
   ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
+  const Options& options = state_->options;
   std::vector<Profile> profiles;
   for (int i = 0; i < state_->cache.model().segment_count(); ++i) {
+    BindRandomKey(options.seed, state_->runs, i, bindings);
     ABSL_ASSIGN_OR_RETURN(CompiledSegment * segment,
                           state_->cache.Get(i, bindings));
     if (const absl::Status status = RunSegment(*segment, bindings);
         !status.ok())
-      return Remedied(status, model(), state_->options, feeds);
+      return Remedied(status, model(), options, feeds);
     profiles.push_back(ProfileOf(*segment));
   }
-  ABSL_RETURN_IF_ERROR(
-      CheckPins(state_->options.planning,
-                state_->last_run.emplace(JoinProfiles(profiles))));
+  Profile& profile = state_->last_run.emplace(JoinProfiles(profiles));
+  ABSL_RETURN_IF_ERROR(CheckPins(options.planning, profile));
+  ABSL_RETURN_IF_ERROR(CheckCuts(options, profile));
   TensorMap outputs;
   for (const Declaration& output : model().outputs()) {
-    if (const std::optional<Tensor>& value = bindings.at(output.name).value)
-      outputs[output.name] = *value;
+    for (const std::string& part : PartNames(output.name, bindings)) {
+      if (const std::optional<Tensor>& value = bindings.at(part).value)
+        outputs[part] = *value;
+    }
   }
+  if (const std::optional<std::string> warning =
+          WarnOfNan(state_->cache.model(), options, state_->runs++, feeds,
+                    outputs, std::move(bindings)))
+    profile.add_warnings(warnings.emplace_back(*warning));
   return outputs;
 }
 

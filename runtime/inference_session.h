@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "backend/profile.pb.h"
 #include "importer/model.h"   // IWYU pragma: export
@@ -21,6 +23,7 @@ struct LoadOptions {
   // If given, these must be the executable's own.
   std::optional<Target> target;
   std::optional<int64_t> chips;
+  uint64_t seed = 0;  // As in Options.
 };
 
 // Calls from several threads take turns. A model that doesn't fit gives the
@@ -43,8 +46,12 @@ class InferenceSession {
 
   const Model& model() const;
 
-  // Gives every output of the model.
+  // Gives every output of the model. If one holds NaN though no feed does, the
+  // report has a warning that names the node.
   absl::StatusOr<TensorMap> Run(const TensorMap& feeds);
+  // The same, but also gives that warning.
+  absl::StatusOr<TensorMap> RunAndWarn(const TensorMap& feeds,
+                                       std::vector<std::string>& warnings);
 
   // Of the last run or, before any, an estimate.
   absl::StatusOr<Profile> Report();

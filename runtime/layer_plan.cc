@@ -6,6 +6,7 @@
 #include "absl/time/clock.h"
 #include "ir/compose.h"
 #include "runtime/fit.h"
+#include "runtime/option_checks.h"
 #include "runtime/pipeline.h"
 #include "transforms/autodiff/products.h"
 
@@ -33,6 +34,7 @@ absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
   if (options.chips.value_or(1) != 1 || !options.stages.empty())
     return Invalid(
         "one layer runs on one chip, so it takes neither chips nor stages");
+  ABSL_RETURN_IF_ERROR(CheckCommonOptions(options));
   options.memory = MemoryMode::kOnChip;
   // The graph has its types from the start, so no pass need change them.
   const Precision precision =
@@ -75,6 +77,10 @@ absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
                  {.state = training ? 1 : 0, .uses_host = false}, pool));
   Profile profile = compiled->ProfileOf();
   ABSL_RETURN_IF_ERROR(CheckPins(options.planning, profile));
+  if (!options.dims.empty() || !options.shapes.empty())
+    profile.add_warnings("one layer has no inputs for dims or shapes to size");
+  if (options.backend != BackendKind::kSimulator)
+    profile.add_warnings("a plan is always timed for the simulator's backend");
   profile.set_compile_seconds(absl::ToDoubleSeconds(absl::Now() - start));
   return profile;
 }

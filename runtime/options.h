@@ -89,13 +89,16 @@ struct Options {
   // Told what a compile is doing, on the thread that asked for it.
   PhaseCallback on_phase;
   CacheOptions cache;
+  // For the random ops of inference. Each run of a session draws new numbers,
+  // and sessions with one seed draw the same. Training has a seed of its own.
+  uint64_t seed = 0;
 
   // The fields that the cache's key covers: all but those that only say how to
   // do the work. The binding must name every field, or it won't compile.
   auto Keyed() const {
     const auto& [target, dims, shapes, precision, fp8_format, conv, planning,
                  memory, checks_remedies, chips, stages, backend, checked,
-                 threads, dump_ir, on_phase, cache] = *this;
+                 threads, dump_ir, on_phase, cache, seed] = *this;
     return std::tie(target, dims, shapes, precision, fp8_format, conv, planning,
                     memory, chips, stages, backend);
   }

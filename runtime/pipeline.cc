@@ -12,6 +12,7 @@
 #include "transforms/simplify_views.h"
 #include "transforms/split_dilated_input.h"
 #include "transforms/spread_point_input.h"
+#include "transforms/store_uniform_weights.h"
 
 namespace tilewright {
 
@@ -25,6 +26,9 @@ std::vector<Pass> PassesFor(const Graph& graph, const Options& options,
   auto scale = [types = Fp8Types{FactorType(precision, options.fp8_format),
                                  GradientType(precision, options.fp8_format)}](
                    const Graph& mixed) { return ScaleToFp8(mixed, types); };
+  auto fold = [type = ActivationType(precision)](const Graph& plain) {
+    return FoldBatchNormFor(plain, type);
+  };
   std::vector<Pass> passes;
   auto add = [&](bool wanted, std::initializer_list<Pass> more) {
     if (wanted) passes.insert(passes.end(), more);
@@ -47,7 +51,7 @@ std::vector<Pass> PassesFor(const Graph& graph, const Options& options,
           // The passes below go by how many users a value has.
           {"remove_dead", RemoveDead},
           // Needs stored weights, and products with no epilogue yet.
-          {"fold_batch_norm", FoldBatchNorm},
+          {"fold_batch_norm", fold},
           // After the passes that make dilated inputs, or that need a whole
           // conv.
           {"spread_point_input", SpreadPointInput},
@@ -60,6 +64,9 @@ std::vector<Pass> PassesFor(const Graph& graph, const Options& options,
   add(precision == Precision::kFp8, {{"scale_to_fp8", scale}});
   // Again, for the casts and scales that those two add.
   add(options.narrows(), {{"fuse_elementwise", FuseElementwise}});
+  // Last, since any pass that changed such a weight would fill the host's
+  // memory.
+  add(true, {{"store_uniform_weights", StoreUniformWeights}});
   return passes;
 }
 

@@ -38,11 +38,7 @@ SegmentCache::SegmentCache(Model model, CompiledSegment only)
 
 absl::StatusOr<CompiledSegment*> SegmentCache::Get(int segment,
                                                    const Bindings& bindings) {
-  Bindings read;
-  for (const std::string& name : model_.SegmentInputs(segment)) {
-    if (const auto bound = bindings.find(name); bound != bindings.end())
-      read.insert(*bound);
-  }
+  Bindings read = model_.ReadBy(segment, bindings);
   std::list<CompiledSegment>& variants = compiled_[segment];
   const auto known = std::ranges::find_if(
       variants,
@@ -102,8 +98,9 @@ absl::StatusOr<CompiledSegment> SegmentCache::Compile(
     compiled.notes.add_host_op_reasons(reason);
   }
   Backend& backend = compiled.falls_back ? *host_ : *preferred_;
-  ABSL_ASSIGN_OR_RETURN(compiled.executable,
-                        backend.Compile(graph, /*state=*/0));
+  ABSL_ASSIGN_OR_RETURN(
+      compiled.executable,
+      backend.Compile(graph, /*state=*/0, model_.segment_count() > 1));
   return compiled;
 }
 

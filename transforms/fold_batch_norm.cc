@@ -44,48 +44,51 @@ bool IsPerChannel(const Dims& core, const Dims& shape, Channels channels) {
   return true;
 }
 
-// The weights times their channels' factors, unless the type can't hold them.
+// Whether `type` holds a channel's weights once their largest goes from
+// `before` to `after`. Far below its least normal value, under 8 bits would be
+// left.
+bool Holds(DType type, double before, double after) {
+  const double least = type == DType::kF16 ? 0x1p-17 : 0x1p-126;
+  return after <= Scalar::Highest(type).ToDouble() &&
+         (after >= std::min(least, before) || after == 0);
+}
+
+// The weights times their channels' factors, unless `stored` can't hold them.
 std::optional<Tensor> Scaled(const Tensor& weights, Channels channels,
-                             const PerChannel& factors) {
+                             const PerChannel& factors, DType stored) {
   Tensor scaled(weights.type());
+  PerChannel largest(channels.count);
   const int64_t elements = weights.elements();
-  auto for_each_weight = [&](auto visit) {
+  auto scale_each = [&](auto get, auto set) {
     for (int64_t i = 0; i < elements;) {
       for (int64_t channel = 0; channel < channels.count; ++channel) {
+        double most = largest[channel];
         for (const int64_t end = i + channels.run; i < end; ++i) {
-          visit(i, channel);
+          const double weight = get(i);
+          most = std::max(most, std::fabs(weight));
+          set(i, weight * factors[channel]);
         }
+        largest[channel] = most;
       }
     }
   };
   if (weights.dtype() == DType::kF32) {
     const float* from = weights.As<float>().data();
     auto* to = reinterpret_cast<float*>(scaled.mutable_data());
-    bool finite = true;
-    for_each_weight([&](int64_t i, int64_t channel) {
-      to[i] = static_cast<float>(from[i] * factors[channel]);
-      finite &= std::isfinite(to[i]);
-    });
-    return finite ? std::optional(scaled) : std::nullopt;
+    scale_each([&](int64_t i) { return from[i]; },
+               [&](int64_t i, double x) { to[i] = static_cast<float>(x); });
+  } else {
+    scale_each([&](int64_t i) { return weights.Get(i).ToDouble(); },
+               [&](int64_t i, double x) {
+                 scaled.Set(i, Scalar::FromDouble(weights.dtype(), x));
+               });
   }
-  // A narrow type can also underflow. Plain rounding, even in bf16, costs at
-  // most 2^-8 of a channel's largest weight.
-  PerChannel largest(channels.count);
-  PerChannel error(channels.count);
-  bool safe = true;
-  for_each_weight([&](int64_t i, int64_t channel) {
-    const double exact = weights.Get(i).ToDouble() * factors[channel];
-    const Scalar rounded = Scalar::FromDouble(weights.dtype(), exact);
-    const double lost = std::fabs(rounded.ToDouble() - exact);
-    scaled.Set(i, rounded);
-    safe &= std::isfinite(lost);
-    largest[channel] = std::max(largest[channel], std::fabs(exact));
-    error[channel] = std::max(error[channel], lost);
-  });
   for (int64_t channel = 0; channel < channels.count; ++channel) {
-    safe &= error[channel] <= largest[channel] * 0x1p-8;
+    if (!Holds(stored, largest[channel],
+               largest[channel] * std::fabs(factors[channel])))
+      return std::nullopt;
   }
-  return safe ? std::optional(scaled) : std::nullopt;
+  return scaled;
 }
 
 // Ops after a product whose result is scale * product + bias.
@@ -153,9 +156,9 @@ std::optional<PerChannel> FactorsOf(const Graph& graph, const Op& map,
 }
 
 // Applies `map` of `x` to the chain's scale and bias, if it is affine and
-// leaves them finite.
+// leaves the bias within `stored`.
 bool Extend(const Graph& graph, const Op& map, ValueId x, Channels channels,
-            Chain& chain) {
+            DType stored, Chain& chain) {
   const std::vector<Instruction>& code = map.As<op::Map>()->expr.code;
   const auto& [fn, type, operands, immediate] = code.back();
   if (fn != Fn::kAdd && fn != Fn::kSub && fn != Fn::kMul && fn != Fn::kDiv) {
@@ -184,7 +187,7 @@ bool Extend(const Graph& graph, const Op& map, ValueId x, Channels channels,
     scale[c] *= times;
     bias[c] = bias[c] * times + plus;
     if (!std::isfinite(k) || !std::isfinite(scale[c]) ||
-        !std::isfinite(Scalar::FromDouble(type, bias[c]).ToDouble())) {
+        !std::isfinite(Scalar::FromDouble(stored, bias[c]).ToDouble())) {
       return false;
     }
   }
@@ -193,22 +196,38 @@ bool Extend(const Graph& graph, const Op& map, ValueId x, Channels channels,
   return true;
 }
 
-Chain FindChain(const Graph& graph, ValueId x, Channels channels) {
+// As a batch norm in 16 bits has, to f32 and back.
+bool IsCastBetween(const Op& op, DType own) {
+  const auto* map = op.As<op::Map>();
+  if (map == nullptr || map->expr.code.size() != 2) return false;
+  const Instruction& cast = map->expr.code.back();
+  return cast.fn == Fn::kCast &&
+         (cast.type == own || cast.type == WideType(own));
+}
+
+Chain FindChain(const Graph& graph, ValueId x, Channels channels,
+                DType stored) {
+  const DType own = graph.type(x).dtype;
   Chain chain{PerChannel(channels.count, 1), PerChannel(channels.count, 0)};
-  size_t length = 0;
+  Chain longest = chain;
   while (graph.users(x).size() == 1 && !graph.is_output(x)) {
     const Op& user = graph.op(graph.users(x).front());
-    if (user.Is<op::Map>() && Extend(graph, user, x, channels, chain)) {
+    if (user.Is<op::Map>() && Extend(graph, user, x, channels, stored, chain)) {
       ++chain.maps;
-      length = chain.ops.size() + 1;
-    } else if (!user.Is<op::Reshape>()) {
+    } else if (!user.Is<op::Reshape>() && !IsCastBetween(user, own)) {
       break;
     }
     chain.ops.push_back(&user);
     x = user.results.front();
+    if (!user.Is<op::Map>() || graph.type(x).dtype != own) continue;
+    longest.scale = chain.scale;
+    longest.bias = chain.bias;
+    longest.maps = chain.maps;
+    longest.ops.insert(longest.ops.end(),
+                       chain.ops.begin() + std::ssize(longest.ops),
+                       chain.ops.end());
   }
-  chain.ops.resize(length);
-  return chain;
+  return longest;
 }
 
 bool AllAre(const PerChannel& values, double value) {
@@ -226,8 +245,8 @@ bool IsBareProduct(const Op& op) {
 using Replaced = absl::flat_hash_map<OpId, Values>;
 
 // Adds the folded form of `product` and the chain after it, if there is one.
-bool Fold(const Graph& graph, const Op& product, Rewriter& rewriter,
-          Replaced& replaced) {
+bool Fold(const Graph& graph, const Op& product, DType narrow,
+          Rewriter& rewriter, Replaced& replaced) {
   const TensorType& type = graph.type(product.results.front());
   const TensorType& weight_type = graph.type(product.operands[1]);
   // FP8 has too few bits to take a scale.
@@ -237,8 +256,9 @@ bool Fold(const Graph& graph, const Op& product, Rewriter& rewriter,
   }
   const int axis = product.Is<op::Conv>() ? 1 : 2;
   if (type.shape[axis] > kMaxChannels) return false;
+  const DType stored = type.dtype == DType::kF32 ? narrow : type.dtype;
   const Chain chain = FindChain(graph, product.results.front(),
-                                ChannelsAlong(type.shape, axis));
+                                ChannelsAlong(type.shape, axis), stored);
   Builder& builder = rewriter.builder();
   Values operands = rewriter.OperandsOf(product);
   if (AllAre(chain.scale, 1)) {
@@ -249,7 +269,7 @@ bool Fold(const Graph& graph, const Op& product, Rewriter& rewriter,
     const std::optional<Tensor> scaled =
         Scaled(weights.Read(),
                ChannelsAlong(weight_type.shape, product.Is<op::Conv>() ? 0 : 2),
-               chain.scale);
+               chain.scale, stored);
     if (!scaled) return false;
     operands[1] = builder.Constant(*scaled);
   }
@@ -270,12 +290,16 @@ bool Fold(const Graph& graph, const Op& product, Rewriter& rewriter,
 }  // namespace
 
 absl::StatusOr<Graph> FoldBatchNorm(const Graph& graph) {
+  return FoldBatchNormFor(graph, DType::kF32);
+}
+
+absl::StatusOr<Graph> FoldBatchNormFor(const Graph& graph, DType narrow) {
   Replaced replaced;
   auto rule = [&](const Op& op, Rewriter& rewriter) -> std::optional<Values> {
     if (const auto it = replaced.find(op.id); it != replaced.end()) {
       return it->second;
     }
-    if (IsBareProduct(op) && Fold(graph, op, rewriter, replaced))
+    if (IsBareProduct(op) && Fold(graph, op, narrow, rewriter, replaced))
       return Values();
     return std::nullopt;
   };

@@ -10,4 +10,9 @@ namespace tilewright {
 
 absl::StatusOr<Graph> FoldBatchNorm(const Graph& graph);
 
+// The same for a graph whose f32 weights and results will be stored as
+// `narrow`. It leaves a chain alone where folding would take a value out of
+// that range.
+absl::StatusOr<Graph> FoldBatchNormFor(const Graph& graph, DType narrow);
+
 }  // namespace tilewright

@@ -1,6 +1,7 @@
 #include "backend/host/evaluator.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "absl/log/log.h"
 #include "backend/fabric.h"
@@ -13,6 +14,14 @@ namespace {
 using host::Operands;
 using host::Tensors;
 using Result = absl::StatusOr<Tensors>;
+
+struct Surroundings {
+  Fabric* fabric = nullptr;
+  std::optional<Watcher> watcher;
+};
+
+Result RunGraph(const Graph& graph, Operands inputs,
+                const Surroundings& around);
 
 Result Run(const op::Input&, Operands, const Dims&) {
   LOG(FATAL) << "an input has no value of its own";
@@ -38,7 +47,8 @@ Result Run(const T&, Operands, const Dims&) {
 
 // The next three may use the links.
 
-Result Run(const op::AllToAll&, Operands in, Fabric* fabric) {
+Result Run(const op::AllToAll&, Operands in, const Surroundings& around) {
+  Fabric* const fabric = around.fabric;
   if (fabric == nullptr) return Invalid("the graph needs links to other chips");
   Tensor received(in[0].type());
   const size_t bytes = received.type().bytes();
@@ -47,12 +57,12 @@ Result Run(const op::AllToAll&, Operands in, Fabric* fabric) {
   return Tensors{std::move(received)};
 }
 
-Result Run(const op::If& op, Operands in, Fabric* fabric) {
-  return Evaluate(in[0].Get(0).ToInt() != 0 ? *op.then_body : *op.else_body,
-                  in.subspan(1), fabric);
+Result Run(const op::If& op, Operands in, const Surroundings& around) {
+  return RunGraph(in[0].Get(0).ToInt() != 0 ? *op.then_body : *op.else_body,
+                  in.subspan(1), around);
 }
 
-Result Run(const op::Loop& op, Operands in, Fabric* fabric) {
+Result Run(const op::Loop& op, Operands in, const Surroundings& around) {
   Tensors state(in.begin(), in.end());
   for (int64_t trip = 0; trip != op.trips && state[0].Get(0).ToInt() != 0;
        ++trip) {
@@ -61,7 +71,7 @@ Result Run(const op::Loop& op, Operands in, Fabric* fabric) {
     }
     state[0] = Tensor(Scalar::FromInt(DType::kI64, trip));
     ABSL_ASSIGN_OR_RETURN(const Tensors next,
-                          Evaluate(*op.body, state, fabric));
+                          RunGraph(*op.body, state, around));
     std::ranges::copy(next, state.begin());
   }
   return Tensors(state.begin() + 1,
@@ -79,16 +89,14 @@ Result Run(const T& op, Operands in, const Dims& shape) {
   }
 }
 
-}  // namespace
-
-Result EvaluateOp(const Graph& graph, const Op& op, Operands operands,
-                  Fabric* fabric) {
+Result RunOp(const Graph& graph, const Op& op, Operands operands,
+             const Surroundings& around) {
   auto run = [&](const auto& attrs) -> Result {
     for (const ValueId id : op.results) {
       ABSL_RETURN_IF_ERROR(CheckHostTensor(graph.type(id)));
     }
-    if constexpr (requires { Run(attrs, operands, fabric); }) {
-      return Run(attrs, operands, fabric);
+    if constexpr (requires { Run(attrs, operands, around); }) {
+      return Run(attrs, operands, around);
     } else {
       return Run(attrs, operands,
                  op.results.empty() ? Dims() : graph.type(op.results[0]).shape);
@@ -99,7 +107,8 @@ Result EvaluateOp(const Graph& graph, const Op& op, Operands operands,
   return results;
 }
 
-Result Evaluate(const Graph& graph, Operands inputs, Fabric* fabric) {
+Result RunGraph(const Graph& graph, Operands inputs,
+                const Surroundings& around) {
   CHECK_EQ(inputs.size(), graph.inputs().size());
   IdVector<ValueId, Tensor> values(graph.value_count());
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -111,8 +120,8 @@ Result Evaluate(const Graph& graph, Operands inputs, Fabric* fabric) {
     if (op.Is<op::Input>()) continue;
     Tensors operands;
     for (const ValueId id : op.operands) operands.push_back(values[id]);
-    ABSL_ASSIGN_OR_RETURN(Tensors results,
-                          EvaluateOp(graph, op, operands, fabric));
+    ABSL_ASSIGN_OR_RETURN(Tensors results, RunOp(graph, op, operands, around));
+    if (around.watcher) (*around.watcher)(op, operands, results);
     for (size_t i = 0; i < results.size(); ++i) {
       values[op.results[i]] = std::move(results[i]);
     }
@@ -125,6 +134,21 @@ Result Evaluate(const Graph& graph, Operands inputs, Fabric* fabric) {
   for (const Output& out : graph.outputs())
     outputs.push_back(values[out.value]);
   return outputs;
+}
+
+}  // namespace
+
+Result Evaluate(const Graph& graph, Operands inputs, Fabric* fabric) {
+  return RunGraph(graph, inputs, {fabric});
+}
+
+Result EvaluateWatching(const Graph& graph, Operands inputs, Watcher watcher) {
+  return RunGraph(graph, inputs, {.watcher = watcher});
+}
+
+Result EvaluateOp(const Graph& graph, const Op& op, Operands operands,
+                  Fabric* fabric) {
+  return RunOp(graph, op, operands, {fabric});
 }
 
 }  // namespace tilewright

@@ -5,6 +5,7 @@
 
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "ir/graph.h"
 #include "support/status.h"
@@ -17,6 +18,13 @@ class Fabric;
 absl::StatusOr<std::vector<Tensor>> Evaluate(const Graph& graph,
                                              absl::Span<const Tensor> inputs,
                                              Fabric* fabric = nullptr);
+
+// Told of each op once it has run, also of those in loops and branches.
+using Watcher =
+    absl::FunctionRef<void(const Op&, absl::Span<const Tensor> operands,
+                           absl::Span<const Tensor> results)>;
+absl::StatusOr<std::vector<Tensor>> EvaluateWatching(
+    const Graph& graph, absl::Span<const Tensor> inputs, Watcher watcher);
 
 // One op of `graph`, other than an input. An error names the op's origin.
 absl::StatusOr<std::vector<Tensor>> EvaluateOp(

@@ -55,8 +55,8 @@ class HostBackend : public Backend {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::unique_ptr<Executable>> Compile(const Graph& graph,
-                                                      int64_t state) override {
+  absl::StatusOr<std::unique_ptr<Executable>> Compile(
+      const Graph& graph, int64_t state, bool /*is_part*/) override {
     return std::make_unique<HostExecutable>(graph, state);
   }
 };

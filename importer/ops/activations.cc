@@ -1,8 +1,6 @@
 // Activation functions.
 
 #include <array>
-#include <cmath>
-#include <numbers>
 
 #include "importer/ops/families.h"
 #include "importer/ops/formulas.h"
@@ -43,12 +41,8 @@ Value Celu(Node& node, Value x) {
   return Select(Less(x, 0), alpha * Apply(Fn::kExpm1, {x / alpha}), x);
 }
 
-Value Gelu(Node& node, Value x) {
-  const Value odd =
-      node.Choice("approximate", {"none", "tanh"}) == "tanh"
-          ? Tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))
-          : Apply(Fn::kErf, {x * (1 / std::numbers::sqrt2)});
-  return 0.5 * x * (1 + odd);
+Value GeluOf(Node& node, Value x) {
+  return Gelu(x, node.Choice("approximate", {"none", "tanh"}) == "tanh");
 }
 
 Value HardSigmoidOf(Node& node, Value x) {
@@ -79,11 +73,6 @@ Value OverAxis(Node& node, Value x) {
   return Reshape(kFormula(Flatten(x, axis), 1), x.shape());
 }
 
-Value Softmax(Value x, int64_t axis) {
-  const Value powers = Exp(x - Reduce(Fn::kMax, x, {axis}));
-  return powers / Reduce(Fn::kAdd, powers, {axis});
-}
-
 Value LogSoftmax(Value x, int64_t axis) {
   const Value shifted = x - Reduce(Fn::kMax, x, {axis});
   return shifted - Log(Reduce(Fn::kAdd, Exp(shifted), {axis}));
@@ -98,7 +87,7 @@ Value Hardmax(Value x, int64_t axis) {
 constexpr auto kOps = std::to_array<OpEntry>({
     {"Celu", Wide<Celu>},
     {"Elu", Wide<WithAlpha<Elu>>},
-    {"Gelu", Wide<Gelu>},
+    {"Gelu", Wide<GeluOf>},
     {"HardSigmoid", Wide<HardSigmoidOf>},
     {"HardSwish", Wide<Plain<HardSwish>>},
     {"Hardmax", Wide<OverAxis<Hardmax>>},

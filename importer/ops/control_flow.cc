@@ -24,21 +24,22 @@ Value AsCondition(Value x) {
 // A branch of an If, imported as a graph of its own.
 struct Branch {
   Branch(const Node& node, const SourceGraph& source) : frame(&node.frame()) {
-    const Values captured = frame.Capture(node.captured());
+    const Items captured =
+        WithTensors(node.captured(), frame.Capture(TensorsOf(node.captured())));
     // Both branches take the same inputs, whichever of them draws numbers.
-    if (frame.is_training()) frame.RandomKey();
-    const Values outputs = Call(node, source, frame, {}, captured);
-    for (const Value& output : outputs) types.push_back(output.type());
-    if (absl::StatusOr<Graph> graph = frame.Finish(outputs); graph.ok())
+    if (frame.is_training() || node.source().Draws()) frame.RandomKey();
+    outputs = Call(node, source, frame, {}, captured);
+    if (absl::StatusOr<Graph> graph = frame.Finish(TensorsOf(outputs));
+        graph.ok())
       body = std::make_shared<const Graph>(*std::move(graph));
   }
 
   Frame frame;
-  std::vector<TensorType> types;
+  Items outputs;
   GraphRef body;  // Null after an error.
 };
 
-Values If(Node& node) {
+Items If(Node& node) {
   const Value condition = AsCondition(node.input(0));
   const std::array sources = {&node.Subgraph("else_branch"),
                               &node.Subgraph("then_branch")};
@@ -52,32 +53,63 @@ Values If(Node& node) {
   Branch then(node, *sources[1]);
   Branch otherwise(node, *sources[0]);
   Builder& builder = node.builder();
-  if (then.body && otherwise.body && then.types == otherwise.types) {
+  if (then.body && otherwise.body &&
+      HaveSameTypes(then.outputs, otherwise.outputs)) {
     Values operands = then.frame.captured();
     operands.insert(operands.begin(), condition);
-    return builder.AddMulti(op::If{then.body, otherwise.body}, operands);
+    const Values results =
+        builder.AddMulti(op::If{then.body, otherwise.body}, operands);
+    return node.ok() ? WithTensors(then.outputs, results) : Items();
   }
   // Importing the branch again would double the work at each level of nesting.
   // It can only help in a loop's body, which knows more of the iteration.
   Branch& branch = taken() == 1 ? then : otherwise;
   if (!node.ok()) return {};
-  if (branch.body)
-    return Inline(builder, *branch.body, branch.frame.captured());
+  if (branch.body) {
+    return WithTensors(branch.outputs,
+                       Inline(builder, *branch.body, branch.frame.captured()));
+  }
   if (node.frame().iteration().id().valid()) return import_here();
   builder.set_origin(branch.frame.builder().origin());
   return {builder.Fail(branch.frame.builder().status())};
 }
 
 // Parts a body's outputs, from `first` on, into carried and stacked ones.
-StepOutputs PartOutputs(const Values& outputs, int64_t first, int64_t carried) {
+StepOutputs PartOutputs(const Items& outputs, int64_t first, int64_t carried,
+                        Builder& builder) {
   const auto begin = outputs.begin() + first;
-  return {.carried = {begin, begin + carried},
-          .stacked = {begin + carried, outputs.end()}};
+  StepOutputs parts{.carried = {begin, begin + carried}};
+  for (auto at = begin + carried; at != outputs.end(); ++at)
+    parts.stacked.push_back(TensorOf(*at, builder, "a scan output"));
+  return parts;
 }
 
-Values Loop(Node& node) {
+// Whether the body's input `name` reaches its output `end` by nothing but
+// appends, and nothing else looks at it on the way.
+bool IsOnlyAppendedTo(const SourceGraph& body, std::string name,
+                      const std::string& end) {
+  for (const SourceNode& node : body.nodes) {
+    const int64_t reads = std::ranges::count(node.Reads(), name);
+    if (reads == 0) continue;
+    const bool appends = node.op->name == "SequenceInsert" &&
+                         (node.inputs.size() < 3 || node.inputs[2].empty());
+    auto is_reader = [&](const SourceNode& other) {
+      return std::ranges::count(other.Reads(), name) > 0;
+    };
+    if ((!appends && node.op->name != "Identity") || reads > 1 ||
+        node.inputs[0] != name || std::ranges::count(body.outputs, name) > 0 ||
+        std::ranges::count_if(body.nodes, is_reader) > 1)
+      return false;
+    name = node.outputs[0];
+  }
+  return name == end && std::ranges::count(body.outputs, name) == 1;
+}
+
+Items Loop(Node& node) {
   const SourceGraph& body = node.Subgraph("body");
-  LoopSpec spec{.carried = node.inputs(2), .fixed = node.captured()};
+  LoopSpec spec{.fixed = TensorsOf(node.captured())};
+  for (int i = 2; i < node.input_count(); ++i)
+    spec.carried.push_back(node.item(i));
   const int64_t carried = std::ssize(spec.carried);
   if (!node.Check(std::ssize(body.outputs) > carried, "its body gives ",
                   body.outputs.size(), " outputs, but must give a condition ",
@@ -85,13 +117,20 @@ Values Loop(Node& node) {
     return {};
   }
   spec.stacks = std::ssize(body.outputs) > 1 + carried;
+  for (size_t i = 0; i < spec.carried.size() && i + 2 < body.inputs.size();
+       ++i) {
+    if (spec.carried[i].kind == Item::Kind::kSequence &&
+        IsOnlyAppendedTo(body, body.inputs[i + 2], body.outputs[i + 1]))
+      spec.appended.insert(i);
+  }
   if (node.has_input(1)) spec.go = AsCondition(node.input(1));
   // A loop with a count and no condition ignores that of its body.
   const bool conditional = node.has_input(1) || !node.has_input(0);
   bool counts_at_run_time = false;
   if (node.has_input(0)) {
     const Value count = node.ScalarInput(0);
-    counts_at_run_time = !spec.stacks && !node.IfConstant(count);
+    counts_at_run_time =
+        !spec.stacks && spec.appended.empty() && !node.IfConstant(count);
     if (counts_at_run_time) {
       spec.fixed.push_back(count);
       spec.go = spec.go ? *spec.go & Less(0, count) : Less(0, count);
@@ -100,15 +139,26 @@ Values Loop(Node& node) {
     }
   }
   return Iterate(node, spec, [&](const StepInputs& in) {
+    Builder& builder = in.frame->builder();
     // Within an iteration the condition is always true.
-    Values args = {in.iteration, Filled(in.frame->builder(), DType::kBool, 1)};
-    const Value always = args.back();
+    const Value always = Filled(builder, DType::kBool, 1);
+    Items args;
+    // As in onnxruntime, a body that declares these two as vectors gets them
+    // so.
+    for (const Value& scalar : {in.iteration, always}) {
+      const bool is_vector =
+          args.size() < body.inputs.size() &&
+          body.inputs_with_axes.contains(body.inputs[args.size()]);
+      args.emplace_back(is_vector ? Reshape(scalar, {1}) : scalar);
+    }
     args.insert(args.end(), in.carried.begin(), in.carried.end());
-    const Values outputs =
-        Call(node, body, *in.frame, args,
-             absl::MakeSpan(in.fixed).first(node.captured().size()));
-    StepOutputs out = PartOutputs(outputs, 1, carried);
-    const Value go = conditional ? AsCondition(outputs[0]) : always;
+    const Items outputs = Call(node, body, *in.frame, args,
+                               WithTensors(node.captured(), in.fixed));
+    StepOutputs out = PartOutputs(outputs, 1, carried, builder);
+    const Value go =
+        conditional
+            ? AsCondition(TensorOf(outputs[0], builder, "the condition"))
+            : always;
     out.go =
         counts_at_run_time ? go & Less(in.iteration + 1, in.fixed.back()) : go;
     return out;
@@ -164,17 +214,20 @@ Values ScanOnce(Node& node, const Values& inputs) {
     node.Check(spec.fixed[i].dim(0) == spec.trips,
                "its sequences differ in length");
   }
-  spec.fixed.insert(spec.fixed.end(), node.captured().begin(),
-                    node.captured().end());
-  Values results = Iterate(node, spec, [&](const StepInputs& in) {
-    Values args = in.carried;
+  for (const Value& x : TensorsOf(node.captured())) spec.fixed.push_back(x);
+  const Items items = Iterate(node, spec, [&](const StepInputs& in) {
+    Items args = in.carried;
     for (int64_t i = 0; i < sequences; ++i) {
-      args.push_back(in.Element(in.fixed[i]));
+      args.emplace_back(in.Element(in.fixed[i]));
     }
-    return PartOutputs(Call(node, body, *in.frame, args,
-                            absl::MakeSpan(in.fixed).subspan(sequences)),
-                       0, states);
+    const Items captured = WithTensors(
+        node.captured(), absl::MakeSpan(in.fixed).subspan(sequences));
+    return PartOutputs(Call(node, body, *in.frame, args, captured), 0, states,
+                       in.frame->builder());
   });
+  Values results;
+  for (const Item& item : items)
+    results.push_back(TensorOf(item, node.builder(), "a state"));
   for (int64_t i = states; i < std::ssize(results); ++i) {
     results[i] = writes.FromFront(results[i], i - states);
   }
@@ -215,8 +268,9 @@ constexpr auto kOps = std::to_array<OpEntry>({
      "If the branches differ in shape, the model is compiled for the one "
      "taken."},
     {"Loop", Loop,
-     "Unrolled, up to 4,096 times, if its shapes change or if it has scan "
-     "outputs and stops on a condition. At most 1,048,576 iterations."},
+     "At most 1,048,576 iterations. Unrolled, up to 4,096 times, if its shapes "
+     "change. If it stacks or appends, and stops on a condition, its trips are "
+     "counted at compile time."},
     {"Scan", Scan, "Version 8 without `sequence_lens`."},
 });
 

@@ -1,4 +1,4 @@
-// Convolutions, and the transposed convolution's way of placing columns.
+// Convolutions, and Col2Im.
 
 #include <algorithm>
 #include <array>
@@ -81,12 +81,12 @@ Value ConvTranspose(Node& node) {
   return AddBias(node, Spread(x, swapped, groups, window), 2);
 }
 
-// Each row of a block is a channel, which a one-hot kernel puts in its place.
+// Adds each element of each block at its pixel of the padded image.
 Value Col2Im(Node& node) {
   const Value x = node.input(0);
   const Dims image = node.KnownInts(1);
   const Dims block = node.KnownInts(2);
-  WindowAxes window = ReadExplicitWindow(node, block);
+  const WindowAxes window = ReadExplicitWindow(node, block);
   const int64_t taps = Product(block);
   if (!node.CheckRank(x, "the input", 3, 3) ||
       !node.Check(image.size() == block.size() && CheckShape(image).ok() &&
@@ -95,21 +95,37 @@ Value Col2Im(Node& node) {
                   " cannot make an image of ", ToString(image))) {
     return x;
   }
+  const int64_t rank = std::ssize(image);
   Dims counts;
-  for (size_t i = 0; i < window.size(); ++i) {
-    WindowAxis& axis = window[i];
-    counts.push_back(axis.Count(image[i]));
-    axis.high =
-        (counts[i] - 1) * axis.stride + axis.span() - axis.low - image[i];
+  Dims padded;
+  for (int64_t i = 0; i < rank; ++i) {
+    counts.push_back(window[i].Count(image[i]));
+    padded.push_back(window[i].low + image[i] + window[i].high);
+  }
+  if (!node.Check(CheckShape(padded).ok() && x.dim(2) == Product(counts),
+                  "there are ", x.dim(2), " blocks, but the image has ",
+                  ToString(counts))) {
+    return x;
+  }
+  Builder& builder = node.builder();
+  Value pixel = Filled(builder, DType::kI64, 0, {taps, x.dim(2)});
+  for (int64_t i = 0; i < rank; ++i) {
+    const Value tap = Reshape(Iota(builder, block, i), {taps, 1}) *
+                      static_cast<double>(window[i].dilation);
+    const Value start = Reshape(Iota(builder, counts, i), {x.dim(2)}) *
+                        static_cast<double>(window[i].stride);
+    pixel = pixel * static_cast<double>(padded[i]) + tap + start;
   }
   const int64_t channels = x.dim(1) / taps;
-  const Value one_hot = Cast(Equal(Iota(node.builder(), {taps, taps}, 0),
-                                   Iota(node.builder(), {taps, taps}, 1)),
-                             x.dtype());
-  const Value images =
-      Spread(Reshape(x, Join({{x.dim(0) * channels, taps}, counts})),
-             Reshape(one_hot, Join({{1, taps}, block})), 1, window);
-  return Reshape(images, Join({{x.dim(0), channels}, image}));
+  const int64_t planes = x.dim(0) * channels;
+  const Value sums = ScatterRows(
+      Full(builder, {x.dtype()}, {Product(padded), planes}), pixel,
+      MoveAxis(Reshape(x, {planes, taps, x.dim(2)}), 0, 2), 0, Fn::kAdd);
+  Value y =
+      Reshape(Transpose(sums, {1, 0}), Join({{x.dim(0), channels}, padded}));
+  for (int64_t i = 0; i < rank; ++i)
+    y = Slice(y, 2 + i, window[i].low, image[i]);
+  return y;
 }
 
 constexpr auto kOps = std::to_array<OpEntry>({

@@ -37,7 +37,9 @@ Value Reciprocal(Node& node) { return 1 / node.input(0); }
 
 Value Sign(Node& node) {
   const Value x = node.input(0);
-  return Select(Less(0, x), Like(x, 1), Select(Less(x, 0), Like(x, -1), x));
+  // Only NaN stays itself, so there is no gradient at zero either.
+  const Value rest = Select(IsNan(x), x, Like(x, 0));
+  return Select(Less(0, x), Like(x, 1), Select(Less(x, 0), Like(x, -1), rest));
 }
 
 Value Mod(Node& node) {
@@ -61,11 +63,21 @@ Value Power(Node& node) {
     }
   }
   if (x.dtype() == exponent.dtype()) return Pow(x, exponent);
-  // A whole power of an integer must come out whole.
-  const Value base = IsInteger(x.dtype()) && IsFloat(exponent.dtype())
-                         ? Cast(x, DType::kF64)
-                         : Widen(x);
-  return Cast(Pow(base, Cast(exponent, base.dtype())), x.dtype());
+  if (IsInteger(x.dtype())) {
+    // A whole power of an integer must come out whole.
+    const DType type = IsFloat(exponent.dtype()) ? DType::kF64 : DType::kI64;
+    return Cast(Pow(Cast(x, type), Cast(exponent, type)), x.dtype());
+  }
+  const Value base =
+      exponent.dtype() == DType::kF64 ? Cast(x, DType::kF64) : Widen(x);
+  const Value rounded = Cast(exponent, base.dtype());
+  const Value y = Pow(base, rounded);
+  if (IsFloat(exponent.dtype()) || BitsOf(exponent.dtype()) < 32)
+    return Cast(y, x.dtype());
+  // A large odd exponent rounds to an even float, which loses the sign.
+  const Value flips =
+      Less(base, 0) & Equal(exponent & 1, 1) & Equal(rounded % 2, 0);
+  return Cast(Select(flips, -y, y), x.dtype());
 }
 
 Value BitShift(Node& node) {

@@ -11,12 +11,14 @@ namespace tilewright::importer {
 using OpEntries = absl::Span<const OpEntry>;
 
 OpEntries ActivationOps();
+OpEntries AttentionOps();
 OpEntries CastOps();
 OpEntries ControlFlowOps();
 OpEntries ConvolutionOps();
 OpEntries ElementwiseOps();
 OpEntries GeneratorOps();
 OpEntries IndexingOps();
+OpEntries MachineLearningOps();
 OpEntries MatrixOps();
 OpEntries NormalizationOps();
 OpEntries PoolingOps();
@@ -27,8 +29,19 @@ OpEntries ReductionOps();
 OpEntries ResizeOps();
 OpEntries SamplingOps();
 OpEntries SelectionOps();
+OpEntries SequenceOps();
 OpEntries SignalOps();
 OpEntries SliceOps();
 OpEntries ViewOps();
+
+// The ops that onnxruntime defines, in onnxruntime/. They have no schema here,
+// so their importers state the defaults.
+OpEntries OrtAttentionOps();
+OpEntries OrtBlockOps();
+OpEntries OrtExpertOps();
+OpEntries OrtFusedOps();
+OpEntries OrtLegacyOps();
+OpEntries OrtNormOps();
+OpEntries OrtQuantizedOps();
 
 }  // namespace tilewright::importer

@@ -1,6 +1,8 @@
 #include "importer/ops/formulas.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 #include <set>
 
 namespace tilewright::importer {
@@ -17,6 +19,12 @@ Value AsIndices(Value indices, int64_t batch) {
         Invalid("the indices are ", indices.dtype(), ", not integers"));
   }
   return Flatten(Cast(indices, DType::kI64), batch);
+}
+
+Value Scaled(Value x, double factor) {
+  if (factor == 1) return x;
+  if (IsFloat(x.dtype())) return Cast(Widen(x) * factor, x.dtype());
+  return Cast(Cast(x, DType::kF64) * factor, x.dtype());
 }
 
 }  // namespace
@@ -117,11 +125,65 @@ Value ThresholdedRelu(Value x, double alpha) {
 }
 
 Value Elu(Value x, double alpha) {
-  return Select(Less(x, 0), alpha * Apply(Fn::kExpm1, {x}), x);
+  // As for LeakyRelu, zero takes the gradient of the negative side.
+  return Select(LessEqual(x, 0), alpha * Apply(Fn::kExpm1, {x}), x);
 }
 
 Value HardSigmoid(Value x, double alpha, double beta) {
   return Clamp(x * alpha + beta, 0, 1);
+}
+
+Value Gelu(Value x, bool by_tanh) {
+  const Value odd =
+      by_tanh
+          ? Tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))
+          : Apply(Fn::kErf, {x * (1 / std::numbers::sqrt2)});
+  return 0.5 * x * (1 + odd);
+}
+
+Value Softmax(Value x, int64_t axis) {
+  const Value powers = Exp(x - Reduce(Fn::kMax, x, {axis}));
+  return powers / Reduce(Fn::kAdd, powers, {axis});
+}
+
+Moments MomentsOf(Value x, DimSpan axes) {
+  x = Widen(x);
+  const Value mean = Mean(x, axes);
+  const Value centred = x - mean;
+  return {mean, centred, Mean(centred * centred, axes)};
+}
+
+Value InGroups(const Node& node, Value x, int64_t groups) {
+  if (!node.Check(groups > 0 && x.dim(1) % groups == 0, groups,
+                  " groups do not divide ", x.dim(1), " channels")) {
+    return x;
+  }
+  return Reshape(x,
+                 Join({{x.dim(0), groups, x.dim(1) / groups}, SubShape(x, 2)}));
+}
+
+Value ScaledMatmul(Value a, Value b, double factor) {
+  if (a.dtype() != DType::kF16 || std::abs(factor) >= 1 || factor == 0)
+    return Scaled(Matmul(a, b), factor);
+  // The operands share the factor's exponent, which rounds nothing.
+  const int exponent = std::ilogb(factor);
+  const Value left = Scaled(a, std::ldexp(1.0, exponent - exponent / 2));
+  const Value right = Scaled(b, std::ldexp(1.0, exponent / 2));
+  return Scaled(Matmul(left, right), std::ldexp(factor, -exponent));
+}
+
+Value Gemm(Node& node) {
+  Value a = node.input(0);
+  Value b = node.input(1);
+  node.CheckRank(a, "A", 2, 2);
+  node.CheckRank(b, "B", 2, 2);
+  if (node.Flag("transA")) a = Transpose(a, {1, 0});
+  if (node.Flag("transB")) b = Transpose(b, {1, 0});
+  const Value y = ScaledMatmul(a, b, node.Float("alpha", 1));
+  const double beta = node.Float("beta", 1);
+  node.IgnoreInput(2);
+  if (!node.has_input(2) || beta == 0) return y;
+  return y + BroadcastTo(Scaled(node.input(2), beta), y.shape());
 }
 
 Value SaturatingCast(Value x, DType to) {
@@ -171,6 +233,9 @@ Value ScatterRows(Value x, Value indices, Value updates, int64_t batch,
                                     ", but the indices need the shape ",
                                     ToString(expected)));
   }
+  // As in numpy, bools add by "or" and multiply by "and".
+  if (x.dtype() == DType::kBool && (fn == Fn::kAdd || fn == Fn::kMul))
+    fn = fn == Fn::kAdd ? Fn::kMax : Fn::kMin;
   const Value table = AsTable(x, batch);
   const Value rows = AsIndices(indices, batch);
   return Reshape(

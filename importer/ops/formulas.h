@@ -48,8 +48,26 @@ Value LeakyRelu(Value x, double alpha);
 Value ThresholdedRelu(Value x, double alpha);
 Value Elu(Value x, double alpha);
 Value HardSigmoid(Value x, double alpha, double beta);
+Value Gelu(Value x, bool by_tanh);
+Value Softmax(Value x, int64_t axis);
 // Casts a float so that what is out of range becomes the nearest that is in.
 Value SaturatingCast(Value x, DType to);
+
+// Centring first keeps the variance accurate where the mean is large. All three
+// are f32 at least.
+struct Moments {
+  Value mean;
+  Value centred;
+  Value variance;
+};
+Moments MomentsOf(Value x, DimSpan axes);
+// From [batch, channels, ...] to [batch, groups, channels / groups, ...].
+Value InGroups(const Node& node, Value x, int64_t groups);
+
+// Matmul times a factor. In f16 it doesn't overflow unless the result does.
+Value ScaledMatmul(Value a, Value b, double factor);
+// What a Gemm node gives.
+Value Gemm(Node& node);
 
 // Keys's cubic, at a distance of at most one and at one from one to two.
 template <typename T>

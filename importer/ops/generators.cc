@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "absl/numeric/int128.h"
 #include "importer/ops/families.h"
 #include "importer/ops/formulas.h"
 
@@ -54,17 +55,23 @@ Value Size(Node& node) {
               Scalar::FromInt(DType::kI64, node.input(0).elements()));
 }
 
-Value HasElement(Node& node) {
-  return Filled(node.builder(), DType::kBool, node.has_input(0) ? 1 : 0);
+// How many steps lead from the start to the limit, whose distance need not fit
+// their own type.
+double CountSteps(Scalar start, Scalar limit, Scalar delta) {
+  if (IsFloat(start.type) || delta.ToInt() == 0)
+    return std::ceil((limit.ToDouble() - start.ToDouble()) / delta.ToDouble());
+  const absl::int128 length = absl::int128(limit.ToInt()) - start.ToInt();
+  const int64_t step = delta.ToInt();
+  return static_cast<double>((length + step + (step > 0 ? -1 : 1)) / step);
 }
 
 Value RangeOf(Node& node) {
   node.Ignore({"stash_type"});  // Narrow floats are always computed in f32.
   const Value start = Widen(node.ScalarInput(0));
   const Value delta = Widen(node.ScalarInput(2));
-  const Value length = Widen(node.ScalarInput(1)) - start;
-  const double count = std::ceil(node.Known(length).Get(0).ToDouble() /
-                                 node.Known(delta).Get(0).ToDouble());
+  const Scalar first = node.Known(start).Get(0);
+  const Scalar limit = node.Known(node.ScalarInput(1)).Get(0);
+  const double count = CountSteps(first, limit, node.Known(delta).Get(0));
   if (!node.Check(count <= kMaxElements && std::isfinite(count),
                   "the range has no end, or is too long")) {
     return start;
@@ -116,8 +123,6 @@ constexpr auto kOps = std::to_array<OpEntry>({
     {"ConstantOfShape", ConstantOfShape},
     {"EyeLike", EyeLike, "", OpKind::kReadsOnlyShapes},
     {"OneHot", OneHot},
-    {"OptionalHasElement", HasElement, "Only of a tensor, or of no input.",
-     OpKind::kReadsOnlyShapes},
     {"Range", RangeOf},
     {"Shape", Shape, "", OpKind::kReadsOnlyShapes},
     {"Size", Size, "", OpKind::kReadsOnlyShapes},

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 
 #include "absl/functional/function_ref.h"
 #include "importer/node.h"
@@ -13,17 +14,19 @@ namespace tilewright::importer {
 struct LoopSpec {
   std::optional<int64_t> trips;  // The most iterations.
   std::optional<Value> go;       // A bool scalar. Without it, true.
-  Values carried;
+  Items carried;
   Values fixed;
   // Whether steps give values to stack, which makes the count part of a shape.
   bool stacks = false;
+  // The positions of the carried sequences that a step only appends to.
+  std::set<size_t> appended;
 };
 
 // What a step sees. All its values are of `frame`.
 struct StepInputs {
   Frame* frame;
   Value iteration;
-  Values carried;
+  Items carried;
   Values fixed;
 
   // This iteration's element of `sequence`, along its first axis.
@@ -32,15 +35,15 @@ struct StepInputs {
 
 struct StepOutputs {
   std::optional<Value> go;
-  Values carried;
+  Items carried;
   Values stacked;
 };
 
 using Step = absl::FunctionRef<StepOutputs(const StepInputs&)>;
 
 // Gives the last carried values, and then the stacked ones along a new first
-// axis. A loop whose shapes change between iterations, or which stacks values
-// and stops on a condition, is unrolled. After an error it gives nothing.
-Values Iterate(const Node& node, const LoopSpec& spec, Step step);
+// axis. A loop whose shapes change between iterations is unrolled. After an
+// error it gives nothing.
+Items Iterate(const Node& node, const LoopSpec& spec, Step step);
 
 }  // namespace tilewright::importer

@@ -1,4 +1,4 @@
-// Matrix products, determinants and attention.
+// Matrix products and determinants.
 
 #include <array>
 
@@ -10,25 +10,6 @@ namespace tilewright::importer {
 namespace {
 
 Value MatMul(Node& node) { return Matmul(node.input(0), node.input(1)); }
-
-Value Scaled(Value x, double factor) {
-  if (factor == 1) return x;
-  if (IsFloat(x.dtype())) return x * factor;
-  return Cast(Cast(x, DType::kF64) * factor, x.dtype());
-}
-
-Value Gemm(Node& node) {
-  Value a = node.input(0);
-  Value b = node.input(1);
-  node.CheckRank(a, "A", 2, 2);
-  node.CheckRank(b, "B", 2, 2);
-  if (node.Flag("transA")) a = Transpose(a, {1, 0});
-  if (node.Flag("transB")) b = Transpose(b, {1, 0});
-  const Value y = Scaled(Matmul(a, b), node.Float("alpha"));
-  const double beta = node.Float("beta");
-  if (!node.has_input(2) || beta == 0) return y;
-  return y + BroadcastTo(Scaled(node.input(2), beta), y.shape());
-}
 
 // Gaussian elimination with partial pivoting, a column at a time.
 Value Det(Node& node) {
@@ -57,14 +38,10 @@ Value Det(Node& node) {
 }
 
 constexpr auto kOps = std::to_array<OpEntry>({
-    {"Attention", FunctionBody()},
     {"Det", Det, "Up to 1,024 rows."},
     {"Einsum", Einsum, "Multiplies from left to right."},
     {"Gemm", Gemm},
-    {"LinearAttention", FunctionBody()},
     {"MatMul", MatMul},
-    {"RotaryEmbedding", FunctionBody()},
-    {"ai.onnx.preview.FlexAttention", FunctionBody()},
 });
 
 }  // namespace

@@ -9,20 +9,6 @@
 namespace tilewright::importer {
 namespace {
 
-struct Moments {
-  Value mean;
-  Value centred;
-  Value variance;
-};
-
-// Centring first keeps the variance accurate where the mean is large.
-Moments MomentsOf(Value x, DimSpan axes) {
-  x = Widen(x);
-  const Value mean = Mean(x, axes);
-  const Value centred = x - mean;
-  return {mean, centred, Mean(centred * centred, axes)};
-}
-
 Value InverseDeviation(Node& node, Value variance) {
   return 1 / Sqrt(variance + node.Float("epsilon"));
 }
@@ -62,8 +48,7 @@ Values BatchNormalization(Node& node) {
     const Value scale =
         PerChannel(node, 1, wide) * InverseDeviation(node, variance);
     const Value shift = PerChannel(node, 2, wide) - mean * scale;
-    const Value y =
-        restore(x * Cast(scale, x.dtype()) + Cast(shift, x.dtype()));
+    const Value y = restore(wide * scale + shift);
     // A node that was taken out of training mode still has three outputs.
     return mode ? Values{y, node.input(3), node.input(4)} : Values{y};
   }
@@ -88,14 +73,8 @@ Value InstanceNormalization(Node& node) {
 
 Value GroupNormalization(Node& node) {
   const Value x = node.input(0);
-  const int64_t groups = node.Int("num_groups");
   node.Ignore({"stash_type"});
-  if (!node.Check(groups > 0 && x.dim(1) % groups == 0, groups,
-                  " groups do not divide ", x.dim(1), " channels")) {
-    return x;
-  }
-  const Value grouped =
-      Reshape(x, Join({{x.dim(0), groups, x.dim(1) / groups}, SubShape(x, 2)}));
+  const Value grouped = InGroups(node, x, node.Int("num_groups"));
   const Value y = Standardize(node, grouped, Range(2, grouped.rank()));
   // The first version has a scale and a bias for each group.
   return Cast(node.version() < 21 ? Reshape(ScaleChannels(node, y), x.shape())
@@ -144,7 +123,8 @@ Value LpNormalization(Node& node) {
   const Value sum =
       Reduce(Fn::kAdd, p == 1 ? Abs(x) : x * x, {node.Int("axis")});
   const Value norm = p == 1 ? sum : Sqrt(sum);
-  return Cast(Select(Equal(norm, 0), norm, x / norm), node.input(0).dtype());
+  return Cast(x / Select(Equal(norm, 0), Like(norm, 1), norm),
+              node.input(0).dtype());
 }
 
 Value Lrn(Node& node) {
@@ -173,9 +153,9 @@ constexpr auto kOps = std::to_array<OpEntry>({
     {"LayerNormalization", LayerNormalization},
     {"LpNormalization", LpNormalization},
     {"MeanVarianceNormalization", MeanVarianceNormalization},
-    {"NegativeLogLikelihoodLoss", FunctionBody()},
+    {"NegativeLogLikelihoodLoss", FunctionBody{.widens = true}},
     {"RMSNormalization", RmsNormalization},
-    {"SoftmaxCrossEntropyLoss", FunctionBody()},
+    {"SoftmaxCrossEntropyLoss", FunctionBody{.widens = true}},
 });
 
 }  // namespace

@@ -1,127 +1,18 @@
-// Pools: padding with a value that changes nothing, then a windowed reduction.
+// Pools.
 
 #include <algorithm>
 #include <array>
-#include <vector>
 
 #include "importer/ops/families.h"
 #include "importer/ops/formulas.h"
+#include "importer/ops/pool.h"
 #include "importer/ops/windows.h"
-#include "support/arithmetic.h"
 
 namespace tilewright::importer {
 namespace {
 
-class Pool {
- public:
-  explicit Pool(Node& node) : field_(SubShape(node.input(0), 2)) {
-    node.CheckRank(node.input(0), "the input", 3);
-    axes_ = ReadWindow(node, field_, node.Ints("kernel_shape"));
-    const bool ceil = node.Flag("ceil_mode") && ReadAutoPad(node) == "NOTSET";
-    if (!node.ok()) axes_.clear();
-    padded_ = axes_;
-    for (size_t i = 0; ceil && i < axes_.size(); ++i) {
-      WindowAxis& axis = padded_[i];
-      // A last, partial window counts unless it starts in the end padding.
-      axis.high += axis.stride - 1;
-      int64_t count = axis.Count(field_[i]);
-      if ((count - 1) * axis.stride >= field_[i] + axis.low) --count;
-      axis.high =
-          (count - 1) * axis.stride + axis.span() - field_[i] - axis.low;
-    }
-  }
-
-  Value Apply(Fn fn, Value x) const {
-    op::Window window{fn, {1, 1}, {1, 1}, {1, 1}};
-    for (const WindowAxis& axis : axes_) {
-      window.sizes.push_back(axis.size);
-      window.strides.push_back(axis.stride);
-      window.dilations.push_back(axis.dilation);
-    }
-    return x.builder().Add(window, {Padded(x, IdentityOf(fn, x.dtype()))});
-  }
-
-  // The elements of each window, along a new first axis.
-  Value Unfold(Value x, Scalar padding) const {
-    x = Unsqueeze(Padded(x, padding), 0);
-    for (int i = 0; i < std::ssize(padded_); ++i) {
-      const WindowAxis& axis = padded_[i];
-      Values taps;
-      for (int64_t tap = 0; tap < axis.size; ++tap) {
-        taps.push_back(Slice(x, 3 + i, tap * axis.dilation,
-                             axis.Count(field_[i]), axis.stride));
-      }
-      x = Concat(taps, 0);
-    }
-    return x;
-  }
-
-  // How many elements each window of `sums` averages.
-  Value Divisor(Value sums, bool count_padding) const {
-    Value divisor = Like(sums, 1);
-    for (int i = 0; i < std::ssize(axes_); ++i) {
-      const WindowAxis& axis = axes_[i];
-      const int64_t begin = count_padding ? 0 : axis.low;
-      const int64_t end =
-          axis.low + field_[i] + (count_padding ? axis.high : 0);
-      divisor =
-          divisor * AlignAt(TapsWithin(sums, sums.dim(2 + i), axis, begin, end),
-                            2 + i, sums.rank());
-    }
-    return divisor;
-  }
-
- private:
-  static int64_t TapsBefore(const WindowAxis& axis, int64_t offset) {
-    return std::clamp<int64_t>((offset + axis.dilation - 1) / axis.dilation, 0,
-                               axis.size);
-  }
-
-  // How many taps of each window lie from `begin` to `end` of the padded axis.
-  // Only windows at the edges lose any, so only they need a table.
-  static Value TapsWithin(Value like, int64_t windows, const WindowAxis& axis,
-                          int64_t begin, int64_t end) {
-    const int64_t first = std::min(CeilDiv(begin, axis.stride), windows);
-    const int64_t last = std::clamp(
-        (end - axis.span() + axis.stride) / axis.stride, first, windows);
-    auto edge = [&](int64_t from, int64_t to) {
-      std::vector<double> counts;
-      for (int64_t at = from; at < to; ++at) {
-        const int64_t start = at * axis.stride;
-        counts.push_back(static_cast<double>(TapsBefore(axis, end - start) -
-                                             TapsBefore(axis, begin - start)));
-      }
-      return Vector(like.builder(), like.dtype(), counts);
-    };
-    const Value whole = Like(like, static_cast<double>(axis.size));
-    if (last - first == windows) return Reshape(whole, {1});
-    return Concat({edge(0, first), BroadcastTo(whole, {last - first}),
-                   edge(last, windows)},
-                  0);
-  }
-
-  Value Padded(Value x, Scalar value) const {
-    Dims low = {0, 0};
-    Dims high = {0, 0};
-    for (const WindowAxis& axis : padded_) {
-      low.push_back(axis.low);
-      high.push_back(axis.high);
-    }
-    return Pad(x, low, high, value);
-  }
-
-  Dims field_;
-  WindowAxes axes_;
-  WindowAxes padded_;  // With the padding that ceil_mode adds.
-};
-
 Value AveragePool(Node& node) {
-  const Value x = node.input(0);
-  const Pool pool(node);
-  const Value sums = pool.Apply(Fn::kAdd, Widen(x));
-  if (!node.ok()) return x;
-  return Cast(sums / pool.Divisor(sums, node.Flag("count_include_pad")),
-              x.dtype());
+  return Pool(node, node.input(0)).Average(node);
 }
 
 // Each element's position in its flattened plane, as [1, 1, field...].
@@ -136,7 +27,7 @@ Value PlanePositions(Builder& builder, Dims field, bool column_major) {
 
 Values MaxPool(Node& node) {
   const Value x = node.input(0);
-  const Pool pool(node);
+  const Pool pool(node, x);
   const bool column_major = node.Flag("storage_order");
   const Value y = pool.Apply(Fn::kMax, x);
   if (!node.wants(1) || !node.ok()) return {y};
@@ -179,19 +70,20 @@ Value MaxUnpool(Node& node) {
     shape.push_back((x.dim(2 + i) - 1) * axes[i].stride + axes[i].size -
                     axes[i].low - axes[i].high);
   }
+  Dims whole = node.has_input(2) ? node.KnownInts(2) : shape;
+  if (!node.Check(whole.size() == shape.size() && CheckShape(whole).ok(),
+                  "cannot unpool ", x.type(), " to ", ToString(whole))) {
+    return x;
+  }
+  // To ONNX, the indices are of the smallest image, which is then padded.
+  if (!node.source().follows_onnx) shape = whole;
   const Scalar zero{x.dtype()};
   const Value y =
       Reshape(ScatterRows(Full(node.builder(), zero, {Product(shape)}),
                           node.input(1), x, 0),
               shape);
-  if (!node.has_input(2)) return y;
-  Dims growth = node.KnownInts(2);
-  if (!node.Check(growth.size() == shape.size() && CheckShape(growth).ok(),
-                  "cannot grow ", y.type(), " to ", ToString(growth))) {
-    return y;
-  }
-  for (size_t i = 0; i < shape.size(); ++i) growth[i] -= shape[i];
-  return Pad(y, Dims(shape.size()), growth, zero);
+  for (size_t i = 0; i < shape.size(); ++i) whole[i] -= shape[i];
+  return Pad(y, Dims(shape.size()), whole, zero);
 }
 
 Dims SpatialAxes(const Node& node) {
@@ -213,7 +105,7 @@ Value LpPool(Node& node) {
   const auto p = static_cast<double>(node.Int("p"));
   const Value powers = Pow(Abs(Widen(x)), p);
   const Value sums = kGlobal ? Reduce(Fn::kAdd, powers, SpatialAxes(node))
-                             : Pool(node).Apply(Fn::kAdd, powers);
+                             : Pool(node, x).Apply(Fn::kAdd, powers);
   return Cast(Pow(sums, 1 / p), x.dtype());
 }
 
@@ -224,7 +116,8 @@ constexpr auto kOps = std::to_array<OpEntry>({
     {"GlobalMaxPool", GlobalMaxPool},
     {"LpPool", LpPool<false>},
     {"MaxPool", MaxPool},
-    {"MaxUnpool", MaxUnpool},
+    {"MaxUnpool", MaxUnpool,
+     "See [where ONNX differs](models.md#where-onnx-differs)."},
 });
 
 }  // namespace

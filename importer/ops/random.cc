@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -41,17 +42,20 @@ Value BitsOfGrid(Value key, const Dims& shape, int64_t split) {
 }
 
 // Gives `convert`, an elementwise formula, of 64 random bits for each element.
-Value Draw(const Node& node, const Dims& shape,
+Value Draw(Node& node, const Dims& shape,
            absl::FunctionRef<Value(Value)> convert) {
-  if (!node.frame().is_training()) {
-    return node.Refuse(
-        "it draws random numbers, which only training has a seed for. For "
-        "inference, export the model in evaluation mode");
-  }
   if (const absl::Status status = CheckShape(shape); !status.ok()) {
     return node.builder().Fail(status);
   }
-  const Value key = node.frame().NextRandomKey();
+  Value key = node.frame().NextRandomKey();
+  // A checkpoint holds only the session's seed, so training takes no other.
+  if (node.has("seed") && !node.frame().is_training()) {
+    const bool is_whole = node.source().op->name == "Dropout";
+    const Scalar seed{kBits, is_whole
+                                 ? static_cast<uint64_t>(node.Int("seed"))
+                                 : std::bit_cast<uint64_t>(node.Float("seed"))};
+    key = Apply(Fn::kRandom, {key, Full(node.builder(), seed)});
+  }
   const int64_t count = Product(shape);
   auto longer_side = [&](int64_t split) {
     return std::max(Product(DimSpan(shape).first(split)),
@@ -122,6 +126,29 @@ Value Bernoulli(Node& node, const Dims& shape, DType type) {
   return Cast(Less(drawn, chance), type);
 }
 
+// Each row holds the logarithms of its classes' weights. A sample is the number
+// of classes whose running sum a uniform draw has passed.
+Value Multinomial(Node& node) {
+  node.Ignore({"seed"});
+  const Value x = Widen(node.input(0));
+  const DType type = node.Type("dtype", DType::kI32);
+  const int64_t samples = node.Int("sample_size");
+  if (!node.CheckRank(x, "the input", 2, 2) ||
+      !node.Check(x.dim(1) > 0, "there are no classes")) {
+    return x;
+  }
+  const Value weights = Exp(x - Reduce(Fn::kMax, x, {1}));
+  const Value sums =
+      Unsqueeze(node.builder().Add(op::Scan{Fn::kAdd, 1}, {weights}), 1);
+  const Value drawn = Draw(node, {x.dim(0), samples, 1}, [&](Value bits) {
+    return Fraction(bits, x.dtype());
+  });
+  // The draw may round up to the total, past which are classes of no weight.
+  const Value total = Slice(sums, 2, x.dim(1) - 1, 1);
+  const Value passed = LessEqual(sums, drawn * total) & Less(sums, total);
+  return Squeeze(Reduce(Fn::kAdd, Cast(passed, type), {2}), {2});
+}
+
 // The share of elements to drop, unless it is known to be none.
 std::optional<Value> DropRatio(Node& node) {
   node.Ignore({"ratio", "seed"});
@@ -133,9 +160,7 @@ std::optional<Value> DropRatio(Node& node) {
       node.has_input(1) ? Widen(node.ScalarInput(1))
                         : Filled(node.builder(), DType::kF32,
                                  node.has("ratio") ? node.Float("ratio") : 0.5);
-  // Inference can go on only if the ratio is zero.
-  const std::optional<Tensor> known =
-      node.frame().is_training() ? node.IfConstant(ratio) : node.Known(ratio);
+  const std::optional<Tensor> known = node.IfConstant(ratio);
   if (!known) return ratio;
   const double share = known->Get(0).ToDouble();
   node.Check(share >= 0 && share < 1, "the ratio is ", share,
@@ -158,17 +183,21 @@ Values Dropout(Node& node) {
   return {Select(kept, Cast(y, x.dtype()), Like(x, 0)), Cast(kept, mask_type)};
 }
 
-constexpr std::string_view kNote =
-    "Only in training. The session's seed replaces the node's.";
+constexpr OpEntry Random(std::string_view name,
+                         decltype(OpEntry::import) import,
+                         OpKind kind = OpKind::kPlain) {
+  return {name, import, "[Seeded](models.md#random-numbers).", kind,
+          /*draws=*/true};
+}
 
 constexpr auto kOps = std::to_array<OpEntry>({
-    {"Bernoulli", LikeInput<Bernoulli>, kNote},
-    {"Dropout", Dropout,
-     "In inference, training mode is taken only with a ratio of zero."},
-    {"RandomNormal", OfShape<Normal>, kNote},
-    {"RandomNormalLike", LikeInput<Normal>, kNote, OpKind::kReadsOnlyShapes},
-    {"RandomUniform", OfShape<Uniform>, kNote},
-    {"RandomUniformLike", LikeInput<Uniform>, kNote, OpKind::kReadsOnlyShapes},
+    Random("Bernoulli", LikeInput<Bernoulli>),
+    Random("Dropout", Dropout),
+    Random("Multinomial", Multinomial),
+    Random("RandomNormal", OfShape<Normal>),
+    Random("RandomNormalLike", LikeInput<Normal>, OpKind::kReadsOnlyShapes),
+    Random("RandomUniform", OfShape<Uniform>),
+    Random("RandomUniformLike", LikeInput<Uniform>, OpKind::kReadsOnlyShapes),
 });
 
 }  // namespace

@@ -8,49 +8,21 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "importer/ops/families.h"
 #include "importer/ops/formulas.h"
 #include "importer/ops/loops.h"
-#include "support/text.h"
+#include "importer/ops/named_activations.h"
+#include "importer/ops/quantized.h"
 
 namespace tilewright::importer {
 namespace {
 
-struct ActivationKind {
-  std::string_view name;
-  Value (*apply)(Value x, double alpha, double beta);
-  // The defaults of the parameters that it takes.
-  std::optional<double> alpha;
-  std::optional<double> beta;
-};
-
-template <Value (*kFormula)(Value)>
-Value NoParameter(Value x, double, double) {
-  return kFormula(x);
-}
-
-template <Value (*kFormula)(Value, double)>
-Value OneParameter(Value x, double alpha, double) {
-  return kFormula(x, alpha);
-}
-
-constexpr auto kActivations = std::to_array<ActivationKind>({
-    {"Affine", [](Value x, double a, double b) { return a * x + b; }, 1, 0},
-    {"Elu", OneParameter<Elu>, 1},
-    {"HardSigmoid", HardSigmoid, 0.2, 0.5},
-    {"LeakyRelu", OneParameter<LeakyRelu>, 0.01},
-    {"Relu", [](Value x, double, double) { return Max(x, 0); }},
-    {"ScaledTanh", [](Value x, double a, double b) { return a * Tanh(b * x); },
-     1, 1},
-    {"Sigmoid", NoParameter<Sigmoid>},
-    {"Softplus", NoParameter<Softplus>},
-    {"Softsign", NoParameter<Softsign>},
-    {"Tanh", NoParameter<Tanh>},
-    {"ThresholdedRelu", OneParameter<ThresholdedRelu>, 1},
-});
-
 using Activation = std::function<Value(Value)>;
+
+// With a scale, the weights are centred integers, and `x` is quantised too.
+Value Multiply(Value x, Value weights, std::optional<Value> scale) {
+  return scale ? DynamicMatmul(x, weights, *scale) : Matmul(x, weights);
+}
 
 // What a cell has for one step in one direction.
 struct Cell {
@@ -61,6 +33,7 @@ struct Cell {
   Value recurrence;      // [hidden, gates * hidden]
   Value bias;            // Of the recurrent product.
   std::optional<Value> peepholes;
+  std::optional<Value> scale;  // Of a quantised recurrence, for all gates.
 
   Value Activate(int which, Value sum) const {
     return activations[which](clip ? Clamp(sum, -*clip, *clip) : sum);
@@ -71,7 +44,7 @@ struct Cell {
     return Slice(all, -1, first * hidden, count * hidden);
   }
   Value Recur(Value h, int first, int count) const {
-    return Matmul(h, Gates(recurrence, first, count)) +
+    return Multiply(h, Gates(recurrence, first, count), scale) +
            Gates(bias, first, count);
   }
 };
@@ -113,9 +86,21 @@ struct CellKind {
   int states;
   Names activations;
   std::string_view variant;
+  bool is_quantized = false;
 };
 
-enum Input : uint8_t { kX, kW, kR, kBias, kLengths, kState, kPeepholes = 7 };
+// The last two are a quantised layer's, and each has its zero point next.
+enum Input : uint8_t {
+  kX,
+  kW,
+  kR,
+  kBias,
+  kLengths,
+  kState,
+  kPeepholes = 7,
+  kWScale,
+  kRScale = 10
+};
 
 // The activations of every direction. Each takes the next of the alphas and
 // the betas, if it has such a parameter.
@@ -138,15 +123,10 @@ std::vector<Activation> ReadActivations(Node& node, const CellKind& kind,
   };
   std::vector<Activation> activations;
   for (const std::string& name : names) {
-    const auto* found = std::ranges::find_if(kActivations, [&](const auto& a) {
-      return absl::EqualsIgnoreCase(a.name, name);
-    });
-    if (!node.Check(found != kActivations.end(), "there is no activation ",
-                    Quoted(name))) {
-      break;
-    }
-    activations.emplace_back([found, alpha = next(alphas, found->alpha),
-                              beta = next(betas, found->beta)](Value x) {
+    const NamedActivation* found = FindActivation(node, name);
+    if (found == nullptr) break;
+    activations.emplace_back([found, alpha = next(alphas, found->first),
+                              beta = next(betas, found->second)](Value x) {
       return found->apply(x, alpha, beta);
     });
   }
@@ -163,10 +143,10 @@ class Layer {
         directions_(direction_ == "bidirectional" ? 2 : 1),
         batch_axis_(node.Flag("layout") ? 0 : 1),
         x_(MoveAxis(node.input(kX), batch_axis_, 1)),
-        hidden_(node.Int("hidden_size", node.input(kR).dim(-1))),
+        hidden_(node.Int("hidden_size", StoredHiddenSize())),
         activations_(ReadActivations(node, kind, directions_)) {
     node.CheckRank(x_, "the input", 3, 3);
-    node.Check(hidden_ == node.input(kR).dim(-1), "hidden_size is ", hidden_,
+    node.Check(hidden_ == StoredHiddenSize(), "hidden_size is ", hidden_,
                ", but R is ", node.input(kR).type());
   }
 
@@ -204,6 +184,26 @@ class Layer {
     return Reshape(Slice(all, 0, direction, 1), shape);
   }
 
+  // Quantised weights are stored transposed.
+  int64_t StoredHiddenSize() const {
+    return node_.input(kR).dim(kind_.is_quantized ? -2 : -1);
+  }
+
+  // One direction's scales or zero points: one, or one for each column.
+  Value ColumnsOf(int index, int direction) const {
+    return Flatten(Slice(node_.input(index), 0, direction, 1), 0);
+  }
+
+  // One direction's weights, as [depth, gates * hidden].
+  Value Weights(int index, int scale, int direction, int64_t depth) const {
+    const int64_t width = kind_.gates * hidden_;
+    if (!kind_.is_quantized)
+      return Transpose(Part(index, direction, {width, depth}), {1, 0});
+    const Value stored =
+        Cast(Part(index, direction, {depth, width}), DType::kI32);
+    return stored - Cast(ColumnsOf(scale + 1, direction), DType::kI32);
+  }
+
   // Gives the last states, and then the output at every time.
   Values Run(int direction) {
     enum Fixed : uint8_t { kInputs, kRecurrence, kRecurrentBias, kPeep, kLive };
@@ -213,12 +213,14 @@ class Layer {
     const Dims reversed =
         direction == 1 || direction_ == "reverse" ? Dims{0} : Dims();
     const Value bias = Part(kBias, direction, {2 * width});
-    const Value weight = Part(kW, direction, {width, x_.dim(2)});
+    const Value weight = Weights(kW, kWScale, direction, x_.dim(2));
+    const Value projected = Multiply(
+        x_, weight,
+        kind_.is_quantized ? std::optional(ColumnsOf(kWScale, direction))
+                           : std::nullopt);
     LoopSpec spec{.trips = time, .stacks = true};
-    spec.fixed = {Reverse(Matmul(x_, Transpose(weight, {1, 0})) +
-                              Slice(bias, 0, 0, width),
-                          reversed),
-                  Transpose(Part(kR, direction, {width, hidden_}), {1, 0}),
+    spec.fixed = {Reverse(projected + Slice(bias, 0, 0, width), reversed),
+                  Weights(kR, kRScale, direction, hidden_),
                   Slice(bias, 0, width, width),
                   Part(kPeepholes, direction,
                        {node_.has_input(kPeepholes) ? 3 * hidden_ : 0})};
@@ -228,32 +230,35 @@ class Layer {
       spec.fixed.push_back(Reverse(
           Less(Iota(node_.builder(), {time, batch, 1}, 0), lengths), reversed));
     }
+    if (kind_.is_quantized) spec.fixed.push_back(ColumnsOf(kRScale, direction));
     for (int i = 0; i < kind_.states; ++i) {
-      spec.carried.push_back(Part(kState + i, direction, {batch, hidden_}));
+      spec.carried.emplace_back(Part(kState + i, direction, {batch, hidden_}));
     }
     Cell cell{.activations = absl::MakeSpan(activations_)
                                  .subspan(direction * kind_.activations.size()),
               .variant = node_.Flag(kind_.variant)};
     if (node_.has("clip")) cell.clip = node_.Float("clip");
 
-    Values results = Iterate(node_, spec, [&](const StepInputs& in) {
+    Values results = TensorsOf(Iterate(node_, spec, [&](const StepInputs& in) {
       cell.x = in.Element(in.fixed[kInputs]);
       cell.recurrence = in.fixed[kRecurrence];
       cell.bias = in.fixed[kRecurrentBias];
       if (node_.has_input(kPeepholes)) cell.peepholes = in.fixed[kPeep];
-      StepOutputs out{.carried = kind_.step(cell, in.carried)};
-      Value y = out.carried[0];
+      if (kind_.is_quantized) cell.scale = in.fixed.back();
+      const Values before = TensorsOf(in.carried);
+      Values after = kind_.step(cell, before);
+      Value y = after[0];
       // Past its end a sequence keeps its state, and gives zeros.
       if (node_.has_input(kLengths)) {
         const Value live = in.Element(in.fixed[kLive]);
         y = Select(live, y, Like(y, 0));
         for (int i = 0; i < kind_.states; ++i) {
-          out.carried[i] = Select(live, out.carried[i], in.carried[i]);
+          after[i] = Select(live, after[i], before[i]);
         }
       }
-      out.stacked = {y};
-      return out;
-    });
+      return StepOutputs{.carried = {after.begin(), after.end()},
+                         .stacked = {y}};
+    }));
     if (node_.ok()) results.back() = Reverse(results.back(), reversed);
     return results;
   }
@@ -278,16 +283,22 @@ Values Gru(Node& node) {
       .Import();
 }
 
+template <bool kQuantized>
 Values Lstm(Node& node) {
-  return Layer(node,
-               {LstmStep, 4, 2, {"Sigmoid", "Tanh", "Tanh"}, "input_forget"})
+  return Layer(node, {LstmStep,
+                      4,
+                      2,
+                      {"Sigmoid", "Tanh", "Tanh"},
+                      "input_forget",
+                      kQuantized})
       .Import();
 }
 
 constexpr auto kOps = std::to_array<OpEntry>({
     {"GRU", Gru},
-    {"LSTM", Lstm},
+    {"LSTM", Lstm<false>},
     {"RNN", Rnn},
+    {"com.microsoft.DynamicQuantizeLSTM", Lstm<true>},
 });
 
 }  // namespace

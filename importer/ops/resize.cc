@@ -53,7 +53,10 @@ class Resizer {
 
   Value Apply(Value x, const std::vector<Axis>& axes) const {
     const DType type = x.dtype();
-    if (mode_ != "nearest") x = IsFloat(type) ? Widen(x) : Cast(x, DType::kF32);
+    if (mode_ != "nearest") {
+      const bool is_long = !IsFloat(type) && BitsOf(type) > 16;
+      x = Cast(x, is_long ? DType::kF64 : WideType(type));
+    }
     for (const Axis& axis : axes) {
       if (node_.ok() && axis.changes()) x = ResizeAxis(x, axis);
     }
@@ -74,8 +77,9 @@ class Resizer {
     if (transform_ == "asymmetric") return unscaled(at);
     if (transform_ == "tf_half_pixel_for_nn") return unscaled(at + 0.5);
     if (transform_ == "align_corners" || crops()) {
-      // Only opset 19 says that a length from a scale keeps its fraction.
-      const double steps = (node_.version() < 19 ? to : axis.to_length) - 1;
+      // To ONNX from opset 19, a length from a scale keeps its fraction.
+      const bool keeps = node_.version() >= 19 && node_.source().follows_onnx;
+      const double steps = (keeps ? axis.to_length : to) - 1;
       const double span = (axis.roi_end - axis.roi_start) * (from - 1);
       const double lone = crops() ? span / 2 : 0;
       return axis.roi_start * (from - 1) +
@@ -140,9 +144,13 @@ class Resizer {
     }
     Value sum;
     for (int64_t tap = 0; tap < taps; ++tap) {
-      const Value term = TakeKnown(x, positions[tap], axis.index) *
-                         AlignAt(Vector(x.builder(), x.dtype(), weights[tap]),
-                                 axis.index, x.rank());
+      const Value pixels = TakeKnown(x, positions[tap], axis.index);
+      const Value weight = AlignAt(Vector(x.builder(), x.dtype(), weights[tap]),
+                                   axis.index, x.rank());
+      Value term = pixels * weight;
+      // A tap outside the filter must not turn an infinite pixel into NaN.
+      if (std::ranges::count(weights[tap], 0.0) > 0)
+        term = Select(Equal(weight, 0), Like(term, 0), term);
       sum = tap == 0 ? term : sum + term;
     }
     return sum;
@@ -258,7 +266,9 @@ Value Resize(Node& node) {
 }
 
 constexpr auto kOps = std::to_array<OpEntry>({
-    {"Resize", Resize, "Nearest by whole factors is a view."},
+    {"Resize", Resize,
+     "Nearest by whole factors is a view. See [where ONNX "
+     "differs](models.md#where-onnx-differs)."},
     {"Upsample", Resize},
 });
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,8 @@ constexpr int kMaxSpatialRank = 4;
 struct Tap {
   Value position;  // A whole number, as a float.
   Value weight;
+  // Where it is false the tap adds nothing, even from a pixel that is infinite.
+  std::optional<Value> counts;
 };
 using Taps = std::vector<Tap>;
 
@@ -39,10 +42,9 @@ Taps CubicTaps(Value at) {
 }
 
 Taps ZeroOutside(Taps taps, int64_t size) {
-  for (auto& [position, weight] : taps) {
-    weight = Select(
-        LessEqual(0, position) & Less(position, static_cast<double>(size)),
-        weight, Like(weight, 0));
+  for (Tap& tap : taps) {
+    tap.counts = LessEqual(0, tap.position) &
+                 Less(tap.position, static_cast<double>(size));
   }
   return taps;
 }
@@ -80,15 +82,23 @@ Values Terms(Value images, const std::vector<Taps>& axes,
       const Value index = Cast(Clamp(tap.position, 0, size - 1), DType::kI64);
       for (const Tap& corner : corners) {
         longer.push_back({corner.position * size + index,
-                          corner.weight * Cast(tap.weight, table.dtype())});
+                          corner.weight * Cast(tap.weight, table.dtype()),
+                          corner.counts && tap.counts
+                              ? *corner.counts & *tap.counts
+                              : tap.counts});
       }
     }
     corners = longer;
   }
   Values terms;
-  for (const auto& [row, weight] : corners) {
-    const Value values = GatherRows(table, row, batch);
-    terms.push_back(values * Unsqueeze(weight, -1));
+  for (const auto& [row, weight, counts] : corners) {
+    Value values = GatherRows(table, row, batch);
+    Value factor = Unsqueeze(weight, -1);
+    // Masking both keeps NaN out of each one's gradient too.
+    for (Value* x : {&values, &factor}) {
+      if (counts) *x = Select(Unsqueeze(*counts, -1), *x, Like(*x, 0));
+    }
+    terms.push_back(values * factor);
   }
   return terms;
 }
@@ -127,6 +137,35 @@ Value GridSample(Node& node) {
               x.dtype());
 }
 
+// Applies each image's matrix to the pixels' centres, which run from -1 to 1.
+Value AffineGrid(Node& node) {
+  const Value theta = Widen(node.input(0));
+  const Dims size = node.KnownInts(1);
+  const int64_t rank = std::ssize(size) - 2;
+  const bool align = node.Flag("align_corners");
+  if (!node.Check((rank == 2 || rank == 3) && CheckShape(size).ok() &&
+                      theta.shape() == Dims{size[0], rank, rank + 1},
+                  "the matrices ", theta.type(), " don't fit images of ",
+                  ToString(size))) {
+    return theta;
+  }
+  auto column = [&](int64_t i) {
+    return Reshape(Slice(theta, 2, i, 1),
+                   Join({{size[0]}, Dims(rank, 1), {rank}}));
+  };
+  Value grid = column(rank);
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    const int64_t count = size[2 + axis];
+    const auto length = static_cast<double>(count);
+    const Value at = Cast(Iota(node.builder(), {count}, 0), theta.dtype());
+    const Value centres =
+        (2 * at - (length - 1)) / (align ? std::max(length - 1, 1.0) : length);
+    grid =
+        grid + AlignAt(centres, 1 + axis, rank + 2) * column(rank - 1 - axis);
+  }
+  return Cast(grid, node.input(0).dtype());
+}
+
 // The samples of all regions along one axis.
 struct RoiSamples {
   Taps taps;    // [regions, bins, samples]
@@ -163,7 +202,7 @@ RoiSamples SampleRegions(Node& node, int axis) {
   Value used = LessEqual(-1, at) & LessEqual(at, size) & Less(0, count);
   if (node.String("mode") == "avg") used = used & Less(sample, count);
   Taps taps = LinearTaps(Clamp(at, 0, size - 1));
-  for (Tap& tap : taps) tap.weight = Select(used, tap.weight, Like(at, 0));
+  for (Tap& tap : taps) tap.counts = used;
   return {taps, Max(count, 1)};
 }
 
@@ -180,13 +219,12 @@ Value RoiAlign(Node& node) {
   // Samples are [regions, rows, samples, columns, samples].
   RoiSamples rows = SampleRegions(node, 0);
   RoiSamples columns = SampleRegions(node, 1);
-  for (Tap& tap : rows.taps) {
-    tap = {AlignAt(tap.position, 0, 5), AlignAt(tap.weight, 0, 5)};
-  }
-  for (Tap& tap : columns.taps) {
-    tap = {Unsqueeze(Unsqueeze(tap.position, 1), 1),
-           Unsqueeze(Unsqueeze(tap.weight, 1), 1)};
-  }
+  auto place = [](Taps& taps, auto view) {
+    for (Tap& tap : taps)
+      tap = {view(tap.position), view(tap.weight), view(tap.counts.value())};
+  };
+  place(rows.taps, [](Value v) { return AlignAt(v, 0, 5); });
+  place(columns.taps, [](Value v) { return Unsqueeze(Unsqueeze(v, 1), 1); });
   const Value samples =
       Combine(fn, Terms(x, {rows.taps, columns.taps}, AlignAt(which, 0, 5)));
   Value y = Squeeze(Reduce(fn, samples, {2, 4}), {2, 4});
@@ -245,7 +283,7 @@ Value DeformConv(Node& node) {
 }
 
 constexpr auto kOps = std::to_array<OpEntry>({
-    {"AffineGrid", FunctionBody()},
+    {"AffineGrid", AffineGrid},
     {"DeformConv", DeformConv},
     {"GridSample", GridSample, "Up to four spatial axes."},
     {"RoiAlign", RoiAlign,

@@ -6,15 +6,34 @@
 
 #include "importer/ops/families.h"
 #include "importer/ops/formulas.h"
+#include "importer/padded_ops.h"
 
 namespace tilewright::importer {
 namespace {
 
 // Only a segment's outputs can have open sizes. A node that is no segment,
 // since it reads only constants and shapes or stands in a subgraph, is computed
-// now.
+// now. Training has no segments, so it pads what a mask picks.
 Values Add(const Node& node, OpAttrs attrs, absl::Span<const Value> operands) {
+  Frame& frame = node.frame();
+  auto varies = [&](Value x) { return frame.StageOf(x) != Stage::kConstant; };
+  if (frame.is_training() && node.ok() &&
+      std::ranges::any_of(operands, varies)) {
+    const auto* compress = std::get_if<op::Compress>(&attrs);
+    if (compress == nullptr) {
+      return {
+          node.Refuse("the size of its output depends on the data, but "
+                      "training needs every shape to be fixed")};
+    }
+    const Value mask = Cast(operands[1], DType::kBool);
+    if (varies(mask))
+      return {PickPadded(frame, operands[0], compress->axis, mask)};
+    const Value all = Iota(node.builder(), mask.shape(), 0);
+    return {Take(operands[0], Add(node, op::Compress{0}, {all, mask})[0],
+                 compress->axis)};
+  }
   Values results = node.builder().AddMulti(std::move(attrs), operands);
+  if (!node.ok()) return {operands[0]};
   if (!node.source().is_segment) {
     for (Value& result : results) {
       result = node.builder().Constant(node.Known(result));
@@ -75,10 +94,13 @@ Values NonMaxSuppression(Node& node) {
               limit(3, DType::kF32, 0), limit(4, DType::kF32, -INFINITY)});
 }
 
+constexpr std::string_view kPadded =
+    "In training it stays on the device, [padded](training.md#masks).";
+
 constexpr auto kOps = std::to_array<OpEntry>({
-    {"Compress", Compress, "", OpKind::kSizeDependsOnData},
+    {"Compress", Compress, kPadded, OpKind::kSizeDependsOnData},
     {"NonMaxSuppression", NonMaxSuppression, "", OpKind::kSizeDependsOnData},
-    {"NonZero", NonZero, "", OpKind::kSizeDependsOnData},
+    {"NonZero", NonZero, kPadded, OpKind::kSizeDependsOnData},
     {"Unique", Unique, "", OpKind::kSizeDependsOnData},
 });
 

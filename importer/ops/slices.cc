@@ -148,7 +148,10 @@ Value PadFromItself(const Node& node, Value x, const std::string& mode,
 Value PadAxes(Node& node) {
   const Value x = node.input(0);
   const Dims pads = node.IntsOrInput("pads", 1);
-  const Dims axes = AxesOrAll(node, x, node.KnownInts(3));
+  const Dims stated_axes = node.KnownInts(3);
+  const bool has_none =
+      node.has_input(3) && stated_axes.empty() && pads.empty();
+  const Dims axes = has_none ? Dims() : AxesOrAll(node, x, stated_axes);
   if (!node.Check(pads.size() == 2 * axes.size(), "the pads ", ToString(pads),
                   " are not two for each of ", axes.size(), " axes")) {
     return x;

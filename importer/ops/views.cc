@@ -10,7 +10,7 @@
 namespace tilewright::importer {
 namespace {
 
-Value Identity(Node& node) { return node.input(0); }
+Items Identity(Node& node) { return {node.item(0)}; }
 
 Value ReshapeTo(Node& node) {
   const Value x = node.input(0);
@@ -161,7 +161,6 @@ constexpr auto kOps = std::to_array<OpEntry>({
     {"Expand", Expand},
     {"Flatten", FlattenAt},
     {"Identity", Identity},
-    {"OptionalGetElement", Identity, "Only of a tensor."},
     {"Reshape", ReshapeTo},
     {"SpaceToDepth", SpaceToDepth},
     {"Split", SplitInput},

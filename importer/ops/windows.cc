@@ -91,7 +91,7 @@ Dims ReadKernel(Node& node, Value weight) {
 Value Convolve(Node& node, Value x, Value weight) {
   node.CheckRank(x, "the input", 3);
   node.CheckRank(weight, "the weight", x.rank(), x.rank());
-  op::Conv conv{.groups = node.Int("group")};
+  op::Conv conv{.groups = node.Int("group", 1)};
   for (const WindowAxis& axis :
        ReadWindow(node, SubShape(x, 2), ReadKernel(node, weight))) {
     conv.axes.push_back({.input = {.pad_low = axis.low, .pad_high = axis.high},

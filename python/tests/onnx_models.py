@@ -22,7 +22,8 @@ def ints(*values):
 
 def parse(graph, opset=18, functions=""):
     """A model from ONNX's text form. Its functions are in the domain `local`."""
-    header = f'<ir_version: {IR_VERSION}, opset_import: ["": {opset}, "local": 1]>'
+    domains = '"local": 1, "com.microsoft": 1, "ai.onnx.ml": 3'
+    header = f'<ir_version: {IR_VERSION}, opset_import: ["": {opset}, {domains}]>'
     return onnx.parser.parse_model(f"{header} {graph} {functions}")
 
 
@@ -45,17 +46,19 @@ def relative_error(result, wanted):
     return np.linalg.norm(difference) / np.linalg.norm(np.asarray(wanted, np.float64))
 
 
-def one_node(op, opset, inputs, outputs=1, **attributes):
+def one_node(op, opset, /, inputs, outputs=1, **attributes):
     """A model of one node and its feeds.
 
-    The first input is fed, the rest are initializers, and None is an absent one.
+    The first input is fed, the rest are initializers, and None is an absent one. An op outside
+    the default domain is named with its domain, whose version `opset` then is.
     """
+    domain, _, op = op.rpartition(".")
     names = ["" if x is None else f"x{i}" for i, x in enumerate(inputs)]
     results = [f"y{i}" for i in range(outputs)]
     first = np.asarray(inputs[0])
     element_type = helper.np_dtype_to_tensor_dtype(first.dtype)
     graph = helper.make_graph(
-        [helper.make_node(op, names, results, name="the node", **attributes)],
+        [helper.make_node(op, names, results, name="the node", domain=domain, **attributes)],
         op,
         [helper.make_tensor_value_info("x0", element_type, first.shape)],
         [helper.make_empty_tensor_value_info(name) for name in results],
@@ -65,7 +68,7 @@ def one_node(op, opset, inputs, outputs=1, **attributes):
             if name
         ],
     )
-    opsets = [helper.make_opsetid("", opset)]
+    opsets = [helper.make_opsetid(*pair) for pair in ({"": 21} | {domain: opset}).items()]
     return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION), {"x0": first}
 
 

@@ -24,7 +24,8 @@ from tilewright._optimizers import (
 )
 from tilewright._options import target
 from tilewright._planning import plan_conv, plan_matmul
-from tilewright._session import InferenceSession, NodeArg
+from tilewright._ports import NodeArg
+from tilewright._session import InferenceSession
 from tilewright._sweep import SweepInterrupted, SweepRows, sweep
 from tilewright._training import TrainingSession, rank
 from tilewright._training_options import (

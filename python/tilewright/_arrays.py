@@ -42,11 +42,25 @@ _MASKS = {"i2": 0x3, "u2": 0x3, "i4": 0xF, "u4": 0xF, "f4e2m1": 0xF}
 Packed = tuple[str, tuple[int, ...], NDArray[np.uint8]]
 
 
-def _pack(name: str, value: ArrayLike) -> Packed:
+def _from_python(name: str, array: NDArray[Any], dtype: str) -> NDArray[Any]:
+    """Python's numbers have no type of their own, so they take the input's if they fit it."""
+    with np.errstate(all="ignore"):
+        converted = array.astype(_DTYPES[dtype])
+        fits = np.isinf(converted) == np.isinf(array) if "f" in dtype else converted == array
+    if not np.all(fits):
+        raise Error(f'the input "{name}" holds {array[~fits].flat[0]}, which is no {dtype}')
+    return converted
+
+
+def pack(name: str, value: ArrayLike, declared: str | None) -> Packed:
+    """Makes a feed row-major, in this machine's byte order."""
     try:
         array = np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
         raise Error(f'the input "{name}" is not an array: {error}') from error
+    is_python = isinstance(value, list | tuple | int | float) and not isinstance(value, np.generic)
+    if declared and is_python and array.dtype.kind in "biuf":
+        array = _from_python(name, array, declared)
     dtype = _NAMES.get(array.dtype.name)
     if dtype is None:
         raise Error(f'the input "{name}" is an array of {array.dtype}, which is not supported')
@@ -56,13 +70,6 @@ def _pack(name: str, value: ArrayLike) -> Packed:
     elif dtype in _MASKS:
         data = data & np.uint8(_MASKS[dtype])
     return dtype, array.shape, data
-
-
-def pack_feeds(feeds: Mapping[str, ArrayLike]) -> dict[str, Packed]:
-    """Makes each feed row-major, in this machine's byte order."""
-    if not isinstance(feeds, Mapping) or not all(isinstance(name, str) for name in feeds):
-        raise Error("the feeds must be a dict from input names to arrays")
-    return {name: _pack(name, value) for name, value in feeds.items()}
 
 
 def unpack_all(tensors: Mapping[str, tuple[str, list[int], bytearray]]) -> dict[str, NDArray[Any]]:

@@ -7,11 +7,11 @@ from typing import Unpack
 from numpy.typing import ArrayLike
 
 from tilewright import _core
-from tilewright._arrays import pack_feeds
 from tilewright._errors import Report, parse_report
 from tilewright._files import PathLike, Sources
 from tilewright._model import ModelLike, load
-from tilewright._options import Options, count, number, to_core
+from tilewright._options import Options, number, to_core
+from tilewright._ports import pack_feeds
 
 
 def compare(
@@ -19,7 +19,6 @@ def compare(
     feeds: Mapping[str, ArrayLike] | None = None,
     *,
     tolerance: float | None = None,
-    seed: int = 0,
     report: PathLike | None = None,
     **options: Unpack[Options],
 ) -> Report:
@@ -30,7 +29,7 @@ def compare(
     """
     options.setdefault("precision", "fp16")
     loaded, core_options = load(model), to_core(options)
-    packed = pack_feeds({} if feeds is None else feeds)
+    packed = pack_feeds(loaded, feeds)
     sources = Sources(loaded, options.get("target"))
     sources.check(report=report)
     comparison, random = _core.compare(
@@ -38,9 +37,9 @@ def compare(
         core_options,
         packed,
         None if tolerance is None else number("the tolerance", tolerance),
-        count("seed", seed, bits=64),
     )
     if random:
+        seed = options.get("seed", 0)
         warnings.warn(f"using random values, from seed {seed}, for {random}", stacklevel=2)
     if report is not None:
         profile = _core.estimate(loaded, core_options, packed)

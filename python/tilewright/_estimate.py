@@ -6,13 +6,13 @@ from typing import Unpack
 from numpy.typing import ArrayLike
 
 from tilewright import _core
-from tilewright._arrays import pack_feeds
 from tilewright._errors import Error, Report, parse_report
 from tilewright._executable import open_executable
 from tilewright._files import PathLike, Sources
 from tilewright._model import ModelLike, load
 from tilewright._optimizers import Optimizer
 from tilewright._options import to_core
+from tilewright._ports import pack_feeds
 from tilewright._training_options import Loss, OptionsWithTraining, split
 
 
@@ -31,10 +31,10 @@ def estimate(
     With a loss or an optimizer, it is of one training step. `feeds` serve for their shapes, and
     for values that decide a shape. `report` and `trace` are files for the page and the trace.
     """
-    packed = pack_feeds({} if feeds is None else feeds)
     is_training = loss is not None or optimizer is not None
     saved = None if is_training else open_executable(model, options)
     loaded = saved.model() if saved else load(model)
+    packed = pack_feeds(loaded, feeds)
     sources = Sources(loaded, options.get("target"))
     sources.check(report=report, trace=trace)
     if saved:

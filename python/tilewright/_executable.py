@@ -9,9 +9,18 @@ from tilewright._files import PathLike, Sources
 from tilewright._model import ModelLike, load
 from tilewright._options import Options, to_core
 
-_OPEN_OPTIONS = {"target", "threads", "checked", "chips", "cache", "cache_bytes"}
+_OPEN_OPTIONS = {"target", "threads", "checked", "chips", "cache", "cache_bytes", "seed"}
 # These ask for nothing.
-_DEFAULTS: dict[str, object] = {"memory": "auto", "backend": "simulator", "dims": {}, "shapes": {}}
+_DEFAULTS: dict[str, object] = {
+    "memory": "auto",
+    "backend": "simulator",
+    "planning": "neighbours",
+    "fp8_format": "hybrid",
+    "dims": {},
+    "shapes": {},
+    "plans": {},
+    "stages": [],
+}
 
 
 def compile(model: ModelLike, path: PathLike, **options: Unpack[Options]) -> Report:

@@ -15,19 +15,29 @@ def checked_path(what: str, path: object) -> PathLike:
 
 
 class Sources:
-    """A model's files and its target's, which no result may replace."""
+    """A model's files and its targets', which no result may replace."""
 
-    def __init__(self, model: _core.Model, target: object) -> None:
+    def __init__(self, model: _core.Model, *targets: object) -> None:
         self._paths: list[PathLike] = [*model.files()]
         name = os.path.basename(self._paths[0]) if self._paths else ""
         self.title = os.fsencode(name).decode(errors="backslashreplace")
-        if isinstance(target, str | os.PathLike) and os.path.isfile(target):
-            self._paths.append(os.path.abspath(target))
+        self._targets = [
+            os.path.abspath(target)
+            for target in targets
+            if isinstance(target, str | os.PathLike) and os.path.isfile(target)
+        ]
+        self._paths += self._targets
 
     def result(self, what: str, path: object) -> PathLike:
         """Raises unless `path` can be written."""
         checked = checked_path(what, path)
         _core.check_results(self._paths, [checked])
+        return checked
+
+    def new_model(self, what: str, path: object) -> PathLike:
+        """The same for a result that may replace the model."""
+        checked = checked_path(what, path)
+        _core.check_results(self._targets, [checked])
         return checked
 
     def check(self, **results: object) -> None:

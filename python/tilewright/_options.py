@@ -36,6 +36,7 @@ class Options(TypedDict, total=False):
     dump_ir: str | os.PathLike[str] | None
     cache: str | os.PathLike[str] | None
     cache_bytes: int | None
+    seed: int
 
 
 _FLOAT_TYPES = (None, "fp32", "fp16", "bf16")
@@ -47,6 +48,8 @@ _CHOICES: dict[str, tuple[object, ...]] = {
     "inter_tile_partials": _FLOAT_TYPES,
     "inter_chip_partials": _FLOAT_TYPES,
     "optimizer_state": _FLOAT_TYPES,
+    "checked": (True, False, None),
+    "shard_optimizer": (True, False, None),
     "master_weights": (True, False),
     "stochastic_rounding": (True, False),
     "memory": ("auto", "on_chip"),
@@ -130,6 +133,7 @@ def to_core(options: Options) -> _core.Options:
         bool(options.get("checked")),
         0 if threads is None else count("threads", threads, least=1, bits=31),
         os.fsencode(_folder("dump_ir", options.get("dump_ir")) or ""),
+        count("seed", options.get("seed", 0), bits=64),
     )
     plans, temporary_bytes = options.get("plans") or {}, options.get("temporary_bytes")
     if not isinstance(plans, Mapping) or not all(

@@ -1,42 +1,49 @@
 """Running models."""
 
+import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any, Unpack
 
-from numpy.typing import ArrayLike, NDArray
-
 from tilewright import _core
-from tilewright._arrays import pack_feeds, unpack_all
+from tilewright._arrays import unpack_all
 from tilewright._errors import Error, Report, parse_report
 from tilewright._executable import open_executable
 from tilewright._files import PathLike, Sources
 from tilewright._model import ModelLike, load
 from tilewright._options import Options, to_core
+from tilewright._ports import NodeArg, describe, output_of, pack_feeds
 
 
-@dataclass(frozen=True)
-class NodeArg:
-    """An input or an output. An open dimension is its symbol, or None."""
-
-    name: str
-    type: str
-    shape: list[int | str | None] | None
-
-
-def _describe(
-    declarations: Iterable[tuple[str, str, list[int | str | None] | None]],
-) -> list[NodeArg]:
-    return [NodeArg(name, f"tensor({dtype})", shape) for name, dtype, shape in declarations]
+def _take_session_options(sess_options: Any, options: Options) -> None:
+    if sess_options is None:
+        return
+    if not hasattr(sess_options, "intra_op_num_threads"):
+        raise Error(
+            f"sess_options must be an onnxruntime.SessionOptions, not {sess_options!r}. "
+            "Give Tilewright's own options by name"
+        )
+    if sess_options.intra_op_num_threads > 0:
+        options.setdefault("threads", sess_options.intra_op_num_threads)
+    if getattr(sess_options, "optimized_model_filepath", ""):
+        warnings.warn("optimized_model_filepath is not written. See tw.compile", stacklevel=3)
 
 
 class InferenceSession:
     """Runs a model or a saved executable, with the methods of onnxruntime's session.
 
     It compiles at once if the shapes are known, and else for each new shape that it is fed.
+    Of `sess_options` it takes the number of threads. `target` stands in for the providers.
     """
 
-    def __init__(self, model: ModelLike, **options: Unpack[Options]) -> None:
+    def __init__(
+        self,
+        model: ModelLike,
+        sess_options: Any = None,
+        providers: Any = None,
+        provider_options: Any = None,
+        **options: Unpack[Options],
+    ) -> None:
+        _take_session_options(sess_options, options)
         self._session = open_executable(model, options) or _core.create_session(
             load(model), to_core(options)
         )
@@ -44,29 +51,45 @@ class InferenceSession:
         self._sources = Sources(self._model, options.get("target"))
 
     def get_inputs(self) -> list[NodeArg]:
-        return _describe(self._model.inputs())
+        return describe(self._model.inputs())
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        return _describe(self._model.optional_inputs())
+        return describe(self._model.optional_inputs())
 
     def get_outputs(self) -> list[NodeArg]:
-        return _describe(self._model.outputs())
+        return describe(self._model.outputs())
+
+    def get_providers(self) -> list[str]:
+        return ["TilewrightExecutionProvider"]
 
     def run(
-        self, output_names: Iterable[str] | None, input_feed: Mapping[str, ArrayLike]
-    ) -> list[NDArray[Any]]:
-        """Gives the named outputs, or with None all of them in the model's order."""
-        known = [output.name for output in self.get_outputs()]
+        self,
+        output_names: Iterable[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: Any = None,
+    ) -> list[Any]:
+        """Gives the named outputs, or with None all of them in the model's order.
+
+        Each is an array, a list for a sequence or a ZipMap, or None for an empty optional.
+        It warns if one holds NaN though no feed does.
+        """
+        ports = self._model.outputs()
+        known = {port.name: port for port in ports}
         if isinstance(output_names, str | Mapping) or not isinstance(output_names, Iterable | None):
             raise Error(
                 f"the outputs must be a list of names or None, not {type(output_names).__name__}"
             )
         names = [] if output_names is None else list(output_names)
         for name in names:
-            if name not in known:
-                raise Error(f"the model has no output {name!r}. It gives {known}")
-        outputs = unpack_all(self._session.run(pack_feeds(input_feed)))
-        return [outputs[name] for name in names or known]
+            if not isinstance(name, str) or name not in known:
+                raise Error(f"the model has no output {name!r}. It gives {list(known)}")
+        if getattr(run_options, "terminate", False):
+            raise Error("run_options.terminate is set")
+        tensors, notes = self._session.run(pack_feeds(self._model, input_feed))
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        arrays = unpack_all(tensors)
+        return [output_of(port, arrays) for port in [known[name] for name in names] or ports]
 
     def report(self) -> Report:
         """Fit and cycles of the last run or, before any, an estimate."""

@@ -101,8 +101,9 @@ def sweep(
     training, common = None, options
     if loss is not None or optimizer is not None:
         training, common = split(loaded, loss, optimizer, options)
-    sources = Sources(loaded, options.get("target"))
+    sources = Sources(loaded, options.get("target"), *axes.get("target", ()))
     sources.check(csv=csv, report=report)
+    core_options = to_core(common)
     files = _core.SweepFiles(csv or "", report or "", sources.title)
     texts = [(name, [str(value) for value in values]) for name, values in axes.items()]
     with _deferred_interrupt() as interrupted:
@@ -112,7 +113,7 @@ def sweep(
             return not interrupted.is_set()
 
         try:
-            result = _core.sweep(loaded, texts, to_core(common), training, files, watch)
+            result = _core.sweep(loaded, texts, core_options, training, files, watch)
         finally:
             _show_status("")
     rows = SweepRows(result, axes)

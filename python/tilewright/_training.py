@@ -7,14 +7,16 @@ from typing import Any, Unpack
 from numpy.typing import ArrayLike, NDArray
 
 from tilewright import _core
-from tilewright._arrays import pack_feeds, unpack_all
+from tilewright._arrays import unpack_all
 from tilewright._errors import Error, Report, parse_report
 from tilewright._files import PathLike, Sources, checked_path
 from tilewright._model import ModelLike, load
 from tilewright._optimizers import Optimizer
 from tilewright._options import count, to_core
+from tilewright._ports import pack_feeds
 from tilewright._training_options import (
     Loss,
+    MeanSquaredError,
     OptionsWithTraining,
     optimizer_to_core,
     split,
@@ -39,10 +41,14 @@ class TrainingSession:
         optimizer: Optimizer,
         **options: Unpack[OptionsWithTraining],
     ) -> None:
-        loaded = load(model)
+        loaded = self._model = load(model)
         self._sources = Sources(loaded, options.get("target"))
         training, common = split(loaded, loss, optimizer, options)
         self._session = _core.create_training_session(loaded, training, to_core(common))
+        self._truth: dict[str, str] = {}
+        if isinstance(loss, MeanSquaredError):
+            dtypes = {output.name: output.dtype for output in loaded.outputs()}
+            self._truth[loss.targets] = dtypes.get(loss.output, "f32")
         for warning in self._session.warnings():
             warnings.warn(warning, stacklevel=2)
 
@@ -50,9 +56,9 @@ class TrainingSession:
         """Gives "loss", the mean as a float, and the anchors.
 
         Each feed holds `batches_per_step` x `accumulation` x `replicas` micro-batches along
-        axis 0. A loss that is not finite raises, and the step is undone.
+        axis 0. A loss or a new weight that is not finite raises, and the step is undone.
         """
-        loss, anchors = self._session.step(pack_feeds(feeds))
+        loss, anchors = self._session.step(pack_feeds(self._model, feeds, self._truth))
         return {"loss": loss, **unpack_all(anchors)}
 
     def set_optimizer(self, optimizer: Optimizer) -> None:
@@ -113,7 +119,7 @@ class TrainingSession:
 
     def export_onnx(self, path: PathLike) -> None:
         """Writes the model with its present weights, in inference mode, even over the original."""
-        self._session.export_onnx(checked_path("the exported model", path))
+        self._session.export_onnx(self._sources.new_model("the exported model", path))
 
     def report(self) -> Report:
         """Fit and cycles of the last step or, before any, an estimate."""

@@ -84,7 +84,6 @@ class OptionsWithTraining(Options, total=False):
     accumulation: int
     replicas: int
     shard_optimizer: bool
-    seed: int
     trainable: str | Sequence[str] | None
     frozen: str | Sequence[str] | None
     training_mode: bool | None

@@ -14,6 +14,14 @@ from tilewright._session import InferenceSession
 _RUNNER_KEYS = ("rtol", "atol")
 
 
+def _from_proto(value: Any) -> Any:
+    if isinstance(value, onnx.SequenceProto):
+        return onnx.numpy_helper.to_list(value)
+    if isinstance(value, onnx.OptionalProto):
+        return onnx.numpy_helper.to_optional(value)
+    return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+
+
 class BackendRep(base.BackendRep):
     def __init__(self, session: InferenceSession) -> None:
         self.session = session
@@ -26,12 +34,7 @@ class BackendRep(base.BackendRep):
             if len(values) != len(names):
                 raise Error(f"the model takes {len(names)} inputs, {names}, not {len(values)}")
             inputs = dict(zip(names, values, strict=True))
-        feeds = {
-            name: onnx.numpy_helper.to_array(value)
-            if isinstance(value, onnx.TensorProto)
-            else value
-            for name, value in inputs.items()
-        }
+        feeds = {name: _from_proto(value) for name, value in inputs.items()}
         outputs = base.namedtupledict("Outputs", [one.name for one in self.session.get_outputs()])
         return outputs(*self.session.run(None, feeds))
 

@@ -10,10 +10,10 @@
 #include "backend/host/evaluator.h"
 #include "runtime/compare/deviation.h"
 #include "runtime/compare/probes.h"
-#include "runtime/fit.h"
-#include "runtime/misfit.h"
+#include "runtime/compiler.h"
+#include "runtime/joint_profile.h"
 #include "runtime/pipeline.h"
-#include "simulator/simulator.h"
+#include "runtime/stages/pipelined.h"
 #include "support/text.h"
 
 namespace tilewright {
@@ -27,12 +27,15 @@ class Comparer {
   Comparer(const Options& options, DType narrow, const Bindings& feeds)
       : options_(options),
         narrow_(narrow),
-        pool_(options.threads),
+        compiler_(options),
         exact_(feeds),
         rounded_(feeds) {}
 
   absl::StatusOr<Comparison> Run(Model model) {
     for (int i = 0; i < model.segment_count();) {
+      for (Bindings* bindings : {&exact_, &rounded_})
+        BindRandomKey(options_.seed, 0, i, *bindings);
+      has_parts_ = model.segment_count() > 1;
       ABSL_ASSIGN_OR_RETURN(const ImportedSegment segment,
                             model.Import(i, exact_));
       if (segment.cut_before) {
@@ -42,12 +45,20 @@ class Comparer {
         ++i;
       }
     }
+    const Profile profile = JoinProfiles(profiles_);
+    ABSL_RETURN_IF_ERROR(CheckPins(options_.planning, profile));
+    ABSL_RETURN_IF_ERROR(CheckCuts(options_, profile));
     for (const Declaration& output : model.outputs()) {
-      Comparison::Row& row = *comparison_.add_outputs();
-      row.set_name(output.name);
-      row.set_op("Output");
-      MeasureDeviation(rounded_.at(output.name).value.value(),
-                       exact_.at(output.name).value.value(), narrow_, row);
+      for (const std::string& name : PartNames(output.name, exact_)) {
+        if (name == SequenceMark(output.name) ||
+            name == NothingMark(output.name))
+          continue;
+        Comparison::Row& row = *comparison_.add_outputs();
+        row.set_name(name);
+        row.set_op("Output");
+        MeasureDeviation(rounded_.at(name).value.value(),
+                         exact_.at(name).value.value(), narrow_, row);
+      }
     }
     return std::move(comparison_);
   }
@@ -92,9 +103,7 @@ class Comparer {
                           RunPasses(unfused, passes.subspan(fusion, 1)));
     const ProbedGraph probed = AddProbes(unfused, std::move(fused));
     ABSL_ASSIGN_OR_RETURN(
-        const Graph mixed,
-        RunPasses(probed.graph, passes.subspan(fusion + 1), options_.dump_ir));
-    ABSL_ASSIGN_OR_RETURN(rounded, Simulate(mixed, rounded));
+        rounded, Simulate(probed.graph, passes.subspan(fusion + 1), rounded));
     ABSL_ASSIGN_OR_RETURN(exact, Evaluate(probed.graph, exact));
     size_t output = graph.outputs().size();
     for (const auto& [origin, absorbed] : probed.layers) {
@@ -108,25 +117,29 @@ class Comparer {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Tensors> Simulate(const Graph& graph, const Tensors& inputs) {
-    ABSL_ASSIGN_OR_RETURN(const auto compiled,
-                          LowerGraph(graph, options_, {}, pool_));
-    if (!compiled->profiler.fits())
-      return DoesNotFit(compiled->profiler.ProfileOf());
-    for (const std::string& warning : compiled->lowered.warnings) {
-      if (!absl::c_linear_search(comparison_.warnings(), warning))
-        comparison_.add_warnings(warning);
-    }
+  absl::StatusOr<Tensors> Simulate(const Graph& graph,
+                                   absl::Span<const Pass> passes,
+                                   const Tensors& inputs) {
     ABSL_ASSIGN_OR_RETURN(
-        const auto simulator,
-        Simulator::Load(compiled->lowered.program, options_.target, pool_,
-                        options_.checked));
-    return simulator->Run(inputs);
+        CompiledStages compiled,
+        compiler_.Finish(graph, passes, /*state=*/0, has_parts_));
+    for (const auto& chip : compiled.chips) {
+      for (const std::string& warning : chip->lowered.warnings) {
+        if (!absl::c_linear_search(comparison_.warnings(), warning))
+          comparison_.add_warnings(warning);
+      }
+    }
+    const std::unique_ptr<Executable> executable =
+        MakeExecutable(std::move(compiled), options_, compiler_.pool());
+    profiles_.push_back(executable->profile());
+    return executable->Run(inputs);
   }
 
   const Options& options_;
   const DType narrow_;
-  ThreadPool pool_;
+  Compiler compiler_;
+  bool has_parts_ = false;
+  std::vector<Profile> profiles_;
   Bindings exact_;
   Bindings rounded_;
   Comparison comparison_;

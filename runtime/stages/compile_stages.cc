@@ -19,6 +19,14 @@ constexpr int kMaxRounds = 5;
 // Stages this close to each other are not worth compiling again for.
 constexpr double kEvenEnough = 1.1;
 
+absl::Status NoSuchLayer(const std::string& node,
+                         const std::vector<std::string>& names) {
+  return Invalid(
+      "a stage can't start at ", Quoted(node),
+      ": no such node is left after fusion, among the report's layers",
+      Suggestion(node, names));
+}
+
 absl::StatusOr<std::vector<size_t>> NamedCuts(
     const std::vector<LayerLoad>& layers,
     const std::vector<std::string>& nodes) {
@@ -27,12 +35,7 @@ absl::StatusOr<std::vector<size_t>> NamedCuts(
   std::vector<size_t> firsts = {0};
   for (const std::string& node : nodes) {
     const size_t first = std::ranges::find(names, node) - names.begin();
-    if (first == names.size()) {
-      return Invalid(
-          "a stage can't start at ", Quoted(node),
-          ": no such node is left after fusion, among the report's layers",
-          Suggestion(node, names));
-    }
+    if (first == names.size()) return NoSuchLayer(node, names);
     if (first <= firsts.back()) {
       return Invalid("a stage can't start at ", Quoted(node),
                      ": it must come after ", Quoted(names[firsts.back()]),
@@ -213,30 +216,28 @@ absl::StatusOr<CompiledStages> CompileWhole(const Graph& graph,
   return compiled;
 }
 
-absl::StatusOr<int64_t> StageCount(const Options& options) {
-  const int64_t named = std::ssize(options.stages) + 1;
-  const int64_t count = options.chips.value_or(named);
-  if (count < 1 || count > kMaxChips)
-    return Invalid("chips must be from 1 to ", kMaxChips, ", not ", count);
-  if (named > 1 && count != named)
-    return Invalid("the cuts make ", named, " stages, but there are chips for ",
-                   count);
-  return count;
-}
-
 }  // namespace
 
 absl::StatusOr<CompiledStages> CompileStages(const Graph& graph,
                                              const Options& options,
                                              const LowerOptions& how,
-                                             ThreadPool& pool) {
+                                             ThreadPool& pool, bool is_part) {
   const Target& target = options.target;
-  ABSL_ASSIGN_OR_RETURN(const int64_t count, StageCount(options));
+  std::vector<std::string> cuts = options.stages;
+  int64_t count = options.chips.value_or(std::ssize(cuts) + 1);
   if (count == 1) return CompileWhole(graph, options, how, pool);
   const std::vector<LayerLoad> layers =
       LoadsOf(graph, how.state, [&](const Graph& owner, const Op& op) {
         return RoughCycles(target, owner, op);
       });
+  if (is_part) {
+    std::erase_if(cuts, [&](const std::string& node) {
+      return std::ranges::count(layers, node, &LayerLoad::name) == 0;
+    });
+    count = options.stages.empty() ? std::min(count, std::ssize(layers))
+                                   : std::ssize(cuts) + 1;
+    if (count <= 1) return CompileWhole(graph, options, how, pool);
+  }
   if (std::ssize(layers) < count) {
     return Invalid(count,
                    " stages need as many layers with work of their own, but "
@@ -246,8 +247,22 @@ absl::StatusOr<CompiledStages> CompileStages(const Graph& graph,
   Cutter cutter(graph, layers, count, options, how, pool);
   if (options.stages.empty()) return cutter.CompileBalanced();
   ABSL_ASSIGN_OR_RETURN(const std::vector<size_t> firsts,
-                        NamedCuts(layers, options.stages));
+                        NamedCuts(layers, cuts));
   return cutter.Compile(firsts);
+}
+
+absl::Status CheckCuts(const Options& options, const Profile& profile) {
+  for (const std::string& node : options.stages) {
+    if (profile.tiles() == 0 ||
+        std::ranges::count(profile.stages(), node,
+                           &Profile::Stage::first_layer) > 0)
+      continue;
+    std::vector<std::string> names;
+    for (const Profile::Layer& layer : profile.layers())
+      names.push_back(layer.name());
+    return NoSuchLayer(node, names);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace tilewright

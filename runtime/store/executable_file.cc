@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 
+#include "importer/part_names.h"
 #include "runtime/store/stages_codec.h"
 #include "support/text.h"
 
@@ -62,8 +63,10 @@ absl::StatusOr<ExecutableFile> Decode(const Unsealed& parts, ThreadPool& pool) {
   GraphOutline graph;
   ABSL_ASSIGN_OR_RETURN(file.inputs, ReadPorts(index.inputs()));
   ABSL_ASSIGN_OR_RETURN(file.outputs, ReadPorts(index.outputs()));
+  Ports readable = file.inputs;
+  readable.emplace_back(kRandomKeyName, TensorType{DType::kU64, {}});
   ABSL_ASSIGN_OR_RETURN(file.operands,
-                        Select(file.inputs, index.operands(), graph.inputs));
+                        Select(readable, index.operands(), graph.inputs));
   ABSL_ASSIGN_OR_RETURN(file.results,
                         Select(file.outputs, index.results(), graph.outputs));
   std::map<std::string, TensorType> made(file.results.begin(),

@@ -10,6 +10,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "runtime/inference_session.h"
+#include "runtime/replicas/chips.h"
 #include "runtime/training/training_session.h"
 #include "support/thread_pool.h"
 
@@ -34,7 +35,7 @@ absl::Status Measure(const Model& model, Options options,
   if (!profile.fits()) return absl::OkStatus();
 
   int64_t samples = training ? training->micro_batches() : 1;
-  if (!model.inputs().empty()) {
+  if (!model.inputs().empty() && model.inputs()[0].is_plain()) {
     const Dims& shape = inputs.at(model.inputs()[0].name).type.shape;
     if (!shape.empty()) samples *= shape[0];
   }
@@ -81,6 +82,15 @@ absl::StatusOr<SweepResult> Sweep(
   ABSL_RETURN_IF_ERROR(CheckThreads(base.threads));
   ABSL_ASSIGN_OR_RETURN(std::vector<SweepPoint> points,
                         SweepPoints(model, base, axes));
+  // An option that no point can take must not cost the user an earlier table.
+  auto check = [&](const SweepPoint& point) {
+    const absl::StatusOr<Options> own =
+        training ? OptionsOfReplica(point.options, training->replicas)
+                 : point.options;
+    return own.ok() ? CheckOptions(model, *own) : own.status();
+  };
+  if (std::ranges::none_of(points, &absl::Status::ok, check))
+    return check(points[0]);
   SweepResult result;
   for (const SweepAxis& axis : axes) result.add_axes(axis.name);
   result.set_points(std::ssize(points));

@@ -3,6 +3,7 @@
 #include <zip.h>
 
 #include <array>
+#include <map>
 #include <memory>
 #include <string_view>
 #include <utility>
@@ -43,7 +44,7 @@ absl::StatusOr<Tensor> ReadMember(zip_t* archive, const zip_stat_t& member) {
   return ParseNpy(bytes);
 }
 
-absl::StatusOr<NamedTensors> ParseNpz(std::string_view bytes) {
+absl::StatusOr<NamedTensors> ParseNpz(std::string_view bytes, Wanted wanted) {
   zip_error_t error;
   zip_error_init(&error);
   const absl::Cleanup finish = [&] { zip_error_fini(&error); };
@@ -56,16 +57,22 @@ absl::StatusOr<NamedTensors> ParseNpz(std::string_view bytes) {
     return Invalid("it is not an .npz file, or it is cut short: ",
                    zip_error_strerror(&error));
   }
-  NamedTensors tensors;
+  std::vector<std::string> names;
+  std::map<std::string, zip_stat_t> members;
   for (int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
     zip_stat_t member;
     if (zip_stat_index(archive.get(), i, 0, &member) != 0) {
       return Invalid(zip_strerror(archive.get()));
     }
-    std::string name(absl::StripSuffix(member.name, ".npy"));
-    absl::StatusOr<Tensor> tensor = ReadMember(archive.get(), member);
+    const std::string name(absl::StripSuffix(member.name, ".npy"));
+    if (members.insert_or_assign(name, member).second) names.push_back(name);
+  }
+  NamedTensors tensors;
+  for (const std::string& name : names) {
+    if (!wanted(name, names)) continue;
+    absl::StatusOr<Tensor> tensor = ReadMember(archive.get(), members[name]);
     ABSL_RETURN_IF_ERROR(InContext(tensor.status(), "array " + Quoted(name)));
-    tensors.push_back({std::move(name), *std::move(tensor)});
+    tensors.push_back({name, *std::move(tensor)});
   }
   return tensors;
 }
@@ -73,23 +80,28 @@ absl::StatusOr<NamedTensors> ParseNpz(std::string_view bytes) {
 }  // namespace
 
 absl::StatusOr<NamedTensors> ParseTensors(std::string_view extension,
-                                          std::string_view bytes) {
+                                          std::string_view bytes,
+                                          Wanted wanted) {
   if (bytes.empty()) return Invalid("the file is empty");
-  if (extension == ".npz") return ParseNpz(bytes);
+  if (extension == ".npz") return ParseNpz(bytes, wanted);
   ABSL_ASSIGN_OR_RETURN(Tensor tensor, extension == ".npy"
                                            ? ParseNpy(bytes)
                                            : ParseTensorProto(bytes));
   return NamedTensors{{"", std::move(tensor)}};
 }
 
-absl::StatusOr<NamedTensors> ReadTensors(const std::filesystem::path& path) {
-  const std::string extension =
-      absl::AsciiStrToLower(path.extension().string());
+std::string ExtensionOf(const std::filesystem::path& path) {
+  return absl::AsciiStrToLower(path.extension().string());
+}
+
+absl::StatusOr<NamedTensors> ReadTensors(const std::filesystem::path& path,
+                                         Wanted wanted) {
+  const std::string extension = ExtensionOf(path);
   if (extension != ".npy" && extension != ".npz" && extension != ".pb") {
     return Invalid(Quoted(path.string()), " is not an .npy, .npz or .pb file");
   }
   ABSL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxHostBytes));
-  absl::StatusOr<NamedTensors> tensors = ParseTensors(extension, bytes);
+  absl::StatusOr<NamedTensors> tensors = ParseTensors(extension, bytes, wanted);
   ABSL_RETURN_IF_ERROR(InContext(tensors.status(), Quoted(path.string())));
   return tensors;
 }

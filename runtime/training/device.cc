@@ -14,6 +14,12 @@ namespace {
 // Each has tile memory for all of the state, so few are kept.
 constexpr size_t kMaxSteps = 3;
 
+// The setup has settled what the replicas send, and warns of any change.
+Options WithoutSentType(Options options) {
+  options.conv.inter_chip_partials.reset();
+  return options;
+}
+
 }  // namespace
 
 Profile CompiledStep::profile() const {
@@ -32,7 +38,7 @@ TrainingDevice::TrainingDevice(const TrainingSetup& setup,
       hosts_(hosts),
       state_(setup.State()),
       planning_(options.planning),
-      backend_(MakeBackend(options)),
+      backend_(MakeBackend(WithoutSentType(options))),
       waiting_(setup.InitialState()) {
   const TrainingOptions& training = setup.options;
   Remember(absl::StrCat(
@@ -78,7 +84,8 @@ absl::StatusOr<CompiledStep*> TrainingDevice::Compile(
   ABSL_ASSIGN_OR_RETURN(StepGraph step, BuildStepGraph(setup_, shapes));
   ABSL_ASSIGN_OR_RETURN(
       auto executable,
-      backend_->Compile(step.graph, setup_.IndexOf(TrainingSetup::kExtras)));
+      backend_->Compile(step.graph, setup_.IndexOf(TrainingSetup::kExtras),
+                        /*is_part=*/false));
   ABSL_RETURN_IF_ERROR(CheckPins(planning_, executable->profile()));
   ++compilations_;
   if (steps_.size() == kMaxSteps) {
@@ -88,7 +95,7 @@ absl::StatusOr<CompiledStep*> TrainingDevice::Compile(
   steps_.push_back(
       {std::move(step),
        ReplicaSet(std::move(executable), setup_.options.replicas, hosts_),
-       absl::ToDoubleSeconds(absl::Now() - start), setup_.Warnings()});
+       absl::ToDoubleSeconds(absl::Now() - start), setup_.warnings});
   return &steps_.back();
 }
 

@@ -66,7 +66,13 @@ absl::StatusOr<std::pair<std::vector<Initializer>, int64_t>> ChooseVariables(
     }
   }
   const int64_t count = std::ssize(trained);
-  if (count == 0) return Invalid("there is no weight to train");
+  if (count == 0) {
+    return Invalid("there is no weight to train",
+                   options.frozen.empty() && !candidates.empty()
+                       ? ". These train if they are named as trainable: " +
+                             QuotedList(candidates)
+                       : "");
+  }
   trained.insert(trained.end(), others.begin(), others.end());
   return std::pair(std::move(trained), count);
 }
@@ -148,6 +154,40 @@ int64_t BucketBytes(const Target& target, int64_t replicas) {
       std::min(slice * static_cast<double>(replicas), memory / 64));
 }
 
+Names WarningsOf(const TrainingSetup& setup, const Options& common) {
+  Names warnings;
+  for (const NamedType& weight : setup.optimizer.weights()) {
+    if (!weight.name.starts_with("onnx::")) continue;
+    warnings.push_back(absl::StrCat(
+        "the weight ", Quoted(weight.name),
+        " was made by PyTorch's exporter, whose folding unties shared weights "
+        "and removes batch norms. To train the model as it is "
+        "in PyTorch, export with training=TrainingMode.TRAINING and "
+        "do_constant_folding=False"));
+    break;
+  }
+  Names untrained;
+  for (const Initializer& one : setup.trainable.initializers()) {
+    if (one.may_be_weight && !setup.options.trainable &&
+        !setup.IsFrozen(one.name))
+      untrained.push_back(one.name);
+  }
+  if (!untrained.empty()) {
+    warnings.push_back(absl::StrCat(
+        "scalars and Constant nodes don't train by default, which leaves out ",
+        QuotedList(untrained),
+        ". Name each that is a parameter as trainable, beside \"*\", and the "
+        "others as frozen"));
+  }
+  if (const std::optional<DType> asked = common.conv.inter_chip_partials;
+      asked && *asked != setup.sent_gradients) {
+    warnings.push_back(
+        absl::StrCat("inter_chip_partials is ", *asked,
+                     ", but products of f32 sum in f32 instead"));
+  }
+  return warnings;
+}
+
 }  // namespace
 
 absl::StatusOr<TrainingSetup> TrainingSetup::Create(const Model& model,
@@ -209,6 +249,7 @@ absl::StatusOr<TrainingSetup> TrainingSetup::Create(const Model& model,
                       scaling,
                       collectives,
                       sent};
+  setup.warnings = WarningsOf(setup, common);
   if (setup.shards()) {
     ABSL_RETURN_IF_ERROR(
         CheckShardable(setup.optimizer.weights(), setup.options, precision));
@@ -224,19 +265,6 @@ DType TrainingSetup::TypeOf(Extra scalar) {
 
 bool TrainingSetup::IsFrozen(const std::string& name) const {
   return MatchesAny(options.frozen, name);
-}
-
-std::vector<std::string> TrainingSetup::Warnings() const {
-  for (const NamedType& weight : optimizer.weights()) {
-    if (!weight.name.starts_with("onnx::")) continue;
-    return {absl::StrCat(
-        "the weight ", Quoted(weight.name),
-        " was made by PyTorch's exporter, whose folding unties shared weights "
-        "and removes batch norms. To train the model as it is "
-        "in PyTorch, export with training=TrainingMode.TRAINING and "
-        "do_constant_folding=False")};
-  }
-  return {};
 }
 
 std::vector<NamedType> TrainingSetup::State() const {

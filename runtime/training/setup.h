@@ -56,8 +56,6 @@ struct TrainingSetup {
     return options.shard_optimizer && options.replicas > 1;
   }
   bool IsFrozen(const std::string& name) const;
-  // What the user should know of the model, if anything.
-  std::vector<std::string> Warnings() const;
 
   Model model;
   TrainableModel trainable;
@@ -72,6 +70,8 @@ struct TrainingSetup {
   LossScaling scaling;
   Collectives collectives;
   DType sent_gradients = DType::kF32;  // Between replicas.
+  // What the user should know of the model and the options.
+  std::vector<std::string> warnings;
 };
 
 }  // namespace tilewright

@@ -13,7 +13,9 @@ namespace {
 // micro-batch.
 absl::StatusOr<Dims> MicroBatchOf(const std::string& name, Dims shape,
                                   bool is_scalar, int64_t count) {
-  if (is_scalar && shape == Dims{count}) return Dims();
+  if (is_scalar && !shape.empty() && shape[0] == count &&
+      Product(shape) == count)
+    return Dims();
   if (shape.empty() && count == 1) return shape;
   if (shape.empty() || shape[0] % count != 0) {
     return Invalid("the feed ", Quoted(name), " has the shape ",

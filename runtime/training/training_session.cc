@@ -7,6 +7,7 @@
 
 #include "optimizer/loss_scaling.h"
 #include "runtime/checkpoint/checkpoint.h"
+#include "runtime/not_finite.h"
 #include "runtime/remedies.h"
 #include "runtime/replicas/chips.h"
 #include "runtime/training/device.h"
@@ -23,21 +24,14 @@ using Extra = TrainingSetup::Extra;
 
 namespace {
 
-// A gradient can overflow while the loss is still finite.
-absl::Status CheckFinite(const TrainingSetup& setup, const TensorMap& tensors) {
-  for (const Initializer& start : setup.variables) {
-    const Tensor& now = tensors.at(start.name);
-    const std::vector<double> values = now.ToDoubles();
-    for (int64_t i = 0; i < std::ssize(values); ++i) {
-      // A mask may be infinite from the start.
-      if (std::isfinite(values[i]) || now.Get(i) == start.value.Get(i))
-        continue;
-      return absl::OutOfRangeError(
-          absl::StrCat("nothing is written, since training has made ",
-                       Quoted(start.name), " NaN or infinite"));
-    }
+// A mask may be infinite from the start.
+bool HasTurnedNonFinite(const Tensor& now, const Tensor& start) {
+  if (IsFinite(now)) return false;
+  for (int64_t i = 0, count = now.elements(); i < count; ++i) {
+    if (!std::isfinite(now.Get(i).ToDouble()) && now.Get(i) != start.Get(i))
+      return true;
   }
-  return absl::OkStatus();
+  return false;
 }
 
 // `outcome` is a profile or a status, and `options` are one replica's.
@@ -124,6 +118,24 @@ class TrainingSession::State {
                             device.Read(static_cast<int64_t>(i)));
     }
     return tensors;
+  }
+
+  // A gradient or an update can overflow while the loss is still finite.
+  absl::Status CheckVariables(uint64_t step) {
+    for (int64_t i = 0; i < std::ssize(setup.variables); ++i) {
+      const Initializer& start = setup.variables[i];
+      if (i >= std::ssize(setup.optimizer.weights()) &&
+          start.role != Initializer::Role::kStatistic)
+        continue;
+      ABSL_ASSIGN_OR_RETURN(const Tensor now, device.Read(i));
+      if (!HasTurnedNonFinite(now, start.value)) continue;
+      return absl::OutOfRangeError(absl::StrCat(
+          "step ", step, " made ", Quoted(start.name),
+          " NaN or infinite, though its loss was finite. The step is undone. "
+          "Look for a root or a division at zero, or try a lower learning "
+          "rate"));
+    }
+    return absl::OkStatus();
   }
 
   absl::Status Restore(Checkpoint checkpoint) {
@@ -257,6 +269,10 @@ absl::StatusOr<StepResult> TrainingSession::Step(const TensorMap& feeds) {
                      " are not finite even at a loss scale of 2^-24, so no "
                      "scale can help. The step is undone"));
   }
+  if (absl::Status status = state_->CheckVariables(step); !status.ok()) {
+    compiled->replicas.Undo();
+    return status;
+  }
   for (size_t i = 0; i < setup.anchors.size(); ++i)
     result.anchors[setup.anchors[i].name] = outputs[i + 1];
   if (!feeds.empty() && !feeds.begin()->second.shape().empty()) {
@@ -281,7 +297,7 @@ absl::Status TrainingSession::CheckData(const TensorMap& data) {
 
 std::vector<std::string> TrainingSession::warnings() const {
   const std::scoped_lock lock(state_->turn);
-  return state_->setup.Warnings();
+  return state_->setup.warnings;
 }
 
 int64_t TrainingSession::samples() const {
@@ -359,7 +375,6 @@ absl::Status TrainingSession::SaveCheckpoint(
                         state_->Read(Extra::kCleanUpdates));
   ABSL_ASSIGN_OR_RETURN(checkpoint.skipped_updates,
                         state_->Read(Extra::kSkippedUpdates));
-  ABSL_RETURN_IF_ERROR(CheckFinite(state_->setup, checkpoint.tensors));
   return state_->WriteOnce("saving a checkpoint",
                            [&] { return checkpoint.Save(path); });
 }
@@ -373,8 +388,11 @@ absl::Status TrainingSession::LoadCheckpoint(
 }
 
 absl::Status TrainingSession::ExportOnnx(const std::filesystem::path& path) {
+  // It may replace the model, but not the data that the old model needs.
+  const Paths& files = state_->setup.model.files();
+  ABSL_RETURN_IF_ERROR(CheckResults(
+      {files.begin() + (files.empty() ? 0 : 1), files.end()}, {path}));
   ABSL_ASSIGN_OR_RETURN(const TensorMap weights, Weights());
-  ABSL_RETURN_IF_ERROR(CheckFinite(state_->setup, weights));
   ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
   return state_->WriteOnce("exporting the model", [&]() -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(

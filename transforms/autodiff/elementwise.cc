@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "absl/log/log.h"
+#include "ir/straight_through.h"
+#include "transforms/matching.h"
 
 namespace tilewright::autodiff {
 namespace {
@@ -38,9 +40,41 @@ Value ExtremeGradient(Fn fn, const Site& site, int operand) {
                 share == 1 ? g : Select(Equal(own, other), g * share, g));
 }
 
+// Whether `x` is a sum or a mean of powers of magnitudes, so that its root is a
+// norm or a standard deviation.
+bool IsSumOfPowers(Value x) {
+  constexpr int kMaxDepth = 16;
+  for (int depth = 0; depth < kMaxDepth; ++depth) {
+    const Op& op = ProducerOf(x);
+    const Values operands = SourcesOf(x);
+    if (const auto* map = op.As<op::Map>()) {
+      const Fn fn = map->expr.code.back().fn;
+      if (fn == Fn::kAbs ||
+          (fn == Fn::kMul && operands[0] == operands.back()) ||
+          (fn == Fn::kPow && UniformOf(operands.back()) >= 1))
+        return true;
+      if (fn != Fn::kCast && fn != Fn::kMul && fn != Fn::kDiv) return false;
+    } else if (!IsView(op.attrs) && !op.Is<op::Reduce>() &&
+               !op.Is<op::Window>()) {
+      return false;
+    }
+    x = operands[0];
+  }
+  return false;
+}
+
+// As in PyTorch, a norm has the subgradient zero at the origin.
+Value UnlessAtOrigin(Value radicand, Value gradient) {
+  return IsSumOfPowers(radicand) ? Unless(Equal(radicand, 0), gradient)
+                                 : gradient;
+}
+
 Value PowerSlope(Value base, Value exponent) {
   if (UniformOf(exponent) == 2) return base * 2;
-  return Unless(Equal(exponent, 0), exponent * Pow(base, exponent - 1));
+  const Value slope =
+      Unless(Equal(exponent, 0), exponent * Pow(base, exponent - 1));
+  return UniformOf(exponent).value_or(1) < 1 ? UnlessAtOrigin(base, slope)
+                                             : slope;
 }
 
 // The gradient for one operand of a site that is a single function.
@@ -55,6 +89,8 @@ Value OperandGradient(Fn fn, const Site& site, int operand) {
     case Fn::kStochasticCast:
       return Cast(g, a.dtype());
     case Fn::kSelect:
+      if (site.origin.op_type == kStraightThrough)
+        return operand == 2 ? g : Value();
       return operand == 1 ? Where(a, g) : Unless(a, g);
     case Fn::kMax:
     case Fn::kMin:
@@ -81,10 +117,7 @@ Value OperandGradient(Fn fn, const Site& site, int operand) {
     case Fn::kRound:
       return {};
     case Fn::kSqrt:
-      // A norm has the subgradient zero at the origin.
-      return site.origin.op_type == "ReduceL2"
-                 ? Unless(Equal(y, 0), g / (y * 2))
-                 : g / (y * 2);
+      return UnlessAtOrigin(a, g / (y * 2));
     case Fn::kExp:
       return g * y;
     case Fn::kExpm1:

@@ -76,13 +76,19 @@ class Matcher {
   Values entered_;
 };
 
+// The softmax of a row that is wholly masked is NaN. Unless the model then puts
+// something else in its place, so is the loss. So the row has no gradient.
+Value UnlessMasked(Value y, Value gradient) {
+  return Where(Equal(y, y), gradient);
+}
+
 std::optional<Shortcut> Softmax(Value y) {
   Matcher match;
   const auto [powers, sum] = match.Operands(Fn::kDiv, y);
   match.Require(match.Reduced(Fn::kAdd, match.Repeated(sum)) == powers);
   const Value x = match.Unshifted(match.Operands(Fn::kExp, powers)[0]);
   return match.Finish(x, [y, axes = match.axes()](Value g) {
-    return y * (g - Reduce(Fn::kAdd, g * y, axes));
+    return UnlessMasked(y, y * (g - Reduce(Fn::kAdd, g * y, axes)));
   });
 }
 
@@ -95,7 +101,7 @@ std::optional<Shortcut> LogSoftmax(Value y) {
   const Value x = match.Unshifted(shifted);
   return match.Finish(x, [y, axes = match.axes()](Value g) {
     const Value total = Reduce(Fn::kAdd, g, axes);
-    return g - Exp(y) * total;
+    return UnlessMasked(y, g - Exp(y) * total);
   });
 }
 

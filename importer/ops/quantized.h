@@ -1,0 +1,59 @@
+// The arithmetic that quantised ops share. A quantised value q stands for
+// (q - zero point) * scale, and products of integers are exact, in i32.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "importer/node.h"
+
+namespace tilewright::importer {
+
+// Input `index` as a scale or a zero point of `x`: one for all of it, one for
+// each position along `axis`, or one for each block of positions.
+Value Parameter(const Node& node, int index, Value x, int64_t axis,
+                int64_t block = 0);
+
+// Gives each of the first `size` positions along `axis` its block's value.
+Value SpreadOverBlocks(Value values, int64_t axis, int64_t block, int64_t size);
+
+// Rounds, adds the zero point, and saturates to the zero point's type.
+Value RoundTo(Value scaled, Value zero_point);
+
+// `x` less the zero point in input `zero_point`, if the node has it, in i32.
+// `axis` is as for Parameter.
+Value Centred(const Node& node, Value x, int zero_point, int64_t axis);
+
+// Input `index` as the scale of a product's operand, to go with the product's
+// `sums`, along whose `axis` it lies.
+Value ScaleOfSums(const Node& node, int index, Value sums, int64_t axis);
+
+// QLinearConv, with the image `x` in place of input 0.
+Value QuantizedConv(Node& node, Value x);
+// The last step of that op and of QLinearMatMul. The operands' scales lie along
+// the given axes of the sums.
+Value Requantize(const Node& node, Value sums, int64_t left_axis,
+                 int64_t right_axis);
+
+// `x` as u8, with the scale and the zero point that its own range gives.
+struct DynamicallyQuantized {
+  Value values;
+  Value scale;
+  Value zero_point;
+};
+DynamicallyQuantized QuantizeDynamically(Value x);
+
+// Quantises the floats `x`, and multiplies them by centred i32 weights.
+Value DynamicMatmul(Value x, Value weights, Value weight_scale);
+
+// Parts each byte into 8 / `bits` numbers along the last axis, the low bits
+// first, and keeps the first `size` of them. `bits` is 2, 4 or 8.
+Value Unpack(const Node& node, Value bytes, int64_t bits, int64_t size);
+
+// (values - zero) * scales in the scales' type, where `scales` and `zeros` have
+// an element for each block along `axis`. `zeros` may be a scalar.
+Value DequantizeBlocks(const Node& node, Value values, Value scales,
+                       Value zeros, int64_t axis, int64_t block);
+
+}  // namespace tilewright::importer
