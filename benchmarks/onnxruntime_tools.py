@@ -25,7 +25,9 @@ def _session(path: Path, level: Any, saved: Path | None = None) -> onnxruntime.I
     options.graph_optimization_level = level
     options.log_severity_level = 3
     options.optimized_model_filepath = str(saved or "")
-    return onnxruntime.InferenceSession(path, options)
+    # This fusion fails on a file that it has been over before, since it makes the same names again.
+    skipped = [] if saved else ["MatMulAddFusion"]
+    return onnxruntime.InferenceSession(path, options, disabled_optimizers=skipped)
 
 
 def _beside(path: Path, folder: Path, change: str) -> Path:

@@ -112,7 +112,7 @@ MODELS: dict[str, Callable[[], Example]] = {
 
 
 def export(name: str, folder: Path, dynamo: bool = False) -> tuple[Path, Feeds]:
-    """Writes a model of MODELS, and gives its path and inputs. `dynamo` needs onnxscript."""
+    """Writes a model of MODELS, and gives its path and inputs."""
     torch.manual_seed(0)
     model, inputs = MODELS[name]()
     path = folder / f"{name}.onnx"

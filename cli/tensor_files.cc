@@ -8,6 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
+#include "importer/part_names.h"
 #include "runtime/tensor_file/tensor_file.h"
 #include "support/text.h"
 
@@ -52,8 +53,11 @@ std::string FileStem(const std::string& name, int64_t position) {
 
 const Declaration* FindInput(const Model& model, const std::string& name) {
   for (const auto* inputs : {&model.inputs(), &model.optional_inputs()}) {
-    const auto at = std::ranges::find(*inputs, name, &Declaration::name);
-    if (at != inputs->end()) return &*at;
+    for (const Declaration& input : *inputs) {
+      if (input.name == name ||
+          (input.is_sequence && IsPartOf(name, input.name)))
+        return &input;
+    }
   }
   return nullptr;
 }
@@ -152,8 +156,7 @@ absl::StatusOr<TensorMap> ReadInputs(const Model& model,
         return Invalid(Quoted(path), " has no array ", Quoted(name));
       tensors[0].name = name;
     } else if (tensors.size() == 1 && model.inputs().size() == 1 &&
-               !std::ranges::count(model.optional_inputs(), tensors[0].name,
-                                   &Declaration::name)) {
+               FindInput(model, tensors[0].name) == nullptr) {
       tensors[0].name = model.inputs()[0].name;
     } else if (tensors.empty() || tensors[0].name.empty()) {
       return Invalid("say which input ", Quoted(path),

@@ -35,9 +35,10 @@ void PassGradientsThroughQuantizers(SourceGraph& graph) {
         absl::StripPrefix(node.op->name, "com.microsoft.");
     const auto source =
         node.inputs.empty() ? shadows.end() : shadows.find(node.inputs[0]);
-    if (op == "QuantizeLinear" && node.outputs.size() == 1) {
+    if ((op == "QuantizeLinear" && node.outputs.size() == 1) ||
+        (op == "DynamicQuantizeLinear" && node.outputs.size() == 3)) {
       node.outputs.push_back(node.outputs[0] + " unrounded");
-      shadows[node.outputs[0]] = {node.outputs[1], node.outputs[0]};
+      shadows[node.outputs[0]] = {node.outputs.back(), node.outputs[0]};
     } else if (source == shadows.end()) {
       // It has nothing to do with a quantiser.
     } else if (op == "DequantizeLinear") {

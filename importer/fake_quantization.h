@@ -9,7 +9,7 @@
 
 namespace tilewright::importer {
 
-// Has each such QuantizeLinear give its unrounded value as a second output. The
+// Has each such quantiser give its unrounded value as one more output. The
 // DequantizeLinear then captures that value, and the quantised one from before
 // any Clip. Views between the two nodes are repeated for both.
 void PassGradientsThroughQuantizers(SourceGraph& graph);

@@ -129,6 +129,20 @@ std::vector<std::filesystem::path> FilesOf(onnx::ModelProto& proto,
   return files;
 }
 
+absl::Status CheckPartNames(std::vector<Declaration> ports,
+                            const std::vector<Declaration>& more) {
+  ports.insert(ports.end(), more.begin(), more.end());
+  for (const Declaration& whole : ports) {
+    if (whole.is_plain()) continue;
+    for (const Declaration& other : ports) {
+      if (!IsPartOf(other.name, whole.name)) continue;
+      return Unsupported(Quoted(other.name), " is named like a part of ",
+                         Quoted(whole.name), ". Rename one of them");
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Model> Model::Contents::Read(
@@ -164,6 +178,7 @@ absl::StatusOr<Model> Model::Contents::Read(
   contents->segments = importer::CutIntoSegments(graph);
   if (!std::ranges::all_of(contents->outputs, &Declaration::has_type))
     contents->InferOutputs();
+  ABSL_RETURN_IF_ERROR(CheckPartNames(contents->inputs, contents->outputs));
   return Model(std::move(contents));
 }
 

@@ -8,7 +8,6 @@
 
 #include "absl/functional/overload.h"
 #include "backend/host/evaluator.h"
-#include "importer/node.h"
 #include "ir/compose.h"
 #include "ir/inline.h"
 
@@ -17,18 +16,6 @@ namespace {
 
 // Room for any list of sizes.
 constexpr int64_t kMaxCountedElements = 64;
-
-absl::Status CannotFollow() {
-  return Unsupported(
-      "the size of its input depends on the data, and training can't keep the "
-      "padding out of this op. Use Where with the mask instead");
-}
-
-// How many of `size` positions are real.
-Value RealSize(const Selection& selection, int64_t size) {
-  const int64_t each = size / selection.capacity;
-  return selection.count * static_cast<double>(each);
-}
 
 // `x` with `filler` in its padding.
 Value Masked(Value x, const Padded& padded, Value filler) {
@@ -61,8 +48,11 @@ std::optional<int64_t> AxisAfter(const Dims& from, const Padded& padded,
 // Copies the ops of one node into its frame, and follows the padding.
 class Copier {
  public:
-  Copier(Frame& frame, const Graph& graph)
-      : frame_(frame), builder_(frame.builder()), graph_(graph) {}
+  Copier(Frame& frame, const Graph& graph, const Values& inputs)
+      : frame_(frame),
+        builder_(frame.builder()),
+        graph_(graph),
+        inputs_(inputs) {}
 
   Values Copy(const Op& op, const Values& in) {
     const auto first = std::ranges::find_if(
@@ -97,13 +87,57 @@ class Copier {
   }
 
   Values Refuse() {
-    builder_.Fail(CannotFollow());
+    builder_.Fail(CannotFollowPadding());
     return {};
   }
 
+  // Whether `x` is an input of the node that came with every position of
+  // `axis`, rather than one that the node repeats along it.
+  bool CameWhole(Value x, int64_t axis) const {
+    const int64_t from_end = axis - x.rank();
+    const int64_t size = x.dim(axis);
+    while (x.rank() >= -from_end && x.dim(from_end) == size) {
+      if (std::ranges::count(inputs_, x) > 0) return true;
+      const Op& op = builder_.graph().producer(x.id());
+      if (op.operands.size() != 1) break;
+      x = {&builder_, op.operands[0]};
+    }
+    return false;
+  }
+
+  // Broadcasts the real sizes of operands along a padded axis, and gives the
+  // result's padding. A single real row is repeated. Sizes that don't broadcast
+  // fail the step, by an index that is out of range.
+  Padded Broadcast(Values& in, const Padded& first) {
+    const auto& [axis, selection] = first;
+    const int64_t size = in[0].dim(axis);
+    Values others;
+    for (const Value& x : in) {
+      if (const Padded* own = PaddingOf(x)) {
+        if (own->selection.count != selection.count)
+          others.push_back(RealSize(own->selection, size));
+      } else if (CameWhole(x, axis)) {
+        others.push_back(Like(selection.count, static_cast<double>(size)));
+      }
+    }
+    if (others.empty()) return first;
+    Value real = RealSize(selection, size);
+    for (const Value& other : others) {
+      real = Select(Equal(real, 1), other, real);
+      const Value fits = Equal(other, 1) | Equal(other, real);
+      real = Take(Reshape(real, {1}),
+                  Select(fits, Like(real, 0), Max(other, real)), 0);
+    }
+    for (Value& x : in) {
+      if (const Padded* own = PaddingOf(x))
+        x = Masked(x, *own, Slice(x, axis, 0, 1));
+    }
+    const int64_t each = size / selection.capacity;
+    return {axis, {real / static_cast<double>(each), selection.capacity}};
+  }
+
   // For an op that must leave the padded axis where and as it is.
-  Values CopyAlong(const Op& op, const Values& in, const Padded& padded) {
-    const Values results = builder_.AddMulti(op.attrs, in);
+  Values CopyAlong(const Op& op, Values in, Padded padded) {
     const Value* source = std::ranges::find_if(
         absl::MakeSpan(in), [&](Value x) { return AxisIn(x) >= 0; });
     const int64_t size = source->dim(padded.axis);
@@ -111,9 +145,10 @@ class Copier {
       return x.dim(padded.axis) != size ||
              (AxisIn(x) >= 0 && AxisIn(x) != padded.axis);
     };
-    if (std::ranges::any_of(in, differs) ||
-        std::ranges::any_of(results, differs))
-      return Refuse();
+    if (std::ranges::any_of(in, differs)) return Refuse();
+    if (op.Is<op::Map>()) padded = Broadcast(in, padded);
+    const Values results = builder_.AddMulti(op.attrs, in);
+    if (std::ranges::any_of(results, differs)) return Refuse();
     return Mark(results, padded.axis, padded);
   }
 
@@ -137,7 +172,8 @@ class Copier {
     }
     if (left == 2 || right == 1 || (left >= 0 && right >= 0 && left != right))
       return Refuse();
-    return Mark(builder_.AddMulti(op.attrs, in), padded.axis, padded);
+    const Padded result = padded.axis == 0 ? Broadcast(in, padded) : padded;
+    return Mark(builder_.AddMulti(op.attrs, in), padded.axis, result);
   }
 
   Values CopyGather(const Values& in, const Padded& padded) {
@@ -231,6 +267,8 @@ class Copier {
     std::vector<Tensor> empty;
     for (const Value& x : in) {
       if (const auto at = counted.find(x.id()); at != counted.end()) {
+        // Two masks need not be full or empty together.
+        if (selection && selection->count != at->second.selection.count) return;
         selection = at->second.selection;
         full.push_back(at->second.full);
         empty.push_back(at->second.empty);
@@ -254,64 +292,9 @@ class Copier {
   Frame& frame_;
   Builder& builder_;
   const Graph& graph_;
+  const Values& inputs_;  // Of the node.
   std::map<ValueId, Sum> sums_;
 };
-
-// Shape or Size. Each size is a line through those of a full and of an empty
-// selection.
-Items ImportSizes(Frame& frame, Value x, const Padded& padded,
-                  ImportNode import) {
-  Builder& builder = frame.builder();
-  Dims none = x.shape();
-  none[padded.axis] = 0;
-  const Items full = import(frame, {x});
-  const Items empty = import(frame, {Full(builder, {x.dtype()}, none)});
-  if (!builder.ok()) return {};
-  const Value most = full[0].tensors[0];
-  const Value least = empty[0].tensors[0];
-  Counted counted{frame.Evaluate(most).value(), frame.Evaluate(least).value(),
-                  padded.selection};
-  if (counted.full == counted.empty) return full;
-  const auto& [count, capacity] = padded.selection;
-  const Value sizes =
-      least + (most - least) / static_cast<double>(capacity) * count;
-  frame.padding().counted[sizes.id()] = std::move(counted);
-  return {sizes};
-}
-
-// Marks a tensor that a node made in the shape `sizes`.
-void MarkByShape(Frame& frame, Value result, const Counted& sizes) {
-  const std::vector<int64_t> full = sizes.full.ToInts();
-  const std::vector<int64_t> empty = sizes.empty.ToInts();
-  for (int64_t i = 0; i < std::ssize(full); ++i) {
-    if (full[i] == empty[i]) continue;
-    const Padded padded{result.rank() - std::ssize(full) + i, sizes.selection};
-    const auto at =
-        frame.padding().padded.try_emplace(result.id(), padded).first;
-    if (empty[i] != 0 || full[i] % sizes.selection.capacity != 0 ||
-        at->second.axis != padded.axis)
-      frame.builder().Fail(CannotFollow());
-  }
-}
-
-// x[:end] of a padded vector, where `end` is a count, as PyTorch's old exporter
-// writes y[mask] = x. `reads` are the Slice's.
-Items ImportPrefix(Frame& frame, Items reads, ImportNode import) {
-  Builder& builder = frame.builder();
-  Padding& padding = frame.padding();
-  const Value x = reads[0].tensors[0];
-  const Value end = reads[2].tensors[0];
-  reads[2] = builder.Constant(padding.counted.at(end.id()).full);
-  const auto padded = padding.padded.find(x.id());
-  if (padded == padding.padded.end() || x.rank() != 1 ||
-      TensorsOf(import(frame, reads)) != Values{x})
-    return {builder.Fail(CannotFollow())};
-  const Value prefix = builder.Add(op::Reshape{x.shape()}, {x});
-  const Value count = Min(RealSize(padded->second.selection, x.elements()),
-                          Reshape(Cast(end, DType::kI64), {}));
-  padding.padded[prefix.id()] = {0, {count, x.elements()}};
-  return {prefix};
-}
 
 }  // namespace
 
@@ -333,41 +316,17 @@ Value PickPadded(Frame& frame, Value x, int64_t axis, Value mask) {
   return picked;
 }
 
-Items ImportOnPadded(const SourceNode& node, Frame& frame, Items reads,
-                     ImportNode import) {
-  Builder& builder = frame.builder();
-  const Padding& padding = frame.padding();
-  const std::string_view op = node.op->name;
-  const Values tensors = TensorsOf(reads);
-  if (op == "Shape" || op == "Size") {
-    const auto at = padding.padded.find(tensors[0].id());
-    if (at == padding.padded.end()) return import(frame, reads);
-    return ImportSizes(frame, tensors[0], at->second, import);
-  }
-  if (op == "Slice" && reads.size() > 2 && tensors.size() == reads.size() &&
-      padding.counted.contains(tensors[2].id()))
-    return ImportPrefix(frame, std::move(reads), import);
-  // A shape is that of a full selection.
-  std::optional<Counted> sizes;
-  if (op == "Reshape" || op == "Expand" || op == "ConstantOfShape") {
-    if (const auto at = padding.counted.find(tensors.back().id());
-        at != padding.counted.end()) {
-      reads.back() = builder.Constant(sizes.emplace(at->second).full);
-    }
-  }
-  // The node is imported by itself first, so that its ops can be looked over.
-  Frame own(&frame);
-  const Items forms =
-      import(own, WithTensors(reads, own.Capture(TensorsOf(reads))));
-  const absl::StatusOr<Graph> graph = own.Finish(TensorsOf(forms));
-  if (!graph.ok()) return {builder.Fail(own.builder().status())};
-  Copier copier(frame, *graph);
-  const Values results = Inline(
-      builder, *graph, own.captured(),
-      [&](const Op& one, const Values& in) { return copier.Copy(one, in); });
-  if (!builder.ok()) return {};
-  if (sizes) MarkByShape(frame, results[0], *sizes);
-  return WithTensors(forms, results);
+absl::Status CannotFollowPadding() {
+  return Unsupported(
+      "the size of its input depends on the data, and training can't keep the "
+      "padding out of this op. Use Where with the mask instead");
+}
+
+Values InlineOnPadded(Frame& frame, const Graph& graph, const Values& inputs) {
+  Copier copier(frame, graph, inputs);
+  return Inline(
+      frame.builder(), graph, inputs,
+      [&](const Op& op, const Values& in) { return copier.Copy(op, in); });
 }
 
 }  // namespace tilewright::importer

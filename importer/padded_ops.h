@@ -6,22 +6,17 @@
 
 #include <cstdint>
 
-#include "absl/functional/function_ref.h"
 #include "importer/frame.h"
-#include "importer/item.h"
-#include "importer/source.h"
 
 namespace tilewright::importer {
 
 // The slices of `x` along `axis` where the bool vector `mask` holds, padded.
 Value PickPadded(Frame& frame, Value x, int64_t axis, Value mask);
 
-// Imports a node into a frame, given the items that it reads there.
-using ImportNode = absl::FunctionRef<Items(Frame&, const Items&)>;
+// Copies the ops of one node into `frame`, and follows the padding of `inputs`.
+// It refuses an op in which the padding could change a real element.
+Values InlineOnPadded(Frame& frame, const Graph& graph, const Values& inputs);
 
-// Imports a node that reads a padded or counted tensor. It refuses a node in
-// which the padding could change a real element.
-Items ImportOnPadded(const SourceNode& node, Frame& frame, Items reads,
-                     ImportNode import);
+absl::Status CannotFollowPadding();
 
 }  // namespace tilewright::importer

@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <map>
 
-#include "ir/builder.h"
+#include "ir/compose.h"
 
 namespace tilewright::importer {
 
@@ -18,6 +18,12 @@ struct Selection {
   Value count;           // An i64 scalar.
   int64_t capacity = 0;  // At least 2, so that its axis stands out in a shape.
 };
+
+// How many of `size` positions are real.
+inline Value RealSize(const Selection& selection, int64_t size) {
+  const int64_t each = size / selection.capacity;
+  return selection.count * static_cast<double>(each);
+}
 
 // Along `axis`, only the first count / capacity of a tensor is real.
 struct Padded {

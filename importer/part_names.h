@@ -27,6 +27,11 @@ inline std::string NothingMark(std::string_view optional) {
   return absl::StrCat(optional, "[none]");
 }
 
+// Whether `part` has the form of a mark or an element of `name`.
+inline bool IsPartOf(std::string_view part, std::string_view name) {
+  return part.starts_with(absl::StrCat(name, "[")) && part.ends_with(']');
+}
+
 // The keys of `map` that stand for `name`: itself, or a mark and then any
 // elements. Empty if the map lacks it.
 template <typename Map>

@@ -155,8 +155,7 @@ TEST(TrainableModelTest, AWantedTensorHasOnlyItsOwnReaders) {
   const auto users = graph.users(graph.outputs()[0].value);
   ASSERT_EQ(users.size(), 1);
   EXPECT_EQ(graph.op(users[0]).origin.node, "y");
-  EXPECT_ERROR(model.Import({bindings, {}, {"found"}}),
-               "node \"found\" (NonZero): the size of its output depends");
+  EXPECT_ERROR(model.Import({{{"z", Floats({2})}}, {}, {"found"}}), "depends");
   EXPECT_ERROR(model.CheckTensor("mimus"), "Did you mean \"minus\"?");
   EXPECT_ERROR(model.Import({{}, {}, {"y"}}), "\"x\" is not given");
 }
@@ -177,9 +176,11 @@ TEST(RandomTest, DropoutScalesWhatItKeeps) {
   EXPECT_THAT(Draw(kGraph, {"y"}, 1, false)[0], Each(1));
 
   const Model model = Parse(kGraph);
-  EXPECT_ERROR(model.Import(0, {}), "only training has a seed");
-  EXPECT_OK(
-      Model::FromBytes(*TrainableModel(model).Export({}, true))->Import(0, {}));
+  EXPECT_THAT(model.Import(0, {})->graph.inputs(),
+              testing::SizeIs(1));  // The key.
+  const Model exported =
+      *Model::FromBytes(*TrainableModel(model).Export({}, true));
+  EXPECT_THAT(exported.Import(0, {})->graph.inputs(), testing::IsEmpty());
 }
 
 TEST(RandomTest, Distributions) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/functional/overload.h"
-#include "importer/padded_ops.h"
+#include "importer/padded_nodes.h"
 #include "support/text.h"
 
 namespace tilewright::importer {
@@ -81,14 +81,6 @@ Items Import(const SourceNode& source, Frame& frame, const Items& reads) {
   return results;
 }
 
-// The nodes of a function body each take care of padding themselves.
-bool MeetsPadding(const SourceNode& source, Frame& frame, const Items& reads) {
-  const auto* body = std::get_if<FunctionBody>(&source.op->import);
-  return body == nullptr && std::ranges::any_of(TensorsOf(reads), [&](Value x) {
-           return frame.padding().Involves(x);
-         });
-}
-
 void TranslateNode(const SourceNode& source, const SourceGraph& graph,
                    Frame& frame, Scope& scope) {
   Builder& builder = frame.builder();
@@ -102,9 +94,7 @@ void TranslateNode(const SourceNode& source, const SourceGraph& graph,
     return Import(source, into, items);
   };
   const Items results =
-      frame.is_training() && MeetsPadding(source, frame, reads)
-          ? ImportOnPadded(source, frame, reads, import)
-          : import(frame, reads);
+      ImportWithPadding(source, frame, std::move(reads), import);
   for (size_t i = 0; builder.ok() && i < source.outputs.size(); ++i) {
     if (source.outputs[i].empty()) continue;
     if (i < results.size()) {

@@ -3,24 +3,48 @@
 #include <algorithm>
 #include <vector>
 
+#include "runtime/backends.h"
+#include "runtime/nan_source.h"
 #include "runtime/not_finite.h"
-#include "runtime/pipeline.h"
 #include "support/text.h"
 
 namespace tilewright {
 namespace {
 
-// Follows the tensor `name` back through the segments. With `narrows`, it takes
-// the graphs with the types of the device, in which nodes are fused.
+absl::StatusOr<std::optional<NanSource>> Trace(const Graph& graph,
+                                               absl::Span<const Tensor> inputs,
+                                               size_t output, Options options) {
+  std::optional<NanSource> found;
+  if (options.backend != BackendKind::kHost) {
+    // The search leaves no files, and shows no progress.
+    options.dump_ir.clear();
+    options.cache.folder.clear();
+    options.on_phase = {};
+    options.stages.clear();
+    const absl::StatusOr<std::optional<NanSource>> traced =
+        TraceNanOnDevice(graph, inputs, output, *MakeBackend(options));
+    if (absl::IsCancelled(traced.status())) return traced;
+    found = traced.value_or(std::nullopt);
+  }
+  auto is_whole_body = [&](const Op& op) {
+    return op.origin == found->node && !BodiesOf(op.attrs).empty();
+  };
+  if (found && std::ranges::none_of(graph.ops(), is_whole_body)) return found;
+  ABSL_ASSIGN_OR_RETURN(const std::optional<NanSource> inner,
+                        TraceNanOnHost(graph, inputs, output));
+  return inner ? inner : found;
+}
+
+// Follows the tensor `name` back through the segments.
 absl::StatusOr<std::optional<Origin>> FindNode(const Model& model,
                                                const Options& options,
                                                uint64_t run, std::string name,
-                                               Bindings& bindings,
-                                               bool narrows) {
+                                               Bindings& bindings) {
   for (int i = model.segment_count(); i-- > 0;) {
     BindRandomKey(options.seed, run, i, bindings);
-    ABSL_ASSIGN_OR_RETURN(ImportedSegment segment, model.Import(i, bindings));
-    Graph& graph = segment.graph;
+    ABSL_ASSIGN_OR_RETURN(const ImportedSegment segment,
+                          model.Import(i, bindings));
+    const Graph& graph = segment.graph;
     const size_t output =
         std::ranges::find(graph.outputs(), name, &Output::name) -
         graph.outputs().begin();
@@ -28,12 +52,8 @@ absl::StatusOr<std::optional<Origin>> FindNode(const Model& model,
     std::vector<Tensor> inputs;
     for (const ValueId id : graph.inputs())
       inputs.push_back(bindings.at(graph.input_name(id)).value.value());
-    if (narrows &&
-        std::ranges::none_of(graph.ops(), HasDataDependentShape, &Op::attrs)) {
-      ABSL_ASSIGN_OR_RETURN(graph, RunPasses(graph, PassesFor(graph, options)));
-    }
     ABSL_ASSIGN_OR_RETURN(const std::optional<NanSource> source,
-                          TraceNan(graph, inputs, output));
+                          Trace(graph, inputs, output, options));
     if (!source || !source->input) return source ? source->node : std::nullopt;
     name = *source->input;
   }
@@ -43,22 +63,15 @@ absl::StatusOr<std::optional<Origin>> FindNode(const Model& model,
 std::string Cause(const Model& model, const Options& options, uint64_t run,
                   const std::string& name, Bindings& bindings) {
   if (!model.has_graph()) return "Run the ONNX model to find the node";
-  for (const bool narrows : {false, true}) {
-    if (narrows && !options.narrows()) break;
-    const absl::StatusOr<std::optional<Origin>> node =
-        FindNode(model, options, run, name, bindings, narrows);
-    if (!node.ok())
-      return absl::StrCat("The search for the node failed: ",
-                          node.status().message());
-    if (const std::optional<Origin>& origin = *node) {
-      return absl::StrCat(
-          "The first to make one was ", origin->ToString(),
-          narrows ? ", or a node that is fused into it. It makes none in fp32"
-                  : "");
-    }
-  }
-  return "The host's evaluation has none, so it comes of the device's rounding "
-         "or of a sum that overflows there";
+  const absl::StatusOr<std::optional<Origin>> node =
+      FindNode(model, options, run, name, bindings);
+  if (!node.ok())
+    return absl::StrCat("The search for the node failed: ",
+                        node.status().message());
+  if (const std::optional<Origin>& origin = *node)
+    return absl::StrCat("The first to make one was ", origin->ToString());
+  return "A run that tests each node's result has none, so it comes of how "
+         "fused nodes round";
 }
 
 }  // namespace

@@ -13,7 +13,7 @@
 namespace tilewright {
 
 // Gives a warning if `outputs` hold NaN though `feeds` don't. To name the node,
-// the host evaluates the model again, from the `bindings` that run number `run`
+// it runs the model again, from the `bindings` that run number `run`
 // left. `model` has the segments of that run.
 std::optional<std::string> WarnOfNan(const Model& model, const Options& options,
                                      uint64_t run, const TensorMap& feeds,

@@ -3,9 +3,6 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
-#include <map>
-
-#include "backend/host/evaluator.h"
 
 namespace tilewright {
 namespace {
@@ -44,41 +41,6 @@ bool HasNan(const Tensor& tensor) {
 
 bool IsFinite(const Tensor& tensor) {
   return !HasNanOrInfinity(tensor, /*only_nan=*/false);
-}
-
-absl::StatusOr<std::optional<NanSource>> TraceNan(
-    const Graph& graph, absl::Span<const Tensor> inputs, size_t output) {
-  // Copies of a tensor share their bytes, so the address follows one into and
-  // out of loops and branches. It gives a position in `sources`.
-  std::map<const std::byte*, size_t> tainted;
-  std::vector<NanSource> sources;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!HasNan(inputs[i])) continue;
-    tainted[inputs[i].data()] = sources.size();
-    sources.push_back({.input = graph.input_name(graph.inputs()[i])});
-  }
-  auto watch = [&](const Op& op, absl::Span<const Tensor> operands,
-                   absl::Span<const Tensor> results) {
-    if (!BodiesOf(op.attrs).empty()) return;
-    size_t first = sources.size();
-    for (const Tensor& operand : operands) {
-      const auto at = tainted.find(operand.data());
-      if (at != tainted.end() && IsFloat(operand.dtype()))
-        first = std::min(first, at->second);
-    }
-    for (const Tensor& result : results) {
-      if (!HasNan(result)) {
-        tainted.erase(result.data());
-        continue;
-      }
-      if (first == sources.size()) sources.push_back({.node = op.origin});
-      tainted[result.data()] = first;
-    }
-  };
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
-                        EvaluateWatching(graph, inputs, watch));
-  if (!HasNan(outputs[output])) return std::nullopt;
-  return sources[tainted.at(outputs[output].data())];
 }
 
 }  // namespace tilewright

@@ -89,6 +89,11 @@ Value Rotate(const Node& node, Value x, Value cosines, Value sines,
                   "the tables ", cosines.type(), " and ", sines.type(),
                   " don't fit heads of size ", x.dim(3)))
     return x;
+  // A negative position is out of range, and doesn't count from the end.
+  positions = Cast(positions, DType::kI64);
+  positions =
+      Select(Less(positions, 0),
+             positions - static_cast<double>(cosines.dim(0)), positions);
   auto rows = [&](Value table) {
     return Widen(Unsqueeze(Take(table, positions, 0), 1));
   };

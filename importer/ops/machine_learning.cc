@@ -116,7 +116,8 @@ Value LinearScores(Node& node, std::optional<int64_t> targets) {
 Value PostTransform(Node& node, Value scores) {
   const std::string kind = node.Choice(
       "post_transform", {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO"});
-  if (kind == "NONE") return scores;
+  // onnxruntime transforms no single score.
+  if (kind == "NONE" || scores.dim(1) == 1) return scores;
   if (kind == "LOGISTIC") return Sigmoid(scores);
   if (kind == "SOFTMAX") return Softmax(scores, 1);
   // onnxruntime's bound for a score that counts as zero, and stays so.
@@ -142,11 +143,8 @@ Values LinearClassifier(Node& node) {
   const Value best = is_binary ? Cast(Less(0, scores), DType::kI64)
                                : ArgExtreme(Fn::kMax, scores, 1);
   const Value label = Take(Int64s(builder, labels), Squeeze(best, {1}), 0);
-  if (!is_binary) return {label, PostTransform(node, scores)};
-  // onnxruntime transforms no single score, but takes it as a probability.
-  node.Choice("post_transform",
-              {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO"});
-  return {label, Concat({1 - scores, scores}, 1)};
+  const Value chances = PostTransform(node, scores);
+  return {label, is_binary ? Concat({1 - chances, chances}, 1) : chances};
 }
 
 Value ArrayFeatureExtractor(Node& node) {

@@ -76,9 +76,14 @@ Value QLinearMatMul(Node& node) {
 
 Value QLinearConv(Node& node) { return QuantizedConv(node, node.input(0)); }
 
+// The fourth output is as QuantizeLinear's second. The scale is observed, and
+// passes no gradient back.
 Values DynamicQuantizeLinear(Node& node) {
   const auto [values, scale, zero_point] = QuantizeDynamically(node.input(0));
-  return {values, scale, zero_point};
+  if (!node.wants(3) || !node.frame().is_training())
+    return {values, scale, zero_point};
+  const Value observed = StraightThrough(scale, Like(scale, 0));
+  return {values, observed, zero_point, node.input(0) / observed};
 }
 
 constexpr auto kOps = std::to_array<OpEntry>({

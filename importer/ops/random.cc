@@ -84,8 +84,11 @@ Value Fraction(Value bits, DType type, int most = 64) {
 Value Uniform(Node& node, const Dims& shape, DType type) {
   const double low = node.Float("low");
   const double high = node.Float("high");
+  // More digits than the type holds could round up to `high`.
+  const int digits = type == DType::kF16 ? 11 : type == DType::kBF16 ? 8 : 64;
   return Draw(node, shape, [&](Value bits) {
-    return Cast(Fraction(bits, WideType(type)) * (high - low) + low, type);
+    return Cast(Fraction(bits, WideType(type), digits) * (high - low) + low,
+                type);
   });
 }
 

@@ -177,6 +177,7 @@ Value PadAxes(Node& node) {
 
 constexpr auto kOps = std::to_array<OpEntry>({
     {"CenterCropPad", FunctionBody()},
+    {"DynamicSlice", SliceAxes},
     {"Pad", PadAxes},
     {"Slice", SliceAxes},
 });

@@ -22,10 +22,16 @@ Value ReshapeTo(Node& node) {
   }
   if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
     *open = 1;
-    const int64_t rest = Product(shape);
-    if (node.Check(rest > 0 && x.elements() % rest == 0, "cannot reshape ",
+    // An empty axis that is copied cancels out, as any other size would.
+    Dims from = x.shape();
+    Dims to = shape;
+    for (int i = 0; zero_copies && node.ok() && i < std::ssize(to); ++i) {
+      if (stated[i] == 0) from[i] = to[i] = 1;
+    }
+    const int64_t rest = Product(to);
+    if (node.Check(rest > 0 && Product(from) % rest == 0, "cannot reshape ",
                    ToString(x.shape()), " to ", ToString(stated))) {
-      *open = x.elements() / rest;
+      *open = Product(from) / rest;
     }
   }
   return Reshape(x, shape);

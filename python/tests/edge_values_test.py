@@ -187,6 +187,39 @@ def test_a_batch_of_none_or_one_is_part_of_a_batch_of_two(op, more, attributes, 
         np.testing.assert_allclose(y, whole[:batch], rtol=1e-4, atol=1e-5, strict=True)
 
 
+@pytest.mark.parametrize(
+    ("op", "inputs", "attributes", "shape"),
+    [
+        ("LSTM", [floats(2, 0, 3), floats(1, 8, 3), floats(1, 8, 2)], {}, (2, 1, 0, 2)),
+        ("GRU", [floats(0, 2, 3), floats(1, 6, 3), floats(1, 6, 2)], {}, (0, 1, 2, 2)),
+        ("GridSample", [floats(0, 1, 3, 3), floats(0, 2, 2, 2)], {}, (0, 1, 2, 2)),
+        ("NonMaxSuppression", [floats(0, 3, 4), floats(0, 1, 3), ints(2)], {}, (0, 3)),
+        ("NonMaxSuppression", [floats(1, 0, 4), floats(1, 1, 0), ints(2)], {}, (0, 3)),
+        ("RMSNormalization", [floats(0, 3), floats(3)], {}, (0, 3)),
+        ("MeanVarianceNormalization", [floats(0, 2, 3, 3)], {}, (0, 2, 3, 3)),
+        ("RotaryEmbedding", [floats(0, 1, 2, 4), *[floats(0, 2, 2)] * 2], {}, (0, 1, 2, 4)),
+        ("CenterCropPad", [floats(0, 3), ints(2)], {"axes": [1]}, (0, 2)),
+        ("DFT", [floats(0, 4, 1)], {}, (0, 4, 2)),
+        ("NegativeLogLikelihoodLoss", [floats(0, 3), ints()], {"reduction": "none"}, (0,)),
+        ("SoftmaxCrossEntropyLoss", [floats(0, 3), ints()], {"reduction": "none"}, (0,)),
+    ],
+)
+def test_nothing_in_gives_nothing_out(op, inputs, attributes, shape):
+    if op in ("LSTM", "GRU"):
+        attributes = {"hidden_size": 2}
+    assert run(*one_node(op, 23, inputs, 1, **attributes))[0].shape == shape
+
+
+def test_the_slice_that_early_exporters_wrote():
+    model = parse(
+        """g (float[2, 4] x, int64[1] from, int64[1] to) => (float[2, N] y) <int64[1] axes = {1}> {
+        y = DynamicSlice(x, from, to, axes) }""",
+        opset=9,
+    )
+    x = floats(2, 4)
+    np.testing.assert_equal(run(model, {"x": x, "from": ints(1), "to": ints(3)})[0], x[:, 1:3])
+
+
 def test_edges_of_shape():
     check_node("Pad", 18, [floats(2), ints(), None, ints()])
     check_node("AffineGrid", 20, [floats(1, 2, 3), ints(1, 1, 2, 3)])
@@ -245,6 +278,21 @@ def test_generated_weights_take_the_chips_memory_however_large():
         assert memory["constant_bytes"] * 16 >= 2 * 24576**2 * width
 
 
+@pytest.mark.parametrize(
+    ("shape", "nodes"),
+    [
+        ("512, 512", "w = Expand(one, n) y = MatMul(x, w)"),
+        ("512, 512", "w = ConstantOfShape(n) y = Gemm<transB = 1>(x, w)"),
+        ("512, 512", "w = Expand(one, n) at = Cast<to = 7>(x) y = Gather(w, at)"),
+        ("512, 512, 1", "w = Expand(one, n) i = Unsqueeze(x, last) y = Conv(i, w)"),
+    ],
+)
+def test_a_generated_weight_is_stored_whatever_makes_or_takes_it(shape, nodes):
+    model = parse(f"""g (float[1, 512] x) => (y) <int64[{shape.count(",") + 1}] n = {{{shape}}},
+        float one = {{1}}, int64[1] last = {{2}}> {{ {nodes} }}""")
+    assert tw.estimate(model, target="tiny")["memory"]["constant_bytes"] * 16 >= 512 * 512 * 4
+
+
 def named(nodes, weights=""):
     model = parse(
         f"g (float[2, 2] x) => (float[N, M] y) <float zero = {{0}}{weights}> {{ {nodes} }}"
@@ -280,7 +328,7 @@ def test_a_run_that_makes_nan_names_the_node(nodes):
 def test_a_nan_that_the_precision_makes_is_named_too(tmp_path):
     model = named("a = MatMul(x, x) b = MatMul(a, w) y = Neg(b)", ", float[2, 2] w = {1, 1, -1, 1}")
     x = np.full((2, 2), 300, F32)
-    with pytest.warns(UserWarning, match='"makes b".* none in fp32'):
+    with pytest.warns(UserWarning, match='"makes b"'):
         tw.InferenceSession(model, precision="fp16").run(None, {"x": x})
     onnx.save(model, tmp_path / "m.onnx")
     np.save(tmp_path / "x.npy", x)

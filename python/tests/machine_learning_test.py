@@ -47,6 +47,7 @@ def linear(rows, **more):
             {"cats_int64s": [4], "cats_strings": ["a"], "default_string": "?"},
         ),
         ("LinearRegressor", [X], 1, linear(1)),
+        ("LinearRegressor", [X], 1, linear(1, post_transform="SOFTMAX")),
         ("LinearRegressor", [X], 1, linear(2, targets=2, post_transform="LOGISTIC")),
         *(
             ("LinearClassifier", [X], 2, linear(rows, classlabels_ints=labels, post_transform=kind))

@@ -300,7 +300,6 @@ def test_nonzero_of_a_shape_is_folded():
         ("Resize", [X, None, F32([2])], {}, "a scale or a size for each of 4 axes"),
         ("Resize", [floats(2), None, None, ints(2**24 + 1)], {}, "the limit .* is 16777216"),
         ("Softmax", [X], {"axis": 1.5}, "is of type float, not int"),
-        ("Dropout", [X, F32(0.5), np.True_], {}, "random numbers"),
     ],
 )
 def test_errors_name_the_node(op, inputs, attributes, message):

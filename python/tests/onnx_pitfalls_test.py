@@ -91,7 +91,7 @@ COMPUTED_SHAPES = {
             twice = Add(u, u) size = Abs(twice) more = Less(size, limit)
             out = Reshape(u, one) }>""",
         ["total"],
-        ["more", "size", "twice"],
+        ["last"],
     ),
 }
 
@@ -393,16 +393,18 @@ def test_files_that_are_not_models(tmp_path, contents, kind):
 
 
 def test_all_that_is_unsupported_is_listed_at_once():
-    graph = """g (float[2] x, string[1] text, seq(float) list, bool c) => (float[2] y) {
+    graph = """g (float[2] x, string[1] text, map(int64, float) table, bool c) => (float[2] y) {
         a = Frobnicate(x)
         b = local.Noise(a)
         y = If(c) <then_branch = t () => (float[2] r) { r = Frobnicate(b) },
                    else_branch = e () => (float[2] r) { r = com.example.Fused(b) }>
     }"""
-    function = '<domain: "local", opset_import: ["": 18]> Noise (x) => (y) { y = Multinomial(x) }'
+    function = (
+        '<domain: "local", opset_import: ["": 18]> Noise (x) => (y) { y = TfIdfVectorizer(x) }'
+    )
     with pytest.raises(tw.Error) as error:
         run(parse(graph, functions=function), {})
-    for entry in ("2 x Frobnicate", "1 x Multinomial", "com.example.Fused", "string", "sequence"):
+    for entry in ("2 x Frobnicate", "1 x TfIdfVectorizer", "com.example.Fused", "string", "map"):
         assert entry in str(error.value)
 
 

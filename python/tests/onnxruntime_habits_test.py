@@ -42,6 +42,17 @@ def test_a_list_that_does_not_fit_its_input_is_refused(feed, message):
         tw.InferenceSession(MODEL).run(None, FEEDS | feed)
 
 
+def test_a_list_keeps_its_values_or_is_refused():
+    def same(kind, values):
+        model = parse(f"g ({kind}[N] x) => ({kind}[N] y) {{ y = Identity(x) }}", opset=21)
+        return tw.InferenceSession(model).run(None, {"x": values})[0].tolist()
+
+    assert same("uint64", [2**63 + 1, 1]) == [2**63 + 1, 1]
+    for kind, values in (("uint64", [2**63, -1]), ("uint64", [0.5]), ("float8e4m3fn", [1000.0])):
+        with pytest.raises(tw.Error, match="which is no"):
+            same(kind, values)
+
+
 def test_a_target_in_the_place_of_sess_options_is_refused():
     with pytest.raises(tw.Error, match="sess_options must be"):
         tw.InferenceSession(MODEL, "tiny")

@@ -489,3 +489,8 @@ def test_a_sum_before_a_norm_is_an_output_too():
 def test_what_would_change_the_result_is_refused_by_name(one, message):
     with pytest.raises(tw.Error, match=message):
         run(*model_of(*one.values))
+
+
+def test_a_negative_position_does_not_count_from_the_end():
+    with pytest.raises(tw.Error, match="out of range"):
+        run(*one_node("com.microsoft.RotaryEmbedding", 1, [floats(2, 5, 32), ints(-1), COS, SIN]))

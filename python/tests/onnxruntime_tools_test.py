@@ -30,7 +30,11 @@ def bert():
     config = transformers.BertConfig(
         vocab_size=50, num_hidden_layers=1, attn_implementation="eager", **sizes
     )
-    return zoo.text(transformers.BertModel(config))
+    model = transformers.BertModel(config)
+    # Biases start as equal zeros, which would hide their use.
+    for weight in model.parameters():
+        weight.data += torch.randn_like(weight) / 50
+    return zoo.text(model)
 
 
 MODELS = {

@@ -167,7 +167,25 @@ OVER_MASKS = {
     "of_elements": lambda w, x, mask, labels: (x @ w)[x > 0].exp().mean(),
     "of_own_mask": lambda w, x, mask, labels: (x @ w)[x @ w > 0].mean(),
     "of_put": put,
+    "of_flat": lambda w, x, mask, labels: (x @ w)[mask].reshape(-1, 2).amax(1).square().mean(),
 }
+
+
+AROUND_ONE_ROW = {
+    "of_all": lambda w, x, mask, labels: (x @ w - (x @ w)[labels == 3]).square().mean(),
+    "of_rest": lambda w, x, mask, labels: ((x @ w)[labels == 3] - x[mask]).square().mean(),
+    "of_cosines": lambda w, x, mask, labels: functional.cosine_similarity(
+        (x @ w)[labels == 3], (x @ w)[mask]
+    ).mean(),
+    "of_noise": lambda w, x, mask, labels: (torch.rand_like(x[mask]).floor() + w.sum()).sum(),
+}
+
+
+def test_one_picked_row_is_broadcast():
+    torch.manual_seed(0)
+    labels, mask = torch.tensor([0, 1, 3, 2, 1]), torch.tensor([1, 0, 0, 1, 1]).bool()
+    batches = [{"x": torch.randn(5, 4), "mask": mask, "labels": labels}]
+    assert_trains_alike(Losses(AROUND_ONE_ROW, torch.randn(4, 4) / 2), batches, False, rate=0.1)
 
 
 @EXPORTERS

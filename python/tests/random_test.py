@@ -60,6 +60,11 @@ def test_each_trip_and_branch_draws_its_own():
     assert len(np.unique(y)) == 24
 
 
+def test_a_narrow_uniform_stays_below_its_bound():
+    model = parse("g () => (float16[N] y) { y = RandomUniform<dtype = 10, shape = [40000]>() }")
+    assert 0.99 < tw.InferenceSession(model).run(None, {})[0].max() < 1
+
+
 def test_multinomial_follows_the_weights():
     shares = np.float32([[0.1, 0, 0.6, 0.3, 0], [0, 0, 0, 0, 1]])
     with np.errstate(divide="ignore"):

@@ -112,6 +112,17 @@ def test_the_command_takes_and_writes_a_sequence_tensor_by_tensor(tmp_path):
     np.save(tmp_path / "a.npy", floats(2))
     tilewright("run", "m.onnx", "--input", "s[0]=a.npy", "--output", "out", cwd=tmp_path)
     np.testing.assert_array_equal(np.load(tmp_path / "out/t%5B0%5D.npy"), -floats(2))
+    np.savez(tmp_path / "s.npz", **{"s[0]": np.float64(floats(2)), "s[1]": np.float64([1, 2])})
+    tilewright("run", "m.onnx", "--input", "s.npz", "--output", "out", cwd=tmp_path)
+    np.testing.assert_array_equal(np.load(tmp_path / "out/t%5B1%5D.npy"), [-1, -2])
+
+
+def test_a_tensor_that_is_named_like_a_part_of_a_sequence_is_refused():
+    model = parse("""g (float[2] x) => (seq(float[2]) s, float[2] y) {
+        s = SequenceConstruct(x) y = Neg(x) }""")
+    model.graph.output[1].name = model.graph.node[1].output[0] = "s[1]"
+    with pytest.raises(tw.Error, match="named like a part"):
+        tw.InferenceSession(model)
 
 
 @pytest.mark.parametrize(

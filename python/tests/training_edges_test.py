@@ -77,6 +77,11 @@ def test_the_gradient_passes_straight_through_views_between_a_pair_of_quantisers
     )
 
 
+def test_the_gradient_passes_straight_through_a_dynamic_quantiser():
+    nodes = "q, scale, zero = DynamicQuantizeLinear(w) y = DequantizeLinear(q, scale, zero)"
+    np.testing.assert_allclose(gradient(nodes, floats(3, 4, seed=1)), floats(3, 4), atol=1e-6)
+
+
 def picking(last, rows=3):
     model = parse(f"""g (float[{rows}, 1] x, bool[{rows}] mask) => (float loss)
         <float[1, 1] w = {{1}}> {{
@@ -84,6 +89,30 @@ def picking(last, rows=3):
         {last}
     }}""")
     return model
+
+
+def test_picks_whose_counts_do_not_broadcast_fail_the_step():
+    trainer = session(picking("[odd] d = Sub(h, picked) loss = ReduceSum<keepdims = 0>(d)"))
+    x = np.float32([[1], [2], [4]])
+    with pytest.raises(tw.Error, match=r'"odd".* out of range'):
+        trainer.step({"x": x, "mask": np.bool_([1, 1, 0])})
+    assert trainer.step({"x": x, "mask": np.bool_([1, 0, 0])})["loss"] == 4
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "s = Constant<value_ints = [3, -1]>() wide = Tile(picked, thrice) y = Reshape(wide, s)",
+        "wide = Tile(picked, thrice) y = Squeeze(wide)",
+        """other = Not(mask) rest = Compress<axis = 0>(h, other) a = Shape(picked) b = Shape(rest)
+           n = Sub(a, b) ones = ConstantOfShape(n) y = Add(ones, w)""",
+    ],
+)
+def test_a_shape_that_the_padding_would_falsify_is_refused(nodes):
+    model = picking(f"""thrice = Constant<value_ints = [1, 3]>() {nodes}
+        loss = ReduceSum<keepdims = 0>(y)""")
+    with pytest.raises(tw.Error, match=r'"(y|ones)".* depends on'):
+        session(model).step({"x": floats(3, 1), "mask": np.bool_([1, 0, 0])})
 
 
 def test_each_micro_batch_has_a_mask_of_its_own():

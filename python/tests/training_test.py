@@ -187,16 +187,15 @@ def test_a_nan_loss_is_reported_with_its_step():
     assert_same_state(trainer, twin)
 
 
-def test_ruined_weights_do_not_replace_a_checkpoint(tmp_path):
+def test_a_step_that_ruins_weights_does_not_reach_a_checkpoint(tmp_path):
     trainer = session()
     trainer.save_checkpoint(tmp_path / "run")
     saved = (tmp_path / "run").read_bytes()
     feeds = data(2)
     feeds["x"][0, 0] = np.inf  # Tanh hides it from the loss.
-    trainer.step(feeds)
-    for write in (trainer.save_checkpoint, trainer.export_onnx):
-        with pytest.raises(tw.Error, match='"w1" NaN or infinite'):
-            write(tmp_path / "run")
+    with pytest.raises(tw.Error, match='"w1" NaN or infinite'):
+        trainer.step(feeds)
+    trainer.save_checkpoint(tmp_path / "run")
     assert (tmp_path / "run").read_bytes() == saved
 
 
@@ -210,10 +209,10 @@ def test_a_weight_that_the_loss_does_not_reach_stays_as_it_is():
 
 def test_a_weight_behind_integers_is_named_until_it_is_frozen():
     model = parse("""g (float[1] x) => (float[1] y)
-        <float[1] w = {3}, float[1] b = {1}, float s = {0.5}> {
+        <float[1] w = {3}, float[1] b = {1}> {
         a = Mul(x, w)
-        [quantise] q = QuantizeLinear(a, s)
-        d = DequantizeLinear(q, s)
+        [quantise] q = Cast<to = 6>(a)
+        d = Cast<to = 1>(q)
         y = Add(d, b) }""")
     with pytest.raises(tw.Error, match=r'"quantise" .* no gradient.* the weight "w"'):
         session(model, loss="y")

@@ -45,8 +45,9 @@ Packed = tuple[str, tuple[int, ...], NDArray[np.uint8]]
 def _from_python(name: str, array: NDArray[Any], dtype: str) -> NDArray[Any]:
     """Python's numbers have no type of their own, so they take the input's if they fit it."""
     with np.errstate(all="ignore"):
-        converted = array.astype(_DTYPES[dtype])
-        fits = np.isinf(converted) == np.isinf(array) if "f" in dtype else converted == array
+        converted = (array % 2**64 if array.dtype == object else array).astype(_DTYPES[dtype])
+        is_float = "f" in dtype
+        fits = np.isfinite(converted) == np.isfinite(array) if is_float else converted == array
     if not np.all(fits):
         raise Error(f'the input "{name}" holds {array[~fits].flat[0]}, which is no {dtype}')
     return converted
@@ -60,7 +61,9 @@ def pack(name: str, value: ArrayLike, declared: str | None) -> Packed:
         raise Error(f'the input "{name}" is not an array: {error}') from error
     is_python = isinstance(value, list | tuple | int | float) and not isinstance(value, np.generic)
     if declared and is_python and array.dtype.kind in "biuf":
-        array = _from_python(name, array, declared)
+        # numpy makes floats of integers that are partly beyond int64.
+        is_huge = declared == "u64" and array.dtype.kind == "f" and np.isfinite(array).all()
+        array = _from_python(name, np.array(value, object) if is_huge else array, declared)
     dtype = _NAMES.get(array.dtype.name)
     if dtype is None:
         raise Error(f'the input "{name}" is an array of {array.dtype}, which is not supported')
