@@ -27,7 +27,7 @@ def download(repository: str, file: str) -> Path:
 def piper(folder: Path) -> Files:
     path = download("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
     phonemes = np.array([[1, 0, 20, 0, 59, 0, 24, 0, 120, 0, 27, 0, 100, 0, 2]])
-    lengths, without_noise = np.array([phonemes.size]), np.float32([0, 1, 0])
+    lengths, without_noise = np.array([phonemes.size]), np.array([0, 1, 0], np.float32)
     yield (
         "as published",
         path,
@@ -70,7 +70,7 @@ def kokoro(folder: Path) -> Files:
         "input_ids": np.array([[0, 50, 83, 54, 156, 57, 135, 0]]),
         # A stand-in for a voice.
         "style": np.random.default_rng(0).standard_normal((1, 256), np.float32) / 10,
-        "speed": np.float32([1]),
+        "speed": np.ones(1, np.float32),
     }
     for label, file in (("int8", "model_quantized"), ("fp32", "model")):
         yield label, download("onnx-community/Kokoro-82M-v1.0-ONNX", f"onnx/{file}.onnx"), feeds

@@ -19,7 +19,7 @@ Items ImportSizes(Frame& frame, Value x, const Padded& padded,
   Builder& builder = frame.builder();
   Dims none = x.shape();
   none[padded.axis] = 0;
-  const Items full = import(frame, {x});
+  Items full = import(frame, {x});
   const Items empty = import(frame, {Full(builder, {x.dtype()}, none)});
   if (!builder.ok()) return {};
   const Value most = full[0].tensors[0];
@@ -126,8 +126,7 @@ Items ImportOnPadded(const SourceNode& node, Frame& frame, Items reads,
   }
   // The node is imported by itself first, so that its ops can be looked over.
   Frame own(&frame);
-  const Items forms =
-      import(own, WithTensors(reads, own.Capture(TensorsOf(reads))));
+  Items forms = import(own, WithTensors(reads, own.Capture(TensorsOf(reads))));
   const absl::StatusOr<Graph> graph = own.Finish(TensorsOf(forms));
   if (!graph.ok()) return {builder.Fail(own.builder().status())};
   const Values results = InlineOnPadded(frame, *graph, own.captured());
