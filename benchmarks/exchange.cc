@@ -5,7 +5,7 @@
 #include "backend/target.h"
 #include "benchmark/benchmark.h"
 #include "lowering/layout/partition.h"
-#include "simulator/simulator.h"
+#include "simulator/chip/simulator.h"
 
 namespace tilewright {
 namespace {

@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <set>
 
+#include "compiler/compiler.h"
 #include "importer/testing.h"
 #include "ir/printer.h"
-#include "runtime/compiler.h"
 #include "runtime/store/executable_file.h"
 #include "runtime/tensor_file/npy.h"
 #include "runtime/tests/random_networks.h"
@@ -68,12 +68,9 @@ std::vector<std::string> ExecutableSeeds() {
     Compiler compiler({.target = TestTarget(3, 48 << 10),
                        .chips = 1 + seed % 2,
                        .threads = 1});
-    absl::StatusOr<CompiledStages> stages =
-        compiler.Compile(graph, /*state=*/0);
-    if (!stages.ok()) continue;
-    ExecutableFile file{
-        .target = std::make_shared<Target>(compiler.options().target),
-        .stages = *std::move(stages)};
+    absl::StatusOr<Package> package = compiler.Compile(graph, /*state=*/0);
+    if (!package.ok()) continue;
+    ExecutableFile file{.package = *std::move(package)};
     for (const ValueId input : graph.inputs())
       file.inputs.emplace_back(graph.input_name(input), graph.type(input));
     for (const auto& [name, value] : graph.outputs())

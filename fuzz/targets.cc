@@ -10,10 +10,10 @@
 #include "ir/printer.h"
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/inference_session.h"
-#include "runtime/stages/pipelined.h"
 #include "runtime/store/executable_file.h"
 #include "runtime/tensor_file/npy.h"
 #include "runtime/tensor_file/tensor_file.h"
+#include "simulator/system/pipeline.h"
 
 namespace tilewright {
 namespace {
@@ -105,17 +105,16 @@ absl::Status FuzzExecutable(std::string_view bytes) {
   ABSL_ASSIGN_OR_RETURN(
       const ExecutableFile file,
       ExecutableFile::Parse(Resealed(kExecutableFormat, bytes), pool));
-  const Options options{.target = *file.target,
-                        .checked = bytes.size() % 2 == 0};
-  const auto executable = MakeExecutable(file.stages, options, pool);
-  if (executable->profile().memory().data_bytes() > 1024 * kSmall)
+  const auto device =
+      Simulate(file.package, pool, /*checked=*/bytes.size() % 2 == 0);
+  if (device->profile().memory().data_bytes() > 1024 * kSmall)
     return absl::OkStatus();
   std::vector<Tensor> zeros;
   for (const auto& [name, type] : file.operands) {
     if (type.elements() > 16 * kSmall) return absl::OkStatus();
     zeros.emplace_back(type);
   }
-  return executable->Run(zeros).status();
+  return device->Run(zeros).status();
 }
 
 absl::Status FuzzCheckpoint(std::string_view bytes) {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/functional/overload.h"
-#include "backend/copies.h"
+#include "backend/program/copies.h"
 #include "backend/target.h"
 #include "lowering/layout/propagation.h"
 #include "support/arithmetic.h"

@@ -11,7 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
-#include "backend/program.h"  // IWYU pragma: export
+#include "backend/program/program.h"  // IWYU pragma: export
 
 namespace tilewright {
 

@@ -8,11 +8,11 @@
 #include <string>
 #include <vector>
 
-#include "backend/program.h"
+#include "backend/program/plan_record.h"
+#include "backend/program/program.h"
 #include "ir/graph.h"
 #include "lowering/conv/plan_cache.h"
 #include "lowering/conv/plan_options.h"
-#include "lowering/conv/plan_record.h"
 #include "lowering/conv/validation.h"
 #include "support/status.h"
 #include "support/thread_pool.h"

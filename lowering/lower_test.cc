@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "backend/program_codec.h"
+#include "backend/program/program_codec.h"
 #include "backend/target.h"
 #include "ir/parser.h"
 #include "support/testing.h"

@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "runtime/compiler.h"
+#include "backend/timing/joint_profile.h"
+#include "backend/timing/package_profile.h"
+#include "compiler/compiler.h"
 #include "runtime/inference_session.h"
-#include "runtime/joint_profile.h"
 #include "runtime/misfit.h"
-#include "runtime/stages/pipelined.h"
 #include "runtime/store/executable_file.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -77,10 +77,8 @@ absl::StatusOr<Profile> CompileToFile(const Model& model,
   ABSL_ASSIGN_OR_RETURN(const Graph graph, ImportWhole(model, inputs));
   Compiler compiler(options);
   ExecutableFile file = PortsOf(model, graph, inputs);
-  file.target = std::make_shared<Target>(options.target);
-  ABSL_ASSIGN_OR_RETURN(file.stages, compiler.Compile(graph, /*state=*/0));
-  Profile profile = JoinProfiles(
-      {MakeExecutable(file.stages, options, compiler.pool())->profile()});
+  ABSL_ASSIGN_OR_RETURN(file.package, compiler.Compile(graph, /*state=*/0));
+  Profile profile = JoinProfiles({ProfileOf(file.package)});
   profile.set_compile_seconds(absl::ToDoubleSeconds(absl::Now() - start));
   ABSL_RETURN_IF_ERROR(CheckPins(options.planning, profile));
   // An estimate also looks for remedies.

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
-#include "runtime/option_checks.h"
+#include "compiler/option_checks.h"
 #include "support/text.h"
 
 namespace tilewright {

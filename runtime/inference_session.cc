@@ -5,13 +5,12 @@
 #include <optional>
 #include <utility>
 
-#include "runtime/compiled.h"
-#include "runtime/joint_profile.h"
+#include "backend/timing/joint_profile.h"
+#include "compiler/remedies.h"
 #include "runtime/nan_warning.h"
-#include "runtime/remedies.h"
 #include "runtime/segment_cache.h"
-#include "runtime/stages/pipelined.h"
 #include "runtime/store/executable_file.h"
+#include "simulator/system/pipeline.h"
 #include "support/files.h"
 #include "support/interrupt.h"
 #include "support/text.h"
@@ -20,7 +19,7 @@ namespace tilewright {
 namespace {
 
 Profile ProfileOf(const CompiledSegment& segment) {
-  Profile profile = segment.executable->profile();
+  Profile profile = segment.device->profile();
   profile.MergeFrom(segment.notes);
   return profile;
 }
@@ -39,7 +38,7 @@ absl::Status RunSegment(CompiledSegment& segment, Bindings& bindings) {
     inputs.push_back(*value);
   }
   ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> results,
-                        segment.executable->Run(inputs));
+                        segment.device->Run(inputs));
   for (size_t i = 0; i < results.size(); ++i) {
     bindings[segment.outputs[i].first] = {results[i].type(), results[i]};
   }
@@ -130,7 +129,7 @@ CompiledSegment SegmentOf(ExecutableFile file, const Options& options,
                           ThreadPool& pool) {
   CompiledSegment segment{
       .outputs = std::move(file.results),
-      .executable = MakeExecutable(std::move(file.stages), options, pool)};
+      .device = Simulate(std::move(file.package), pool, options.checked)};
   BindRandomKey(0, 0, 0, segment.key);
   segment.key.begin()->second.value.reset();  // Any key serves.
   for (const auto& [name, type] : file.inputs) segment.key[name] = {type};
@@ -148,11 +147,10 @@ struct InferenceSession::State {
 
   State(const std::filesystem::path& path, ExecutableFile file,
         const LoadOptions& how, std::unique_ptr<ThreadPool> pool)
-      : loaded_target(file.target),
-        loaded_pool(std::move(pool)),
+      : loaded_pool(std::move(pool)),
         model(Model::WithoutGraph(Declare(file.inputs), Declare(file.outputs),
                                   path)),
-        options{.target = *loaded_target,
+        options{.target = file.package.target(),
                 .checks_remedies = false,
                 .checked = how.checked,
                 .seed = how.seed},
@@ -165,12 +163,10 @@ struct InferenceSession::State {
       return absl::OkStatus();
     BindRandomKey(options.seed, 0, 0, bindings);
     ABSL_ASSIGN_OR_RETURN(CompiledSegment * first, cache.Get(0, bindings));
-    return first->executable->Load();
+    return first->device->Load();
   }
 
-  // What an executable's programs refer to.
-  std::shared_ptr<const Target> loaded_target;
-  std::unique_ptr<ThreadPool> loaded_pool;
+  std::unique_ptr<ThreadPool> loaded_pool;  // For an executable's device.
 
   const Model model;
   const Options options;
@@ -206,14 +202,14 @@ absl::StatusOr<InferenceSession> InferenceSession::Load(
   ABSL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
   absl::StatusOr<ExecutableFile> file = ExecutableFile::Parse(bytes, *pool);
   ABSL_RETURN_IF_ERROR(AboutFile(path, file.status()));
-  if (options.target &&
-      TargetText(*options.target) != TargetText(*file->target)) {
-    return AboutFile(path, Invalid("was compiled for another target, ",
-                                   Quoted(file->target->name()), " with ",
-                                   file->target->tiles(),
-                                   " tiles. Compile the model again"));
+  if (const Target& target = file->package.target();
+      options.target && TargetText(*options.target) != TargetText(target)) {
+    return AboutFile(
+        path,
+        Invalid("was compiled for another target, ", Quoted(target.name()),
+                " with ", target.tiles(), " tiles. Compile the model again"));
   }
-  if (const int64_t chips = std::ssize(file->stages.chips);
+  if (const int64_t chips = std::ssize(file->package.stages);
       options.chips.value_or(chips) != chips) {
     return AboutFile(path, Invalid("was compiled with chips=", chips,
                                    ". Compile the model again"));

@@ -42,13 +42,12 @@ absl::StatusOr<Graph> WithTests(const Graph& graph) {
 
 absl::StatusOr<std::optional<NanSource>> TraceNanOnDevice(
     const Graph& graph, absl::Span<const Tensor> inputs, size_t output,
-    Backend& device) {
-  for (const Op& op : graph.ops()) ABSL_RETURN_IF_ERROR(device.Supports(op));
+    Backend& backend) {
+  for (const Op& op : graph.ops()) ABSL_RETURN_IF_ERROR(backend.Supports(op));
   ABSL_ASSIGN_OR_RETURN(const Graph tested, WithTests(graph));
-  ABSL_ASSIGN_OR_RETURN(const auto executable,
-                        device.Compile(tested, /*state=*/0, /*is_part=*/true));
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> results,
-                        executable->Run(inputs));
+  ABSL_ASSIGN_OR_RETURN(const auto device,
+                        backend.Compile(tested, /*state=*/0, /*is_part=*/true));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> results, device->Run(inputs));
   if (!HasNan(results[results.size() - graph.outputs().size() + output]))
     return std::nullopt;
 

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "absl/types/span.h"
-#include "backend/backend.h"
 #include "ir/graph.h"
+#include "runtime/backend.h"
 #include "support/status.h"
 
 namespace tilewright {
@@ -25,7 +25,7 @@ struct NanSource {
 // rounding makes. It names a loop or a branch as a whole.
 absl::StatusOr<std::optional<NanSource>> TraceNanOnDevice(
     const Graph& graph, absl::Span<const Tensor> inputs, size_t output,
-    Backend& device);
+    Backend& backend);
 // The host is far slower, but it looks inside, and any graph fits.
 absl::StatusOr<std::optional<NanSource>> TraceNanOnHost(
     const Graph& graph, absl::Span<const Tensor> inputs, size_t output);

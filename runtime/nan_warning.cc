@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "runtime/backends.h"
+#include "runtime/backend.h"
 #include "runtime/nan_source.h"
 #include "runtime/not_finite.h"
 #include "support/text.h"
@@ -21,8 +21,9 @@ absl::StatusOr<std::optional<NanSource>> Trace(const Graph& graph,
     options.cache.folder.clear();
     options.on_phase = {};
     options.stages.clear();
+    Backend backend(options);
     const absl::StatusOr<std::optional<NanSource>> traced =
-        TraceNanOnDevice(graph, inputs, output, *MakeBackend(options));
+        TraceNanOnDevice(graph, inputs, output, backend);
     if (absl::IsCancelled(traced.status())) return traced;
     found = traced.value_or(std::nullopt);
   }

@@ -5,8 +5,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/time/clock.h"
-#include "backend/host/host_backend.h"
-#include "runtime/backends.h"
+#include "backend/host/host_device.h"
 
 namespace tilewright {
 namespace {
@@ -27,8 +26,7 @@ bool Matches(const Bindings& key, const Bindings& bindings) {
 
 SegmentCache::SegmentCache(const Model& model, const Options& options)
     : model_(model),
-      host_(MakeHostBackend()),
-      preferred_(MakeBackend(options)),
+      backend_(std::make_unique<Backend>(options)),
       compiled_(model.segment_count()) {}
 
 SegmentCache::SegmentCache(Model model, CompiledSegment only)
@@ -87,7 +85,7 @@ absl::StatusOr<CompiledSegment> SegmentCache::Compile(
     compiled.outputs.emplace_back(name, graph.type(value));
   }
   for (const Op& op : graph.ops()) {
-    if (const absl::Status status = preferred_->Supports(op); !status.ok()) {
+    if (const absl::Status status = backend_->Supports(op); !status.ok()) {
       compiled.notes.add_host_ops(op.origin.node);
       compiled.notes.add_host_op_reasons(status.message());
     }
@@ -97,10 +95,13 @@ absl::StatusOr<CompiledSegment> SegmentCache::Compile(
     compiled.notes.add_host_ops(node);
     compiled.notes.add_host_op_reasons(reason);
   }
-  Backend& backend = compiled.falls_back ? *host_ : *preferred_;
+  if (compiled.falls_back) {
+    compiled.device = MakeHostDevice(graph, /*state=*/0);
+    return compiled;
+  }
   ABSL_ASSIGN_OR_RETURN(
-      compiled.executable,
-      backend.Compile(graph, /*state=*/0, model_.segment_count() > 1));
+      compiled.device,
+      backend_->Compile(graph, /*state=*/0, model_.segment_count() > 1));
   return compiled;
 }
 

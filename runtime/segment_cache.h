@@ -1,5 +1,5 @@
-// Compiles the segments of a model for the shapes that they meet, on the first
-// backend that supports them, and keeps the results.
+// Compiles the segments of a model for the shapes that they meet, and keeps the
+// results. A segment that the backend can't run goes to the host.
 
 #pragma once
 
@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "backend/backend.h"
 #include "importer/model.h"
+#include "runtime/backend.h"
 #include "runtime/options.h"
 
 namespace tilewright {
@@ -20,9 +20,9 @@ struct CompiledSegment {
   Bindings key;
   std::vector<std::string> inputs;
   std::vector<std::pair<std::string, TensorType>> outputs;
-  std::unique_ptr<Executable> executable;
-  bool falls_back = false;  // Whether the preferred backend can't run it.
-  // What the profile says of it that its executable doesn't know.
+  std::unique_ptr<Device> device;
+  bool falls_back = false;  // Whether the host runs it in the backend's place.
+  // What the profile says of it that its device doesn't know.
   Profile notes;
 };
 
@@ -44,8 +44,7 @@ class SegmentCache {
   void Cut(int segment, int cut_before);
 
   Model model_;
-  std::unique_ptr<Backend> host_;
-  std::unique_ptr<Backend> preferred_;
+  std::unique_ptr<Backend> backend_;
   std::vector<std::list<CompiledSegment>> compiled_;  // The last used first.
 };
 

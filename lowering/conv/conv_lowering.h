@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "backend/program/plan_record.h"
 #include "lowering/conv/graph_plans.h"
-#include "lowering/conv/plan_record.h"
 #include "lowering/emitter.h"
 
 namespace tilewright {

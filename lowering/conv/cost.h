@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdint>
 
-#include "backend/cycle_model.h"
+#include "backend/machine/cycle_model.h"
 #include "lowering/conv/forms.h"
 
 namespace tilewright {

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "backend/program.h"
+#include "backend/program/program.h"
 #include "lowering/conv/problem.h"
 
 namespace tilewright {

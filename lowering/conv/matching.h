@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "backend/layout.h"
+#include "backend/program/layout.h"
 #include "lowering/conv/problem.h"
 
 namespace tilewright {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "backend/layout.h"
+#include "backend/program/layout.h"
 #include "lowering/conv/problem.h"
 
 namespace tilewright {

@@ -8,7 +8,7 @@
 #include <array>
 #include <cstdint>
 
-#include "backend/vertex.h"
+#include "backend/program/vertex.h"
 #include "ir/shape.h"
 #include "lowering/conv/validation.h"
 

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "backend/program.h"
+#include "backend/program/program.h"
 #include "ir/graph.h"
 
 namespace tilewright {

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "absl/functional/function_ref.h"
-#include "backend/program.h"
+#include "backend/program/program.h"
 #include "ir/graph.h"
 
 namespace tilewright {

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "backend/layout.h"
+#include "backend/program/layout.h"
 
 namespace tilewright {
 

@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "backend/program.h"
+#include "backend/program/program.h"
 
 namespace tilewright {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "backend/patterns.h"
+#include "backend/program/patterns.h"
 #include "lowering/memory/allocator.h"
 #include "support/arithmetic.h"
 

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "backend/program.h"
+#include "backend/program/program.h"
 #include "support/thread_pool.h"
 
 namespace tilewright {

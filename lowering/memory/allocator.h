@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "backend/liveness.h"
+#include "backend/program/liveness.h"
 
 namespace tilewright {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "backend/tile_map.h"
+#include "backend/program/tile_map.h"
 
 namespace tilewright {
 

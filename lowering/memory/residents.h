@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "backend/program.h"
+#include "backend/program/program.h"
 
 namespace tilewright {
 

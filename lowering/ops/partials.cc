@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backend/cycle_model.h"
+#include "backend/machine/cycle_model.h"
 #include "backend/target.h"
 #include "lowering/layout/partition.h"
 #include "lowering/ops/elementwise.h"

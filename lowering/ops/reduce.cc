@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "backend/cycle_model.h"
+#include "backend/machine/cycle_model.h"
 #include "lowering/layout/partition.h"
 #include "lowering/ops/partials.h"
 #include "lowering/placement.h"

@@ -8,12 +8,12 @@
 
 #include "absl/algorithm/container.h"
 #include "backend/host/evaluator.h"
+#include "backend/timing/joint_profile.h"
+#include "compiler/compiler.h"
+#include "compiler/passes.h"
 #include "runtime/compare/deviation.h"
 #include "runtime/compare/probes.h"
-#include "runtime/compiler.h"
-#include "runtime/joint_profile.h"
-#include "runtime/pipeline.h"
-#include "runtime/stages/pipelined.h"
+#include "simulator/system/pipeline.h"
 #include "support/text.h"
 
 namespace tilewright {
@@ -121,18 +121,18 @@ class Comparer {
                                    absl::Span<const Pass> passes,
                                    const Tensors& inputs) {
     ABSL_ASSIGN_OR_RETURN(
-        CompiledStages compiled,
+        Package compiled,
         compiler_.Finish(graph, passes, /*state=*/0, has_parts_));
-    for (const auto& chip : compiled.chips) {
-      for (const std::string& warning : chip->lowered.warnings) {
+    for (const PipelineStage& stage : compiled.stages) {
+      for (const std::string& warning : stage.chip->warnings) {
         if (!absl::c_linear_search(comparison_.warnings(), warning))
           comparison_.add_warnings(warning);
       }
     }
-    const std::unique_ptr<Executable> executable =
-        MakeExecutable(std::move(compiled), options_, compiler_.pool());
-    profiles_.push_back(executable->profile());
-    return executable->Run(inputs);
+    const std::unique_ptr<Device> device =
+        Simulate(std::move(compiled), compiler_.pool(), options_.checked);
+    profiles_.push_back(device->profile());
+    return device->Run(inputs);
   }
 
   const Options& options_;

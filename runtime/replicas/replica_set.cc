@@ -11,17 +11,16 @@
 
 namespace tilewright {
 
-ReplicaSet::ReplicaSet(std::unique_ptr<Executable> executable, int64_t replicas,
+ReplicaSet::ReplicaSet(std::unique_ptr<Device> device, int64_t replicas,
                        Hosts& hosts)
     : replicas_(replicas), hosts_(&hosts) {
-  executables_.push_back(std::move(executable));
+  devices_.push_back(std::move(device));
 }
 
 absl::Status ReplicaSet::Load() {
-  while (std::ssize(executables_) < local())
-    executables_.push_back(executables_[0]->Replicate());
-  for (const auto& executable : executables_)
-    ABSL_RETURN_IF_ERROR(executable->Load());
+  while (std::ssize(devices_) < local())
+    devices_.push_back(devices_[0]->Replicate());
+  for (const auto& executable : devices_) ABSL_RETURN_IF_ERROR(device->Load());
   return absl::OkStatus();
 }
 
@@ -33,10 +32,10 @@ std::vector<absl::StatusOr<ReplicaSet::Tensors>> ReplicaSet::RunLocal(
   auto run = [&, flag = InterruptScope::Current()](int64_t i) {
     const InterruptScope scope(flag);
     try {
-      results[i] = executables_[i]->Run(inputs[first() + i], &board.fabric(i));
+      results[i] = devices_[i]->Run(inputs[first() + i], &board.fabric(i));
       if (!results[i].ok()) board.Abort();
     } catch (const std::bad_alloc&) {
-      executables_[i]->Undo();
+      devices_[i]->Undo();
       board.Abort();
     }
   };
@@ -59,7 +58,7 @@ absl::StatusOr<std::vector<ReplicaSet::Tensors>> ReplicaSet::Run(
   absl::StatusOr<std::vector<Tensors>> all = Share("ending a step", results);
   for (int64_t i = 0; i < local(); ++i) {
     // Those that failed have undone their own.
-    if (!all.ok() && results[i].ok()) executables_[i]->Undo();
+    if (!all.ok() && results[i].ok()) devices_[i]->Undo();
   }
   return all;
 }
@@ -108,25 +107,24 @@ absl::StatusOr<std::vector<ReplicaSet::Tensors>> ReplicaSet::Share(
 }
 
 void ReplicaSet::Undo() {
-  for (const auto& executable : executables_) executable->Undo();
+  for (const auto& executable : devices_) device->Undo();
 }
 
 absl::Status ReplicaSet::Write(
     int64_t index, absl::FunctionRef<Tensor(int64_t replica)> value) {
   for (int64_t i = 0; i < local(); ++i)
-    ABSL_RETURN_IF_ERROR(
-        executables_[i]->WriteState(index, value(first() + i)));
+    ABSL_RETURN_IF_ERROR(devices_[i]->WriteState(index, value(first() + i)));
   return absl::OkStatus();
 }
 
 absl::StatusOr<Tensor> ReplicaSet::ReadOne(int64_t index) {
-  return executables_[0]->ReadState(index);
+  return devices_[0]->ReadState(index);
 }
 
 absl::StatusOr<ReplicaSet::Tensors> ReplicaSet::ReadEach(int64_t index) {
   std::vector<absl::StatusOr<Tensors>> own;
-  for (const auto& executable : executables_) {
-    ABSL_ASSIGN_OR_RETURN(const Tensor value, executable->ReadState(index));
+  for (const auto& executable : devices_) {
+    ABSL_ASSIGN_OR_RETURN(const Tensor value, device->ReadState(index));
     own.emplace_back(Tensors{value});
   }
   ABSL_ASSIGN_OR_RETURN(const std::vector<Tensors> all,
@@ -137,7 +135,7 @@ absl::StatusOr<ReplicaSet::Tensors> ReplicaSet::ReadEach(int64_t index) {
 }
 
 Profile ReplicaSet::profile() const {
-  Profile profile = executables_[0]->profile();
+  Profile profile = devices_[0]->profile();
   profile.set_chips(std::max<int64_t>(profile.chips(), 1) * replicas_);
   profile.set_replicas(replicas_);
   return profile;

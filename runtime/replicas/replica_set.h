@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "backend/backend.h"
+#include "backend/device.h"
 #include "runtime/replicas/hosts.h"
 
 namespace tilewright {
@@ -18,8 +18,7 @@ class ReplicaSet {
   using Tensors = std::vector<Tensor>;
 
   // It costs nothing for each replica until Load.
-  ReplicaSet(std::unique_ptr<Executable> executable, int64_t replicas,
-             Hosts& hosts);
+  ReplicaSet(std::unique_ptr<Device> device, int64_t replicas, Hosts& hosts);
 
   absl::Status Load();
 
@@ -47,7 +46,7 @@ class ReplicaSet {
   absl::StatusOr<std::vector<Tensors>> Share(
       std::string_view purpose, std::vector<absl::StatusOr<Tensors>> own) const;
 
-  std::vector<std::unique_ptr<Executable>> executables_;
+  std::vector<std::unique_ptr<Device>> devices_;
   int64_t replicas_;
   Hosts* hosts_;
 };

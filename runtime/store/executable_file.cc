@@ -3,8 +3,8 @@
 #include <map>
 #include <optional>
 
+#include "compiler/store/package_codec.h"
 #include "importer/part_names.h"
-#include "runtime/store/stages_codec.h"
 #include "support/text.h"
 
 namespace tilewright {
@@ -58,8 +58,8 @@ absl::StatusOr<ExecutableFile> Decode(const Unsealed& parts, ThreadPool& pool) {
   stored::Executable index;
   if (!index.ParseFromString(parts.index))
     return Invalid("its index can't be read");
-  ABSL_ASSIGN_OR_RETURN(Target target, ParseTarget(index.target()));
-  ExecutableFile file{std::make_shared<Target>(std::move(target))};
+  ABSL_ASSIGN_OR_RETURN(const Target target, ParseTarget(index.target()));
+  ExecutableFile file;
   GraphOutline graph;
   ABSL_ASSIGN_OR_RETURN(file.inputs, ReadPorts(index.inputs()));
   ABSL_ASSIGN_OR_RETURN(file.outputs, ReadPorts(index.outputs()));
@@ -76,8 +76,9 @@ absl::StatusOr<ExecutableFile> Decode(const Unsealed& parts, ThreadPool& pool) {
     if (!made.contains(name))
       return Invalid("nothing gives the output ", Quoted(name));
   }
-  ABSL_ASSIGN_OR_RETURN(file.stages, DecodeStages(index.stages(), parts.payload,
-                                                  graph, *file.target, pool));
+  ABSL_ASSIGN_OR_RETURN(
+      file.package,
+      DecodePackage(index.stages(), parts.payload, graph, target, pool));
   return file;
 }
 
@@ -85,13 +86,13 @@ absl::StatusOr<ExecutableFile> Decode(const Unsealed& parts, ThreadPool& pool) {
 
 absl::StatusOr<std::string> ExecutableFile::Serialize() const {
   stored::Executable index;
-  index.set_target(TargetText(*target));
+  index.set_target(TargetText(package.target()));
   WritePorts(inputs, *index.mutable_inputs());
   WritePorts(outputs, *index.mutable_outputs());
   for (const auto& [name, type] : operands) index.add_operands(name);
   for (const auto& [name, type] : results) index.add_results(name);
   ABSL_ASSIGN_OR_RETURN(const auto payload,
-                        EncodeStages(stages, {}, *index.mutable_stages()));
+                        EncodePackage(package, {}, *index.mutable_stages()));
   return Seal(kExecutableFormat, index.SerializeAsString(), payload);
 }
 

@@ -10,12 +10,13 @@
 
 #include "absl/strings/match.h"
 #include "backend/host/evaluator.h"
+#include "backend/timing/package_profile.h"
+#include "compiler/compiler.h"
+#include "compiler/store/package_codec.h"
 #include "ir/printer.h"
-#include "runtime/compiler.h"
 #include "runtime/difference.h"
-#include "runtime/stages/pipelined.h"
-#include "runtime/store/stages_codec.h"
 #include "runtime/tests/random_networks.h"
+#include "simulator/system/pipeline.h"
 
 namespace tilewright {
 namespace {
@@ -25,25 +26,23 @@ uint32_t Setting(const char* name, uint32_t absent) {
   return text != nullptr ? std::stoul(text) : absent;
 }
 
-absl::StatusOr<CompiledStages> ThroughBytes(const CompiledStages& compiled,
-                                            const Graph& graph,
-                                            Compiler& compiler) {
+absl::StatusOr<Package> ThroughBytes(const Package& compiled,
+                                     const Graph& graph, Compiler& compiler) {
   stored::Stages index;
-  ABSL_ASSIGN_OR_RETURN(const auto parts, EncodeStages(compiled, {}, index));
+  ABSL_ASSIGN_OR_RETURN(const auto parts, EncodePackage(compiled, {}, index));
   std::string payload;
   for (const std::string_view part : parts) payload += part;
-  return DecodeStages(index, payload, OutlineOf(graph, /*state=*/0),
-                      compiler.options().target, compiler.pool());
+  return DecodePackage(index, payload, OutlineOf(graph, /*state=*/0),
+                       compiler.options().target, compiler.pool());
 }
 
 // Leaves each tile this many percent of what the graph would take.
 void Squeeze(const Graph& graph, int64_t percent, Options& options) {
   Compiler roomy(options);
-  const absl::StatusOr<CompiledStages> compiled =
-      roomy.Compile(graph, /*state=*/0);
+  const absl::StatusOr<Package> compiled = roomy.Compile(graph, /*state=*/0);
   if (!compiled.ok()) return;
   const int64_t peak =
-      compiled->chips[0]->profiler.TotalsOf().memory().peak_tile_bytes();
+      compiled->stages[0].chip->profiler.TotalsOf().memory().peak_tile_bytes();
   options.target.set_tile_bytes(std::max<int64_t>(1024, peak * percent / 100));
 }
 
@@ -56,30 +55,25 @@ void Compare(uint32_t seed, std::map<std::string, int>& counts) {
   if (const char* folder = std::getenv("DUMP_IR")) options.dump_ir = folder;
   Compiler compiler(options);
   SCOPED_TRACE(absl::StrCat("seed ", seed, ":\n", ToText(graph, 4)));
-  const absl::StatusOr<CompiledStages> compiled =
-      compiler.Compile(graph, /*state=*/0);
+  const absl::StatusOr<Package> compiled = compiler.Compile(graph, /*state=*/0);
   if (absl::StrContains(compiled.status().message(),
                         "stages need as many layers")) {
     ++counts["had too few layers"];
     return;
   }
   ASSERT_OK(compiled);
-  const absl::StatusOr<CompiledStages> loaded =
+  const absl::StatusOr<Package> loaded =
       ThroughBytes(*compiled, graph, compiler);
   ASSERT_OK(loaded);
-  const auto executable =
-      MakeExecutable(*loaded, compiler.options(), compiler.pool());
-  const Profile profile = executable->profile();
+  const auto device = Simulate(*loaded, compiler.pool(), options.checked);
+  const Profile profile = device->profile();
   EXPECT_EQ(profile.SerializeAsString(),
-            MakeExecutable(*compiled, compiler.options(), compiler.pool())
-                ->profile()
-                .SerializeAsString());
+            ProfileOf(*compiled).SerializeAsString());
   if (!profile.fits()) {
     ++counts["did not fit"];
     return;
   }
-  const absl::StatusOr<std::vector<Tensor>> outputs =
-      executable->Run(g.inputs());
+  const absl::StatusOr<std::vector<Tensor>> outputs = device->Run(g.inputs());
   ASSERT_OK(outputs);
   const std::vector<Tensor> expected = Evaluate(graph, g.inputs()).value();
   for (size_t i = 0; i < expected.size(); ++i)

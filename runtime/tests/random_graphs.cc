@@ -3,14 +3,14 @@
 #include <utility>
 
 #include "backend/host/evaluator.h"
+#include "backend/timing/profiler.h"
 #include "ir/printer.h"
 #include "lowering/conv/plan_text.h"
 #include "lowering/conv/planner.h"
 #include "lowering/conv/products.h"
 #include "lowering/lower.h"
 #include "runtime/difference.h"
-#include "simulator/profiler.h"
-#include "simulator/simulator.h"
+#include "simulator/chip/simulator.h"
 #include "support/arithmetic.h"
 
 namespace tilewright {

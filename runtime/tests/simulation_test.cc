@@ -1,14 +1,14 @@
 // The simulator really runs the program: break the program, and it shows.
 
-#include "backend/program_codec.h"
+#include "backend/program/program_codec.h"
+#include "backend/timing/profiler.h"
+#include "compiler/fit.h"
+#include "compiler/passes.h"
 #include "examples/resnet50.h"
 #include "ir/parser.h"
 #include "lowering/lower.h"
 #include "runtime/feeds.h"
-#include "runtime/fit.h"
-#include "runtime/pipeline.h"
-#include "simulator/profiler.h"
-#include "simulator/simulator.h"
+#include "simulator/chip/simulator.h"
 #include "support/testing.h"
 
 namespace tilewright {
@@ -166,7 +166,7 @@ TEST(DeterminismTest, ResNet50CompilesAndRunsToTheSameBytesOnAnyThreads) {
         LowerGraph(RunPasses(graph, PassesFor(graph, options)).value(), options,
                    {}, pool)
             .value()
-            ->lowered.program;
+            ->program;
     const Tensors outputs = Simulator::Load(program, options.target, pool)
                                 .value()
                                 ->Run({feeds["image"]})

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "backend/program_verifier.h"
+#include "backend/program/program_verifier.h"
 #include "ir/parser.h"
 #include "lowering/lower.h"
 #include "runtime/tests/random_graphs.h"

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "runtime/backends.h"
-#include "runtime/compiled.h"
+#include "backend/package.h"
+#include "runtime/backend.h"
 #include "runtime/replicas/shares.h"
 
 namespace tilewright {
@@ -38,7 +38,7 @@ TrainingDevice::TrainingDevice(const TrainingSetup& setup,
       hosts_(hosts),
       state_(setup.State()),
       planning_(options.planning),
-      backend_(MakeBackend(WithoutSentType(options))),
+      backend_(WithoutSentType(options)),
       waiting_(setup.InitialState()) {
   const TrainingOptions& training = setup.options;
   Remember(absl::StrCat(
@@ -83,10 +83,10 @@ absl::StatusOr<CompiledStep*> TrainingDevice::Compile(
   const absl::Time start = absl::Now();
   ABSL_ASSIGN_OR_RETURN(StepGraph step, BuildStepGraph(setup_, shapes));
   ABSL_ASSIGN_OR_RETURN(
-      auto executable,
-      backend_->Compile(step.graph, setup_.IndexOf(TrainingSetup::kExtras),
-                        /*is_part=*/false));
-  ABSL_RETURN_IF_ERROR(CheckPins(planning_, executable->profile()));
+      auto device,
+      backend_.Compile(step.graph, setup_.IndexOf(TrainingSetup::kExtras),
+                       /*is_part=*/false));
+  ABSL_RETURN_IF_ERROR(CheckPins(planning_, device->profile()));
   ++compilations_;
   if (steps_.size() == kMaxSteps) {
     steps_.erase(std::ranges::find_if(
@@ -94,7 +94,7 @@ absl::StatusOr<CompiledStep*> TrainingDevice::Compile(
   }
   steps_.push_back(
       {std::move(step),
-       ReplicaSet(std::move(executable), setup_.options.replicas, hosts_),
+       ReplicaSet(std::move(device), setup_.options.replicas, hosts_),
        absl::ToDoubleSeconds(absl::Now() - start), setup_.warnings});
   return &steps_.back();
 }

@@ -9,7 +9,8 @@
 #include <vector>
 
 #include "absl/crc/crc32c.h"
-#include "backend/backend.h"
+#include "backend/device.h"
+#include "runtime/backend.h"
 #include "runtime/options.h"
 #include "runtime/replicas/replica_set.h"
 #include "runtime/training/step_graph.h"
@@ -58,7 +59,7 @@ class TrainingDevice {
   // Of the set-up and of all that has been written, if there are other hosts.
   absl::crc32c_t history_{0};
   PlanOptions planning_;
-  std::unique_ptr<Backend> backend_;
+  Backend backend_;
   std::list<CompiledStep> steps_;
   CompiledStep* active_ = nullptr;
   std::vector<Tensor> waiting_;  // The state, until there is an active step.

@@ -5,10 +5,10 @@
 #include <mutex>
 #include <utility>
 
+#include "compiler/remedies.h"
 #include "optimizer/loss_scaling.h"
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/not_finite.h"
-#include "runtime/remedies.h"
 #include "runtime/replicas/chips.h"
 #include "runtime/training/device.h"
 #include "runtime/training/losses.h"

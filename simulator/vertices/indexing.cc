@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "absl/functional/function_ref.h"
-#include "simulator/strided_copy.h"
+#include "simulator/chip/strided_copy.h"
 #include "simulator/vertices/lanes.h"
 #include "simulator/vertices/vertices.h"
 

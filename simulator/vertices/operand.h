@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "backend/nest.h"
+#include "backend/program/nest.h"
 #include "ir/shape.h"
-#include "simulator/strided_copy.h"
+#include "simulator/chip/strided_copy.h"
 
 namespace tilewright {
 

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "backend/vertex.h"
+#include "backend/program/vertex.h"
 #include "simulator/vertices/operand.h"
 #include "support/status.h"
 

@@ -13,12 +13,10 @@
 #include <string_view>
 
 #include "ir/graph.h"
+#include "ir/layer_marks.h"  // IWYU pragma: export
 #include "support/status.h"
 
 namespace tilewright {
-
-// It ends the type in the origin of an op that runs again.
-inline constexpr std::string_view kRecomputed = "Recomputed";
 
 bool CanRunAgain(const Op& op);
 Origin Recomputed(Origin origin);

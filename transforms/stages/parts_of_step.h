@@ -3,18 +3,11 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 
 #include "ir/graph.h"
+#include "ir/layer_marks.h"  // IWYU pragma: export
 
 namespace tilewright {
-
-// The type and the nodes in the origins of a training step's two loops. They
-// run on every stage, whereas a model's own loops belong to one. No ONNX op has
-// this type.
-inline constexpr std::string_view kStepLoop = "Training loop";
-inline constexpr std::string_view kBatchLoop = "batches";
-inline constexpr std::string_view kMicroBatchLoop = "micro-batches";
 
 bool SpansStages(const Op& op);
 

@@ -1,0 +1,281 @@
+#include "backend/machine/cycle_model.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "absl/functional/overload.h"
+#include "absl/log/check.h"
+#include "backend/target.h"
+#include "support/arithmetic.h"
+
+namespace tilewright {
+namespace {
+
+// How many elements one instruction works on. Only floats have vectors.
+int64_t Lanes(const Target& target, DType type) {
+  if (!IsFloat(type) || type == DType::kF64) return 1;
+  return std::max<int64_t>(
+      1, target.vector_bytes() / std::max<int64_t>(2, BytesOf(type)));
+}
+
+// Registers have 32 bits, so wider types take several instructions.
+int64_t Slowdown(const Target& target, DType type) {
+  if (type == DType::kF64) return target.emulated_instructions();
+  return BytesOf(type) == 8 ? 2 : 1;
+}
+
+// One worker's instructions to apply `fn` to `elements` values.
+int64_t Instructions(const Target& target, Fn fn, DType type,
+                     int64_t elements) {
+  switch (fn) {
+    case Fn::kConst:
+    case Fn::kBitcast:
+      return 0;
+    case Fn::kArg:
+      return CeilDiv(elements * BytesOf(type), target.load_bytes_per_cycle());
+    case Fn::kDiv:
+    case Fn::kSqrt:
+    case Fn::kExp:
+    case Fn::kLog:
+    case Fn::kSigmoid:
+    case Fn::kTanh:
+      return elements * target.special_function_instructions() *
+             Slowdown(target, type);
+    case Fn::kRem:
+    case Fn::kPow:
+    case Fn::kExpm1:
+    case Fn::kLog1p:
+    case Fn::kErf:
+    case Fn::kSin:
+    case Fn::kCos:
+    case Fn::kTan:
+    case Fn::kAsin:
+    case Fn::kAcos:
+    case Fn::kAtan:
+    case Fn::kSinh:
+    case Fn::kCosh:
+    case Fn::kAsinh:
+    case Fn::kAcosh:
+    case Fn::kAtanh:
+      return elements * target.library_function_instructions() *
+             Slowdown(target, type);
+    default:
+      return CeilDiv(elements, Lanes(target, type)) * Slowdown(target, type);
+  }
+}
+
+// Workers issue in turn, so a tile takes as long as its busiest worker's
+// instructions times the number of workers.
+int64_t VertexCycles(const Target& target, int64_t instructions) {
+  return target.vertex_launch_cycles() +
+         target.workers() * (target.loop_setup_instructions() + instructions);
+}
+
+// One worker's instructions for its share of an expression, with the store.
+int64_t ExprInstructions(const Target& target, const Expr& expr,
+                         int64_t elements) {
+  const int64_t share = CeilDiv(elements, target.workers());
+  int64_t total = Instructions(target, Fn::kArg, expr.type(), share);
+  // A stochastic cast's key stands for the hardware's generator, which is free.
+  const bool has_keys = expr.Uses(Fn::kStochasticCast);
+  for (const Instruction& step : expr.code) {
+    if (has_keys && step.type == DType::kU64) continue;
+    // A comparison runs at the rate of its operands.
+    const DType type = step.type == DType::kBool && Info(step.fn).operands > 0
+                           ? expr.code[step.operands[0]].type
+                           : step.type;
+    total += Instructions(target, step.fn, type, share);
+  }
+  return total;
+}
+
+VertexCost ConvCost(const Target& target, const vertex::Conv& conv,
+                    const TensorType& weights, const TensorType& output) {
+  const DimSpan shape = weights.shape;
+  const size_t axes = conv.strides.size();
+  ConvWork work{
+      .groups = shape[axes], .in = shape[axes + 1], .out = shape[axes + 2]};
+  work.rows = output.elements() / (work.groups * work.out);
+  work.kernel_rows = axes > 0 ? shape[0] : 1;
+  work.kernel_rest = Product(shape.first(axes)) / work.kernel_rows;
+  work.runs = RunsOf(DimSpan(output.shape).subspan(1, axes + 1),
+                     work.kernel_rows * work.kernel_rest);
+  const ConvTimer timer(target, conv.method, weights.dtype, conv.partials,
+                        conv.merged_groups);
+  const MatrixMode* mode = FindMatrixMode(target, weights.dtype, conv.partials);
+  const double peak = std::max<double>(
+      timer.macs_per_cycle(), mode != nullptr ? mode->macs_per_cycle() : 0);
+  return {
+      timer.Cycles(work) + timer.FinishCycles(conv.epilogue, output.elements()),
+      work.macs(), static_cast<double>(work.macs()) / peak};
+}
+
+}  // namespace
+
+int64_t RunsOf(DimSpan rows, int64_t taps) {
+  return taps == 1 ? 1 : Product(rows) / std::ranges::max(rows);
+}
+
+ConvTimer::ConvTimer(const Target& target, ConvMethod method, DType input,
+                     DType partials, int64_t merged_groups)
+    : target_(target),
+      method_(method),
+      input_(input),
+      partials_(partials),
+      merged_groups_(merged_groups),
+      mode_(FindMatrixMode(target, input, partials)),
+      macs_per_cycle_(static_cast<double>(Lanes(target, input)) /
+                      static_cast<double>(Slowdown(target, input))) {
+  if (method == ConvMethod::kMatrix) {
+    CHECK(mode_ != nullptr);
+    macs_per_cycle_ = static_cast<double>(mode_->macs_per_cycle());
+  } else if (method == ConvMethod::kDepthwise) {
+    macs_per_cycle_ = static_cast<double>(target.depthwise_macs_per_cycle());
+  }
+}
+
+int64_t ConvTimer::fixed_cycles() const {
+  return method_ == ConvMethod::kMatrix ? target_.vertex_launch_cycles()
+                                        : VertexCycles(target_, 0);
+}
+
+int64_t ConvTimer::FinishCycles(const Expr& epilogue, int64_t elements) const {
+  // The matrix unit can only store partials, so a second loop reads them back.
+  const bool is_cast = epilogue.code.size() <= 1;
+  if (method_ != ConvMethod::kMatrix ||
+      (is_cast && epilogue.type() == partials_))
+    return EpilogueCycles(target_, epilogue, elements);
+  const int64_t share = CeilDiv(elements, target_.workers());
+  const DType sums = is_cast         ? epilogue.type()
+                     : IsFp8(input_) ? partials_
+                                     : input_;
+  int64_t instructions = target_.loop_setup_instructions() +
+                         ExprInstructions(target_, epilogue, elements);
+  if (sums != partials_) {
+    instructions += Instructions(target_, Fn::kArg, partials_, share);
+  }
+  return target_.workers() * instructions;
+}
+
+int64_t ConvTimer::Cycles(const ConvWork& work) const {
+  const int64_t workers = target_.workers();
+  const int64_t taps = work.kernel_rows * work.kernel_rest;
+  if (method_ == ConvMethod::kDepthwise) {
+    const int64_t vectors =
+        work.rows * CeilDiv(work.groups, target_.depthwise_macs_per_cycle());
+    return VertexCycles(target_, CeilDiv(vectors, workers) *
+                                     (taps + target_.sum_setup_instructions()));
+  }
+  if (method_ == ConvMethod::kDot) {
+    const int64_t sums = work.rows * work.groups * work.out;
+    const int64_t per_tap = Instructions(target_, Fn::kMul, input_, work.in);
+    // One more instruction for each tap's pointers.
+    return VertexCycles(
+        target_, CeilDiv(sums, workers) *
+                     (taps * (per_tap + 1) + target_.sum_setup_instructions()));
+  }
+  if (method_ == ConvMethod::kOuter) {
+    // One more instruction loads each row's factor.
+    const int64_t rows = work.rows * work.groups;
+    return VertexCycles(
+        target_,
+        CeilDiv(rows * (Instructions(target_, Fn::kMul, input_, work.out) + 1),
+                workers));
+  }
+  const int64_t block = mode_->block_in() * mode_->block_out();
+  const auto rows_in_block = static_cast<int64_t>(std::bit_floor<uint64_t>(
+      std::clamp<int64_t>(mode_->block_in() / (work.in * merged_groups_), 1,
+                          target_.matrix_max_kernel_rows())));
+  const int64_t blocks = CeilDiv(work.groups, merged_groups_) *
+                         CeilDiv(work.kernel_rows, rows_in_block) *
+                         work.kernel_rest *
+                         CeilDiv(work.in, mode_->block_in()) *
+                         CeilDiv(work.out, mode_->block_out());
+  // A worker's share of the rows may also start within a run.
+  const int64_t further_runs = std::min(CeilDiv(work.runs - 1, workers),
+                                        CeilDiv(work.rows, workers) - 1);
+  const int64_t per_block =
+      CeilDiv(block * BytesOf(input_), target_.load_bytes_per_cycle()) +
+      target_.matrix_setup_cycles() +
+      workers * (target_.matrix_setup_instructions() +
+                 further_runs * target_.matrix_run_instructions() +
+                 CeilDiv(work.rows, workers) *
+                     CeilDiv(block, mode_->macs_per_cycle()));
+  return target_.vertex_launch_cycles() + blocks * per_block;
+}
+
+// An epilogue that only stores the result is part of the vertex's own loop.
+int64_t EpilogueCycles(const Target& target, const Expr& epilogue,
+                       int64_t elements) {
+  if (epilogue.code.size() <= 1) return 0;
+  return target.workers() * ExprInstructions(target, epilogue, elements);
+}
+
+int64_t LoopCycles(const Target& target, Fn fn, DType type, int64_t elements) {
+  return VertexCycles(
+      target,
+      Instructions(target, fn, type, CeilDiv(elements, target.workers())));
+}
+
+VertexCost CostOf(const Target& target, const Vertex& vertex,
+                  absl::Span<const TensorType> inputs,
+                  const TensorType& output) {
+  const int64_t outputs = output.elements();
+  auto loop = [&](Fn fn, DType type, int64_t elements) {
+    return VertexCost{LoopCycles(target, fn, type, elements)};
+  };
+  // An index takes a load, a range check and an address.
+  auto indexing = [&](const TensorType& indices) {
+    return RoundUp(3 * indices.elements(), target.workers());
+  };
+  return std::visit(
+      absl::Overload(
+          [&](const vertex::Map& map) {
+            return VertexCost{VertexCycles(
+                target, ExprInstructions(target, map.expr, outputs))};
+          },
+          [&](const vertex::Iota&) {
+            return loop(Fn::kAdd, output.dtype, outputs);
+          },
+          [&](const vertex::Reduce& reduce) {
+            return VertexCost{LoopCycles(target, reduce.fn, inputs[0].dtype,
+                                         inputs[0].elements() + outputs) +
+                              EpilogueCycles(target, reduce.epilogue, outputs)};
+          },
+          [&](const vertex::Window& window) {
+            return loop(window.fn, output.dtype,
+                        outputs * (Product(window.sizes) + 1));
+          },
+          [&](const vertex::Scan& scan) {
+            // A line is one worker's, and each element waits for the last.
+            const int64_t length = output.shape[scan.axis];
+            return VertexCost{VertexCycles(
+                target,
+                CeilDiv(outputs / length, target.workers()) * length *
+                    (2 + Instructions(target, scan.fn, output.dtype, 1)))};
+          },
+          [&](const vertex::Sort& sort) {
+            // A merge sort: each pass compares and moves every value and
+            // position.
+            const int passes =
+                std::bit_width<uint64_t>(output.shape[sort.axis] - 1);
+            return loop(Fn::kLt, DType::kI64, 3 * outputs * passes);
+          },
+          [&](const vertex::Conv& conv) {
+            return ConvCost(target, conv, inputs[1], output);
+          },
+          [&](const vertex::Gather&) {
+            return VertexCost{
+                LoopCycles(target, Fn::kArg, output.dtype, outputs) +
+                indexing(inputs[1])};
+          },
+          [&](const vertex::Scatter& scatter) {
+            // With no values to go by, every update counts as this tile's.
+            return VertexCost{LoopCycles(target, scatter.fn.value_or(Fn::kArg),
+                                         output.dtype, inputs[1].elements()) +
+                              indexing(inputs[0])};
+          }),
+      vertex);
+}
+
+}  // namespace tilewright

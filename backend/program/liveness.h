@@ -1,0 +1,24 @@
+// When each buffer of a program holds something that is still needed.
+
+#pragma once
+
+#include <cstdint>
+
+#include "backend/program/program.h"
+
+namespace tilewright {
+
+// A range of steps, with both ends. It is empty for a buffer that no step uses.
+struct Lifetime {
+  int64_t first = 0;
+  int64_t last = -1;
+  TW_FIELDS(Lifetime, first, last)
+
+  bool Contains(int64_t step) const { return first <= step && step <= last; }
+};
+
+// Constants and state are always live. What is made before a loop and used in
+// it lives to the loop's end.
+IdVector<BufferId, Lifetime> FindLifetimes(const Program& program);
+
+}  // namespace tilewright

@@ -1,0 +1,181 @@
+// The tile program: all that a device needs to run a model, and nothing of the
+// graph or the plans that it came from. program.proto is its stored form.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "backend/program/layout.h"  // IWYU pragma: export
+#include "backend/program/vertex.h"  // IWYU pragma: export
+#include "ir/tensor.h"
+#include "ir/views.h"
+#include "support/strong_id.h"
+
+namespace tilewright {
+
+using BufferId = StrongId<struct BufferTag>;
+using SourceId = StrongId<struct SourceTag>;
+using LayerId = StrongId<struct LayerTag>;
+
+// The ONNX node, input or output that cycles and bytes are charged to.
+struct Layer {
+  std::string name;
+  std::string op;
+  TW_FIELDS(Layer, name, op)
+};
+
+namespace op {
+
+// A view that only exchanges have. Each position along `axis` becomes a window
+// of a conv, and a new last axis runs over the window's taps.
+struct Unfold {
+  int64_t axis = 0;
+  int64_t taps = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  TW_FIELDS(Unfold, axis, taps, stride, dilation)
+};
+
+}  // namespace op
+
+absl::StatusOr<Dims> ViewShape(const op::Unfold& view, const Dims& operand);
+
+using View = std::variant<op::Reshape, op::Permute, op::Slice, op::Reverse,
+                          op::Broadcast, op::Pad, op::Unfold>;
+
+// Something an exchange can read: a buffer in a home layout, or a view or a
+// concat of earlier sources. It takes no memory.
+struct Source {
+  TensorType type;
+  std::variant<BufferId, View, op::Concat> how;
+  std::vector<SourceId> operands;
+  TW_FIELDS(Source, type, how, operands)
+};
+
+enum class BufferKind : uint8_t {
+  kHost,        // One row-major block in the host's memory.
+  kConstant,    // Written when the program is loaded, and always live.
+  kActivation,  // A tensor between layers.
+  kTemporary,   // An operand or partial result within a layer.
+  kState,       // Always live. It lasts between runs, and the host can read and
+                // write it.
+  kAlias,       // No memory of its own: each block lies within `alias`.
+  kRemote,      // One row-major block in remote memory. It lasts between runs.
+  kLink,        // One row-major message to or from another chip.
+};
+
+// Addresses are multiples of this.
+inline constexpr int64_t kAlignment = 8;
+
+struct Buffer {
+  BufferKind kind = BufferKind::kActivation;
+  TensorType type;
+  Layout layout;
+  LayerId layer;
+  SourceId alias;
+  // For each instance of the layout, its first byte on its tile.
+  std::vector<int64_t> addresses;
+  TW_FIELDS(Buffer, kind, type, layout, layer, alias, addresses)
+
+  bool is_resident() const {
+    return kind == BufferKind::kConstant || kind == BufferKind::kState;
+  }
+  bool off_tiles() const {
+    return kind == BufferKind::kHost || kind == BufferKind::kRemote ||
+           kind == BufferKind::kLink;
+  }
+  bool on_tiles() const { return !off_tiles() && kind != BufferKind::kAlias; }
+  int64_t BytesOf(const Block& block) const {
+    return Product(block.box.sizes) * tilewright::BytesOf(type.dtype);
+  }
+};
+
+// Fills every block of `to` from the same box of `from`.
+struct Exchange {
+  SourceId from;
+  BufferId to;
+  TW_FIELDS(Exchange, from, to)
+};
+
+// Runs a vertex on each tile that has a block of the first output, with the
+// blocks of the other buffers that are on that tile.
+struct Compute {
+  Vertex vertex;
+  std::vector<BufferId> inputs;
+  std::vector<BufferId> outputs;
+  TW_FIELDS(Compute, vertex, inputs, outputs)
+};
+
+// Continues at step `to`, unless the bool scalar `unless` is given and true.
+struct Jump {
+  BufferId unless;
+  int64_t to = 0;
+  TW_FIELDS(Jump, unless, to)
+};
+
+// Makes `window` stand, for one step, for slots of `slots`. Both are off the
+// tiles. `index` is one block of i64, with an element for each slot that the
+// window is cut into.
+struct Stream {
+  BufferId slots;
+  BufferId window;
+  BufferId index;
+  TW_FIELDS(Stream, slots, window, index)
+};
+
+// Moves link buffers between chips, before the step's exchanges. With both
+// buffers it is an all-to-all among the replicas. With one, it is an end of a
+// channel between stages.
+struct LinkUse {
+  BufferId sent;
+  BufferId received;
+  int64_t channel = 0;
+  TW_FIELDS(LinkUse, sent, received, channel)
+};
+
+// Sync, exchange, compute, then perhaps jump. A step writes no buffer that its
+// exchanges read, so a tile need not wait for the others before it computes.
+struct Step {
+  LayerId layer;
+  std::vector<Exchange> exchanges;
+  std::optional<Compute> compute;
+  std::optional<Jump> jump;
+  // How often an estimate, which has no values to branch on, counts the step.
+  int64_t assumed_runs = 1;
+  std::optional<Stream> stream;
+  std::optional<LinkUse> link;
+  TW_FIELDS(Step, layer, exchanges, compute, jump, assumed_runs, stream, link)
+};
+
+// What a constant buffer is loaded with.
+struct InitialValue {
+  BufferId buffer;
+  Tensor value;
+  TW_FIELDS(InitialValue, buffer, value)
+};
+
+struct Program {
+  int64_t tiles = 0;
+  IdVector<LayerId, Layer> layers;
+  IdVector<BufferId, Buffer> buffers;
+  IdVector<SourceId, Source> sources;
+  std::vector<InitialValue> initial_values;
+  std::vector<BufferId> inputs;  // Both are host buffers.
+  std::vector<BufferId> outputs;
+  std::vector<BufferId> state;
+  std::vector<Step> steps;
+  TW_FIELDS(Program, tiles, layers, buffers, sources, initial_values, inputs,
+            outputs, state, steps)
+
+  // The buffers that a source reads, each once.
+  std::vector<BufferId> BuffersOf(SourceId source) const;
+  // The buffers with memory that a step reads or writes, perhaps more than
+  // once.
+  std::vector<BufferId> BuffersOf(const Step& step) const;
+};
+
+}  // namespace tilewright

@@ -1,0 +1,20 @@
+// A tile program as the bytes of program.proto. Equal programs give equal
+// bytes. Of the initial values, they hold only which buffers have one.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "backend/program/program.h"
+#include "support/status.h"
+
+namespace tilewright {
+
+// Protobuf limits a program to 2 GiB.
+absl::StatusOr<std::string> EncodeProgram(const Program& program);
+
+// Checks only the encoding. VerifyProgram checks the rest.
+absl::StatusOr<Program> DecodeProgram(std::string_view bytes);
+
+}  // namespace tilewright

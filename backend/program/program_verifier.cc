@@ -1,0 +1,310 @@
+#include "backend/program/program_verifier.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "backend/program/vertex_rules.h"
+#include "backend/target.h"
+
+namespace tilewright {
+namespace {
+
+// An exchange follows its sources by recursion.
+constexpr int kMaxSourceDepth = 128;
+// Far past any tile, and too little to overflow.
+constexpr int64_t kMaxOffset = int64_t{1} << 48;
+
+absl::Status Require(bool holds, std::string_view fault) {
+  return holds ? absl::OkStatus() : Invalid(fault);
+}
+
+bool IsOffset(int64_t value) {
+  return value >= -kMaxOffset && value <= kMaxOffset;
+}
+
+bool IsHome(const Buffer& buffer) {
+  for (int axis = 0; axis < buffer.layout.rank(); ++axis) {
+    int64_t end = 0;
+    for (const Part& part : buffer.layout.axes[axis]) {
+      if (std::exchange(end, part.end()) != part.begin) return false;
+    }
+    if (end != buffer.type.shape[axis]) return false;
+  }
+  return buffer.layout.replicas.size() == 1;
+}
+
+absl::Status CheckLayout(const Layout& layout, const Dims& shape,
+                         int64_t tiles) {
+  ABSL_RETURN_IF_ERROR(Require(layout.axes.size() == shape.size() &&
+                                   layout.order.rank() == layout.rank(),
+                               "its layout is of another rank"));
+  int64_t instances = std::ssize(layout.replicas);
+  for (size_t axis = 0; axis < shape.size() && instances <= tiles; ++axis) {
+    instances *= std::ssize(layout.axes[axis]);
+    for (const auto& [begin, size, tile] : layout.axes[axis]) {
+      ABSL_RETURN_IF_ERROR(Require(begin >= 0 && size >= 1 &&
+                                       size <= shape[axis] - begin &&
+                                       IsOffset(tile),
+                                   "a block lies outside it"));
+    }
+  }
+  ABSL_RETURN_IF_ERROR(
+      Require(instances >= 1 && instances <= tiles &&
+                  std::ranges::all_of(layout.replicas, IsOffset),
+              "it has no blocks, or too many"));
+  // Offsets may be negative, as after a reversal, but no sum of them.
+  int64_t lowest = std::ranges::min(layout.replicas);
+  for (const Parts& parts : layout.axes)
+    lowest += std::ranges::min(parts, {}, &Part::tile).tile;
+  ABSL_RETURN_IF_ERROR(
+      Require(lowest >= 0, "a block lies before the first tile"));
+  std::vector<bool> is_held(tiles);
+  layout.ForEachInstance(tiles, [&](const Block&, int64_t, int64_t tile) {
+    if (!is_held[tile]) --instances;
+    is_held[tile] = true;
+  });
+  return Require(instances == 0, "a tile holds two of its blocks");
+}
+
+class Verifier {
+ public:
+  Verifier(const Program& program, const Target& target)
+      : program_(program), target_(target) {}
+
+  absl::StatusOr<Patterns> Verify(ThreadPool& pool) {
+    ABSL_RETURN_IF_ERROR(Require(program_.tiles == target_.tiles(),
+                                 "the program is for another number of tiles"));
+    ABSL_RETURN_IF_ERROR(
+        Each("buffer", program_.buffers, &Verifier::CheckBuffer));
+    ABSL_RETURN_IF_ERROR(
+        Each("source", program_.sources, &Verifier::CheckSource));
+    ABSL_RETURN_IF_ERROR(
+        Each("buffer", program_.buffers, &Verifier::CheckAlias));
+    ABSL_RETURN_IF_ERROR(CheckPorts());
+    ABSL_RETURN_IF_ERROR(Each("step", program_.steps, &Verifier::CheckStep));
+    patterns_ = FindPatterns(program_, pool);
+    ABSL_RETURN_IF_ERROR(Each("step", program_.steps, &Verifier::CheckBlocks));
+    return std::move(patterns_);
+  }
+
+ private:
+  template <typename List, typename Check>
+  absl::Status Each(std::string_view noun, const List& items, Check check) {
+    int64_t at = 0;
+    for (const auto& item : items) {
+      if (const absl::Status status = (this->*check)(item); !status.ok())
+        return InContext(status, absl::StrCat(noun, " ", at));
+      ++at;
+    }
+    return absl::OkStatus();
+  }
+
+  // Whether there is such a buffer, and it passes `test`.
+  template <typename Test>
+  bool Is(BufferId id, Test test) const {
+    return program_.buffers.contains(id) &&
+           std::invoke(test, program_.buffers[id]);
+  }
+  bool IsOfKind(BufferId id, BufferKind kind) const {
+    return Is(id, [&](const Buffer& buffer) { return buffer.kind == kind; });
+  }
+  bool HasMemory(BufferId id) const {
+    return Is(id, [](const Buffer& buffer) {
+      return buffer.kind != BufferKind::kAlias;
+    });
+  }
+  bool IsOperand(BufferId id) const {
+    return Is(id, std::not_fn(&Buffer::off_tiles));
+  }
+
+  absl::Status CheckBuffer(const Buffer& buffer) {
+    ABSL_RETURN_IF_ERROR(CheckShape(buffer.type.shape, kMaxLoweredRank));
+    ABSL_RETURN_IF_ERROR(
+        Require(program_.layers.contains(buffer.layer), "it has no layer"));
+    if (buffer.off_tiles())
+      return Require(buffer.layout == Layout::Whole(buffer.type.shape),
+                     "it is off the tiles, but not one block");
+    ABSL_RETURN_IF_ERROR(
+        CheckLayout(buffer.layout, buffer.type.shape, program_.tiles));
+    return Require(
+        !buffer.on_tiles() ||
+            (std::ssize(buffer.addresses) == buffer.layout.instance_count() &&
+             std::ranges::all_of(buffer.addresses,
+                                 [](int64_t at) {
+                                   return at >= 0 && IsOffset(at) &&
+                                          at % kAlignment == 0;
+                                 })),
+        "an address is missing, unaligned or out of range");
+  }
+
+  absl::Status CheckSource(const Source& source) {
+    ABSL_RETURN_IF_ERROR(CheckShape(source.type.shape, kMaxLoweredRank));
+    int depth = 1;
+    bool is_readable = source.type.elements() > 0;
+    std::vector<Dims> shapes;
+    for (const SourceId id : source.operands) {
+      ABSL_RETURN_IF_ERROR(
+          Require(depths_.contains(id) &&
+                      program_.sources[id].type.dtype == source.type.dtype,
+                  "an operand is missing, or of another type"));
+      depth = std::max(depth, depths_[id] + 1);
+      is_readable = is_readable && depths_[id] > 0;
+      shapes.push_back(program_.sources[id].type.shape);
+    }
+    bool agrees = false;
+    if (const auto* id = std::get_if<BufferId>(&source.how)) {
+      agrees = shapes.empty() && program_.buffers.contains(*id) &&
+               program_.buffers[*id].type == source.type;
+      is_readable =
+          is_readable && HasMemory(*id) && IsHome(program_.buffers[*id]);
+    } else if (const auto* concat = std::get_if<op::Concat>(&source.how)) {
+      agrees =
+          !shapes.empty() && concat->tiling.shape() == source.type.shape &&
+          std::ranges::equal(concat->tiling.windows(), shapes, {}, &Box::sizes);
+    } else if (shapes.size() == 1) {
+      ABSL_ASSIGN_OR_RETURN(
+          const Dims shape,
+          std::visit(
+              [&](const auto& view) { return ViewShape(view, shapes[0]); },
+              std::get<View>(source.how)));
+      agrees = shape == source.type.shape;
+    }
+    depths_.Add(is_readable && depth <= kMaxSourceDepth ? depth : 0);
+    return Require(agrees, "its type is not what it is made of");
+  }
+
+  // Whether each block of the buffer is a box of the source.
+  bool Covers(SourceId id, const Buffer& buffer) const {
+    if (!depths_.contains(id) || depths_[id] == 0 ||
+        buffer.type.elements() == 0)
+      return false;
+    const TensorType& type = program_.sources[id].type;
+    return type.dtype == buffer.type.dtype &&
+           std::ranges::equal(buffer.type.shape, type.shape, std::less_equal());
+  }
+
+  absl::Status CheckAlias(const Buffer& buffer) {
+    return Require(
+        buffer.kind != BufferKind::kAlias || Covers(buffer.alias, buffer),
+        "it is no alias of its source");
+  }
+
+  absl::Status CheckPorts() const {
+    for (const auto* ids : {&program_.inputs, &program_.outputs}) {
+      for (const BufferId id : *ids)
+        ABSL_RETURN_IF_ERROR(Require(IsOfKind(id, BufferKind::kHost),
+                                     "an input or output is not on the host"));
+    }
+    for (const BufferId id : program_.state)
+      ABSL_RETURN_IF_ERROR(Require(HasMemory(id), "some state has no memory"));
+    for (const auto& [id, value] : program_.initial_values) {
+      ABSL_RETURN_IF_ERROR(
+          Require(HasMemory(id) && program_.buffers[id].type == value.type(),
+                  "a constant is not of its buffer's type"));
+    }
+    return absl::OkStatus();
+  }
+
+  bool IsValid(const Compute& compute) const {
+    auto is_operand = [&](BufferId id) { return IsOperand(id); };
+    return !compute.outputs.empty() &&
+           std::ranges::all_of(compute.inputs, is_operand) &&
+           std::ranges::all_of(compute.outputs, is_operand);
+  }
+
+  bool IsValid(const Jump& jump) const {
+    return jump.to >= 0 && jump.to <= std::ssize(program_.steps) &&
+           (!jump.unless.valid() ||
+            (IsOperand(jump.unless) && program_.buffers[jump.unless].type ==
+                                           TensorType{DType::kBool, {}}));
+  }
+
+  bool IsValid(const Stream& stream) const {
+    if (!Is(stream.slots, &Buffer::off_tiles) ||
+        !Is(stream.window, &Buffer::off_tiles) || !IsOperand(stream.index))
+      return false;
+    const Buffer& index = program_.buffers[stream.index];
+    const int64_t count = index.type.elements();
+    const int64_t bytes = program_.buffers[stream.window].type.bytes();
+    return stream.slots != stream.window && index.type.dtype == DType::kI64 &&
+           index.layout.LargestBlock() == index.type.shape &&
+           index.layout.block_count() == 1 &&
+           (index.on_tiles() || count == 1) && bytes > 0 && bytes % count == 0;
+  }
+
+  bool IsValid(const LinkUse& link) const {
+    const bool sends = IsOfKind(link.sent, BufferKind::kLink);
+    const bool receives = IsOfKind(link.received, BufferKind::kLink);
+    if (sends != link.sent.valid() || receives != link.received.valid())
+      return false;
+    if (!sends || !receives) return sends || receives;
+    const TensorType& type = program_.buffers[link.sent].type;
+    return type == program_.buffers[link.received].type && type.rank() > 0 &&
+           type.elements() > 0;
+  }
+
+  absl::Status CheckStep(const Step& step) {
+    ABSL_RETURN_IF_ERROR(
+        Require(program_.layers.contains(step.layer) && step.assumed_runs >= 0,
+                "it has no layer, or no count"));
+    for (const auto& [from, to] : step.exchanges) {
+      ABSL_RETURN_IF_ERROR(
+          Require(HasMemory(to) && Covers(from, program_.buffers[to]),
+                  "an exchange can't fill its buffer"));
+    }
+    ABSL_RETURN_IF_ERROR(Require(!step.compute || IsValid(*step.compute),
+                                 "its vertex has an operand off the tiles"));
+    ABSL_RETURN_IF_ERROR(
+        Require(!step.jump || IsValid(*step.jump), "its jump is not valid"));
+    ABSL_RETURN_IF_ERROR(Require(!step.stream || IsValid(*step.stream),
+                                 "its stream is not valid"));
+    return Require(!step.link || IsValid(*step.link), "its link is not valid");
+  }
+
+  // Holds the vertex against each combination of block shapes that it meets.
+  absl::Status CheckBlocks(const Step& step) {
+    if (!step.compute) return absl::OkStatus();
+    const auto& [vertex, inputs, outputs] = *step.compute;
+    std::vector<BufferId> operands = inputs;
+    operands.insert(operands.end(), outputs.begin(), outputs.end());
+    const TileMap& first = patterns_.MapOf(outputs[0]);
+    absl::flat_hash_set<std::vector<int32_t>> seen;
+    std::vector<int32_t> shapes(operands.size());
+    for (int64_t tile = first.begin(); tile < first.end(); ++tile) {
+      if (!first[tile].is_held()) continue;
+      for (size_t i = 0; i < operands.size(); ++i) {
+        const TileMap::Slot slot = patterns_.MapOf(operands[i])[tile];
+        if (!slot.is_held())
+          return Invalid("an operand is missing on tile ", tile);
+        shapes[i] = slot.shape;
+      }
+      if (!seen.insert(shapes).second) continue;
+      std::vector<TensorType> types(operands.size());
+      for (size_t i = 0; i < operands.size(); ++i)
+        types[i] = {program_.buffers[operands[i]].type.dtype,
+                    patterns_.MapOf(operands[i]).shapes()[shapes[i]]};
+      const absl::Span<const TensorType> all = types;
+      ABSL_RETURN_IF_ERROR(CheckVertex(
+          vertex, target_, all.first(inputs.size()), all.last(outputs.size())));
+    }
+    return absl::OkStatus();
+  }
+
+  const Program& program_;
+  const Target& target_;
+  // Of the sources so far. Zero for one that no exchange may read.
+  IdVector<SourceId, int> depths_;
+  Patterns patterns_;
+};
+
+}  // namespace
+
+absl::StatusOr<Patterns> VerifyProgram(const Program& program,
+                                       const Target& target, ThreadPool& pool) {
+  return Verifier(program, target).Verify(pool);
+}
+
+}  // namespace tilewright

@@ -1,0 +1,219 @@
+#include "backend/timing/clock.h"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "backend/machine/cycle_model.h"
+#include "backend/target.h"
+#include "backend/timing/traffic.h"
+
+namespace tilewright {
+namespace {
+
+int64_t CyclesIn(const Target& target, double seconds) {
+  return static_cast<int64_t>(std::ceil(seconds * target.clock_hz()));
+}
+
+// Replicas form a ring, in which each passes on one slice at a time. A message
+// between stages is charged where it lands.
+int64_t LinkCycles(const Program& program, const Target& target,
+                   const LinkUse& link) {
+  if (!link.received.valid()) return 0;
+  const TensorType& type = program.buffers[link.received].type;
+  const int64_t slices = link.sent.valid() ? type.shape[0] : 1;
+  const int64_t hops = link.sent.valid() ? slices - 1 : 1;
+  const int64_t slice_bytes = type.bytes() / slices;
+  return CyclesIn(
+      target, static_cast<double>(hops) * (target.link_latency_seconds() +
+                                           static_cast<double>(slice_bytes) /
+                                               target.link_bytes_per_second()));
+}
+
+// Halos and multicast count on each tile that gets them.
+int64_t DeliveredBytes(const Buffer& buffer) {
+  int64_t bytes =
+      BytesOf(buffer.type.dtype) * std::ssize(buffer.layout.replicas);
+  for (const Parts& parts : buffer.layout.axes) {
+    int64_t size = 0;
+    for (const Part& part : parts) size += part.size;
+    bytes *= size;
+  }
+  return bytes;
+}
+
+// Adds the cost of one step's exchanges.
+void Charge(const Target& target, const std::vector<Traffic>& traffic,
+            const std::vector<int>& patterns, StepCost& cost,
+            std::vector<int64_t>& by_tile) {
+  std::vector<Traffic::Tile> tiles(target.tiles());
+  by_tile.resize(target.tiles());
+  int64_t host_bytes = 0;
+  int64_t remote_bytes = 0;
+  bool crosses_tiles = false;
+  for (const int pattern : patterns) {
+    host_bytes += traffic[pattern].host_bytes;
+    remote_bytes += traffic[pattern].remote_bytes;
+    crosses_tiles = crosses_tiles || traffic[pattern].crosses_tiles;
+    for (const Traffic::Tile& one : traffic[pattern].tiles) {
+      Traffic::Tile& sum = tiles[one.tile];
+      sum.send += one.send;
+      sum.receive += one.receive;
+      sum.local += one.local;
+      by_tile[one.tile] = std::max(sum.send, sum.receive) + sum.local;
+      cost.exchange = std::max(cost.exchange, by_tile[one.tile]);
+    }
+  }
+  if (crosses_tiles || host_bytes + remote_bytes > 0)
+    cost.sync += target.sync_cycles();
+  if (remote_bytes > 0) {
+    cost.remote = target.remote_latency_cycles() +
+                  CyclesIn(target, static_cast<double>(remote_bytes) /
+                                       target.remote_bytes_per_second());
+  }
+  cost.host =
+      cost.remote + CyclesIn(target, static_cast<double>(host_bytes) /
+                                         target.host_bytes_per_second());
+  // The tiles move a stream's bytes while the link does, so only more counts.
+  cost.exchange = std::max<int64_t>(0, cost.exchange - cost.host);
+  if (crosses_tiles) cost.exchange += target.exchange_setup_cycles();
+}
+
+StepCost TimeCompute(const Program& program, const Patterns& patterns,
+                     const Target& target, const Compute& compute,
+                     std::vector<int64_t>& by_tile) {
+  StepCost cost;
+  by_tile.resize(program.tiles);
+  std::vector<BufferId> operands = {compute.outputs[0]};
+  operands.insert(operands.end(), compute.inputs.begin(), compute.inputs.end());
+  std::vector<const TileMap*> maps;
+  for (const BufferId id : operands) maps.push_back(&patterns.MapOf(id));
+
+  // A step has only a few distinct block shapes, so each is costed once.
+  absl::flat_hash_map<std::vector<int32_t>, VertexCost> known;
+  std::vector<int32_t> shapes(maps.size(), -1);
+  VertexCost one;
+  maps[0]->ForEach([&](int64_t tile, TileMap::Slot) {
+    bool differs = false;
+    for (size_t i = 0; i < maps.size(); ++i) {
+      const int32_t shape = (*maps[i])[tile].shape;
+      differs |= std::exchange(shapes[i], shape) != shape;
+    }
+    if (differs) {
+      const auto [entry, is_new] = known.try_emplace(shapes);
+      if (is_new) {
+        std::vector<TensorType> types;
+        for (size_t i = 0; i < maps.size(); ++i)
+          types.push_back({program.buffers[operands[i]].type.dtype,
+                           maps[i]->shapes()[shapes[i]]});
+        entry->second = CostOf(target, compute.vertex,
+                               absl::MakeSpan(types).subspan(1), types[0]);
+      }
+      one = entry->second;
+    }
+    by_tile[tile] = one.cycles;
+    cost.compute = std::max(cost.compute, one.cycles);
+    cost.macs += one.macs;
+    cost.peak_cycles += one.peak_cycles;
+  });
+  cost.peak_cycles /= static_cast<double>(program.tiles);
+  return cost;
+}
+
+// A further use of an exchange or a vertex only passes it addresses, in the
+// room of one copy.
+std::vector<int64_t> CodeBytes(const Program& program, const Target& target,
+                               const Patterns& patterns,
+                               const std::vector<Traffic>& traffic) {
+  std::vector<int64_t> uses(traffic.size());
+  absl::flat_hash_set<std::pair<Vertex, int>> vertices;
+  // By the pattern of an output, the bytes on each of its tiles.
+  absl::flat_hash_map<int, int64_t> computing;
+  for (size_t at = 0; at < program.steps.size(); ++at) {
+    for (const int pattern : patterns.of_step[at]) ++uses[pattern];
+    const std::optional<Compute>& compute = program.steps[at].compute;
+    if (!compute) continue;
+    const int pattern = patterns.of_buffer[compute->outputs[0]];
+    computing[pattern] += vertices.emplace(compute->vertex, pattern).second
+                              ? target.vertex_code_bytes()
+                              : target.copy_code_bytes();
+  }
+  std::vector<int64_t> bytes(program.tiles, target.resident_code_bytes());
+  for (size_t i = 0; i < traffic.size(); ++i) {
+    for (const Traffic::Tile& tile : traffic[i].tiles)
+      bytes[tile.tile] +=
+          (tile.copies + uses[i] - 1) * target.copy_code_bytes();
+  }
+  for (const auto& [pattern, more] : computing)
+    patterns.maps[pattern].ForEach(
+        [&](int64_t tile, TileMap::Slot) { bytes[tile] += more; });
+  return bytes;
+}
+
+}  // namespace
+
+ProgramCost TimeProgram(const Program& program, const Patterns& patterns,
+                        const Target& target, ThreadPool& pool) {
+  std::vector<Traffic> traffic(patterns.first.size());
+  pool.For(std::ssize(traffic), [&](int64_t i) {
+    traffic[i] = TrafficOf(program, patterns, target, patterns.first[i]);
+  });
+
+  // Steps that are alike are timed once.
+  absl::flat_hash_map<
+      std::tuple<std::vector<int>, std::optional<Vertex>, std::vector<int>>,
+      size_t>
+      firsts;
+  std::vector<size_t> first_of;
+  for (const Step& step : program.steps) {
+    std::vector<int> buffers;
+    if (step.compute) {
+      for (const auto* ids : {&step.compute->inputs, &step.compute->outputs}) {
+        for (const BufferId id : *ids)
+          buffers.push_back(patterns.of_buffer[id]);
+      }
+    }
+    const size_t at = first_of.size();
+    first_of.push_back(
+        firsts
+            .try_emplace({patterns.of_step[at],
+                          step.compute ? std::optional(step.compute->vertex)
+                                       : std::nullopt,
+                          std::move(buffers)},
+                         at)
+            .first->second);
+  }
+  std::vector<StepCost> costs(program.steps.size());
+  std::vector<TileCycles> tiles(costs.size());
+  pool.For(std::ssize(costs), [&](int64_t at) {
+    if (std::cmp_not_equal(first_of[at], at)) return;
+    const Step& step = program.steps[at];
+    if (step.compute)
+      costs[at] = TimeCompute(program, patterns, target, *step.compute,
+                              tiles[at].compute);
+    if (!step.exchanges.empty())
+      Charge(target, traffic, patterns.of_step[at], costs[at],
+             tiles[at].exchange);
+  });
+  ProgramCost cost{.first_alike = first_of,
+                   .tiles = std::move(tiles),
+                   .code_bytes = CodeBytes(program, target, patterns, traffic)};
+  for (size_t at = 0; at < costs.size(); ++at) {
+    StepCost& one = cost.steps.emplace_back(costs[first_of[at]]);
+    for (const Exchange& exchange : program.steps[at].exchanges)
+      one.exchanged_bytes += DeliveredBytes(program.buffers[exchange.to]);
+    if (const std::optional<LinkUse>& link = program.steps[at].link) {
+      one.chip_link = LinkCycles(program, target, *link);
+      one.exchange = std::max<int64_t>(0, one.exchange - one.chip_link);
+      one.sync += target.sync_cycles();
+    }
+    // Every tile must learn the condition.
+    const std::optional<Jump>& jump = program.steps[at].jump;
+    if (jump && jump->unless.valid()) one.sync += target.sync_cycles();
+  }
+  return cost;
+}
+
+}  // namespace tilewright

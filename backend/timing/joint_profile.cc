@@ -1,0 +1,61 @@
+#include "backend/timing/joint_profile.h"
+
+#include <algorithm>
+
+#include "absl/algorithm/container.h"
+
+namespace tilewright {
+
+Profile JoinProfiles(absl::Span<const Profile> segments) {
+  Profile all;
+  all.set_fits(true);
+  Profile::Cycles& cycles = *all.mutable_cycles();
+  Profile::Memory& memory = *all.mutable_memory();
+  double busy_cycles = 0;
+  for (const Profile& one : segments) {
+    all.set_fits(all.fits() && one.fits());
+    all.set_seconds(all.seconds() + one.seconds());
+    all.set_compile_seconds(all.compile_seconds() + one.compile_seconds());
+    all.set_macs(all.macs() + one.macs());
+    busy_cycles +=
+        one.utilisation() * static_cast<double>(one.cycles().total());
+    cycles.set_total(cycles.total() + one.cycles().total());
+    cycles.set_compute(cycles.compute() + one.cycles().compute());
+    cycles.set_exchange(cycles.exchange() + one.cycles().exchange());
+    cycles.set_sync(cycles.sync() + one.cycles().sync());
+    cycles.set_chip_link(cycles.chip_link() + one.cycles().chip_link());
+    cycles.set_remote(cycles.remote() + one.cycles().remote());
+    cycles.set_host(cycles.host() + one.cycles().host());
+    if (one.tiles() > 0 &&
+        one.memory().peak_tile_bytes() >= memory.peak_tile_bytes()) {
+      memory = one.memory();
+      all.set_target(one.target());
+      all.set_tiles(one.tiles());
+    }
+    all.mutable_layers()->MergeFrom(one.layers());
+    all.set_chips(std::max(all.chips(), one.chips()));
+    all.set_replicas(std::max(all.replicas(), one.replicas()));
+    all.mutable_stages()->MergeFrom(one.stages());
+    all.set_micro_batches(std::max(all.micro_batches(), one.micro_batches()));
+    all.mutable_details()->MergeFrom(one.details());
+    all.mutable_plans()->MergeFrom(one.plans());
+    all.mutable_host_ops()->MergeFrom(one.host_ops());
+    all.mutable_host_op_reasons()->MergeFrom(one.host_op_reasons());
+    all.mutable_specialised_on()->MergeFrom(one.specialised_on());
+    all.mutable_decisions()->MergeFrom(one.decisions());
+    all.mutable_remedies()->MergeFrom(one.remedies());
+    for (const std::string& warning : one.warnings()) {
+      if (!absl::c_linear_search(all.warnings(), warning))
+        all.add_warnings(warning);
+    }
+  }
+  all.set_from_cache(all.tiles() > 0 &&
+                     absl::c_all_of(segments, [](const Profile& one) {
+                       return one.tiles() == 0 || one.from_cache();
+                     }));
+  all.set_utilisation(
+      busy_cycles / static_cast<double>(std::max<int64_t>(cycles.total(), 1)));
+  return all;
+}
+
+}  // namespace tilewright

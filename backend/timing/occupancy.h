@@ -1,0 +1,18 @@
+// How much of each tile a program needs, and what fills the worst one.
+
+#pragma once
+
+#include <cstdint>
+
+#include "absl/types/span.h"
+#include "backend/profile.pb.h"
+#include "backend/program/patterns.h"
+
+namespace tilewright {
+
+// Fills in the fields that are about memory. `code_bytes` is by tile.
+void MeasureMemory(const Program& program, const Patterns& patterns,
+                   int64_t tile_bytes, absl::Span<const int64_t> code_bytes,
+                   Profile::ChipDetail& detail);
+
+}  // namespace tilewright

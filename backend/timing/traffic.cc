@@ -1,0 +1,138 @@
+#include "backend/timing/traffic.h"
+
+#include <cmath>
+#include <utility>
+
+#include "backend/program/copies.h"
+#include "backend/target.h"
+
+namespace tilewright {
+namespace {
+
+// Each contiguous run takes whole cycles, so scattered elements move slowly.
+struct Runs {
+  Runs(const Copy& copy, int64_t width) : bytes(width) {
+    for (const Loop& loop :
+         absl::MakeSpan(copy.nest).first(copy.nest.size() - 1))
+      count *= loop.count;
+    const Loop row = copy.nest.back();
+    const bool is_run = row.to == 1 && (row.from == 1 || !copy.buffer.valid());
+    (is_run ? bytes : count) *= row.count;
+  }
+  int64_t Cycles(int64_t bytes_per_cycle) const {
+    return count * ((bytes + bytes_per_cycle - 1) / bytes_per_cycle);
+  }
+
+  int64_t count = 1;
+  int64_t bytes;
+};
+
+class Counter {
+ public:
+  Counter(const Program& program, const Target& target)
+      : program_(program),
+        target_(target),
+        finder_(program),
+        sent_bytes_(program.tiles),
+        receiving_(program.tiles + 1, -1) {
+    traffic_.tiles.resize(program.tiles);
+  }
+
+  Traffic Count(const Exchange& exchange, const Patterns& patterns) {
+    const Buffer& buffer = program_.buffers[exchange.to];
+    buffer.layout.ForEachBlock(
+        [&](const Block& block) { AddBlock(exchange.from, buffer, block); });
+    std::vector<int64_t> held_bytes(program_.tiles);
+    for (const BufferId id : program_.BuffersOf(exchange.from)) {
+      const TileMap& map = patterns.MapOf(id);
+      map.ForEach([&](int64_t tile, TileMap::Slot slot) {
+        held_bytes[tile] += map.BytesOf(slot);
+      });
+    }
+    for (int64_t i = 0; i < program_.tiles; ++i) {
+      Traffic::Tile& tile = traffic_.tiles[i];
+      tile.tile = i;
+      // Blocks that overlap listen to one multicast, so no tile sends more than
+      // it holds.
+      if (sent_bytes_[i] <= held_bytes[i]) continue;
+      tile.send = std::llround(static_cast<double>(tile.send) *
+                               static_cast<double>(held_bytes[i]) /
+                               static_cast<double>(sent_bytes_[i]));
+    }
+    std::erase_if(traffic_.tiles,
+                  [](const Traffic::Tile& tile) { return tile.copies == 0; });
+    traffic_.tiles.shrink_to_fit();
+    return std::move(traffic_);
+  }
+
+ private:
+  // A link's own time is charged where the step uses it.
+  void AddOffTiles(const Buffer& buffer, int64_t bytes) {
+    if (buffer.kind == BufferKind::kHost) traffic_.host_bytes += bytes;
+    if (buffer.kind == BufferKind::kRemote) traffic_.remote_bytes += bytes;
+  }
+
+  void AddBlock(SourceId source, const Buffer& buffer, const Block& block) {
+    const Layout& layout = buffer.layout;
+    const int64_t receivers =
+        buffer.on_tiles() ? std::ssize(layout.replicas) : 0;
+    for (int64_t r = 0; r < receivers; ++r)
+      receiving_[layout.TileOf(block, r, program_.tiles)] = block.index;
+
+    // The sums over the copies, for every receiver.
+    int64_t alone = 0;
+    int64_t paired = 0;
+    int64_t local = 0;
+    int64_t copies = 0;
+    finder_.ForEachCopy(source, layout, block.box, [&](const Copy& copy) {
+      const Runs runs(copy, BytesOf(buffer.type.dtype));
+      ++copies;
+      const bool from_outside =
+          copy.buffer.valid() && !program_.buffers[copy.buffer].on_tiles();
+      if (!copy.buffer.valid() || (!from_outside && receivers == 1 &&
+                                   receiving_[copy.tile] == block.index)) {
+        local += runs.Cycles(target_.load_bytes_per_cycle());
+        return;
+      }
+      const int64_t cycles = runs.Cycles(target_.exchange_bytes_per_cycle());
+      alone += cycles;
+      paired += runs.Cycles(target_.paired_exchange_bytes_per_cycle());
+      if (from_outside) {
+        AddOffTiles(program_.buffers[copy.buffer], runs.count * runs.bytes);
+        return;
+      }
+      // A multicast costs the sender no more, and it hears its own like the
+      // others.
+      traffic_.crosses_tiles = traffic_.crosses_tiles || receivers > 0;
+      traffic_.tiles[copy.tile].send += cycles;
+      ++traffic_.tiles[copy.tile].copies;
+      sent_bytes_[copy.tile] += runs.count * runs.bytes;
+    });
+
+    if (receivers == 0) AddOffTiles(buffer, buffer.BytesOf(block));
+    for (int64_t r = 0; r < receivers; ++r) {
+      const int64_t at = layout.TileOf(block, r, program_.tiles);
+      Traffic::Tile& tile = traffic_.tiles[at];
+      tile.receive += receiving_[at ^ 1] == block.index ? paired : alone;
+      tile.local += local;
+      tile.copies += copies;
+    }
+  }
+
+  const Program& program_;
+  const Target& target_;
+  CopyFinder finder_;
+  Traffic traffic_;
+  std::vector<int64_t> sent_bytes_;
+  // For each tile, the last block it received.
+  std::vector<int64_t> receiving_;
+};
+
+}  // namespace
+
+Traffic TrafficOf(const Program& program, const Patterns& patterns,
+                  const Target& target, const Exchange& exchange) {
+  return Counter(program, target).Count(exchange, patterns);
+}
+
+}  // namespace tilewright

@@ -1,0 +1,31 @@
+// What one exchange asks of each tile.
+
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "backend/program/patterns.h"
+
+namespace tilewright {
+
+class Target;
+
+struct Traffic {
+  struct Tile {
+    int64_t tile = 0;
+    int64_t send = 0;  // These three are cycles.
+    int64_t receive = 0;
+    int64_t local = 0;
+    int64_t copies = 0;  // That it sends or receives.
+  };
+  std::vector<Tile> tiles;  // Those that take part.
+  int64_t host_bytes = 0;
+  int64_t remote_bytes = 0;
+  bool crosses_tiles = false;
+};
+
+Traffic TrafficOf(const Program& program, const Patterns& patterns,
+                  const Target& target, const Exchange& exchange);
+
+}  // namespace tilewright

@@ -1,0 +1,21 @@
+// Lowers a graph so that it fits one chip, at as little cost as it can find.
+
+#pragma once
+
+#include <memory>
+
+#include "backend/package.h"  // IWYU pragma: export
+#include "compiler/options.h"
+#include "lowering/lower.h"  // IWYU pragma: export
+
+namespace tilewright {
+
+// Lowers an optimised graph, recomputing and streaming as needed. Not fitting
+// is no error: ask the result's profiler. The options fill in the rest of
+// `how`, and a reserve in `how` is tried first.
+absl::StatusOr<std::unique_ptr<ChipProgram>> LowerGraph(const Graph& graph,
+                                                        const Options& options,
+                                                        LowerOptions how,
+                                                        ThreadPool& pool);
+
+}  // namespace tilewright

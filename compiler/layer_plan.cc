@@ -1,0 +1,138 @@
+#include "compiler/layer_plan.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "compiler/fit.h"
+#include "compiler/option_checks.h"
+#include "compiler/passes.h"
+#include "ir/compose.h"
+#include "transforms/autodiff/products.h"
+
+namespace tilewright {
+namespace {
+
+absl::Status CheckSizes(std::string_view name, DimSpan sizes, size_t count,
+                        int64_t least = 1) {
+  if (sizes.size() != count)
+    return Invalid(name, " must have a length of ", count, ", not ",
+                   sizes.size());
+  for (const int64_t size : sizes) {
+    if (size < least || size > kMaxElements)
+      return Invalid(name, " must be from ", least, " to ", kMaxElements,
+                     ", not ", size);
+  }
+  return absl::OkStatus();
+}
+
+template <typename Product>
+absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
+                             const Dims& weights, bool training,
+                             Options options) {
+  const absl::Time start = absl::Now();
+  if (options.chips.value_or(1) != 1 || !options.stages.empty())
+    return Invalid(
+        "one layer runs on one chip, so it takes neither chips nor stages");
+  ABSL_RETURN_IF_ERROR(CheckCommonOptions(options));
+  options.memory = MemoryMode::kOnChip;
+  // The graph has its types from the start, so no pass need change them.
+  const Precision precision =
+      std::exchange(options.precision, {}).value_or(Precision::kFp32);
+  const DType type = FactorType(precision, options.fp8_format);
+  Builder builder;
+  builder.set_origin({"forward", std::string(Product::kName)});
+  const Value w = builder.Input("weights", {type, weights});
+  const Value x = builder.Input("input", {type, input});
+  const Value y = builder.Add(product, {x, w});
+  if (training && builder.ok()) {
+    const Value g = builder.Input("gradient", {type, y.shape()});
+    auto gradient = [&](std::string name, int operand) {
+      builder.set_origin({std::move(name), builder.origin().op_type});
+      const autodiff::Site site{
+          builder.origin(), {x, w}, {operand == 0, operand == 1}, {y}, {g}};
+      return autodiff::Backward(product, site)[operand];
+    };
+    const Value dw = gradient("weight gradient", 1);
+    const Value dx = gradient("input gradient", 0);
+    if (autodiff::IsZero(dw))
+      return Invalid("the kernel meets nothing but padding");
+    builder.set_origin({"update", "SGD"});
+    constexpr double kRate = 0.125;
+    builder.AddOutput(
+        "weights",
+        Cast(Cast(w, y.dtype()) - kRate * Cast(dw, y.dtype()), type));
+    builder.AddOutput("input gradient", dx);
+  }
+  builder.AddOutput("output", y);
+  ABSL_ASSIGN_OR_RETURN(const Graph graph, builder.Finish());
+
+  ABSL_ASSIGN_OR_RETURN(
+      const Graph optimised,
+      RunPasses(graph, PassesFor(graph, options), options.dump_ir));
+  ThreadPool pool(options.threads);
+  ABSL_ASSIGN_OR_RETURN(
+      const auto compiled,
+      LowerGraph(optimised, options,
+                 {.state = training ? 1 : 0, .uses_host = false}, pool));
+  Profile profile = compiled->ProfileOf();
+  ABSL_RETURN_IF_ERROR(CheckPins(options.planning, profile));
+  if (!options.dims.empty() || !options.shapes.empty())
+    profile.add_warnings("one layer has no inputs for dims or shapes to size");
+  if (options.backend != BackendKind::kSimulator)
+    profile.add_warnings("a plan is always timed for the simulator's backend");
+  profile.set_compile_seconds(absl::ToDoubleSeconds(absl::Now() - start));
+  return profile;
+}
+
+}  // namespace
+
+absl::StatusOr<Profile> PlanLayer(const ConvLayer& layer, bool training,
+                                  const Options& options) {
+  const size_t axes = layer.field.size();
+  auto or_all = [](const Dims& given, size_t count, int64_t value) {
+    return given.empty() ? Dims(count, value) : given;
+  };
+  const Dims kernel = or_all(layer.kernel, axes, 1);
+  const Dims stride = or_all(layer.stride, axes, 1);
+  const Dims dilation = or_all(layer.dilation, axes, 1);
+  const Dims pads = or_all(layer.pads, 2 * axes, 0);
+  for (const absl::Status& status :
+       {CheckSizes("batch", {layer.batch}, 1),
+        CheckSizes("in_channels", {layer.in_channels}, 1),
+        CheckSizes("out_channels", {layer.out_channels}, 1),
+        CheckSizes("groups", {layer.groups}, 1),
+        CheckSizes("field", layer.field, std::max<size_t>(axes, 1)),
+        CheckSizes("kernel", kernel, axes), CheckSizes("stride", stride, axes),
+        CheckSizes("dilation", dilation, axes),
+        CheckSizes("pads", pads, 2 * axes, 0)}) {
+    ABSL_RETURN_IF_ERROR(status);
+  }
+  if (layer.in_channels % layer.groups != 0 ||
+      layer.out_channels % layer.groups != 0) {
+    return Invalid(layer.groups, " groups must divide both the ",
+                   layer.in_channels, " input channels and the ",
+                   layer.out_channels, " output channels");
+  }
+  op::Conv conv{layer.groups};
+  for (size_t i = 0; i < axes; ++i) {
+    conv.axes.push_back(
+        {.input = {.pad_low = pads[i], .pad_high = pads[axes + i]},
+         .kernel = {.dilation = dilation[i]},
+         .output = {.stride = stride[i]}});
+  }
+  return Time(
+      conv, Join({{layer.batch, layer.in_channels}, layer.field}),
+      Join({{layer.out_channels, layer.in_channels / layer.groups}, kernel}),
+      training, options);
+}
+
+absl::StatusOr<Profile> PlanLayer(const MatmulLayer& layer, bool training,
+                                  const Options& options) {
+  const auto [m, k, n, groups] = layer;
+  ABSL_RETURN_IF_ERROR(
+      CheckSizes("each of m, k, n and groups", {m, k, n, groups}, 4));
+  return Time(op::Matmul(), {groups, m, k}, {groups, k, n}, training, options);
+}
+
+}  // namespace tilewright

@@ -1,0 +1,62 @@
+#include "compiler/op_cycles.h"
+
+#include <algorithm>
+
+#include "backend/machine/cycle_model.h"
+#include "ir/footprint.h"
+
+namespace tilewright {
+namespace {
+
+// Planned products reach about this share of the peak, their exchanges counted.
+constexpr double kEfficiency = 0.5;
+
+double MacsOf(const Graph& graph, const Op& op) {
+  const Dims& weights = graph.type(op.operands[1]).shape;
+  const int64_t terms =
+      op.Is<op::Conv>() ? Product(weights) / weights[0] : weights[1];
+  return static_cast<double>(graph.type(op.results[0]).elements()) *
+         static_cast<double>(terms);
+}
+
+}  // namespace
+
+double RoughCycles(const Target& target, const Graph& graph, const Op& op) {
+  if (!Footprint::Works(op) || op.Is<op::Remote>()) return 0;
+  const auto tiles = static_cast<double>(target.tiles());
+  const auto exchange = static_cast<double>(
+      target.sync_cycles() + target.exchange_setup_cycles() +
+      LoopCycles(target, Fn::kArg, DType::kF32, 0));
+  if (!BodiesOf(op.attrs).empty()) {
+    double cycles = exchange;
+    for (const GraphRef& body : BodiesOf(op.attrs)) {
+      for (const Op& inner : body->ops())
+        cycles += RoughCycles(target, *body, inner);
+    }
+    return cycles * TripsOf(op);
+  }
+  int64_t elements = 0;
+  int64_t bytes = 0;
+  for (const ValueIds* values : {&op.operands, &op.results}) {
+    for (const ValueId value : *values) {
+      elements = std::max(elements, graph.type(value).elements());
+      bytes = std::max(bytes, graph.type(value).bytes());
+    }
+  }
+  const double moving = static_cast<double>(bytes) / tiles /
+                        static_cast<double>(target.exchange_bytes_per_cycle());
+  if (const auto* map = op.As<op::Map>()) {
+    return exchange / 2 + static_cast<double>(EpilogueCycles(
+                              target, map->expr, elements / target.tiles()));
+  }
+  if (!IsProduct(op)) return exchange + moving;
+  const DType type = graph.type(op.operands[0]).dtype;
+  const MatrixMode* mode =
+      FindMatrixMode(target, type, IsFp8(type) ? DType::kF16 : DType::kF32);
+  const double rate =
+      mode != nullptr ? static_cast<double>(mode->macs_per_cycle()) : 1;
+  return 2 * exchange + moving +
+         MacsOf(graph, op) / (tiles * rate * kEfficiency);
+}
+
+}  // namespace tilewright

@@ -1,0 +1,67 @@
+#include "compiler/option_checks.h"
+
+#include <string>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "ir/ops.h"
+#include "support/suggestion.h"
+#include "support/text.h"
+
+namespace tilewright {
+namespace {
+
+// The lowering checks only the products that a model has.
+absl::Status CheckPrecision(const Options& options) {
+  if (!options.precision) return absl::OkStatus();
+  const Precision precision = *options.precision;
+  for (const DType type : {FactorType(precision, options.fp8_format),
+                           GradientType(precision, options.fp8_format)}) {
+    std::vector<std::string> warnings;
+    ABSL_RETURN_IF_ERROR(
+        InContext(ResolveConvTypes(type, ProductType(type), options.conv,
+                                   options.target, warnings)
+                      .status(),
+                  absl::StrCat("precision ", NameOf(precision))));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckChips(const Options& options) {
+  const int64_t named = std::ssize(options.stages) + 1;
+  const int64_t count = options.chips.value_or(named);
+  if (count < 1 || count > kMaxChips)
+    return Invalid("chips must be from 1 to ", kMaxChips, ", not ", count);
+  if (named > 1 && count != named)
+    return Invalid("the cuts make ", named, " stages, but there are chips for ",
+                   count);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status CheckCommonOptions(const Options& options) {
+  ABSL_RETURN_IF_ERROR(CheckThreads(options.threads));
+  ABSL_RETURN_IF_ERROR(InContext(CheckTarget(options.target), "the target"));
+  ABSL_RETURN_IF_ERROR(CheckPrecision(options));
+  if (options.planning.temporary_bytes.value_or(0) < 0 ||
+      options.cache.max_bytes < 0)
+    return Invalid("temporary_bytes and cache_bytes can't be negative");
+  return CheckChips(options);
+}
+
+absl::Status CheckPins(const PlanOptions& options, const Profile& profile) {
+  if (options.pinned.empty() || profile.tiles() == 0) return absl::OkStatus();
+  std::vector<std::string> names;
+  for (const Profile::Plan& plan : profile.plans())
+    names.push_back(plan.name());
+  for (const auto& [name, text] : options.pinned) {
+    if (absl::c_linear_search(names, name)) continue;
+    return Invalid("a plan is pinned for ", Quoted(name),
+                   ", but no conv or matmul has that name",
+                   Suggestion(name, names));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tilewright

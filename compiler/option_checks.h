@@ -1,0 +1,18 @@
+// Checks the options that every entry point shares.
+
+#pragma once
+
+#include "backend/profile.pb.h"
+#include "compiler/options.h"
+#include "support/status.h"
+
+namespace tilewright {
+
+// Those that mean the same for any model, before any work is done.
+absl::Status CheckCommonOptions(const Options& options);
+
+// After compiling: an error if a plan is pinned under a name that the report
+// has no plan for.
+absl::Status CheckPins(const PlanOptions& options, const Profile& profile);
+
+}  // namespace tilewright

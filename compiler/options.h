@@ -1,0 +1,112 @@
+// What every entry point can be told.
+
+#pragma once
+
+#include <cstdint>
+#include <cstdlib>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "backend/target.h"
+#include "compiler/phase.h"      // IWYU pragma: export
+#include "compiler/precision.h"  // IWYU pragma: export
+#include "ir/shape.h"
+#include "lowering/conv/plan_options.h"
+#include "lowering/conv/validation.h"
+
+namespace tilewright {
+
+enum class BackendKind : uint8_t { kSimulator, kHost };
+
+// What the compiler may do to make a model fit: anything, or anything but use
+// remote memory.
+enum class MemoryMode : uint8_t { kAuto, kOnChip };
+
+inline constexpr int kMaxThreads = 1024;
+inline constexpr int64_t kMaxChips = 1024;
+
+inline absl::Status CheckThreads(int threads) {
+  if (threads >= 0 && threads <= kMaxThreads) return absl::OkStatus();
+  return Invalid("threads is ", threads, ", but must be from 1 to ",
+                 kMaxThreads);
+}
+
+// The type that users call "fp32", "fp16" or "bf16".
+constexpr std::optional<DType> ParseFloatType(std::string_view name) {
+  if (name == "fp32") return DType::kF32;
+  if (name == "fp16") return DType::kF16;
+  if (name == "bf16") return DType::kBF16;
+  return std::nullopt;
+}
+
+// Where compiled programs are kept for later processes.
+struct CacheOptions {
+  static std::string DefaultFolder() {
+    const char* folder = std::getenv("TILEWRIGHT_COMPILE_CACHE");
+    return folder != nullptr ? folder : "";
+  }
+
+  std::string folder = DefaultFolder();  // Empty means that none are kept.
+  // Past this, the entries that were used longest ago go.
+  int64_t max_bytes = int64_t{2} << 30;
+};
+
+struct Options {
+  Target target = LoadTarget("mk2").value();
+  // Sizes for the model's open dimensions, by their symbols.
+  std::map<std::string, int64_t> dims;
+  // Whole shapes, by input. These come before `dims`.
+  std::map<std::string, Dims> shapes;
+  // None keeps the model's types. Feeds and outputs keep them in any case.
+  std::optional<Precision> precision;
+  Fp8Format fp8_format = Fp8Format::kHybrid;
+  ConvOptions conv;
+  PlanOptions planning;
+  MemoryMode memory = MemoryMode::kAuto;
+  // Whether a model that doesn't fit is compiled again, with changes, to say
+  // which would do.
+  bool checks_remedies = true;
+  // The replicas times the pipeline stages of each. By default, as many as the
+  // replicas and `stages` need.
+  std::optional<int64_t> chips;
+  // The nodes at which the second and later stages start. By default, the
+  // compiler balances them.
+  std::vector<std::string> stages;
+  // The host backend runs the graph as imported, with no pass, so that it
+  // checks the whole compiler. A precision under fp32 needs the passes, and
+  // then it checks what comes after them.
+  BackendKind backend = BackendKind::kSimulator;
+  // Whether the simulator traps faults of the tile program. It is slower.
+  bool checked = false;
+  // Zero means one for each core. No result depends on it.
+  int threads = 0;
+  // A folder for the IR after each pass.
+  std::string dump_ir;
+  // Told what a compile is doing, on the thread that asked for it.
+  PhaseCallback on_phase;
+  CacheOptions cache;
+  // For the random ops of inference. Each run of a session draws new numbers,
+  // and sessions with one seed draw the same. Training has a seed of its own.
+  uint64_t seed = 0;
+
+  // The fields that the cache's key covers: all but those that only say how to
+  // do the work. The binding must name every field, or it won't compile.
+  auto Keyed() const {
+    const auto& [target, dims, shapes, precision, fp8_format, conv, planning,
+                 memory, checks_remedies, chips, stages, backend, checked,
+                 threads, dump_ir, on_phase, cache, seed] = *this;
+    return std::tie(target, dims, shapes, precision, fp8_format, conv, planning,
+                    memory, chips, stages, backend);
+  }
+
+  // Whether the precision is one under fp32.
+  bool narrows() const {
+    return precision.value_or(Precision::kFp32) != Precision::kFp32;
+  }
+};
+
+}  // namespace tilewright

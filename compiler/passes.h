@@ -1,0 +1,18 @@
+// The passes between an imported graph and its lowering.
+
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "compiler/options.h"
+#include "ir/pass_manager.h"
+
+namespace tilewright {
+
+// The passes that `graph` goes through. Its first `state` inputs last between
+// runs.
+std::vector<Pass> PassesFor(const Graph& graph, const Options& options,
+                            int64_t state = 0);
+
+}  // namespace tilewright

@@ -1,0 +1,201 @@
+#include "simulator/chip/checker.h"
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+
+#include "support/text.h"
+
+namespace tilewright {
+namespace {
+
+// A NaN in most float types, and -1 in the signed ones.
+constexpr int kPoison = 0xff;
+
+// Calls visit(offset, bytes) for each contiguous run that a nest reads.
+template <typename Visitor>
+void ForEachRun(absl::Span<const Loop> nest, int64_t width, Visitor visit) {
+  const Loop row = nest.back();
+  ForEachRow(nest, 0, 0, [&](int64_t from, int64_t) {
+    if (row.from == 1) return visit(from * width, row.count * width);
+    for (int64_t i = 0; i < row.count; ++i)
+      visit((from + i * row.from) * width, width);
+  });
+}
+
+Nest NestOf(const Operand& operand) {
+  return NestFrom(operand, operand.sizes(), operand.geometry->dense);
+}
+
+// Calls visit(first byte, bytes, tile) for each instance of a buffer.
+template <typename Visitor>
+void ForEachExtent(const Program& program, const Memory& memory, BufferId id,
+                   Visitor visit) {
+  const Buffer& buffer = program.buffers[id];
+  buffer.layout.ForEachInstance(
+      program.tiles, [&](const Block& block, int64_t instance, int64_t tile) {
+        visit(memory.At(id, instance, tile), buffer.BytesOf(block), tile);
+      });
+}
+
+}  // namespace
+
+Checker::Checker(const Program& program, const Memory& memory)
+    : program_(program),
+      memory_(memory),
+      lifetimes_(FindLifetimes(program)),
+      is_live_(program.buffers.size()),
+      shadow_(memory.tiles().size()) {
+  std::memset(memory.tiles().data(), kPoison, memory.tiles().size());
+}
+
+absl::Status Checker::Load() {
+  for (int64_t i = 0; i < program_.buffers.size(); ++i) {
+    if (!program_.buffers[BufferId(i)].is_resident()) continue;
+    ABSL_RETURN_IF_ERROR(Open(BufferId(i), State::kWritten));
+  }
+  return absl::OkStatus();
+}
+
+void Checker::Reset() {
+  for (const BufferId id : std::exchange(live_, {})) Close(id);
+}
+
+absl::Status Checker::Check(int64_t at, const StepWork& work) {
+  const Step& step = program_.steps[at];
+  std::erase_if(live_, [&](BufferId id) {
+    if (!lifetimes_[id].Contains(at)) Close(id);
+    return !is_live_[id];
+  });
+  for (const BufferId id : program_.BuffersOf(step)) {
+    if (!program_.buffers[id].on_tiles() || is_live_[id]) continue;
+    live_.push_back(id);
+    ABSL_RETURN_IF_ERROR(Open(id, State::kUnwritten));
+  }
+  for (const Inflow& inflow : work.inflows) {
+    const Delivery& delivery = *inflow.delivery;
+    for (const Delivery::Piece& piece : delivery.pieces) {
+      ABSL_RETURN_IF_ERROR(Read(delivery.nests[piece.nest], delivery.width,
+                                inflow.SourceOf(piece, memory_)));
+    }
+  }
+  for (int64_t tile = work.begin; tile < work.end; ++tile)
+    ABSL_RETURN_IF_ERROR(CheckTile(step, work, tile));
+  if (step.stream) {
+    ABSL_RETURN_IF_ERROR(Read({Loop()},
+                              program_.buffers[step.stream->index].type.bytes(),
+                              work.slot));
+  }
+  return work.condition == nullptr ? absl::OkStatus()
+                                   : Read({Loop()}, 1, work.condition);
+}
+
+absl::Status Checker::CheckTile(const Step& step, const StepWork& work,
+                                int64_t tile) {
+  auto write = [&](absl::Span<const Loop> nest, int64_t width,
+                   const std::byte* to) {
+    State* shadow = ShadowOf(to);
+    if (shadow == nullptr) return;
+    ForEachRun(nest, width, [&](int64_t offset, int64_t bytes) {
+      std::fill_n(shadow + offset, bytes, State::kWritten);
+    });
+  };
+  for (const Inflow& inflow : work.inflows) {
+    const TileMap::Slot held = (*inflow.map)[tile];
+    if (!held.is_held()) continue;
+    for (const Delivery::Piece& piece : inflow.delivery->PiecesOf(held.block)) {
+      Nest nest = inflow.delivery->nests[piece.nest];
+      for (Loop& loop : nest) loop.from = loop.to;
+      write(nest, inflow.delivery->width,
+            memory_.At(inflow.to, held.instance, tile) + piece.to);
+    }
+  }
+  if (!work.Computes(tile)) return absl::OkStatus();
+  for (const Access& access : work.inputs)
+    ABSL_RETURN_IF_ERROR(Read(access.On(tile, memory_)));
+  for (const Access& access : work.outputs) {
+    const Operand output = access.On(tile, memory_);
+    if (step.compute && UpdatesOutput(step.compute->vertex))
+      ABSL_RETURN_IF_ERROR(Read(output));
+    write(NestOf(output), BytesOf(output.dtype()), output.data);
+  }
+  return absl::OkStatus();
+}
+
+// Null for the host's memory.
+Checker::State* Checker::ShadowOf(const std::byte* byte) {
+  const absl::Span<std::byte> tiles = memory_.tiles();
+  if (std::less()(byte, tiles.begin()) || !std::less()(byte, tiles.end()))
+    return nullptr;
+  return &shadow_[byte - tiles.begin()];
+}
+
+absl::Status Checker::Open(BufferId id, State state) {
+  absl::Status status;
+  ForEachExtent(program_, memory_, id,
+                [&](std::byte* start, int64_t bytes, int64_t tile) {
+                  State* shadow = ShadowOf(start);
+                  const int64_t dead =
+                      std::find_if(shadow, shadow + bytes,
+                                   [](State s) { return s != State::kDead; }) -
+                      shadow;
+                  if (dead < bytes && status.ok()) {
+                    status = absl::InternalError(absl::StrCat(
+                        "on tile ", tile, ", ", Describe(id),
+                        " overlaps the live ", Describe(start + dead)));
+                  }
+                  std::fill_n(shadow, bytes, state);
+                });
+  is_live_[id] = true;
+  return status;
+}
+
+void Checker::Close(BufferId id) {
+  is_live_[id] = false;
+  ForEachExtent(program_, memory_, id,
+                [&](std::byte* start, int64_t bytes, int64_t) {
+                  std::fill_n(ShadowOf(start), bytes, State::kDead);
+                  std::memset(start, kPoison, bytes);
+                });
+}
+
+absl::Status Checker::Read(absl::Span<const Loop> nest, int64_t width,
+                           const std::byte* from) {
+  const State* shadow = ShadowOf(from);
+  if (shadow == nullptr) return absl::OkStatus();
+  const std::byte* bad = nullptr;
+  ForEachRun(nest, width, [&](int64_t offset, int64_t bytes) {
+    const State* end = shadow + offset + bytes;
+    const State* found = std::find_if(
+        shadow + offset, end, [](State s) { return s != State::kWritten; });
+    if (found != end && bad == nullptr) bad = from + (found - shadow);
+  });
+  if (bad == nullptr) return absl::OkStatus();
+  return absl::InternalError(absl::StrCat("on tile ", memory_.TileAt(bad),
+                                          ", a read of unwritten bytes in ",
+                                          Describe(bad)));
+}
+
+absl::Status Checker::Read(const Operand& operand) {
+  return Read(NestOf(operand), BytesOf(operand.dtype()), operand.data);
+}
+
+std::string Checker::Describe(const std::byte* byte) const {
+  std::string found = "dead memory";
+  for (int64_t i = 0; i < program_.buffers.size(); ++i) {
+    if (!is_live_[BufferId(i)]) continue;
+    ForEachExtent(program_, memory_, BufferId(i),
+                  [&](std::byte* start, int64_t bytes, int64_t) {
+                    if (start <= byte && byte < start + bytes)
+                      found = Describe(BufferId(i));
+                  });
+  }
+  return found;
+}
+
+std::string Checker::Describe(BufferId id) const {
+  return absl::StrCat("buffer ", id, " of ",
+                      Quoted(program_.layers[program_.buffers[id].layer].name));
+}
+
+}  // namespace tilewright

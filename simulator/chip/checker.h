@@ -1,0 +1,50 @@
+// Checked mode. A shadow of tile memory says whether each byte is dead, live
+// but unwritten, or written, and each step is held against it before it runs.
+
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "backend/program/liveness.h"
+#include "simulator/chip/work.h"
+
+namespace tilewright {
+
+class Checker {
+ public:
+  Checker(const Program& program, const Memory& memory);
+
+  // Makes the constants and the state live and written.
+  absl::Status Load();
+
+  // Poisons the buffers that died before step `at`. Then traps a buffer that
+  // comes to life over another, and a read of bytes that are not written.
+  absl::Status Check(int64_t at, const StepWork& work);
+
+  // Poisons all but the constants and the state, for a new run.
+  void Reset();
+
+ private:
+  enum class State : uint8_t { kDead, kUnwritten, kWritten };
+
+  State* ShadowOf(const std::byte* byte);
+  absl::Status Open(BufferId id, State state);
+  void Close(BufferId id);
+  absl::Status Read(absl::Span<const Loop> nest, int64_t width,
+                    const std::byte* from);
+  absl::Status Read(const Operand& operand);
+  absl::Status CheckTile(const Step& step, const StepWork& work, int64_t tile);
+  // The live buffer that holds a byte.
+  std::string Describe(const std::byte* byte) const;
+  std::string Describe(BufferId id) const;
+
+  const Program& program_;
+  const Memory& memory_;
+  IdVector<BufferId, Lifetime> lifetimes_;
+  IdVector<BufferId, bool> is_live_;
+  std::vector<BufferId> live_;  // Besides the constants and the state.
+  std::vector<State> shadow_;
+};
+
+}  // namespace tilewright

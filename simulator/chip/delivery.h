@@ -1,0 +1,48 @@
+// An exchange, expanded once into plain copies. It names no addresses, so all
+// exchanges of one pattern share it.
+
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "backend/program/nest.h"
+#include "backend/program/tile_map.h"
+
+namespace tilewright {
+
+struct Delivery {
+  static constexpr int32_t kFill = -1;
+
+  struct Piece {
+    int64_t from;    // In bytes, within its block. A fill has its value here.
+    int64_t to;      // Likewise.
+    int32_t buffer;  // Its position among the source's buffers, or kFill.
+    int32_t block;
+    int32_t tile;
+    int32_t nest;
+  };
+
+  // The copies that fill one block. The tiles of a multicast hear the same.
+  absl::Span<const Piece> PiecesOf(int64_t block) const {
+    return absl::MakeSpan(pieces).subspan(starts[block],
+                                          starts[block + 1] - starts[block]);
+  }
+
+  int64_t width = 0;  // Of an element.
+  std::vector<Piece> pieces;
+  std::vector<int64_t> starts;
+  std::vector<Nest> nests;
+  // Room to stage the blocks in: few enough slots to stay in cache, and enough
+  // that, as the tiles run in order, a multicast is fetched only once.
+  std::vector<int32_t> slot_of_block;
+  int64_t slots = 0;
+  int64_t slot_bytes = 0;
+};
+
+// `map` is the destination's.
+Delivery PlanDelivery(const Program& program, const Exchange& exchange,
+                      const TileMap& map);
+
+}  // namespace tilewright

@@ -1,0 +1,221 @@
+#include "simulator/chip/simulator.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "backend/program/program_verifier.h"
+#include "backend/target.h"
+#include "simulator/chip/checker.h"
+#include "simulator/chip/host_access.h"
+#include "simulator/chip/tile_runner.h"
+#include "support/interrupt.h"
+#include "support/text.h"
+
+namespace tilewright {
+namespace {
+
+// A thread takes tiles in runs: enough runs to balance the threads, and each
+// long enough to be worth handing over.
+constexpr int64_t kRunsPerThread = 12;
+constexpr int64_t kMinRun = 8;
+
+class Machine : public Simulator {
+ public:
+  Machine(const Program& program, Patterns patterns, ThreadPool& pool,
+          Memory memory)
+      : program_(program),
+        patterns_(std::move(patterns)),
+        pool_(pool),
+        memory_(std::move(memory)) {}
+
+  absl::Status Prepare(const Target& target, bool checked) {
+    ABSL_RETURN_IF_ERROR(
+        PrepareSteps(program_, patterns_, memory_, pool_, work_));
+    for (int i = 0; i < pool_.threads(); ++i)
+      runners_.emplace_back(target, memory_, /*stages=*/!checked);
+    if (checked)
+      ABSL_RETURN_IF_ERROR(checker_.emplace(program_, memory_).Load());
+    pool_.For(std::ssize(program_.initial_values), [&](int64_t i) {
+      const auto& [buffer, value] = program_.initial_values[i];
+      WriteBuffer(program_, memory_, buffer, value);
+    });
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
+                                          Fabric* fabric) override {
+    CHECK_EQ(inputs.size(), program_.inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      CHECK_EQ(inputs[i].type(), program_.buffers[program_.inputs[i]].type);
+      std::copy_n(inputs[i].data(), inputs[i].type().bytes(),
+                  memory_.Host(program_.inputs[i]));
+    }
+    if (checker_) checker_->Reset();
+    backup_.Save();
+    step_runs_.assign(program_.steps.size(), 0);
+    repeats_.assign(program_.steps.size(), 0);
+    for (int64_t at = 0; at < std::ssize(program_.steps);) {
+      const absl::StatusOr<int64_t> next = RunStep(at, fabric);
+      if (!next.ok()) {
+        Undo();
+        const Layer& layer = program_.layers[program_.steps[at].layer];
+        return InContext(
+            next.status(),
+            absl::StrCat("node ", Quoted(layer.name), " (", layer.op, ")"));
+      }
+      at = *next;
+    }
+    std::vector<Tensor> outputs;
+    for (const BufferId id : program_.outputs) {
+      Tensor& output = outputs.emplace_back(program_.buffers[id].type);
+      std::copy_n(memory_.Host(id), output.type().bytes(),
+                  output.mutable_data());
+    }
+    return outputs;
+  }
+
+  void Undo() override { backup_.Restore(); }
+
+  void WriteState(int64_t index, const Tensor& value) override {
+    WriteBuffer(program_, memory_, program_.state[index], value);
+  }
+
+  Tensor ReadState(int64_t index) const override {
+    return ReadBuffer(program_, memory_, program_.state[index]);
+  }
+
+  const std::vector<int64_t>& step_runs() const override { return step_runs_; }
+
+ private:
+  // Gives the next step.
+  absl::StatusOr<int64_t> RunStep(int64_t at, Fabric* fabric) {
+    const Step& step = program_.steps[at];
+    const StepWork& work = work_.steps[at];
+    ABSL_RETURN_IF_ERROR(CheckInterrupt());
+    ++step_runs_[at];
+    if (step.link) ABSL_RETURN_IF_ERROR(Use(*step.link, fabric));
+    if (step.stream)
+      ABSL_RETURN_IF_ERROR(Move(*step.stream, work.slot, /*inwards=*/true));
+    if (checker_) {
+      ABSL_RETURN_IF_ERROR(
+          InContext(checker_->Check(at, work), absl::StrCat("step ", at)));
+      // As on the device, every tile ends its exchange before any computes.
+      ABSL_RETURN_IF_ERROR(RunTiles(work, /*exchange=*/true, std::nullopt));
+    }
+    ABSL_RETURN_IF_ERROR(RunTiles(work, /*exchange=*/!checker_, step.compute));
+
+    if (step.stream && std::ranges::count(step.exchanges, step.stream->window,
+                                          &Exchange::to) > 0)
+      ABSL_RETURN_IF_ERROR(Move(*step.stream, work.slot, /*inwards=*/false));
+
+    if (!step.jump ||
+        (work.condition != nullptr && *work.condition != std::byte{0}))
+      return at + 1;
+    const int64_t to = step.jump->to;
+    if (to > at) {
+      repeats_[to - 1] = 0;  // If that is the end of a loop, the loop is over.
+    } else if (++repeats_[at] > kMaxLoopTrips) {
+      return Invalid("the loop has not ended after ", kMaxLoopTrips,
+                     " iterations");
+    }
+    return to;
+  }
+
+  absl::Status Use(const LinkUse& link, Fabric* fabric) const {
+    if (fabric == nullptr)
+      return Invalid("the program needs links to other chips");
+    auto bytes = [&](BufferId id) {
+      return absl::MakeSpan(memory_.Host(id),
+                            program_.buffers[id].type.bytes());
+    };
+    if (!link.received.valid())
+      return fabric->Put(link.channel, bytes(link.sent));
+    if (!link.sent.valid())
+      return fabric->Get(link.channel, bytes(link.received));
+    return fabric->AllToAll(/*stage=*/0, bytes(link.sent),
+                            bytes(link.received));
+  }
+
+  // Copies between a stream's window and the slots that it stands for.
+  absl::Status Move(const Stream& stream, const std::byte* indices,
+                    bool inwards) const {
+    const int64_t count = program_.buffers[stream.index].type.elements();
+    const int64_t bytes = program_.buffers[stream.window].type.bytes() / count;
+    const int64_t slots = program_.buffers[stream.slots].type.bytes() / bytes;
+    for (int64_t i = 0; i < count; ++i) {
+      int64_t index = 0;
+      std::memcpy(&index, indices + i * sizeof(index), sizeof(index));
+      if (index < -slots || index >= slots)
+        return Invalid("index ", index, " is out of range for an axis of size ",
+                       slots);
+      std::byte* slot =
+          memory_.Host(stream.slots) + (index + slots) % slots * bytes;
+      std::byte* window = memory_.Host(stream.window) + i * bytes;
+      std::memcpy(inwards ? window : slot, inwards ? slot : window, bytes);
+    }
+    return absl::OkStatus();
+  }
+
+  // Each tile computes right after its exchange, while its data is in cache.
+  absl::Status RunTiles(const StepWork& work, bool exchange,
+                        const std::optional<Compute>& compute) {
+    const int64_t tiles = work.end - work.begin;
+    const int64_t threads =
+        std::clamp<int64_t>(tiles / kMinRun, 1, std::ssize(runners_));
+    const int64_t run = std::max(kMinRun, tiles / (kRunsPerThread * threads));
+    std::atomic<int64_t> next = work.begin;
+    // The lowest tile's error, whichever thread meets it.
+    std::mutex mutex;
+    std::pair<int64_t, absl::Status> failure = {work.end, {}};
+    pool_.For(threads, [&](int64_t thread) {
+      TileRunner& runner = runners_[thread];
+      runner.Begin(work);
+      for (int64_t first = next.fetch_add(run); first < work.end;
+           first = next.fetch_add(run)) {
+        for (int64_t tile = first; tile < std::min(first + run, work.end);
+             ++tile) {
+          if (exchange) runner.Receive(tile);
+          absl::Status status = compute ? runner.Compute(compute->vertex, tile)
+                                        : absl::OkStatus();
+          if (status.ok()) continue;
+          const std::scoped_lock lock(mutex);
+          if (tile < failure.first) failure = {tile, std::move(status)};
+        }
+      }
+    });
+    return failure.second;
+  }
+
+  const Program& program_;
+  const Patterns patterns_;
+  ThreadPool& pool_;
+  Memory memory_;
+  std::vector<TileRunner> runners_;  // For each thread.
+  ProgramWork work_;
+  std::optional<Checker> checker_;
+  StateBackup backup_{program_, memory_};
+  std::vector<int64_t> step_runs_;
+  // Of each backward jump, since its loop began.
+  std::vector<int64_t> repeats_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Simulator>> Simulator::Load(
+    const Program& program, const Target& target, ThreadPool& pool,
+    bool checked) {
+  ABSL_ASSIGN_OR_RETURN(Patterns patterns,
+                        VerifyProgram(program, target, pool));
+  ABSL_ASSIGN_OR_RETURN(Memory memory,
+                        Memory::Create(program, patterns, target.tile_bytes()));
+  auto machine = std::make_unique<Machine>(program, std::move(patterns), pool,
+                                           std::move(memory));
+  ABSL_RETURN_IF_ERROR(machine->Prepare(target, checked));
+  return machine;
+}
+
+}  // namespace tilewright

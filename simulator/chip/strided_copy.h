@@ -1,0 +1,17 @@
+// Copies elements along a loop nest.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/types/span.h"
+#include "backend/program/nest.h"
+
+namespace tilewright {
+
+// `width` is the bytes of an element: 1, 2, 4 or 8.
+void StridedCopy(absl::Span<const Loop> nest, int64_t width,
+                 const std::byte* from, std::byte* to);
+
+}  // namespace tilewright

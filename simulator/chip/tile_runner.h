@@ -1,0 +1,56 @@
+// Runs tiles through a step, one after another, on one thread.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "simulator/chip/work.h"
+#include "simulator/vertices/vertices.h"
+
+namespace tilewright {
+
+// A chip's tiles are far larger than the host's caches. So with `stages`, a
+// block that only the step's own vertex reads lands in a small area that stays
+// in cache, and not at its address. The next tile of a multicast finds it
+// there.
+class TileRunner {
+ public:
+  TileRunner(const Target& target, const Memory& memory, bool stages)
+      : target_(target), memory_(memory), stages_(stages) {}
+
+  // Forgets the blocks of the step before.
+  void Begin(const StepWork& work);
+
+  void Receive(int64_t tile);
+  // With `stages`, it must directly follow the tile's Receive.
+  absl::Status Compute(const Vertex& vertex, int64_t tile);
+
+ private:
+  struct Inbox {
+    std::byte* slots = nullptr;   // Null if the blocks land at their addresses.
+    std::vector<int32_t> blocks;  // Which each slot holds.
+    std::byte* latest = nullptr;  // The last tile's block.
+  };
+
+  struct Binding {
+    std::vector<const Geometry*> geometries;
+    BoundVertex vertex;
+  };
+
+  const BoundVertex& Bound(const Vertex& vertex, const VertexCall& call);
+  void Fetch(const Inflow& inflow, int64_t block, std::byte* to) const;
+
+  const Target& target_;
+  const Memory& memory_;
+  bool stages_;
+  const StepWork* work_ = nullptr;
+  std::vector<Inbox> inboxes_;
+  std::vector<std::byte> staging_;
+  std::vector<Operand> operands_;
+  std::vector<Binding> bindings_;
+  Scratch scratch_;
+};
+
+}  // namespace tilewright

@@ -1,0 +1,81 @@
+// A program's steps, prepared once into what each tile does: plain copies, and
+// a vertex's operands.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <vector>
+
+#include "simulator/chip/delivery.h"
+#include "simulator/chip/memory.h"
+#include "simulator/chip/sites.h"
+
+namespace tilewright {
+
+// One exchange of a step.
+struct Inflow {
+  const std::byte* SourceOf(const Delivery::Piece& piece,
+                            const Memory& memory) const {
+    if (piece.buffer == Delivery::kFill)
+      return reinterpret_cast<const std::byte*>(&piece.from);
+    return memory.At(from[piece.buffer], piece.block, piece.tile) + piece.from;
+  }
+
+  const Delivery* delivery;
+  const TileMap* map;  // A buffer off the tiles counts as tile 0's.
+  std::vector<BufferId> from;
+  BufferId to;
+  // Whether nothing but this step's vertex ever reads `to`.
+  bool is_fleeting = false;
+};
+
+// A buffer, as a step's vertex takes it.
+struct Access {
+  Operand On(int64_t tile, const Memory& memory) const {
+    const TileMap::Slot slot = (*map)[tile];
+    const Sites::Site& site = sites->of_block[slot.block];
+    return {
+        aliased.empty()
+            ? memory.At(buffer, slot.instance, tile)
+            : memory.At(aliased[site.buffer], site.block, tile) + site.offset,
+        site.geometry, site.first, site.position};
+  }
+
+  const Sites* sites;
+  const TileMap* map;
+  BufferId buffer;
+  std::vector<BufferId> aliased;
+  int inflow = -1;  // That fills it in this step, if one does.
+};
+
+struct StepWork {
+  bool Computes(int64_t tile) const {
+    return !outputs.empty() && (*outputs[0].map)[tile].is_held();
+  }
+
+  // No tile outside this range has anything to do.
+  int64_t begin = 0;
+  int64_t end = 0;
+  std::vector<Inflow> inflows;
+  std::vector<Access> inputs;
+  std::vector<Access> outputs;
+  const std::byte* condition = nullptr;  // Of the jump, if it has one.
+  const std::byte* slot = nullptr;       // The stream's index, if it has one.
+};
+
+struct ProgramWork {
+  std::vector<StepWork> steps;
+  // What they point to, besides the patterns' maps.
+  std::deque<Delivery> deliveries;
+  std::deque<Sites> sites;
+};
+
+// Refuses a step that writes what it sends, or whose vertex lacks an operand on
+// its own tile.
+absl::Status PrepareSteps(const Program& program, const Patterns& patterns,
+                          const Memory& memory, ThreadPool& pool,
+                          ProgramWork& work);
+
+}  // namespace tilewright

@@ -1,0 +1,16 @@
+// One simulated chip as a device.
+
+#pragma once
+
+#include <memory>
+
+#include "backend/device.h"
+#include "backend/package.h"
+
+namespace tilewright {
+
+// The pool must outlive the device.
+std::unique_ptr<Device> SimulateChip(std::shared_ptr<ChipProgram> chip,
+                                     ThreadPool& pool, bool checked);
+
+}  // namespace tilewright
