@@ -1,4 +1,5 @@
-// The links from one chip to the others. They move bytes and compute nothing.
+// The interface through which a chip talks to other chips: all-to-alls between
+// replicas, and channels between pipeline stages. It only moves bytes.
 
 #pragma once
 
@@ -15,15 +16,16 @@ class Fabric {
  public:
   virtual ~Fabric() = default;
 
-  // Among the replicas of one pipeline stage. Both spans have a slice for each
-  // replica, and slice i goes to replica i and comes from it.
+  // Swaps data among the replicas of one pipeline stage. Both spans have a
+  // slice for each replica, and slice i goes to replica i and comes from it.
   virtual absl::Status AllToAll(int64_t stage, absl::Span<const std::byte> sent,
                                 absl::Span<std::byte> received) = 0;
 
-  // Releases every call that waits, on any replica, since this one has failed.
+  // Reports that this replica has failed, waking blocked calls on all replicas.
   virtual void Abort() {}
 
-  // Between the stages of one replica. A channel keeps its messages in order.
+  // Send and receive between the pipeline stages of one replica. A channel
+  // keeps its messages in order.
   virtual absl::Status Put(int64_t /*channel*/, absl::Span<const std::byte>) {
     return absl::InternalError("the chip is no stage of a pipeline");
   }

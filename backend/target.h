@@ -1,4 +1,5 @@
-// Finding, reading and checking targets.
+// Loads and validates targets. A target describes the simulated hardware: its
+// tiles, their memory, and the speeds of compute and data movement.
 
 #pragma once
 
@@ -17,13 +18,13 @@ inline constexpr int64_t kMaxTiles = 1 << 16;
 inline constexpr int64_t kMaxTileBytes = int64_t{1} << 32;
 
 std::vector<std::string> PresetNames();
-// A preset as a file to copy and edit, with the source of each figure.
+// Returns a preset's text, to copy and edit, with the source of each figure.
 absl::StatusOr<std::string> PresetText(std::string_view name);
 
-// A preset, or else a text proto file.
+// Loads the preset of this name, or else the text proto file at this path.
 absl::StatusOr<Target> LoadTarget(std::string_view name_or_path);
 absl::StatusOr<Target> ParseTarget(std::string_view text);
-// What ParseTarget reads.
+// Prints a target in the form that ParseTarget reads.
 std::string TargetText(const Target& target);
 absl::Status CheckTarget(const Target& target);
 
@@ -31,7 +32,7 @@ absl::Status CheckTarget(const Target& target);
 absl::StatusOr<Target> WithField(Target target, std::string_view field,
                                  std::string_view value);
 
-// Null where the matrix unit has no such mode.
+// Returns null if the matrix unit has no mode for these types.
 const MatrixMode* FindMatrixMode(const Target& target, DType input,
                                  DType partials);
 

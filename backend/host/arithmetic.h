@@ -1,4 +1,4 @@
-// What the scalar functions mean, one element at a time.
+// The reference implementation of the IR's scalar functions.
 
 #pragma once
 
@@ -7,7 +7,8 @@
 
 namespace tilewright::host {
 
-// `fn` of operands of one type, rounded to `result`. A unary one ignores `b`.
+// Applies `fn` to operands of one type, and rounds to the type `result`. A
+// unary function ignores `b`.
 Scalar Apply(Fn fn, DType result, Scalar a, Scalar b);
 
 }  // namespace tilewright::host

@@ -1,5 +1,6 @@
-// Evaluates a graph on whole tensors, in the plainest way. It is the reference
-// for the simulator, and shares no kernel with it. Sums are taken in double.
+// The reference interpreter: evaluates a graph on the host, on whole tensors.
+// The simulator is tested against it, so they share no kernel. Sums are
+// accumulated in double.
 
 #pragma once
 
@@ -14,19 +15,19 @@ namespace tilewright {
 
 class Fabric;
 
-// `fabric` joins it to the other replicas, which are evaluated meanwhile.
+// `fabric` connects to the other replicas, which are evaluated concurrently.
 absl::StatusOr<std::vector<Tensor>> Evaluate(const Graph& graph,
                                              absl::Span<const Tensor> inputs,
                                              Fabric* fabric = nullptr);
 
-// Told of each op once it has run, also of those in loops and branches.
+// A callback for each op once it has run, including ops in loops and branches.
 using Watcher =
     absl::FunctionRef<void(const Op&, absl::Span<const Tensor> operands,
                            absl::Span<const Tensor> results)>;
 absl::StatusOr<std::vector<Tensor>> EvaluateWatching(
     const Graph& graph, absl::Span<const Tensor> inputs, Watcher watcher);
 
-// One op of `graph`, other than an input. An error names the op's origin.
+// Evaluates one op of `graph`, other than an input. Errors name its origin.
 absl::StatusOr<std::vector<Tensor>> EvaluateOp(
     const Graph& graph, const Op& op, absl::Span<const Tensor> operands,
     Fabric* fabric = nullptr);

@@ -1,5 +1,5 @@
-// How many cycles a vertex takes on one tile. The planner and the simulator's
-// clock both ask here. docs/timing.md gives the formulas.
+// The cost model for compute: how many cycles a vertex takes on one tile. The
+// planner and the simulator's clock share it. docs/timing.md has the formulas.
 
 #pragma once
 
@@ -14,7 +14,7 @@ namespace tilewright {
 class MatrixMode;
 class Target;
 
-// The work of one conv vertex.
+// The problem size of one conv vertex. Matmuls run as convs too.
 struct ConvWork {
   int64_t rows = 1;  // Batch times output positions.
   int64_t groups = 1;
@@ -22,18 +22,19 @@ struct ConvWork {
   int64_t out = 1;
   int64_t kernel_rows = 1;  // The kernel's first axis, and the product of its
   int64_t kernel_rest = 1;  // others.
-  int64_t runs = 1;         // Of rows that are evenly spaced in the input.
+  int64_t runs = 1;         // Runs of rows evenly spaced in the input.
 
   int64_t macs() const {
     return rows * groups * in * out * kernel_rows * kernel_rest;
   }
 };
 
-// How many runs the rows of a block make, given its batch and output field.
-// With several taps, a run can follow only one axis.
+// Returns ConvWork::runs for a block whose batch and output spatial sizes are
+// `rows`. With several taps (kernel positions), a run follows only one axis.
 int64_t RunsOf(DimSpan rows, int64_t taps);
 
-// Looks the types up once, since the planner costs many sizes.
+// Estimates the cycles of conv vertices. It looks the types up once, since the
+// planner tries many sizes.
 class ConvTimer {
  public:
   // For the matrix method, the target must have a mode for the types.
@@ -41,11 +42,11 @@ class ConvTimer {
             DType partials, int64_t merged_groups = 1);
 
   int64_t Cycles(const ConvWork& work) const;
-  // What it takes to turn `elements` sums into what `epilogue` stores.
+  // Returns the cycles to apply `epilogue` to `elements` sums and store them.
   int64_t FinishCycles(const Expr& epilogue, int64_t elements) const;
   // The part of Cycles that doesn't depend on the work.
   int64_t fixed_cycles() const;
-  // No work runs faster than this.
+  // The peak rate of multiply-accumulates (MACs) for this method.
   double macs_per_cycle() const { return macs_per_cycle_; }
 
  private:
@@ -58,10 +59,11 @@ class ConvTimer {
   double macs_per_cycle_;
 };
 
-// A vertex that applies `fn` to `elements` values, or copies them with kArg.
+// Returns the cycles of a vertex that applies `fn` to `elements` values, or
+// copies them if `fn` is kArg.
 int64_t LoopCycles(const Target& target, Fn fn, DType type, int64_t elements);
 
-// What an epilogue adds to a vertex that gives `elements` values.
+// Returns the cycles that an epilogue adds to a vertex with `elements` results.
 int64_t EpilogueCycles(const Target& target, const Expr& epilogue,
                        int64_t elements);
 
@@ -71,7 +73,8 @@ struct VertexCost {
   double peak_cycles = 0;  // What the MACs would take at the tile's best rate.
 };
 
-// The types are those of the blocks on one tile.
+// Returns the cost of `vertex` on one tile, given the types of its blocks
+// there.
 VertexCost CostOf(const Target& target, const Vertex& vertex,
                   absl::Span<const TensorType> inputs,
                   const TensorType& output);

@@ -1,5 +1,6 @@
-// The last part of expanding an exchange: cuts a region of a buffer along its
-// blocks. A model has millions of these copies, so each must be cheap.
+// The last part of expanding an exchange into copies: splits a region of a
+// source buffer at its block boundaries. A model has millions of these copies,
+// so each must be cheap.
 
 #pragma once
 
@@ -12,8 +13,8 @@
 
 namespace tilewright {
 
-// From one block of a buffer to a destination block. Offsets are in elements,
-// within the blocks.
+// A strided copy from one block of a buffer to a destination block. Offsets are
+// in elements, within the blocks.
 struct Copy {
   BufferId buffer;  // Not valid where the copy writes `fill` instead.
   int64_t block = 0;

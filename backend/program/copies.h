@@ -1,5 +1,6 @@
-// Expands an exchange into strided copies, by intersecting boxes. Halos,
-// multicast, padding and concats all come out of the one rule.
+// Expands an exchange into strided copies. Each destination block is traced
+// back through the source's views and intersected with the blocks of the
+// buffers there. This one rule covers halos, multicast, padding and concats.
 
 #pragma once
 
@@ -12,8 +13,8 @@
 
 namespace tilewright {
 
-// A box that lies within one block of a buffer, so that a vertex can use it
-// there.
+// The location of a box that lies within one block of a buffer, so that a
+// vertex can use it without a copy.
 struct InPlace {
   BufferId buffer;
   int64_t block = 0;
@@ -22,7 +23,8 @@ struct InPlace {
   Dims strides;
 };
 
-// Remembers what it learns of the program's sources, so it isn't thread-safe.
+// Caches what it works out about the program's sources, so it isn't
+// thread-safe.
 class CopyFinder {
  public:
   using Sink = CopySink;
@@ -34,8 +36,8 @@ class CopyFinder {
   void ForEachCopy(SourceId source, const Layout& layout, const Box& box,
                    Sink emit);
 
-  // Where `box` of `source` already lies, if that is one strided array on a
-  // tile.
+  // Returns where `box` of `source` is already stored, if it is one strided
+  // array on a single tile.
   std::optional<InPlace> FindInPlace(SourceId source, const Layout& layout,
                                      const Box& box);
 

@@ -1,5 +1,8 @@
-// How a tensor lies on the tiles: a grid of boxes, each stored densely on one
-// tile. A layout's size grows with its splits, never with its elements.
+// How a tensor is distributed over the tiles (cores with private memory). A
+// layout cuts the tensor into a grid of blocks, each stored densely on one
+// tile. Cutting [64, 32] in 4 by 2 gives eight blocks of [16, 16], and block
+// (i, j) might lie on tile 2i + j. A layout's size grows with its splits, never
+// with its elements.
 
 #pragma once
 
@@ -24,28 +27,29 @@ struct Part {
 };
 using Parts = std::vector<Part>;
 
-// Few tiles wrap more than once, and dividing is slow.
+// Returns tile % tiles. Dividing is slow, and few tiles wrap more than once.
 inline int64_t Wrapped(int64_t tile, int64_t tiles) {
   if (tile >= tiles) tile -= tiles;
   return tile < tiles ? tile : tile % tiles;
 }
 
-// One part of each axis.
+// One cell of a layout's grid, made of one part of each axis.
 struct Block {
   int64_t index = 0;  // Row-major over the axes' parts.
   Box box;
   int64_t tile = 0;  // Before the replica's offset, and before wrapping.
 };
 
-// In a tensor's home layout, each axis's parts ascend and cover it exactly, and
-// there is one replica. The layout in which a vertex wants an operand may have
-// overlaps (halos), gaps, and replicas (multicast). A tile holds at most one
-// block of a layout.
+// A tensor is stored in its "home" layout, where each axis's parts ascend and
+// cover it exactly, and there is one replica. The layout in which a vertex
+// wants an operand may have overlaps (halos), gaps, and replicas (multicast). A
+// tile holds at most one block of a layout.
 struct Layout {
   std::vector<Parts> axes;
   // The axes within a block, from outermost to innermost.
   Permutation order;
-  // Each block lies on its own tile plus each of these, wrapping at the last.
+  // Tile offsets. Each block has a copy on its own tile plus each offset,
+  // modulo the number of tiles.
   std::vector<int64_t> replicas = {0};
   TW_FIELDS(Layout, axes, order, replicas)
 
@@ -60,7 +64,7 @@ struct Layout {
   // The element strides of a block of these sizes.
   Dims Strides(const Dims& sizes) const;
 
-  // Copies of blocks are numbered block by block.
+  // An instance is one replica of one block. They are numbered block by block.
   int64_t instance_count() const {
     return block_count() * std::ssize(replicas);
   }

@@ -1,4 +1,5 @@
-// When each buffer of a program holds something that is still needed.
+// Liveness analysis: the steps during which each buffer of a tile program holds
+// data that is still needed.
 
 #pragma once
 
@@ -8,7 +9,7 @@
 
 namespace tilewright {
 
-// A range of steps, with both ends. It is empty for a buffer that no step uses.
+// An inclusive range of steps. It is empty for a buffer that no step uses.
 struct Lifetime {
   int64_t first = 0;
   int64_t last = -1;
@@ -17,8 +18,8 @@ struct Lifetime {
   bool Contains(int64_t step) const { return first <= step && step <= last; }
 };
 
-// Constants and state are always live. What is made before a loop and used in
-// it lives to the loop's end.
+// Constants and state are always live. A buffer that is written before a loop
+// and used in it lives to the loop's end.
 IdVector<BufferId, Lifetime> FindLifetimes(const Program& program);
 
 }  // namespace tilewright

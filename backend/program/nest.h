@@ -1,4 +1,5 @@
-// A nest of loops that steps through two arrays at once.
+// Loop nests that walk a source and a destination array together, as a strided
+// copy does.
 
 #pragma once
 
@@ -31,8 +32,8 @@ inline void AppendLoop(Nest& nest, const Loop& loop) {
   }
 }
 
-// Visits the same pairs in as few loops as it can, and in at least one, with
-// the smallest `to` stride innermost.
+// Rewrites `nest` to visit the same pairs of offsets in as few loops as it can,
+// but at least one, with the smallest `to` stride innermost.
 void Simplify(Nest& nest);
 
 // Calls row(from, to) with the offsets at which each run of the innermost loop

@@ -1,5 +1,8 @@
-// The tile program: all that a device needs to run a model, and nothing of the
-// graph or the plans that it came from. program.proto is its stored form.
+// The tile program: the compiler's output, and all that a device needs to run a
+// model. It is a list of steps. In each, the tiles sync, exchange data, and run
+// a vertex (a kernel) on their own memory. A conv's step, for example, brings
+// each tile its share of the input and weights, and then convolves them.
+// program.proto is the stored form.
 
 #pragma once
 
@@ -30,8 +33,8 @@ struct Layer {
 
 namespace op {
 
-// A view that only exchanges have. Each position along `axis` becomes a window
-// of a conv, and a new last axis runs over the window's taps.
+// A view that only exchanges have, like im2col. Each position along `axis`
+// becomes a window of a conv, and a new last axis runs over the window's taps.
 struct Unfold {
   int64_t axis = 0;
   int64_t taps = 1;
@@ -47,8 +50,8 @@ absl::StatusOr<Dims> ViewShape(const op::Unfold& view, const Dims& operand);
 using View = std::variant<op::Reshape, op::Permute, op::Slice, op::Reverse,
                           op::Broadcast, op::Pad, op::Unfold>;
 
-// Something an exchange can read: a buffer in a home layout, or a view or a
-// concat of earlier sources. It takes no memory.
+// A tensor that an exchange can read: a buffer in a home layout, or a view or a
+// concat of earlier sources, such as pad(permute(buffer)). It takes no memory.
 struct Source {
   TensorType type;
   std::variant<BufferId, View, op::Concat> how;
@@ -71,13 +74,14 @@ enum class BufferKind : uint8_t {
 // Addresses are multiples of this.
 inline constexpr int64_t kAlignment = 8;
 
+// A tensor's storage: a layout, and an address for each block on its tile.
 struct Buffer {
   BufferKind kind = BufferKind::kActivation;
   TensorType type;
   Layout layout;
   LayerId layer;
   SourceId alias;
-  // For each instance of the layout, its first byte on its tile.
+  // The byte address on its tile of each instance (copy of a block).
   std::vector<int64_t> addresses;
   TW_FIELDS(Buffer, kind, type, layout, layer, alias, addresses)
 
@@ -94,7 +98,8 @@ struct Buffer {
   }
 };
 
-// Fills every block of `to` from the same box of `from`.
+// Moves data: fills every block of `to` from the same box of `from`, wherever
+// that is stored. Gathering a conv's input, with its halos, is one exchange.
 struct Exchange {
   SourceId from;
   BufferId to;
@@ -117,9 +122,10 @@ struct Jump {
   TW_FIELDS(Jump, unless, to)
 };
 
-// Makes `window` stand, for one step, for slots of `slots`. Both are off the
-// tiles. `index` is one block of i64, with an element for each slot that the
-// window is cut into.
+// Streams part of an off-tile tensor, such as one micro-batch of many. For one
+// step, `window` stands for the slots (slices) of `slots` that `index` selects.
+// Both are off the tiles. `index` is one block of i64, with an element for each
+// slot of the window.
 struct Stream {
   BufferId slots;
   BufferId window;
@@ -128,8 +134,8 @@ struct Stream {
 };
 
 // Moves link buffers between chips, before the step's exchanges. With both
-// buffers it is an all-to-all among the replicas. With one, it is an end of a
-// channel between stages.
+// buffers it is an all-to-all among the replicas. With one, it is a send or a
+// receive on a channel between pipeline stages.
 struct LinkUse {
   BufferId sent;
   BufferId received;
@@ -137,14 +143,15 @@ struct LinkUse {
   TW_FIELDS(LinkUse, sent, received, channel)
 };
 
-// Sync, exchange, compute, then perhaps jump. A step writes no buffer that its
-// exchanges read, so a tile need not wait for the others before it computes.
+// One bulk-synchronous superstep: sync, exchange, compute, then perhaps jump. A
+// step writes no buffer that its exchanges read, so a tile need not wait for
+// the others before it computes.
 struct Step {
   LayerId layer;
   std::vector<Exchange> exchanges;
   std::optional<Compute> compute;
   std::optional<Jump> jump;
-  // How often an estimate, which has no values to branch on, counts the step.
+  // How many times an estimate counts the step, as it can't evaluate branches.
   int64_t assumed_runs = 1;
   std::optional<Stream> stream;
   std::optional<LinkUse> link;

@@ -1,5 +1,6 @@
-// A tile program as the bytes of program.proto. Equal programs give equal
-// bytes. Of the initial values, they hold only which buffers have one.
+// Serialises a tile program to and from program.proto. Equal programs give
+// equal bytes. The bytes say which buffers have initial values, but leave the
+// values out.
 
 #pragma once
 

@@ -1,4 +1,4 @@
-// Checks a tile program before anything trusts it.
+// Validates a tile program, so that later code can trust its ids and addresses.
 
 #pragma once
 
@@ -10,10 +10,10 @@ namespace tilewright {
 
 class Target;
 
-// One that passes can be timed, and loading or running it either gives an error
-// or stays within its own buffers. Whether they fit is the profiler's to say,
-// and whether live ones overlap is checked mode's. It gives the patterns,
-// which it had to find.
+// A program that passes can be timed, and loading or running it either fails
+// cleanly or stays within its own buffers. The profiler checks that it fits,
+// and checked mode that live buffers don't overlap. Returns the exchange
+// patterns, which verifying finds anyway.
 absl::StatusOr<Patterns> VerifyProgram(const Program& program,
                                        const Target& target, ThreadPool& pool);
 

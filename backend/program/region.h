@@ -1,7 +1,7 @@
-// A strided set of elements of a tensor, each paired with its place in a
-// destination block. An exchange starts with one region for a block, and
-// carries it back through each view to the buffers, cutting it only where it
-// must.
+// A region is a strided set of a tensor's elements, each paired with its place
+// in a destination block. Expanding an exchange starts with one region for each
+// block, and maps it back through each view to the source buffers, splitting it
+// only where it must.
 
 #pragma once
 
@@ -14,6 +14,7 @@
 namespace tilewright {
 
 struct Region {
+  // One loop over the region's elements.
   struct Sweep {
     int64_t count;  // At least two.
     int64_t axis;   // Which coordinate it moves, or kNoAxis to repeat one.
@@ -22,7 +23,7 @@ struct Region {
   };
   static constexpr int64_t kNoAxis = -1;
 
-  // All of `box`, going to a block with these strides.
+  // Returns the region that copies all of `box` to a block with these strides.
   static Region Of(const Box& box, const Dims& strides);
 
   // The greatest coordinate along `axis`. The least is the origin's.

@@ -1,4 +1,4 @@
-// A buffer's layout turned around: which block each tile holds.
+// The inverse of a buffer's layout: looks up which block a given tile holds.
 
 #pragma once
 

@@ -1,9 +1,10 @@
-// The vertices: what a tile can compute on blocks in its own memory.
+// The kinds of vertex. A vertex is a kernel that one tile runs on blocks in its
+// own memory, such as a conv of its strip of an image.
 //
-// An epilogue is applied to a vertex's result before the store. $0 is the
-// result, rounded to the type that the epilogue gives it, and $1 onwards are
-// the vertex's last inputs. Inputs of an expression repeat along axes of size
-// one.
+// An epilogue is an elementwise expression, such as bias and ReLU, fused in
+// before the store. $0 is the vertex's result, rounded to the type that the
+// epilogue gives it, and $1 onwards are the vertex's last inputs. Inputs of an
+// expression are broadcast along axes of size one.
 
 #pragma once
 
@@ -21,7 +22,7 @@ enum class ConvMethod : uint8_t {
   kMatrix,     // Streams rows through blocks of weights in the matrix unit.
   kDepthwise,  // Runs the vector unit across groups of one channel each.
   kDot,        // Runs the vector unit along the input channels.
-  kOuter,      // Runs it along the output channels, with nothing to sum.
+  kOuter,      // Runs it along the output channels: an outer product.
 };
 
 namespace vertex {
@@ -37,7 +38,7 @@ struct Iota {
 };
 
 // Reduces the axes on which the output's block has size one. `fn` may also be
-// or, which joins the bits of any type and takes no epilogue.
+// "or", a bitwise OR that works on any type and takes no epilogue.
 struct Reduce {
   Fn fn = Fn::kAdd;
   Expr epilogue;
@@ -57,8 +58,8 @@ struct Scan {
   int64_t axis = 0;
   TW_FIELDS(Scan, fn, axis)
 };
-// Takes values and their i64 positions, and gives both in order. Equal values
-// go by position.
+// Sorts values along with their i64 positions, and outputs both. Ties are
+// broken by position.
 struct Sort {
   int64_t axis = 0;
   bool descending = false;
@@ -66,14 +67,15 @@ struct Sort {
 };
 
 // Input [batch, field..., group, in] and weights [kernel..., group, in, out]
-// give [1, batch, field..., group, out], with no padding.
+// give [1, batch, field..., group, out], with no padding. "Field" means the
+// spatial axes. Matmuls use this vertex too.
 struct Conv {
   ConvMethod method = ConvMethod::kMatrix;
   Dims strides;
   Dims dilations;  // Of the kernel.
-  // Sums are rounded to this type after each block of weights.
+  // Partial sums are rounded to this type after each block of weights.
   DType partials = DType::kF32;
-  // Whether the sums start from what the output holds.
+  // Whether to add to the output's contents rather than overwrite them.
   bool accumulate = false;
   Expr epilogue;
   // The matrix unit holds this many groups at once, along a block's diagonal.
@@ -82,10 +84,11 @@ struct Conv {
             merged_groups)
 };
 
-// Some rows of a table [batch, rows, width] and indices [batch, count] give
-// [1, batch, count, width], with zero bits for rows that are on other tiles.
+// Looks up indices [batch, count] in this tile's rows of a table
+// [batch, rows, width]. The result is [1, batch, count, width], with zero bits
+// for rows that are on other tiles.
 struct Gather {
-  int64_t rows = 0;  // Of the whole table.
+  int64_t rows = 0;  // In the whole table.
   TW_FIELDS(Gather, rows)
 };
 

@@ -1,4 +1,4 @@
-// What blocks each vertex can work on.
+// Checks the types and shapes of the blocks that a vertex is given.
 
 #pragma once
 
@@ -10,7 +10,8 @@ namespace tilewright {
 
 class Target;
 
-// A vertex that passes stays within blocks of these types, none of them empty.
+// A vertex that passes never reads or writes outside blocks of these types. No
+// block may be empty.
 absl::Status CheckVertex(const Vertex& vertex, const Target& target,
                          absl::Span<const TensorType> inputs,
                          absl::Span<const TensorType> outputs);
