@@ -1,4 +1,5 @@
-// When each step runs, and how long each tile works rather than waits.
+// Profiles time: when each step runs, and how long each tile works rather than
+// waits.
 
 #pragma once
 
@@ -10,8 +11,8 @@
 
 namespace tilewright {
 
-// Fills in the fields that are about time. `runs` is by step, and `detail` must
-// have its memory already.
+// Fills in the timing fields of `detail`, whose memory fields must be set
+// already. `runs` says how many times each step ran.
 void MeasureActivity(const Program& program, const ProgramCost& cost,
                      absl::Span<const int64_t> runs,
                      Profile::ChipDetail& detail);

@@ -1,5 +1,5 @@
-// Counts each step's cycles from the program itself: the bytes that each tile
-// really sends and receives, and the sizes of its vertex. It needs no values.
+// The timing model. It counts each step's cycles from the bytes that each tile
+// sends and receives and the sizes of its vertex, without running the program.
 
 #pragma once
 
@@ -12,12 +12,12 @@ namespace tilewright {
 
 class Target;
 
-// Each phase costs what its slowest tile costs.
+// One step's cycles, by phase. Each phase takes as long as its slowest tile.
 struct StepCost {
   int64_t sync = 0;
   int64_t exchange = 0;
   int64_t host = 0;    // Remote memory is behind the host link too.
-  int64_t remote = 0;  // That part of `host`.
+  int64_t remote = 0;  // The share of `host` that is for remote memory.
   int64_t chip_link = 0;
   int64_t compute = 0;
   int64_t macs = 0;
@@ -36,11 +36,12 @@ struct TileCycles {
 
 struct ProgramCost {
   std::vector<StepCost> steps;
-  // For each step, the first that is like it. Only those have `tiles`.
+  // For each step, the index of the first equivalent step. Only those first
+  // steps have their `tiles` filled in.
   std::vector<size_t> first_alike;
   std::vector<TileCycles> tiles;
-  // For each tile. Exchanges that differ only in their buffers' addresses share
-  // their code.
+  // The code size on each tile. Exchanges that differ only in their buffers'
+  // addresses share their code.
   std::vector<int64_t> code_bytes;
 };
 

@@ -1,4 +1,5 @@
-// How much of each tile a program needs, and what fills the worst one.
+// Profiles memory: how much of each tile a program needs, and what takes up the
+// fullest tile.
 
 #pragma once
 
@@ -10,7 +11,7 @@
 
 namespace tilewright {
 
-// Fills in the fields that are about memory. `code_bytes` is by tile.
+// Fills in the memory fields of `detail`. `code_bytes` is indexed by tile.
 void MeasureMemory(const Program& program, const Patterns& patterns,
                    int64_t tile_bytes, absl::Span<const int64_t> code_bytes,
                    Profile::ChipDetail& detail);

@@ -21,14 +21,14 @@ class Profiler {
     return detail_.memory().peak_tile_bytes() <= detail_.memory().tile_bytes();
   }
 
-  // `step_runs` says how often each step ran. Without it, the program's own
-  // assumptions count.
+  // `step_runs` says how many times each step ran. If it is empty, each step's
+  // `assumed_runs` is used.
   Profile ProfileOf(absl::Span<const int64_t> step_runs = {}) const;
 
-  // The same, but quicker, for it leaves out the details.
+  // Like ProfileOf, but faster, because it leaves out the details.
   Profile TotalsOf(absl::Span<const int64_t> step_runs = {}) const;
 
-  // Of one run of the steps from `first` up to `end`.
+  // Returns the cycles to run each of the steps in [first, end) once.
   int64_t CyclesOf(int64_t first, int64_t end) const;
 
  private:

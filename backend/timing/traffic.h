@@ -1,4 +1,5 @@
-// What one exchange asks of each tile.
+// Measures one exchange: the cycles that each tile spends sending and
+// receiving, and the bytes that go to or from the host and remote memory.
 
 #pragma once
 
@@ -17,7 +18,7 @@ struct Traffic {
     int64_t send = 0;  // These three are cycles.
     int64_t receive = 0;
     int64_t local = 0;
-    int64_t copies = 0;  // That it sends or receives.
+    int64_t copies = 0;  // How many it sends or receives.
   };
   std::vector<Tile> tiles;  // Those that take part.
   int64_t host_bytes = 0;

@@ -1,5 +1,6 @@
-// Checked mode. A shadow of tile memory says whether each byte is dead, live
-// but unwritten, or written, and each step is held against it before it runs.
+// Checked mode, a memory sanitizer for tile programs. Shadow memory records
+// whether each byte is dead, live but unwritten, or written, and each step is
+// checked against it before it runs.
 
 #pragma once
 
@@ -18,8 +19,8 @@ class Checker {
   // Makes the constants and the state live and written.
   absl::Status Load();
 
-  // Poisons the buffers that died before step `at`. Then traps a buffer that
-  // comes to life over another, and a read of bytes that are not written.
+  // Poisons the buffers that died before step `at`. Then reports a buffer that
+  // becomes live while overlapping another, or a read of unwritten bytes.
   absl::Status Check(int64_t at, const StepWork& work);
 
   // Poisons all but the constants and the state, for a new run.
@@ -35,7 +36,7 @@ class Checker {
                     const std::byte* from);
   absl::Status Read(const Operand& operand);
   absl::Status CheckTile(const Step& step, const StepWork& work, int64_t tile);
-  // The live buffer that holds a byte.
+  // Names the live buffer that holds a byte, for an error message.
   std::string Describe(const std::byte* byte) const;
   std::string Describe(BufferId id) const;
 

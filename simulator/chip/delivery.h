@@ -1,5 +1,5 @@
-// An exchange, expanded once into plain copies. It names no addresses, so all
-// exchanges of one pattern share it.
+// A delivery is an exchange expanded once into a list of strided copies. It
+// holds no addresses, so all exchanges of one pattern share it.
 
 #pragma once
 
@@ -24,24 +24,26 @@ struct Delivery {
     int32_t nest;
   };
 
-  // The copies that fill one block. The tiles of a multicast hear the same.
+  // Returns the copies that fill one block, which all tiles of a multicast
+  // share.
   absl::Span<const Piece> PiecesOf(int64_t block) const {
     return absl::MakeSpan(pieces).subspan(starts[block],
                                           starts[block + 1] - starts[block]);
   }
 
-  int64_t width = 0;  // Of an element.
+  int64_t width = 0;  // Bytes per element.
   std::vector<Piece> pieces;
   std::vector<int64_t> starts;
   std::vector<Nest> nests;
-  // Room to stage the blocks in: few enough slots to stay in cache, and enough
-  // that, as the tiles run in order, a multicast is fetched only once.
+  // The staging area that blocks are received into. It has few enough slots to
+  // stay in the host's cache, and enough that, as the tiles run in order, a
+  // multicast is fetched only once.
   std::vector<int32_t> slot_of_block;
   int64_t slots = 0;
   int64_t slot_bytes = 0;
 };
 
-// `map` is the destination's.
+// `map` is the tile map of the exchange's destination buffer.
 Delivery PlanDelivery(const Program& program, const Exchange& exchange,
                       const TileMap& map);
 

@@ -1,4 +1,4 @@
-// What the host does to tile memory between runs. It takes no cycles of a run.
+// Lets the host read and write tile memory between runs, at no cost in cycles.
 
 #pragma once
 

@@ -1,6 +1,6 @@
-// Runs a tile program, tile by tile. A vertex sees only its own tile's memory,
-// and data crosses tiles only by exchange. The results don't depend on the
-// threads.
+// The simulator, which runs a tile program on the host, tile by tile. A vertex
+// sees only its own tile's memory, and data crosses tiles only by exchange. The
+// results don't depend on the number of threads.
 
 #pragma once
 
@@ -33,12 +33,12 @@ class Simulator {
   virtual absl::StatusOr<std::vector<Tensor>> Run(
       absl::Span<const Tensor> inputs, Fabric* fabric = nullptr) = 0;
 
-  // Gives the state back the values that it had before the last run.
+  // Restores the state to what it was before the last run.
   virtual void Undo() = 0;
   virtual void WriteState(int64_t index, const Tensor& value) = 0;
   virtual Tensor ReadState(int64_t index) const = 0;
 
-  // How often the last run went through each step.
+  // How many times each step ran in the last run.
   virtual const std::vector<int64_t>& step_runs() const = 0;
 };
 

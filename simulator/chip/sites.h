@@ -1,5 +1,5 @@
-// How a vertex finds the blocks of a buffer. It names no addresses, so all
-// buffers of one pattern share it.
+// Tells a vertex the shape, strides and position of each block of a buffer. It
+// holds no addresses, so all buffers of one pattern share it.
 
 #pragma once
 
@@ -16,7 +16,7 @@ namespace tilewright {
 struct Sites {
   struct Site {
     const Geometry* geometry;
-    int64_t first;  // These two are the operand's.
+    int64_t first;  // This and `position` are as in Operand.
     int64_t position;
     // An alias's block lies `offset` bytes into a block of one of its source's
     // buffers.
@@ -29,7 +29,7 @@ struct Sites {
   std::deque<Geometry> geometries;
 };
 
-// Refuses a buffer whose blocks are not on their own tiles.
+// Fills in `sites`. Fails if a block is not stored on the tile that uses it.
 absl::Status FindSites(const Program& program, BufferId id, Sites& sites);
 
 }  // namespace tilewright

@@ -1,4 +1,4 @@
-// Runs tiles through a step, one after another, on one thread.
+// Runs a step's exchanges and vertex for one tile after another, on one thread.
 
 #pragma once
 
@@ -11,16 +11,16 @@
 
 namespace tilewright {
 
-// A chip's tiles are far larger than the host's caches. So with `stages`, a
-// block that only the step's own vertex reads lands in a small area that stays
-// in cache, and not at its address. The next tile of a multicast finds it
-// there.
+// A chip's memory is far larger than the host's caches. So if `stages` is set,
+// a block that only this step's vertex reads is received into a small staging
+// area that stays in cache, rather than at its address. The next tile of a
+// multicast reuses it there.
 class TileRunner {
  public:
   TileRunner(const Target& target, const Memory& memory, bool stages)
       : target_(target), memory_(memory), stages_(stages) {}
 
-  // Forgets the blocks of the step before.
+  // Starts a step, and drops the blocks that were staged for the previous one.
   void Begin(const StepWork& work);
 
   void Receive(int64_t tile);
@@ -30,7 +30,7 @@ class TileRunner {
  private:
   struct Inbox {
     std::byte* slots = nullptr;   // Null if the blocks land at their addresses.
-    std::vector<int32_t> blocks;  // Which each slot holds.
+    std::vector<int32_t> blocks;  // The block in each slot.
     std::byte* latest = nullptr;  // The last tile's block.
   };
 

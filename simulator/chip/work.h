@@ -1,5 +1,5 @@
-// A program's steps, prepared once into what each tile does: plain copies, and
-// a vertex's operands.
+// A program's steps in the form that the simulator runs. Each is prepared once,
+// into the copies that each tile makes and the operands of its vertex.
 
 #pragma once
 
@@ -14,7 +14,7 @@
 
 namespace tilewright {
 
-// One exchange of a step.
+// One exchange of a step, prepared to run.
 struct Inflow {
   const std::byte* SourceOf(const Delivery::Piece& piece,
                             const Memory& memory) const {
@@ -31,7 +31,7 @@ struct Inflow {
   bool is_fleeting = false;
 };
 
-// A buffer, as a step's vertex takes it.
+// Finds each tile's block of one input or output of a step's vertex.
 struct Access {
   Operand On(int64_t tile, const Memory& memory) const {
     const TileMap::Slot slot = (*map)[tile];
@@ -47,7 +47,7 @@ struct Access {
   const TileMap* map;
   BufferId buffer;
   std::vector<BufferId> aliased;
-  int inflow = -1;  // That fills it in this step, if one does.
+  int inflow = -1;  // The index of the inflow that fills it, if any.
 };
 
 struct StepWork {
@@ -61,19 +61,19 @@ struct StepWork {
   std::vector<Inflow> inflows;
   std::vector<Access> inputs;
   std::vector<Access> outputs;
-  const std::byte* condition = nullptr;  // Of the jump, if it has one.
+  const std::byte* condition = nullptr;  // The jump's condition, if any.
   const std::byte* slot = nullptr;       // The stream's index, if it has one.
 };
 
 struct ProgramWork {
   std::vector<StepWork> steps;
-  // What they point to, besides the patterns' maps.
+  // Storage that the steps point into. They point to the patterns' maps too.
   std::deque<Delivery> deliveries;
   std::deque<Sites> sites;
 };
 
-// Refuses a step that writes what it sends, or whose vertex lacks an operand on
-// its own tile.
+// Fills in `work`. Fails if a step writes a buffer that it also sends, or if a
+// vertex lacks an operand on its own tile.
 absl::Status PrepareSteps(const Program& program, const Patterns& patterns,
                           const Memory& memory, ThreadPool& pool,
                           ProgramWork& work);

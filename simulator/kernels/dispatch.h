@@ -1,4 +1,4 @@
-// Chooses among the builds of the kernels at run time.
+// Chooses the kernels' instruction set (AVX-512, AVX2 or baseline) at run time.
 
 #pragma once
 
@@ -8,7 +8,7 @@
 
 namespace tilewright {
 
-// The builds that this processor can run, from the fastest.
+// Returns the builds of the kernels that this processor can run, fastest first.
 std::vector<const Kernels*> UsableKernels();
 
 // The fastest of them, chosen once.

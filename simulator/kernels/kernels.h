@@ -1,6 +1,6 @@
-// The inner loops of the vertices, on Eigen's packets. They are built once for
-// each instruction set, so this header must define nothing that a build with
-// wider instructions could share with the others.
+// The vertices' inner loops, vectorised with Eigen's SIMD packets. They are
+// compiled once for each instruction set, so this header must define no code:
+// the linker could pick, say, the AVX-512 copy for every build.
 
 #pragma once
 
@@ -8,8 +8,9 @@
 
 namespace tilewright {
 
-// Row r of the result is `y + r * y_stride`. Tap t reads the input at
-// `x + row_offsets[r] + tap_offsets[t]` and the weights at `w + t * w_stride`.
+// Arguments of the conv and matmul kernels. Row r of the result is at `y + r *
+// y_stride`. Tap (kernel position) t reads the input at `x + row_offsets[r] +
+// tap_offsets[t]` and the weights at `w + t * w_stride`.
 template <typename T>
 struct ProductArgs {
   const T* x;
@@ -23,12 +24,12 @@ struct ProductArgs {
   int64_t out;
   T* y;
   int64_t y_stride;
-  bool adds = true;  // If not, what the result held counts as zero.
+  bool adds = true;  // Whether to add to `y` rather than overwrite it.
 };
 
 struct Kernels {
-  // A unary function takes `a` as `b` too. Every element gets the same
-  // arithmetic, wherever it stands.
+  // For a unary function, pass `a` as `b` too. An element's result doesn't
+  // depend on its position in the array.
   using Elementwise = void (*)(const float* a, const float* b, float* y,
                                int64_t count);
 
@@ -39,7 +40,7 @@ struct Kernels {
   void (*depthwise)(const ProductArgs<float>&);
   Elementwise add, sub, mul, div, max, min;
   Elementwise sqrt, exp, log, sigmoid, tanh, erf;
-  // A truth is an i64.
+  // Booleans are held as i64.
   void (*less)(const float* a, const float* b, int64_t* y, int64_t count);
   void (*select)(const int64_t* truths, const float* a, const float* b,
                  float* y, int64_t count);

@@ -1,4 +1,5 @@
-// Runs an expression over a block, an instruction at a time on runs of lanes.
+// Evaluates an elementwise expression over a block. Each instruction is applied
+// to many elements at a time.
 
 #pragma once
 
@@ -10,7 +11,7 @@
 
 namespace tilewright {
 
-// An expression, made ready for blocks that lie like the given ones.
+// An expression prepared for blocks with the given shapes and strides.
 class BoundExpr {
  public:
   // In an epilogue, argument 0 is the sums and the inputs come after.

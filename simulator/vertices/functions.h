@@ -1,4 +1,5 @@
-// The scalar functions, on runs of lanes.
+// The IR's scalar functions, applied to arrays of lanes (elements widened to
+// the type that vertices compute in).
 
 #pragma once
 
@@ -15,7 +16,8 @@ void ApplyFunction(const Instruction& step, DType from,
                    const std::array<const void*, 3>& operands, int64_t count,
                    void* result);
 
-// Fn::kStochasticCast, of the elements at `positions` in their tensor.
+// Rounds stochastically to `to` (Fn::kStochasticCast). `positions` are the
+// elements' indices in their whole tensor.
 void CastStochastically(DType to, const float* lanes, const uint64_t* keys,
                         const int64_t* positions, int64_t count, float* result);
 

@@ -1,4 +1,6 @@
-// Vertices compute in four lane types, and store at each element type's width.
+// Converts between stored elements and lanes. A lane is an element widened for
+// arithmetic to float, double, int64_t or uint64_t: an f16 takes two bytes in
+// tile memory, but is computed on as a float.
 
 #pragma once
 
@@ -30,14 +32,14 @@ constexpr int64_t LaneBytes(DType type) {
   return IsFloat(type) && type != DType::kF64 ? 4 : 8;
 }
 
-// Between elements and lanes. Storing rounds or wraps.
+// Convert elements to lanes and back. Storing rounds floats and wraps integers.
 void Load(DType type, const std::byte* elements, int64_t count, void* lanes);
 void Store(DType type, const void* lanes, int64_t count, std::byte* elements);
 
-// Makes lanes hold only values of `type`.
+// Rounds or wraps lanes in place to values that `type` can represent.
 void RoundTo(DType type, void* lanes, int64_t count);
 
-// The operand's lanes, in a dense form.
+// Returns the operand as a dense array of lanes, copying only if it must.
 template <typename T>
 const T* LanesOf(const Operand& operand, const DenseForm& form,
                  Scratch& scratch) {
@@ -52,7 +54,7 @@ const T* LanesOf(const Operand& operand, const DenseForm& form,
 void StoreLanes(const void* lanes, const Dims& dense, const Operand& operand,
                 Scratch& scratch);
 
-// Integers wrap, which only unsigned ones may do.
+// The type in which arithmetic on T wraps, since signed overflow is undefined.
 template <typename T>
 using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
 

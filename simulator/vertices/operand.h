@@ -1,4 +1,5 @@
-// A block in a tile's memory, as a vertex sees it, and dense copies of it.
+// A vertex's operands, which are strided blocks in a tile's memory, and helpers
+// that copy them to and from dense arrays.
 
 #pragma once
 
@@ -15,7 +16,7 @@
 
 namespace tilewright {
 
-// Most blocks of a step share one of a few of these.
+// A block's type and strides. Most blocks of a step share one of a few.
 struct Geometry {
   Geometry(TensorType type, Dims strides);
 
@@ -23,7 +24,7 @@ struct Geometry {
   Dims strides;
   Dims dense;  // Strides in the same order, with no gaps.
   int64_t elements;
-  Dims whole_strides;  // Row-major, in the tensor that it is a block of.
+  Dims whole_strides;  // Row-major strides of the whole tensor.
 };
 
 struct Operand {
@@ -32,7 +33,7 @@ struct Operand {
   // Where the block starts in its tensor: along a table's rows, or along a
   // vector.
   int64_t first = 0;
-  int64_t position = 0;  // The row-major index there of its first element.
+  int64_t position = 0;  // Row-major index of its first element in the tensor.
 
   DType dtype() const { return geometry->type.dtype; }
   const Dims& sizes() const { return geometry->type.shape; }
@@ -40,7 +41,7 @@ struct Operand {
 };
 using Operands = absl::Span<const Operand>;
 
-// The host's working memory, which stands for a tile's registers.
+// An arena of host memory for temporaries. It stands for a tile's registers.
 class Scratch {
  public:
   // Uninitialised, aligned for any vector, and valid until Reset.
@@ -65,18 +66,18 @@ class Scratch {
   size_t used_ = 0;
 };
 
-// From the operand, repeated along its axes of size one, to an array of `sizes`
-// with the strides `dense`.
+// Returns the loops that copy the operand, broadcast along its axes of size
+// one, to an array of `sizes` with the strides `dense`.
 Nest NestFrom(const Operand& operand, const Dims& sizes, const Dims& dense);
 
-// Moves blocks that lie like one operand to and from such an array.
+// Copies blocks with the geometry of `like` to and from such a dense array.
 class DenseForm {
  public:
   DenseForm(const Operand& like, const Dims& sizes, const Dims& dense);
   DenseForm(const Operand& like, const Dims& dense)
       : DenseForm(like, like.sizes(), dense) {}
 
-  // Whether they are that array already.
+  // Whether the blocks are already in that form, and need no copy.
   bool is_same() const { return nest_.empty(); }
 
   // Gives the block itself, or a copy.

@@ -19,12 +19,12 @@ struct VertexCall {
   Scratch& scratch;  // The caller resets it between calls.
 };
 
-// A vertex with its loops worked out for blocks that lie in one way. Most tiles
-// of a step share one of a few. Only an index out of range fails.
+// A vertex with its loops precomputed for one set of block shapes and strides.
+// Most tiles of a step share one of a few. Only an index out of range fails.
 using BoundVertex = std::function<absl::Status(const VertexCall&)>;
 
-// For calls whose blocks have the geometries of `like`'s. The vertex must
-// outlive the result.
+// Prepares `vertex` for calls whose blocks have the same geometries as those of
+// `like`. The vertex must outlive the result.
 BoundVertex BindVertex(const Vertex& vertex, const VertexCall& like);
 
 // Each kind of vertex, by the file that has it. The rarer ones prepare nothing.
