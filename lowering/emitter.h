@@ -1,6 +1,7 @@
-// Builds a tile program step by step. A tensor is a source: views of it cost
-// nothing until a vertex needs the elements, and then one exchange brings them
-// straight from wherever they were written.
+// The builder through which lowering writes a tile program, step by step.
+// Tensors are passed around as sources: views of one cost nothing until a
+// vertex needs the elements, and then one exchange fetches them straight from
+// wherever they were written.
 
 #pragma once
 
@@ -27,9 +28,9 @@ class Emitter {
   Program& program() { return program_; }
   const Program& program() const { return program_; }
 
-  // What new buffers and steps are charged to.
+  // Sets the layer that new buffers and steps are charged to in the profile.
   void set_layer(const Layer& layer);
-  // The bytes of a tile that the current op's temporaries should stay within.
+  // The bytes per tile that the current op's temporaries should stay within.
   int64_t budget() const { return budget_; }
   void set_budget(int64_t budget) { budget_ = budget; }
   // How often new steps are assumed to run.
@@ -43,7 +44,7 @@ class Emitter {
   // How many views lie between a source and its furthest buffer.
   int depth(SourceId source) const { return depths_[source]; }
   SourceId Read(BufferId buffer);
-  // The buffer that a source is, with no view between. Else not valid.
+  // Returns the buffer if `source` is one with no views, else an invalid id.
   BufferId BufferOf(SourceId source) const;
   bool IsOffTiles(SourceId source) const;
   bool IsOnHost(SourceId source) const;
@@ -51,26 +52,26 @@ class Emitter {
   SourceId Apply(absl::Span<const View> views, SourceId source);
   SourceId Concat(const Tiling& tiling, Sources parts);
 
-  // Moves a layout that starts at tile 0 to start after the last one moved, so
-  // that small tensors don't all collect on the first tiles.
+  // Shifts a layout that starts at tile 0 to start where the last shifted one
+  // ended, so that small tensors don't all collect on the first tiles.
   Layout RotatedAnew(Layout layout);
-  // The same, but equal layouts move alike, so that equal ops can share their
-  // code. It is for tensors that don't last.
+  // Like RotatedAnew, but equal layouts get the same shift, so that equal ops
+  // can share their code. It is for short-lived tensors.
   Layout Rotated(Layout layout);
   // The buffer's shape is what the layout covers.
   BufferId NewBuffer(BufferKind kind, DType dtype, Layout layout);
 
-  // Whether each block of `layout` is on its tile already.
+  // Whether `source` already has each block of `layout` on the right tile.
   bool LiesIn(SourceId source, const Layout& layout) const;
-  // A buffer through which the next step's vertex can read `source` in
-  // `layout`: in place if it lies so already, else after an exchange.
+  // Returns a buffer through which the next step's vertex can read `source` in
+  // `layout`: in place if it is stored that way, else filled by an exchange.
   BufferId Fetch(SourceId source, Layout layout);
-  // A buffer through which a vertex writes the boxes of `layout` in `whole`.
-  // Each must lie within the block on the same tile.
+  // Returns an alias through which a vertex writes the boxes of `layout` in
+  // `whole`. Each must lie within the block of `whole` on the same tile.
   BufferId WindowOf(SourceId whole, Layout layout);
   // Adds an exchange to the next step.
   void Copy(SourceId from, BufferId to);
-  // Ends a step, with the exchanges added since the last. Gives its position.
+  // Ends a step, with the exchanges added since the last. Returns its index.
   int64_t EndStep(std::optional<Compute> compute = std::nullopt,
                   std::optional<Jump> jump = std::nullopt);
 
@@ -87,7 +88,7 @@ class Emitter {
   int64_t runs_ = 1;
   int64_t next_tile_ = 0;
   absl::flat_hash_map<Layout, int64_t> first_tiles_;
-  // By a buffer's layout, the views of it, and the layout that is asked about.
+  // Caches LiesIn, by a buffer's layout, the views of it and the wanted layout.
   mutable absl::flat_hash_map<std::tuple<Layout, std::vector<View>, Layout>,
                               bool>
       lies_in_;

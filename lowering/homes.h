@@ -1,4 +1,5 @@
-// Chooses where tensors should lie for the ops that will use them.
+// Chooses home layouts (where tensors are stored) to suit the ops that will
+// read them.
 
 #pragma once
 
@@ -20,23 +21,25 @@ class Homes {
         plans_(plans),
         residents_(emitter.tiles(), emitter.target().tile_bytes()) {}
 
-  // For an input, a constant or what another stage sends: its creator's layout,
-  // else LikePeer, else an even spread.
+  // Lays out an input, a constant or a tensor from another pipeline stage. It
+  // takes the layout that a consumer prefers, else LikePeer, else an even
+  // spread.
   Layout ForNew(const Graph& graph, ValueId value,
                 absl::Span<const BufferId> carried, bool is_resident);
 
-  // The layout in which `value` lies like a carried input that it is combined
-  // with. `carried` are the buffers of the graph's first inputs.
+  // Returns a layout that matches the carried input that `value` is combined
+  // with elementwise, as optimizer state is with its weight. `carried` are the
+  // buffers of the graph's first inputs.
   std::optional<Layout> LikePeer(const Graph& graph, ValueId value,
                                  absl::Span<const BufferId> carried);
 
-  // Moves a loop's computed operands, and the sums that it scatters into, to
-  // where its body wants them on every trip.
+  // Moves a loop's computed operands, and the accumulators that it scatters
+  // into, to the layouts that its body wants on every iteration.
   Sources MoveForLoop(const Graph& graph, const Op& loop, Sources operands);
 
  private:
   std::optional<Layout> Wished(const Graph& graph, ValueId value);
-  // Of a gather or a scatter.
+  // The layout in which a gather or a scatter wants its table.
   Wish TableWish(const Graph& graph, const Op& op);
 
   Emitter& emitter_;

@@ -1,4 +1,6 @@
-// Lowers a graph to a tile program.
+// The entry point of lowering, which turns an IR graph into a tile program. It
+// plans the convs and matmuls, lays tensors out on the tiles, emits the steps
+// and assigns addresses.
 
 #pragma once
 
@@ -21,14 +23,14 @@ namespace tilewright {
 
 struct LowerOptions {
   ConvOptions conv;
-  // This many inputs, from the first, last between runs, and as many outputs
-  // replace them.
+  // The first `state` inputs persist between runs, and the first `state`
+  // outputs replace them.
   int64_t state = 0;
   PlanOptions planning;
-  // The bytes of each tile to leave for code and unevenness. By default, a
-  // guess.
+  // The bytes of each tile to leave for code and uneven layouts. By default it
+  // is estimated from the graph.
   std::optional<int64_t> reserve;
-  // If not, inputs are taken to be on the tiles already, and outputs stay
+  // If false, inputs are taken to be on the tiles already, and outputs stay
   // there. Such a program can be timed, but not run.
   bool uses_host = true;
   // Copies of the options share it.
@@ -42,7 +44,7 @@ struct Lowered {
   std::vector<std::string> warnings;
 };
 
-// Why a tile program can't express `op`, if it can't.
+// Returns an error that says why, if a tile program can't express `op`.
 absl::Status CanLower(const Op& op);
 
 // No op of `graph` may take or give an empty tensor. The result is the same for

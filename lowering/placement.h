@@ -1,4 +1,4 @@
-// Chooses where an op should run, from where its operands already lie.
+// Chooses the tiles that an op runs on, from where its operands are stored.
 
 #pragma once
 
@@ -14,10 +14,10 @@ namespace tilewright {
 // nothing is gained by smaller blocks.
 inline constexpr int64_t kMinBlockElements = 64;
 
-// Indices that don't fit a tile at once are taken in rounds, each a step.
+// Indices that don't fit on a tile at once are handled in rounds of one step.
 inline constexpr int64_t kMaxIndexRounds = 256;
 
-// The home layout in which `source` lies, if it has one that is even enough to
+// Returns the home layout of `source`, if it has one that is balanced enough to
 // compute in.
 std::optional<Layout> HomeOf(const Emitter& emitter, SourceId source);
 
@@ -25,14 +25,14 @@ std::optional<Layout> HomeOf(const Emitter& emitter, SourceId source);
 Permutation OrderOf(const Emitter& emitter, SourceId source);
 
 struct Storage {
-  int64_t run = kMaxElements;  // If its runs are short enough to move slowly.
+  int64_t run = kMaxElements;  // Contiguous elements, if few enough to be slow.
   int64_t block = 0;           // The most elements that a tile holds.
 };
 // Samples how `source` is stored, as an exchange into `order` would find it.
 Storage Probe(const Emitter& emitter, SourceId source,
               const Permutation& order);
 
-// An even home layout from tile 0.
+// Returns a home layout that spreads `shape` evenly, starting at tile 0.
 Layout Spread(const Emitter& emitter, const Dims& shape,
               const Permutation& order, DimSpan whole_axes = {},
               int64_t min_elements = kMinBlockElements);
@@ -43,29 +43,28 @@ Layout Spread(const Emitter& emitter, const Dims& shape,
 Layout Transposed(const Emitter& emitter, SourceId source,
                   const Permutation& order);
 
-// For an elementwise op: the first home among `operands`, unless a later one is
-// much finer, or else a new layout.
+// Returns the layout for an elementwise op: the first home among `operands`,
+// unless a later one is much finer, or else a new layout.
 Layout LayoutFor(Emitter& emitter, absl::Span<const SourceId> operands);
 
-// Whether `source` only repeats along some axis.
+// Whether `source` is a broadcast along some axis.
 bool IsRepeated(const Emitter& emitter, SourceId source);
 
-// Fetches an operand of an expression. Along axes where it only repeats, each
-// tile gets it once.
+// Fetches an operand of an expression. Along its broadcast axes, each tile
+// receives only one copy.
 BufferId FetchRepeated(Emitter& emitter, SourceId source, const Layout& layout);
 
-// In an exchange, the tiles that hold a broadcast's operand send every repeat.
-// This has the tiles make a long repeat themselves, for a consumer that needs
-// it whole.
+// Materialises a large broadcast, with each tile making its own copies. In a
+// plain exchange, the few tiles that hold the operand would send them all.
 SourceId Unrepeated(Emitter& emitter, SourceId source);
 
-// Applies a view, and that first if the view would hide a repeat.
+// Applies a view, first calling Unrepeated if the view would hide a broadcast.
 SourceId EmitView(Emitter& emitter, const View& view, SourceId source);
 
 // Overwrites a buffer in a home layout with `source`, in a step of its own.
 void CopyInto(Emitter& emitter, SourceId source, BufferId buffer);
 
-// The same, into a new buffer.
+// Like CopyInto, but into a new buffer.
 BufferId Materialise(Emitter& emitter, SourceId source, Layout layout);
 
 }  // namespace tilewright

@@ -1,4 +1,4 @@
-// Lowers convs and matmuls by their plans.
+// Emits the steps of each conv and matmul, following its plan.
 
 #pragma once
 
@@ -22,16 +22,17 @@ class ConvLowering {
   std::vector<PlanRecord>& records() { return records_; }
 
  private:
-  // An operand that one sibling fetched, for the others.
+  // An operand fetched once for siblings: equal ops that all read it, such as
+  // attention's three projections.
   struct Shared {
     BufferId buffer;
     int64_t readers_left = 0;
   };
 
-  // The sources are as the original problem has them, and so is the result.
+  // The operands and the result have the original problem's axes.
   SourceId EmitProblem(const Op& op, std::array<SourceId, 2> operands,
                        const Sources& extras);
-  // Here they are as the restated problem has them.
+  // Here they have the restated problem's axes.
   SourceId EmitSteps(const ConvProblem& problem, const Choice& choice,
                      const std::array<SourceId, 2>& operands,
                      const Sources& extras, std::array<BufferId, 2>& fetched);

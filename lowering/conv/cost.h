@@ -1,4 +1,5 @@
-// Estimates what a conv plan costs on its busiest tile.
+// The planner's cost model: estimates the cycles and memory of a conv or matmul
+// plan on its busiest tile.
 
 #pragma once
 
@@ -10,9 +11,9 @@
 
 namespace tilewright {
 
-// How a tensor lies before the plan runs. For the output, this is how the
-// tensors lie that it is combined with. By default it lies evenly over the
-// tiles, in the order that suits the plan.
+// How a tensor is stored before the plan runs. For the output, it describes the
+// tensors that the output is combined with. The default is an even spread over
+// the tiles, in the order that suits the plan.
 struct Arrival {
   // The most elements that are contiguous both there and in the plan's order.
   int64_t run = kMaxElements;
@@ -22,18 +23,18 @@ struct Arrival {
 };
 using Arrivals = std::array<Arrival, 3>;  // By ports of the original problem.
 
-// The run of a tensor that is stored with its axes in `order`.
+// Returns Arrival::run for a tensor that is stored with its axes in `order`.
 int64_t RunOf(const Mapping& tensor, const Permutation& order);
 
 struct ConvCost {
   int64_t cycles = 0;  // Syncs, exchanges, compute and the sums across tiles.
-  // Of temporaries, and of the result and resident operands above an even
-  // share.
+  // Memory for temporaries, plus what the result and the resident operands take
+  // above an even share.
   int64_t bytes = 0;
-  // What later readers lose where the plan leaves tensors on few tiles, which
-  // then do all the sending.
+  // The cycles that later readers lose if the plan leaves tensors on few tiles,
+  // which then do all the sending.
   int64_t later_cycles = 0;
-  int64_t fixed_bytes = 0;  // No serial split takes them below this.
+  int64_t fixed_bytes = 0;  // No serial split takes `bytes` below this.
   // Whether an operand is put in the plan's order once, before its multicast.
   std::array<bool, 2> rearranges = {false, false};
 
@@ -48,8 +49,9 @@ class ConvCostModel {
 
   ConvCost Of(const ConvPlan& plan, const Arrivals& arrivals = {}) const;
 
-  // No plan is faster that splits the first `decided` dimensions like `plan`,
-  // which splits no other, and the others over at most `tiles`.
+  // A lower bound for branch and bound. It covers all plans that split the
+  // first `decided` dimensions like `plan`, and the rest over at most `tiles`.
+  // `plan` must split no other dimension.
   int64_t LeastCycles(const ConvPlan& plan, int decided, int64_t tiles) const;
 
  private:
@@ -62,7 +64,7 @@ class ConvCostModel {
     bool at_home = false;  // Only its halo lies on other tiles.
     int64_t run = 0;
     int64_t sent = 0;  // By the tile that holds most, if that is known.
-    double share = 1;  // Of the steps, those that pay for a fetch.
+    double share = 1;  // The fraction of steps that pay for a fetch.
   };
   using Feeds = std::array<Feed, 2>;
 
@@ -73,7 +75,8 @@ class ConvCostModel {
   Feed FeedOf(const Mapping& tensor, const ConvPlan& plan,
               const Arrival& arrival) const;
   int64_t Moving(int64_t elements, int64_t run, int64_t rate) const;
-  // Of the steps of a tile's `part` that differ from `dim` on.
+  // Sums the cycles of a tile's serial steps through `part`, recursing over the
+  // dimensions from `dim` on.
   double StepCycles(const ConvPlan& plan, const Feeds& feeds, const Sizes& part,
                     Sizes& piece, int dim) const;
   double OneStep(const Feeds& feeds, const Sizes& part,

@@ -1,5 +1,5 @@
-// Restates a conv problem as another that may suit the tiles better. Only views
-// lie between the two.
+// Restates a conv problem in an equivalent form that may suit the tiles better,
+// such as a 1 x 1 conv as a matmul. The two differ only by views.
 
 #pragma once
 
@@ -14,7 +14,7 @@ namespace tilewright {
 
 // How one tensor of the original problem enters the restated one.
 struct Mapping {
-  Port port = kInput;  // What it is there.
+  Port port = kInput;  // Its role in the restated problem.
   std::vector<View> views;
   Dims shape;         // Before the views.
   Permutation order;  // The order of those axes that is cheapest to fetch from.

@@ -12,7 +12,7 @@
 namespace tilewright {
 
 struct ConvGeometry {
-  ConvProblem problem;  // Only what the shapes say.
+  ConvProblem problem;  // Has only the fields that follow from the shapes.
   // True where no input element meets the kernel. Then nothing else is set.
   bool all_zero = false;
   // From the op's operands to the problem's.

@@ -16,7 +16,7 @@ namespace tilewright {
 
 class GraphPlans {
  public:
-  // The graph that the products are from must outlive the result.
+  // `products` are the convs and matmuls. Their graph must outlive the result.
   static absl::StatusOr<GraphPlans> Make(
       std::vector<ProductOp> products, const Target& target,
       const PlanOptions& options,
@@ -33,7 +33,7 @@ class GraphPlans {
     return products_[product(op).leader.value_or(indices_.at(&op))];
   }
 
-  // The layout has its tiles already.
+  // Returns the layout, with tiles assigned, that `op` wants for an operand.
   std::optional<Wish> WishFor(const Target& target, const Op& op,
                               int operand) const;
 

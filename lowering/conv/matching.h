@@ -1,4 +1,4 @@
-// Finds the plans that can use a tensor just where it lies.
+// Finds conv and matmul plans that use a tensor in its existing layout.
 
 #pragma once
 
@@ -11,8 +11,8 @@
 
 namespace tilewright {
 
-// Splits `unsplit` so that the tensor at `port` has the layout `home`, if any
-// splits do that. Gives the plan and its first tile.
+// Splits `unsplit` so that the tensor at `port` has the layout `home`, if that
+// is possible. Returns the plan and its first tile.
 std::optional<std::pair<ConvPlan, int64_t>> MatchPlan(
     const ConvProblem& problem, ConvPlan unsplit, Port port,
     const Layout& home);

@@ -1,7 +1,7 @@
-// Chooses each product's plan beside its neighbours. Its candidates are the
-// planner's, and those that use a tensor where an earlier product left it. The
-// one wins that is cheapest together with the best answers of the products that
-// depend on it, and with the moves that it forces on other ops.
+// Chooses the plan of each conv or matmul with its neighbours in the graph in
+// mind. The candidates are the planner's, plus plans that use a tensor where an
+// earlier conv or matmul left it. Each is scored by its own cost, the best
+// plans of those that depend on it, and the moves that it forces on other ops.
 
 #pragma once
 
@@ -19,11 +19,11 @@ struct Choice {
   int64_t first_tile = 0;
 };
 
-// What one product may choose from.
+// The candidate plans and memory budget of one conv or matmul.
 struct Menu {
-  absl::Span<const ConvPlan> plans;  // Empty where the product is all zero.
+  absl::Span<const ConvPlan> plans;  // Empty if the result is all zero.
   int64_t budget = 0;
-  bool takes_first = false;  // Whether its neighbours have no say.
+  bool takes_first = false;  // Whether to take plans[0], ignoring neighbours.
 };
 
 std::vector<Choice> ChoosePlans(const Target& target,

@@ -1,5 +1,5 @@
-// Remembers the plans for one target, so that equal layers, later shapes and
-// later attempts to fit search only once.
+// Caches the planner's results for one target, so that equal layers, later
+// shapes and later attempts to fit search only once.
 
 #pragma once
 
@@ -19,8 +19,8 @@ class PlanCache {
  public:
   using Request = std::pair<ConvProblem, int64_t>;  // With its budget.
 
-  // For each request, what PlanConv gives. It searches in parallel for those
-  // that are new. The lists last as long as the cache.
+  // Returns PlanConv's result for each request, searching for the new ones in
+  // parallel. The lists last as long as the cache.
   std::vector<const std::vector<ConvPlan>*> Get(
       const Target& target, absl::Span<const Request> requests,
       ThreadPool& pool);

@@ -12,22 +12,22 @@ namespace tilewright {
 
 class PlanLayouts {
  public:
-  // All that each tile works on, with the tiles counted from `first_tile`.
+  // Covers each tile's whole share, with tiles counted from `first_tile`.
   PlanLayouts(const ConvProblem& problem, const ConvPlan& plan,
               int64_t first_tile = 0);
 
-  // What each tile works on in one step. `step` has a piece of each dimension.
+  // Restricts that to one serial step. `step` picks a piece of each dimension.
   PlanLayouts InStep(const Dims& step) const;
 
   Layout Operand(Port port) const;
   // [depth, batch, field..., group, out], where depth is the number of tiles
   // that sum into one output.
   Layout Partials() const;
-  // One of the partials.
+  // The layout of one of the `depth` partial sums.
   Layout Output() const;
 
-  // For an operand, a home layout that shares it out among the tiles that need
-  // it. For the output, how it ends up but for its first tile.
+  // For an operand, a home layout that divides it among the tiles that need it.
+  // For the output, its final layout, apart from which tile it starts at.
   Layout Home(Port port) const;
 
  private:

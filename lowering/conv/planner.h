@@ -1,4 +1,5 @@
-// Searches the ways to split a conv, by branch and bound.
+// The planner: searches, by branch and bound, for the fastest way to split one
+// conv or matmul over the tiles.
 
 #pragma once
 
@@ -10,10 +11,10 @@
 
 namespace tilewright {
 
-// The fastest plan whose temporaries fit `budget` bytes of a tile or, with
-// none, one that comes close. After it come the fastest of each other form that
-// is little slower, and so may win beside its neighbours. `only` is the one
-// unsplit plan to start from.
+// Returns first the fastest plan whose temporaries fit `budget` bytes of a tile
+// or, if none does, one that comes close. Then come the best plans of other
+// forms that are nearly as fast, and may win once neighbouring layers are
+// counted. `only` limits the search to splits of that unsplit plan.
 std::vector<ConvPlan> PlanConv(
     const Target& target, const ConvProblem& problem, int64_t budget,
     const std::optional<ConvPlan>& only = std::nullopt);

@@ -1,7 +1,8 @@
-// The one problem that the planner solves: input [batch, field..., group, in]
-// times weights [kernel..., group, in, out] gives
-// [batch, field..., group, out], with strides and a dilated kernel but no
-// padding.
+// The problem that the planner solves, and the plan that it answers with. Every
+// conv and matmul is put in one form: input [batch, field..., group, in] times
+// weights [kernel..., group, in, out] gives [batch, field..., group, out], with
+// strides and a dilated kernel but no padding. "Field" means the spatial axes,
+// and a "tap" is one position of the kernel.
 
 #pragma once
 
@@ -36,10 +37,10 @@ struct ConvProblem {
   std::array<bool, 2> remote = {false, false};
   // How many equal problems can share one fetch of an operand.
   std::array<int64_t, 2> sharers = {1, 1};
-  // How many later ops fetch the output, or an operand that is resident.
+  // How many later ops fetch each resident operand, and the output.
   std::array<int64_t, 3> readers = {0, 0, 0};
-  // What finishes the sums, and the bytes of its other operands: for each
-  // output, and for each channel.
+  // The fused elementwise ops that follow the sums, and the bytes of their
+  // other operands: per output element, and per channel.
   Expr epilogue;
   int64_t extra_bytes = 0;
   int64_t bias_bytes = 0;
@@ -60,7 +61,7 @@ struct ConvProblem {
     return epilogue.empty() ? Expr::Identity(types.output) : epilogue;
   }
 
-  // The dimension along each axis of a tensor.
+  // Returns the problem's dimension for each axis of a tensor.
   Dims DimsOf(Port port) const {
     if (port == kOutput) return Range(0, in());
     return port == kInput
@@ -87,9 +88,9 @@ struct ConvProblem {
   }
 };
 
-// A way to restate a problem as another, in this order.
+// The rewrites that restate a problem as an equivalent one, applied in order.
 struct ConvForm {
-  // Axes whose taps become input channels. They need `flatten`.
+  // Axes whose taps become input channels, as in im2col. They need `flatten`.
   Dims expanded;
   // Axes with one tap become part of the batch.
   bool flatten = false;
@@ -98,16 +99,18 @@ struct ConvForm {
   TW_FIELDS(ConvForm, expanded, flatten, swap)
 };
 
-// An operand that several tiles need is shared out among them, but in no
-// smaller pieces than this, since each is a copy in every receiver's code.
+// An operand that several tiles need is stored divided among them, in pieces no
+// smaller than this, since each piece adds a copy to every receiver's code.
 inline constexpr int64_t kMinHomePiece = 128;
 
 // Each serial piece is a step of the program.
 inline constexpr int64_t kMaxSerialSteps = 256;
 
-// Each dimension of the restated problem is cut into `parallel` parts for
-// different tiles, and each tile works through its part in `serial` pieces, one
-// step for each. Cuts fall on multiples of `grains`.
+// How one conv or matmul is spread over the tiles. Each dimension of the
+// restated problem is cut into `parallel` parts for different tiles, and each
+// tile works through its part in `serial` pieces, one step for each. Cuts fall
+// on multiples of `grains`. For example, 64 output channels with parallel 4 and
+// serial 2 take four tiles, which each compute 8 channels a step.
 struct ConvPlan {
   ConvForm form;
   ConvMethod method = ConvMethod::kMatrix;
@@ -115,7 +118,7 @@ struct ConvPlan {
   Dims grains;
   Dims parallel;
   Dims serial;
-  // The dimensions, from the one along which neighbouring tiles differ.
+  // The dimensions, starting with the one along which adjacent tiles differ.
   Dims tile_order;
   TW_FIELDS(ConvPlan, form, method, merged_groups, grains, parallel, serial,
             tile_order)

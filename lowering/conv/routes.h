@@ -1,5 +1,5 @@
-// Follows a tensor through the ops that leave its elements on their tiles:
-// views, and elementwise ops, which run where an operand lies.
+// Traces a tensor's layout through the ops that leave its elements on their
+// tiles: views, and elementwise ops, which run where an operand is stored.
 
 #pragma once
 
@@ -10,11 +10,11 @@
 
 namespace tilewright {
 
-// From a tensor whose layout something else decides, to a later one.
+// The path from `root`, whose layout is decided elsewhere, to a later tensor.
 struct Route {
   ValueId root;
   std::vector<View> views;
-  // Whether the blocks stay as they are. If not, only their order does.
+  // Whether the blocks are preserved. If not, only the order of axes is.
   bool is_exact = true;
   // Whether the root is an input or a constant that could be laid out for the
   // end of the route.
@@ -24,7 +24,8 @@ struct Route {
 
 Route RouteTo(const Graph& graph, ValueId value);
 
-// For each elementwise op or reduction that reads `value`, the views between.
+// Returns the views between `value` and each elementwise op or reduction that
+// reads it.
 std::vector<std::vector<View>> RoutesToReaders(const Graph& graph,
                                                ValueId value);
 

@@ -1,4 +1,4 @@
-// Settles the types in which a conv or matmul sums.
+// Chooses and checks the types of a conv's or matmul's partial sums.
 
 #pragma once
 
@@ -31,7 +31,8 @@ struct ConvTypes {
   TW_FIELDS(ConvTypes, input, output, partials, inter_tile_partials,
             inter_chip_partials)
 
-  // What a tile sends of its own sums. Widening them first would gain nothing.
+  // The type in which a tile sends its partial sums. Widening them first would
+  // gain nothing.
   DType sent() const {
     return BitsOf(partials) < BitsOf(inter_tile_partials) ? partials
                                                           : inter_tile_partials;
@@ -41,9 +42,8 @@ struct ConvTypes {
 // Floats of up to 32 bits must be types that the target has. Integers and f64
 // run in software, and sum in their own type.
 //
-// A partial type narrower than the output is widened, and fp8 takes f16
-// partials. Where that changes a type that was set, adds a warning that isn't
-// there yet.
+// Partial sums of lower precision than the output are widened, and fp8 takes
+// f16 partial sums. If that overrides an option, it adds a warning, once.
 absl::StatusOr<ConvTypes> ResolveConvTypes(DType input, DType output,
                                            const ConvOptions& options,
                                            const Target& target,

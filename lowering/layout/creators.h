@@ -1,5 +1,6 @@
-// Lays out a tensor that no op produces, an input or a constant, for the
-// consumer that cares most.
+// Chooses the layout of an input or a constant to suit its "creator": the
+// consumer for which moving it would cost most. A conv's weights, for example,
+// are laid out for that conv's plan.
 
 #pragma once
 
@@ -23,17 +24,18 @@ struct Wish {
 using WishFinder = absl::FunctionRef<std::optional<Wish>(
     const Graph& graph, const Op& op, int operand)>;
 
-// Searches forward from `value` through views and casts and into bodies, and
-// unwinds each wish back to it. Candidates rank by priority, then by the
-// elements they cover, then by the earlier op. None if no wish unwinds.
+// Searches forward from `value`, through views and casts and into bodies, and
+// maps each consumer's wish back to a layout of `value`. Candidates rank by
+// priority, then by the elements they cover, then by the earlier op. Returns
+// nullopt if no wish maps back.
 std::optional<Layout> FindCreator(const Graph& graph, ValueId value,
                                   WishFinder wish_of);
 
 // Whether a value is a broadcast, perhaps rearranged.
 bool IsRepeated(const Graph& graph, ValueId value);
 
-// Whether `op` is elementwise and only repeats its other operands, as a cast or
-// a scaling does. Its result then lies like `operand`.
+// Whether `op` is elementwise and all its other operands are broadcasts, as in
+// a cast or a scaling. Its result then has the layout of `operand`.
 bool IsMapOfOne(const Graph& graph, const Op& op, ValueId operand);
 
 // The op as a view of one operand, if it is one.

@@ -1,4 +1,4 @@
-// Ways to cut a tensor into blocks and give the blocks tiles.
+// Helpers that build layouts: they cut a tensor into blocks and assign tiles.
 
 #pragma once
 
@@ -8,9 +8,9 @@
 
 namespace tilewright {
 
-// Cuts `whole` into `count` parts, or as many as it has grains, that differ by
-// at most one grain, the larger first. Part i is on the tile
-// whole.tile + i * tile_stride.
+// Cuts `whole` at multiples of `grain` into `count` parts, or fewer if it has
+// fewer grains. They differ by at most one grain, the larger first: 10 in 3
+// gives 4, 3, 3. Part i is on the tile whole.tile + i * tile_stride.
 Parts Cut(const Part& whole, int64_t count, int64_t grain = 1,
           int64_t tile_stride = 0);
 
@@ -29,8 +29,8 @@ Dims RefinedSizes(Dims sizes, int64_t pieces, int64_t min_elements,
 // One block, in the given order.
 Layout Unsplit(const Dims& shape, Permutation order);
 
-// The layout of an operand that has size one along `axes` and is repeated
-// there: the tiles that differed only along them become replicas.
+// Returns the layout of an operand that is broadcast along `axes`, where it has
+// size one. The tiles that differed only along them become replicas.
 Layout Collapsed(Layout layout, DimSpan axes);
 
 // The same layout with a new outermost axis.

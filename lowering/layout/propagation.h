@@ -1,5 +1,5 @@
-// Carries a home layout through a view, in either direction, so that each
-// element stays on its tile.
+// Propagates a home layout through a view (a reshape, slice, pad and so on),
+// forwards or backwards, so that each element stays on its tile.
 
 #pragma once
 
@@ -23,16 +23,17 @@ std::optional<Layout> Unwind(const Layout& layout, const View& view,
 std::optional<Layout> Unwind(const Layout& layout, absl::Span<const View> views,
                              const Dims& from);
 
-// Where a tensor lies. With no home, only the layout's order means anything.
+// What is known of a tensor's layout. Unless `is_home`, only the layout's order
+// of axes is meaningful.
 struct Trace {
   Layout layout;
   bool is_home = false;
 };
 
-// Where the result of `views` lies, given where their operand does.
+// Returns the trace of the result of `views`, given their operand's.
 Trace Follow(Trace trace, absl::Span<const View> views);
 
-// The shape of a view that is known to fit its operand.
+// Returns the shape of a view's result. The view must be valid for `operand`.
 Dims ShapeAfter(const View& view, const Dims& operand);
 
 }  // namespace tilewright

@@ -1,4 +1,5 @@
-// Gives buffers addresses, so that no two that are live at once overlap.
+// The static memory allocator: gives buffers addresses, so that no two that are
+// live at once overlap.
 //
 // It packs the buffers once, largest first, each at the lowest address that is
 // free for its lifetime. That settles which lies above which. On each tile, the
@@ -24,10 +25,10 @@ class Allocator {
 
   explicit Allocator(absl::Span<const Request> requests);
 
-  // One number for each of several tiles, which are quicker to place together.
+  // A value for each of a batch of tiles, which are quicker to place together.
   using ByTile = std::array<int64_t, 48>;
 
-  // Turns each buffer's bytes into the address of its end.
+  // Replaces each buffer's size on each tile with its end address there.
   void Place(absl::Span<ByTile> buffers) const;
 
  private:

@@ -1,4 +1,5 @@
-// How much of a tile an op may use for temporaries: all that isn't live there.
+// Estimates each op's memory budget for temporaries: the bytes of a tile that
+// live tensors leave free.
 
 #pragma once
 
@@ -13,12 +14,12 @@ class Target;
 
 class Budgets {
  public:
-  // It assumes that tensors lie evenly, and that `reserve` bytes of each tile
-  // go to code and to unevenness. The first `state` inputs are always live.
+  // It assumes that tensors are spread evenly, and that `reserve` bytes of each
+  // tile go to code and imbalance. The first `state` inputs are always live.
   Budgets(const Graph& graph, const Target& target, int64_t state,
           int64_t reserve);
 
-  // For an op of the graph or of its bodies.
+  // Returns the budget of an op of the graph or of its bodies.
   int64_t Of(const Op& op) const;
 
  private:

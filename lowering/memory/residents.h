@@ -1,6 +1,6 @@
-// Keeps what is always live from piling up. Equal layers want their weights on
-// the same tiles, so that they can share their code, and a deep model has
-// hundreds of them.
+// Balances resident (always live) tensors, such as weights, over the tiles.
+// Equal layers want their weights on the same tiles, so that they can share
+// their code, but a deep model's hundreds of layers would overfill those tiles.
 
 #pragma once
 
@@ -17,8 +17,9 @@ class Residents {
   Residents(int64_t tiles, int64_t tile_bytes)
       : bytes_(tiles), slack_(tile_bytes / 16) {}
 
-  // Gives `wished` or, if its tiles hold far more than their share, the same
-  // blocks on others. Later wishes like it follow, until those are full too.
+  // Returns `wished`, shifted to other tiles if its own hold far more than
+  // their share. Later equal layouts get that shift too, until those tiles fill
+  // up.
   Layout Place(Layout wished, DType dtype);
 
  private:

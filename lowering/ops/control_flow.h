@@ -10,9 +10,9 @@
 
 namespace tilewright {
 
-// Lowers a body on the given inputs and gives its outputs, the first of which
-// it writes to the buffers `carried`. It leaves the emitter's layer as it found
-// it.
+// A callback that lowers a body on the given inputs and returns its outputs,
+// writing the first ones to the buffers `carried`. It leaves the emitter's
+// layer unchanged.
 using BodyLowering = absl::FunctionRef<absl::StatusOr<Sources>(
     const Graph& body, const Sources& inputs,
     const std::vector<BufferId>& carried)>;
@@ -20,8 +20,8 @@ using BodyLowering = absl::FunctionRef<absl::StatusOr<Sources>(
 absl::StatusOr<Sources> EmitIf(Emitter& emitter, const op::If& op,
                                const Sources& operands, BodyLowering lower);
 
-// What a copy of a loop's operand is charged to: the node that makes its next
-// value or, for a fixed operand, that first reads it.
+// Returns the layer that a copy of a loop's operand is charged to: the node
+// that makes its next value or, if it is loop-invariant, that first reads it.
 Layer OwnerOf(const op::Loop& op, size_t operand);
 
 // `may_overwrite` says whether the loop can carry an operand in its own buffer.

@@ -1,4 +1,4 @@
-// Lowers ops that compute each element by itself.
+// Lowers elementwise ops.
 
 #pragma once
 
@@ -9,12 +9,12 @@
 
 namespace tilewright {
 
-// Runs where an operand already lies.
+// Computes `expr` on the tiles where an operand is already stored.
 SourceId EmitMap(Emitter& emitter, const Expr& expr,
                  absl::Span<const SourceId> operands);
 
-// Writes over `place`, which has the operands' shape, if it lies in a grid that
-// suits them. They may read it only element for element.
+// Like EmitMap, but overwrites `place` if its layout is suitable. It has the
+// operands' shape, and they may read it only element for element.
 SourceId EmitMapOver(Emitter& emitter, const Expr& expr,
                      absl::Span<const SourceId> operands, SourceId place);
 

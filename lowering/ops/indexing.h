@@ -1,6 +1,6 @@
-// Lowers gather and scatter. The exchange is fixed at compile time, so rows
-// can't be asked for: the indices go to every tile that holds part of the
-// table.
+// Lowers gather and scatter. Exchanges are fixed at compile time, so a tile
+// can't request rows by index. Instead, the indices go to every tile that holds
+// part of the table.
 
 #pragma once
 
@@ -9,14 +9,14 @@
 
 namespace tilewright {
 
-// The home in which a gather would like a table of this type.
+// Returns the home layout that a gather prefers for a table of this type.
 Layout PreferredTableLayout(const Emitter& emitter, const TensorType& table,
                             int64_t count);
 
 SourceId EmitGather(Emitter& emitter, SourceId table, SourceId indices);
 
-// Works in the layout `home`, if given, and with `may_overwrite` on the table
-// itself if it lies so.
+// Scatters in the layout `home`, if given. With `may_overwrite`, it updates the
+// table in place if that is already in the right layout.
 SourceId EmitScatter(Emitter& emitter, const op::Scatter& scatter,
                      const Sources& operands, const std::optional<Layout>& home,
                      bool may_overwrite);

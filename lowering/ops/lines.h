@@ -1,5 +1,5 @@
-// Lowers ops that work along whole lines of one axis. A line stays on one tile
-// while it is short, and is otherwise cut into chunks.
+// Lowers scans and sorts, which work on whole lines along one axis. A short
+// line stays on one tile, and a long one is cut into chunks.
 
 #pragma once
 
@@ -12,9 +12,9 @@ namespace tilewright {
 // totals.
 SourceId EmitScan(Emitter& emitter, const op::Scan& scan, SourceId source);
 
-// Only the first `used` of each line need be right. If that is few, keeps the
-// best of each chunk, round by round. Else runs a bitonic network whose
-// comparators sort two chunks together.
+// Only the first `used` elements of each line need be right, as for a top-k. If
+// they are few, it keeps the best of each chunk, round by round. Otherwise it
+// runs a bitonic network whose comparators sort two chunks together.
 Sources EmitSort(Emitter& emitter, const op::Sort& sort, SourceId source,
                  int64_t used);
 

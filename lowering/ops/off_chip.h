@@ -8,14 +8,15 @@
 
 namespace tilewright {
 
-// Ops that read the result stream it in, as their own exchange.
+// Copies `source` to remote memory. Its readers stream it back in their own
+// exchanges.
 SourceId EmitRemote(Emitter& emitter, SourceId source);
 
 SourceId EmitAllToAll(Emitter& emitter, SourceId source);
 
 void EmitPut(Emitter& emitter, int64_t channel, SourceId source);
 
-// The tensor arrives in `home`.
+// Receives a tensor from another pipeline stage, into the layout `home`.
 SourceId EmitGet(Emitter& emitter, int64_t channel, const TensorType& type,
                  const Layout& home);
 

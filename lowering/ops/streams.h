@@ -1,4 +1,5 @@
-// Lowers the ops that move slots of a tensor that is off the tiles.
+// Lowers the ops that stream slots (slices, such as one micro-batch) of a
+// tensor in host or remote memory to and from the tiles.
 
 #pragma once
 
@@ -10,11 +11,12 @@ namespace tilewright {
 
 SourceId EmitReceive(Emitter& emitter, SourceId slots, SourceId index);
 
-// Gives `slots`, which it updates in place.
+// Writes `value` to a slot in place, and returns `slots`.
 SourceId EmitSend(Emitter& emitter, SourceId slots, SourceId index,
                   SourceId value);
 
-// A gather that streams only its rows, if `table` is all of a remote buffer.
+// If `table` is a whole remote buffer, emits a gather that streams in only the
+// rows that it needs.
 std::optional<SourceId> EmitRemoteGather(Emitter& emitter, SourceId table,
                                          SourceId indices);
 

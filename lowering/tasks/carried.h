@@ -1,6 +1,6 @@
-// Questions about which values can share memory. Carried values are the first
-// inputs of a graph, which its first outputs overwrite: a program's state, or
-// what a loop carries.
+// Finds values that can share memory, for in-place updates. "Carried" values
+// are the first inputs of a graph, which its first outputs overwrite: a
+// program's state, or a loop's variables.
 
 #pragma once
 
@@ -24,9 +24,9 @@ std::optional<int64_t> UpdatedInPlace(const Graph& graph, const Op& op,
 // op is the last to read it, and reads it only element for element.
 std::optional<size_t> DyingOperand(const Graph& graph, const Op& op);
 
-// The first of the inputs before position `end` that `value` is combined with,
-// element by element, as an optimizer's state or a gradient is with its weight.
-// They are best laid out alike.
+// Returns the first input before position `end` that `value` is combined with
+// elementwise, as optimizer state or a gradient is with its weight. Such peers
+// are best given the same layout.
 std::optional<int64_t> PeerOf(const Graph& graph, ValueId value, int64_t end);
 
 }  // namespace tilewright

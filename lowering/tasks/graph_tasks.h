@@ -1,4 +1,4 @@
-// The tasks that lower one graph.
+// Breaks the lowering of one graph into tasks, with their dependencies.
 
 #pragma once
 
@@ -10,8 +10,8 @@
 namespace tilewright {
 
 // An input arrives just before its first use, and an output leaves as soon as
-// it is made, so that neither holds memory for long. A body has no streams: its
-// op supplies the inputs and takes the outputs.
+// it is made, so that neither holds memory for long. The body of an If or Loop
+// streams nothing: its op supplies the inputs and takes the outputs.
 //
 // The first `carried` outputs replace the inputs at the same positions.
 TaskGraph TasksOf(const Graph& graph, bool is_body, int64_t carried = 0);

@@ -1,4 +1,4 @@
-// Tasks with priorities and dependencies, put in one deterministic order.
+// Sorts lowering tasks topologically, by priority, in a deterministic order.
 
 #pragma once
 
@@ -13,11 +13,11 @@ namespace tilewright {
 
 class TaskGraph {
  public:
-  // Each id is added once. What it comes after may be added later.
+  // Add each id only once. The tasks in `after` may be added later.
   void Add(const TaskId& id, int64_t priority, std::vector<TaskId> after = {});
 
-  // Of the tasks that are ready, takes the highest priority and then the least
-  // id. A cycle is an error that prints the cycle.
+  // Orders the tasks. Among those that are ready, the highest priority goes
+  // first, then the least id. A cycle is an error that prints the cycle.
   absl::StatusOr<std::vector<TaskId>> Linearise() const;
 
  private:

@@ -1,5 +1,5 @@
-// What a lowering task does, and to what. Each kind holds only what it needs,
-// so there are no meaningless combinations.
+// The kinds of lowering task. An id says what to do and to what, such as
+// LowerOp(op=3).
 
 #pragma once
 
@@ -46,15 +46,15 @@ struct StreamToHost {
   TW_FIELDS(StreamToHost, output)
 };
 
-// An output that replaces the input at its position takes two tasks. This one
-// copies it aside if it is a view of such inputs.
+// An output that replaces the input at its position takes two tasks. The first
+// copies it aside if it is a view of inputs that will be overwritten.
 struct SaveCarried {
   static constexpr std::string_view kName = "SaveCarried";
   int64_t output = 0;
   TW_FIELDS(SaveCarried, output)
 };
 
-// This one overwrites the input, once nothing more will read it.
+// The second overwrites the input, once nothing more will read it.
 struct WriteCarried {
   static constexpr std::string_view kName = "WriteCarried";
   int64_t output = 0;
@@ -74,7 +74,7 @@ using TaskId =
                  task::StreamFromHost, task::LowerOp, task::StreamToHost,
                  task::SaveCarried, task::WriteCarried>;
 
-// "LowerOp(op=3)".
+// Formats an id, as in "LowerOp(op=3)".
 inline std::string ToString(const TaskId& id) {
   return std::visit(
       [](const auto& task) {
