@@ -1,5 +1,6 @@
-// All that training needs to go on from where it was, and its file. Tensors go
-// by their logical names and shapes, so a checkpoint loads on any target.
+// A checkpoint, which holds all that training needs to resume, and its file
+// format. Tensors are stored by their logical names and shapes, so a checkpoint
+// loads on any target.
 
 #pragma once
 
@@ -26,19 +27,19 @@ struct Checkpoint {
   uint64_t updates = 0;
   uint64_t seed = 0;
   uint64_t random_counter = 0;
-  uint64_t samples = 0;        // That the updates have seen.
+  uint64_t samples = 0;        // Samples that the updates have seen.
   double loss_scale = 0;       // Zero where the loss was not scaled.
-  uint64_t clean_updates = 0;  // Since that last changed.
+  uint64_t clean_updates = 0;  // Updates since the loss scale last changed.
   uint64_t skipped_updates = 0;
   TW_FIELDS(Checkpoint, tensors, optimizer, updates, seed, random_counter,
             samples, loss_scale, clean_updates, skipped_updates)
 
-  // A failure, or the end of the process, leaves what was at `path` whole.
+  // Saves atomically: a failure or a crash leaves the old file at `path` whole.
   absl::Status Save(const std::filesystem::path& path) const;
-  // Says whether a bad file is cut short, damaged, of a later version or no
-  // checkpoint at all.
+  // An error says whether the file is truncated, damaged, of a later version or
+  // not a checkpoint.
   static absl::StatusOr<Checkpoint> Load(const std::filesystem::path& path);
-  // The same for a file's bytes, in words that follow its name.
+  // Like Load, from a file's bytes. Errors are worded to follow its name.
   static absl::StatusOr<Checkpoint> Parse(std::string_view file);
 };
 

@@ -1,5 +1,5 @@
-// Runs a model on the simulator in the options' precision, and on the host in
-// fp32, and holds each layer of one against the other.
+// Finds where low precision loses accuracy. It runs a model on the simulator in
+// the options' precision and on the host in fp32, and compares each layer.
 
 #pragma once
 

@@ -1,4 +1,4 @@
-// Measures one tensor against its fp32 twin.
+// Measures the error of a low-precision tensor against its fp32 reference.
 
 #pragma once
 

@@ -1,6 +1,6 @@
-// Fuses a graph as usual, and makes an output of each layer's tensor. Adding
-// outputs any earlier would stop the folding and fusion, and so show the values
-// of another program than the one that runs.
+// Adds each layer's tensor to a fused graph's outputs, so that it can be
+// compared. Adding outputs any earlier would block folding and fusion, and so
+// show the values of a different program from the one that runs.
 
 #pragma once
 

@@ -1,4 +1,4 @@
-// Divides the chips among the replicas.
+// Divides the chips among the data-parallel replicas.
 
 #pragma once
 

@@ -1,6 +1,6 @@
-// The processes that share the replicas: this one alone, or all that mpirun
-// started. No call waits for a process that has ended or is doing something
-// else; it gives an error instead.
+// Communication among the processes that run the replicas: this one alone, or
+// all that mpirun started. A call returns an error rather than wait for a
+// process that has ended or is doing something else.
 
 #pragma once
 
@@ -20,24 +20,26 @@ namespace tilewright {
 
 class Hosts {
  public:
-  // Null is this process alone.
+  // A null `mpi` means that this process is alone.
   explicit Hosts(std::unique_ptr<Mpi> mpi = nullptr);
 
-  // Those of this process. The first call under mpirun starts MPI.
+  // Returns this process's Hosts. The first call under mpirun starts MPI.
   static absl::StatusOr<Hosts*> Join();
 
   int rank() const { return mpi_ ? mpi_->rank() : 0; }
   int size() const { return mpi_ ? mpi_->size() : 1; }
 
-  // Waits for every process to call this with the same `purpose`, such as
-  // "taking a step". Gives each one's bytes or, if any brought an error, the
-  // same error to all. One that is Aborted yields to the one that caused it.
+  // A barrier and all-gather: waits for every process to call this with the
+  // same `purpose`, such as "taking a step". Returns each one's bytes or, if
+  // any passed an error, the same error to all, preferring its cause to an
+  // Aborted.
   absl::StatusOr<std::vector<std::string>> Meet(
       std::string_view purpose, const absl::StatusOr<std::string>& own);
 
-  // Sends message i to process i, and gives what each sent here. Threads may do
-  // so at once on different channels, between two meetings. It is Aborted if a
-  // process has gone on to the next meeting, or once `gives_up` says so.
+  // An all-to-all: sends message i to process i, and returns what each sent
+  // here. Between two calls of Meet, threads may use different channels at
+  // once. Returns Aborted if a process has gone on to the next Meet, or once
+  // `gives_up` returns true.
   absl::StatusOr<std::vector<std::string>> Exchange(
       int64_t channel, std::vector<std::string> messages,
       absl::FunctionRef<bool()> gives_up);
@@ -49,10 +51,10 @@ class Hosts {
   };
 
   void Post(int to, int64_t channel, std::string bytes);
-  // Takes in letters until `is_over`, which runs under the lock.
+  // Receives messages until `is_over`, which runs under the lock, is true.
   void Await(absl::FunctionRef<bool()> is_over);
   void AwaitSends();
-  // The next letter of a meeting, or Aborted.
+  // Returns a process's next message for Meet, or Aborted.
   absl::StatusOr<std::string> Attendance(int from);
   // Tells the others that this process is ending, and waits for them to end.
   void Leave();

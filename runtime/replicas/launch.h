@@ -1,4 +1,4 @@
-// This process's place among those that mpirun started. Asking needs no MPI.
+// This process's rank among those that mpirun started, found without MPI.
 
 #pragma once
 

@@ -22,7 +22,7 @@ class Mpi {
     std::string bytes;
   };
 
-  // Only once in a process. It waits for the others.
+  // Initialises MPI, and waits for the other processes. Call it only once.
   static absl::StatusOr<std::unique_ptr<Mpi>> Start();
   // Waits for the others too.
   void Finalize() const { api_.Finalize(); }
@@ -32,7 +32,7 @@ class Mpi {
 
   // Doesn't wait. Messages to one process arrive in order.
   void Send(int to, std::string bytes);
-  // Moves the sends along, and says whether all have left.
+  // Makes progress on pending sends, and returns whether all have finished.
   bool Flush();
   // A message, if one has come.
   std::optional<Message> Poll();

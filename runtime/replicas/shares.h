@@ -1,4 +1,4 @@
-// Divides the host's tensors among replicas, and joins them again.
+// Splits tensors on the host among the replicas, and joins them again.
 
 #pragma once
 
@@ -14,14 +14,15 @@ inline int64_t ShardSize(int64_t elements, int64_t replicas) {
   return (elements + replicas - 1) / replicas;
 }
 
-// A replica's run of the elements, as a vector. Padding repeats the last
+// Returns a replica's slice of the flattened tensor. Padding repeats the last
 // element, so every replica has all of a tensor of one element.
 Tensor ShardOf(const Tensor& whole, int64_t replica, int64_t replicas);
 Tensor JoinShards(absl::Span<const Tensor> shards, const TensorType& whole);
 
-// From [slots, replicas, ...], one replica's [slots, ...].
+// Takes one replica's [slots, ...] out of [slots, replicas, ...].
 Tensor SlotsOf(const Tensor& all, int64_t replica);
-// From each replica's `slots` equal parts, [slots, replicas, ...] in `shape`.
+// Interleaves each replica's `slots` equal parts as [slots, replicas, ...], and
+// gives the result `shape`.
 Tensor JoinSlots(absl::Span<const Tensor> each, int64_t slots, Dims shape);
 
 }  // namespace tilewright

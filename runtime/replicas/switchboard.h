@@ -1,5 +1,5 @@
-// The links between replicas, for one run. Each process has an equal run of the
-// replicas, and each of those a thread for each of its pipeline stages.
+// Implements the all-to-alls between replicas, for one run. Each process has an
+// equal share of the replicas, and each replica a thread per pipeline stage.
 
 #pragma once
 
@@ -22,10 +22,10 @@ class Switchboard {
   // `local` replicas are in this process.
   Switchboard(Hosts& hosts, int64_t local);
 
-  // Of one of those, counted from zero.
+  // Returns the fabric of a local replica, counted from zero in this process.
   Fabric& fabric(int64_t replica) { return ports_[replica]; }
 
-  // Makes every call that waits, or is yet to come, end as Aborted.
+  // Makes every waiting or future call return Aborted.
   void Abort();
 
  private:

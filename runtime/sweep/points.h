@@ -1,4 +1,5 @@
-// What a sweep varies, and the options at each of its points.
+// The axes of a design-space sweep, such as chips or precision, and the options
+// for each combination of their values.
 
 #pragma once
 
@@ -17,7 +18,7 @@ struct SweepAxis {
   // "target", "precision", "chips", a field of the target, an open dimension of
   // the model, or "batch" for axis 0 of every input.
   std::string name;
-  // As they are typed. A field's may end in KiB, MiB or GiB.
+  // As the user typed them. A target field's may end in KiB, MiB or GiB.
   std::vector<std::string> values;
 };
 

@@ -11,12 +11,12 @@
 
 namespace tilewright {
 
-// With `training`, each point is a training step. One that doesn't fit or can't
-// be compiled is a row like any other, but if none can be, that is an error.
+// With `training`, each point is a training step. A point that doesn't fit or
+// can't be compiled still gets a row, but it is an error if none compiles.
 //
 // `watch` gets the finished rows, on the caller's thread: at the start, when
-// there are more, and several times a second. If it gives false, no further
-// point starts, and the result has those that had.
+// there are more, and several times a second. If it returns false, no further
+// point starts, and the result has only those that had started.
 absl::StatusOr<SweepResult> Sweep(
     const Model& model, absl::Span<const SweepAxis> axes, const Options& base,
     const std::optional<TrainingOptions>& training,

@@ -1,4 +1,5 @@
-// The losses, in IR, and the feeds that they add to a model's own.
+// Builds the loss functions as IR, and describes the feed that each adds to the
+// model's inputs: the ground truth (labels or targets).
 
 #pragma once
 
@@ -12,16 +13,16 @@ namespace tilewright {
 
 // The model's tensor that the loss is computed from.
 const std::string& PredictionOf(const Loss& loss);
-// The name of the feed that it is compared with, if any.
+// The name of the ground-truth feed, if the loss has one.
 std::optional<std::string> TruthOf(const Loss& loss);
 
-// The type of one micro-batch of that feed. `fed` is its shape, where that is
-// known, and may be refused.
+// Returns the type of one micro-batch of the ground truth. `fed` is the shape
+// that the user gave, if known. An unsuitable one is an error.
 absl::StatusOr<TensorType> TruthType(const Loss& loss,
                                      const TensorType& prediction,
                                      const std::optional<Dims>& fed);
 
-// Gives a scalar. `truth` is of TruthType.
+// Returns the scalar loss. `truth` has the type that TruthType returns.
 Value BuildLoss(const Loss& loss, Value prediction, std::optional<Value> truth);
 
 // Checks every label of a step's feed, and gives them as i64.

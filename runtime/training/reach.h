@@ -1,4 +1,4 @@
-// Which weights the loss can teach anything.
+// Finds which weights the loss depends on, and so can be trained.
 
 #pragma once
 
@@ -10,9 +10,8 @@
 
 namespace tilewright {
 
-// For each of the input values `weights`, whether `prediction` depends on it.
-// One whose every way there passes through integers is an error that names the
-// node.
+// Returns whether `prediction` depends on each of the inputs `weights`. If one
+// reaches it only through integers, that is an error that names the node.
 absl::StatusOr<std::vector<bool>> FindReached(
     const Graph& graph, ValueId prediction, absl::Span<const ValueId> weights);
 

@@ -1,4 +1,5 @@
-// A model and training options that have been checked against each other.
+// A model and its training options, validated together, and the list of state
+// tensors (weights, optimizer state and counters) that follows from them.
 
 #pragma once
 
@@ -36,21 +37,21 @@ struct TrainingSetup {
     kSeed,
     kRandomCounter,
     kLossScale,
-    kCleanUpdates,  // Since the loss scale last changed.
+    kCleanUpdates,  // Updates since the loss scale last changed.
     kSkippedUpdates,
-    kReplica,  // The numbers of all, of which each has its own as a shard.
+    kReplica,  // Replica indices, sharded so that each replica gets its own.
     kExtras
   };
   int64_t IndexOf(Extra extra) const {
     return std::ssize(variables) + std::ssize(optimizer.state()) + extra;
   }
   static DType TypeOf(Extra scalar);
-  // The name and type of each, as a whole.
+  // Returns the name and the unsharded type of each state tensor.
   std::vector<NamedType> State() const;
   std::vector<Tensor> InitialState() const;
-  // Whether each replica has a shard of it, rather than a copy.
+  // Whether each replica has a shard of this state tensor, rather than a copy.
   bool IsSharded(int64_t index) const;
-  // As one replica holds it.
+  // Like State, but with the types that one replica holds.
   std::vector<NamedType> DeviceState() const;
   bool shards() const {
     return options.shard_optimizer && options.replicas > 1;
@@ -60,16 +61,16 @@ struct TrainingSetup {
   Model model;
   TrainableModel trainable;
   TrainingOptions options;
-  // The optimizer's weights, then frozen weights and batch-norm statistics.
-  // Those are state too, so that a checkpoint can set them. With no master
-  // weights, the first may be narrower than the model has them.
+  // The trained weights, then frozen weights and batch-norm statistics. Those
+  // are state too, so that a checkpoint can set them. With no master weights,
+  // the trained ones may be in lower precision than in the model.
   std::vector<Initializer> variables;
   Optimizer optimizer;
   std::vector<AnchorTarget> anchors;
   std::optional<Precision> precision;
   LossScaling scaling;
   Collectives collectives;
-  DType sent_gradients = DType::kF32;  // Between replicas.
+  DType sent_gradients = DType::kF32;  // As sent between replicas.
   // What the user should know of the model and the options.
   std::vector<std::string> warnings;
 };

@@ -1,5 +1,5 @@
-// Turns a step's feeds into the inputs of its graph, and its outputs into
-// results.
+// Converts the user's feeds to the inputs of a training step's graph, and the
+// graph's outputs to the user's results.
 
 #pragma once
 
@@ -10,19 +10,19 @@
 
 namespace tilewright {
 
-// The types of one micro-batch. Inputs with no feed take theirs from the model
-// and the options, unless `need_all`.
+// Returns the types of one micro-batch. An input with no feed takes its type
+// from the model and the options, unless `need_all` is set.
 absl::StatusOr<StepShapes> ShapesOf(const TrainingSetup& setup,
                                     const Options& options,
                                     const TensorMap& feeds, bool need_all);
 
-// For each replica, all of the graph's inputs but the state. The feeds are of
-// the graph's shapes.
+// Returns each replica's graph inputs, other than the state. The feeds must
+// match the graph's shapes.
 absl::StatusOr<std::vector<std::vector<Tensor>>> StepInputs(
     const TrainingSetup& setup, const StepGraph& step, const TensorMap& feeds);
 
-// From each replica's outputs, the losses in the order of the feeds, and then
-// the anchors as users get them.
+// Merges the replicas' outputs into the losses, in the order of the feeds,
+// followed by the anchors as users get them.
 std::vector<Tensor> StepOutputs(const TrainingSetup& setup,
                                 const StepGraph& step,
                                 absl::Span<const std::vector<Tensor>> outputs);

@@ -15,7 +15,7 @@ namespace tilewright {
 // The types of one micro-batch.
 struct StepShapes {
   std::map<std::string, TensorType> inputs;
-  std::optional<Dims> truth;  // None takes what the loss expects.
+  std::optional<Dims> truth;  // If unset, the shape that the loss expects.
   TW_FIELDS(StepShapes, inputs, truth)
 };
 
@@ -26,7 +26,7 @@ struct StepGraph {
   // loss, and the setup's anchors. All but the state and sums have a leading
   // axis of slots, and stay in the host's memory.
   Graph graph;
-  StepShapes shapes;  // With the truth's.
+  StepShapes shapes;  // With `truth` filled in.
   TensorType prediction;
   std::vector<TensorType> blanks;
   std::vector<Dims> anchor_shapes;  // As users get them.

@@ -1,4 +1,5 @@
-// What to train, and how.
+// The options of a training session: the loss, the optimizer, batching,
+// precision and replicas.
 
 #pragma once
 
@@ -20,7 +21,7 @@ struct CrossEntropy {
   std::string logits;
   std::string labels = "labels";
   int64_t ignore_index = -100;
-  // Of the classes. By default, the one that the labels lack: axis 1 or the
+  // The class axis. By default, the one that the labels lack: axis 1 or the
   // last.
   std::optional<int64_t> axis;
 };
@@ -31,15 +32,17 @@ struct MeanSquaredError {
   std::string targets = "targets";
 };
 
-// A tensor of the model that has one element.
+// A loss that the model computes itself, as a tensor of one element.
 struct ModelLoss {
   std::string name;
 };
 
 using Loss = std::variant<CrossEntropy, MeanSquaredError, ModelLoss>;
 
-// With B batches in a step, A accumulated micro-batches in each and R replicas,
-// an anchor's result has these leading axes, less those of size one.
+// An anchor is a tensor that each step returns to the user, such as an
+// activation or a gradient. With B batches in a step, A accumulated
+// micro-batches in each and R replicas, it has these leading axes, less those
+// of size one.
 struct Anchor {
   enum class Kind : uint8_t {
     kAll,     // [B, A, R]
@@ -59,7 +62,7 @@ inline std::string GradientName(const std::string& tensor) {
 struct TrainingOptions {
   Loss loss;
   OptimizerSpec optimizer;
-  // By a tensor's name, a GradientName, or "loss".
+  // Keyed by a tensor's name, a GradientName, or "loss".
   std::map<std::string, Anchor> anchors;
   // Each batch is one update, on the mean gradient of its micro-batches.
   int64_t batches_per_step = 1;
@@ -74,19 +77,20 @@ struct TrainingOptions {
   std::optional<bool> training_mode;
   // By default it is automatic in fp16 and fp8, and otherwise fixed at 1.
   std::optional<LossScaling> loss_scaling;
-  // Of momentum and the other moments: f32, f16 or bf16.
+  // The type of momentum and the other moments: f32, f16 or bf16.
   DType optimizer_state = DType::kF32;
-  // Without them, a weight is kept only in 16 bits: the model's own, or else
-  // the precision's.
+  // If false, a weight is kept only in 16 bits: in the model's own 16-bit type,
+  // or else the precision's.
   bool master_weights = true;
-  // For every rounding of a weight or of the optimizer's state to 16 bits.
+  // Applies to every rounding of a weight or of optimizer state to 16 bits.
   bool stochastic_rounding = false;
-  // Copies of the model, each on chips and micro-batches of its own.
+  // Data-parallel copies of the model, each with its own chips and
+  // micro-batches.
   int64_t replicas = 1;
   // Each replica keeps and updates only its share of the optimizer's state.
   bool shard_optimizer = false;
 
-  // In a step.
+  // The micro-batches in one step, for one replica and for all.
   int64_t micro_batches_of_replica() const {
     return batches_per_step * accumulation;
   }

@@ -30,7 +30,7 @@ struct RandomState {
   uint64_t counter = 0;  // The micro-batches since the seed was set.
 };
 
-// Calls from several threads take turns. One that is refused changes no state.
+// Calls from several threads are serialised. A rejected call changes no state.
 //
 // Under mpirun, the processes share the replicas. Each makes the same calls
 // with the same arguments and gets the same results, but only rank 0 writes
@@ -48,7 +48,7 @@ class TrainingSession {
   ~TrainingSession();
 
   const TrainingOptions& training_options() const;
-  // They are in the report too.
+  // The warnings are in the report too.
   std::vector<std::string> warnings() const;
 
   // Each feed holds all of the step's micro-batches along axis 0, in the order
@@ -59,7 +59,7 @@ class TrainingSession {
   // Checks the labels of a whole data set, once the shapes are known.
   absl::Status CheckData(const TensorMap& data);
 
-  // Takes other values for the changeable hyper-parameters, with no compile.
+  // Sets the changeable hyper-parameters, without recompiling.
   absl::Status SetOptimizer(const OptimizerSpec& optimizer);
 
   // The weights, frozen ones too, and the batch-norm statistics, in the model's
@@ -68,13 +68,13 @@ class TrainingSession {
 
   // How many batches have updated the weights.
   absl::StatusOr<int64_t> Updates();
-  // How many have not, because automatic loss scaling met an overflow.
+  // How many updates were skipped because automatic loss scaling overflowed.
   absl::StatusOr<int64_t> SkippedUpdates();
   // What the next batch's loss is multiplied by.
   absl::StatusOr<double> LossScale();
   // How many samples, along axis 0 of the first feed, all batches have seen.
   int64_t samples() const;
-  // Of each step that this session has taken.
+  // The loss of each step that this session has taken.
   std::vector<double> losses() const;
   absl::StatusOr<RandomState> GetRandomState();
   absl::Status SetRandomState(RandomState state);
@@ -86,7 +86,7 @@ class TrainingSession {
   // in inference mode.
   absl::Status ExportOnnx(const std::filesystem::path& path);
 
-  // Of the last step or, before any, an estimate.
+  // Returns the profile of the last step or, before any, an estimate.
   absl::StatusOr<Profile> Report();
   int64_t compilations() const;
 
@@ -97,8 +97,8 @@ class TrainingSession {
   std::unique_ptr<State> state_;
 };
 
-// Fit and cycles of one step, with no data. `feeds` serve only for their
-// shapes.
+// Estimates one step's memory and cycles without running it. Only the shapes of
+// `feeds` are used.
 absl::StatusOr<Profile> EstimateTraining(const Model& model,
                                          const TrainingOptions& training,
                                          const Options& options = {},

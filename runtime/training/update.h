@@ -1,5 +1,5 @@
-// The end of a batch, as IR: its gradients are averaged over the replicas and
-// unscaled, and the optimizer takes its step.
+// Builds the weight update that ends a batch, as IR: the gradients are averaged
+// over the replicas, loss scaling is undone, and the optimizer takes its step.
 //
 // `state` is always a list that begins with the setup's DeviceState().
 
@@ -13,10 +13,12 @@
 
 namespace tilewright {
 
-// Stochastic rounding has two streams of random numbers, apart from dropout's.
+// Stochastic rounding has two random streams, separate from dropout's: one for
+// the update, and one for the weights as the forward pass reads them.
 enum class Rounding : uint8_t { kOfUpdates, kOfFactors };
 
-// It is the same on every replica, so that their weights stay equal.
+// Returns the random key for stochastic rounding, if that is on. It is the same
+// on every replica, so that their weights stay equal.
 std::optional<Value> RoundingKey(const TrainingSetup& setup,
                                  const Values& state, Rounding stream);
 
@@ -26,15 +28,15 @@ Value ReplicaOf(const TrainingSetup& setup, const Values& state);
 // A gradient times `factor`, in f32 at least.
 Value Unscaled(Value gradient, Value factor);
 
-// What the micro-batches of one replica have found.
+// What one replica has accumulated over a batch's micro-batches.
 struct BatchResult {
-  Values gradients;           // Their sum, for each trained weight.
+  Values gradients;           // The summed gradient of each trained weight.
   std::vector<bool> reached;  // Whether the loss depends on that weight.
-  // The variables that they have updated themselves.
+  // The variables that the forward pass updates itself (batch-norm statistics).
   std::vector<size_t> statistics;
 };
 
-// `before` is the state at the start of the batch.
+// Applies the update to `state`. `before` is the state at the batch's start.
 void AddUpdate(const TrainingSetup& setup, const BatchResult& batch,
                const Values& before, Values& state);
 
