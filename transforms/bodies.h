@@ -1,5 +1,6 @@
-// Copies the bodies of ifs and loops, and changes what they take and give. Here
-// a default-constructed Value stands for one that was dropped.
+// Helpers for passes that rewrite the bodies (subgraphs) of ifs and loops, and
+// drop some of their operands or results. Here a default-constructed Value
+// stands for one that was dropped.
 
 #pragma once
 
@@ -10,8 +11,8 @@
 
 namespace tilewright {
 
-// Fills `builder` with a new form of the op's body number `which`, and gives
-// the outputs. `args` has an entry for each input of the old `body`.
+// Builds the new version of the op's body number `which` in `builder`, and
+// returns its outputs. `args` has an entry for each input of the old `body`.
 using CopyBody = absl::FunctionRef<Values(Builder& builder, int which,
                                           const Graph& body, Values args)>;
 
@@ -21,12 +22,13 @@ using CopyBody = absl::FunctionRef<Values(Builder& builder, int which,
 Values AddTrimmed(Builder& builder, const Op& op, const Values& operands,
                   const std::vector<bool>& kept, CopyBody copy);
 
-// The position among the op's operands of its body's first input. An if's
-// condition is no input, but a loop's becomes the iteration number.
+// The index of the operand that matches the body's first input. An if doesn't
+// pass its condition in; in a loop, that slot holds the iteration number.
 inline int FirstInputOperand(const Op& op) { return op.Is<op::If>() ? 1 : 0; }
-// The position among the body's outputs of the op's first result.
+// The index of the body output that becomes the op's first result. A loop's
+// body returns its condition first.
 inline int FirstResultOutput(const Op& op) { return op.Is<op::If>() ? 0 : 1; }
-// How many operands after the condition change from one trip to the next.
+// The number of loop-carried values, which follow the condition. 0 for an if.
 inline int CarriedCount(const Op& op) {
   return op.Is<op::If>() ? 0 : static_cast<int>(op.results.size());
 }

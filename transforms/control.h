@@ -1,4 +1,5 @@
-// Loops and branches, written as C++ functions of the values that they carry.
+// Helpers that add loops and conditionals to a graph under construction. A
+// loop's body is written as a C++ function.
 
 #pragma once
 
@@ -9,10 +10,10 @@
 
 namespace tilewright {
 
-// Calls `body` once, on an i64 iteration and values of the types of `values`,
-// to update those. A body can use no other outer value. The loop carries only
-// the values that change, so that what is made of the others, such as narrow
-// copies of weights, can be made once, outside it.
+// Adds a loop of `trips` iterations that updates `values`. `body` is called
+// once, with the i64 iteration number and stand-ins for `values`, and can use
+// no other outer value. Only the values that change are loop-carried, so work
+// on the others, such as casting weights to f16, can be hoisted out.
 void AddLoop(Builder& builder, int64_t trips, Values& values,
              absl::FunctionRef<void(Value, Values&)> body);
 

@@ -1,5 +1,6 @@
-// Turns arithmetic with per-channel constants after a conv or a matmul, which
-// is how batch normalisation arrives, into scaled weights and one bias.
+// Folds batch normalisation into the conv or matmul before it. Batch norm
+// arrives as arithmetic with per-channel constants, and becomes scaled weights
+// and one bias: conv(x, w) * s + b turns into conv(x, w * s) + b.
 
 #pragma once
 
@@ -10,9 +11,9 @@ namespace tilewright {
 
 absl::StatusOr<Graph> FoldBatchNorm(const Graph& graph);
 
-// The same for a graph whose f32 weights and results will be stored as
-// `narrow`. It leaves a chain alone where folding would take a value out of
-// that range.
+// The same for a graph whose f32 weights and results will be stored in the
+// low-precision type `narrow`. Skips a fold that would take a value out of that
+// type's range.
 absl::StatusOr<Graph> FoldBatchNormFor(const Graph& graph, DType narrow);
 
 }  // namespace tilewright

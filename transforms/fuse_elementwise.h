@@ -1,5 +1,6 @@
-// Composes elementwise ops, across reshapes, into one op or into the epilogue
-// of a conv or a matmul. Nothing is computed twice, and no value changes.
+// Elementwise fusion: merges elementwise ops, even across reshapes, into one
+// map or into the epilogue of a conv or matmul. For example, matmul, add and
+// relu become one op. Nothing is computed twice, and no value changes.
 
 #pragma once
 
@@ -10,7 +11,7 @@ namespace tilewright {
 
 absl::StatusOr<Graph> FuseElementwise(const Graph& graph);
 
-// For each op, the origin of the one that FuseElementwise makes it part of.
+// For each op, returns the origin of the fused op that it would end up in.
 IdVector<OpId, Origin> OriginsAfterFusion(const Graph& graph);
 
 }  // namespace tilewright

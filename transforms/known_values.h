@@ -14,14 +14,16 @@ namespace tilewright {
 class KnownValues {
  public:
   struct Facts {
+    // It can be computed at compile time.
     bool known = false;
-    // The bytes of constants that stand behind the value, at most its own.
+    // The bytes of the constants it is computed from, capped at its own size.
     int64_t stored = 0;
     // Computing it makes nothing vastly larger than the constants it reads.
     bool affordable = false;
     // A broadcast, an iota or a pad, or a view of one.
     bool generated = false;
-    // A small constant, or a small rearrangement of such.
+    // A small constant, or a small view of small constants that is not
+    // `generated`.
     bool tiny = false;
   };
 
@@ -29,11 +31,11 @@ class KnownValues {
 
   const Facts& FactsOf(Value x) { return EntryOf(x.id()).facts; }
 
-  // Nothing if `x` is not known, or if an op on the way to it fails.
+  // Evaluates `x`. Returns nullopt if it is not known, or if an op fails.
   std::optional<Tensor> Compute(Value x);
 
-  // A constant equal to `x`, the same each time, or `x` if Compute gives
-  // nothing.
+  // Returns a constant equal to `x`, the same one on each call, or `x` itself
+  // if Compute fails.
   Value AsConstant(Value x);
 
  private:

@@ -1,5 +1,5 @@
-// Questions that passes ask about the graph that they are building. Pointers
-// and references into it last until the next op is added.
+// Pattern-matching helpers, with which a pass inspects the graph that it is
+// building. Pointers and references into it last until the next op is added.
 
 #pragma once
 
@@ -24,10 +24,11 @@ const T* MadeBy(Value x) {
 // The operands of the op that makes `x`.
 Values SourcesOf(Value x);
 
-// What `x` is a broadcast of, or else `x`.
+// Returns the broadcast's operand if `x` is a broadcast, or else `x`.
 Value Unbroadcast(Value x);
 
-// Values of one shape, less the axes along which all of them are broadcast.
+// Shrinks values of one shape to size 1 on the axes where all are broadcast.
+// Broadcasts of [1,8] and [1,1] to [4,8] both come back as [1,8].
 Values WithoutCommonBroadcast(absl::Span<const Value> values);
 
 }  // namespace tilewright

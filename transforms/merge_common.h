@@ -1,6 +1,6 @@
-// Merges ops that have equal attributes and operands. Large constants merge
-// only where they share storage: weights that happen to be equal, as in a model
-// made for measurement, must each be charged their memory.
+// Common subexpression elimination: merges ops with equal attributes and
+// operands. Large constants merge only where they share storage: weights that
+// happen to be equal, as in a benchmark model, must each be charged memory.
 
 #pragma once
 

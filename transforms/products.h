@@ -1,4 +1,5 @@
-// What convs and matmuls have in common.
+// Helpers that treat convs and matmuls alike. `product` is an op of either
+// kind, and its epilogue is the elementwise expression fused onto its result.
 
 #pragma once
 
@@ -8,13 +9,14 @@
 
 namespace tilewright {
 
-// The most terms that an element of the product sums.
+// The most terms summed for one output element: k for a matmul, and a group's
+// input channels times the kernel size for a conv.
 int64_t TermsOf(const Graph& graph, const Op& product);
 
-// The product's epilogue, or the identity if it has none.
+// The op's epilogue, or the identity if it has none.
 Expr EpilogueOrIdentity(const Graph& graph, const Op& product);
 
-// The product's attributes with another epilogue, which may be empty.
+// The op's attributes with another epilogue, which may be empty.
 OpAttrs WithEpilogue(const Op& product, Expr epilogue);
 
 }  // namespace tilewright

@@ -1,5 +1,5 @@
-// Removes what no output needs: ops, and the operands, carried values and
-// results of ifs and loops. The graph's inputs stay.
+// Dead code elimination: removes the ops that no output needs, and the unused
+// operands, carried values and results of ifs and loops. Graph inputs stay.
 
 #pragma once
 
@@ -11,8 +11,8 @@ namespace tilewright {
 
 absl::StatusOr<Graph> RemoveDead(const Graph& graph);
 
-// For passes that leave ops unused. Those would count as users in the next
-// pass.
+// Rewrites with `rule`, then removes dead ops, which would otherwise count as
+// users in the next pass.
 absl::StatusOr<Graph> RewriteAndRemoveDead(const Graph& graph,
                                            Rewriter::Rule rule);
 

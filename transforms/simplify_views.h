@@ -1,6 +1,7 @@
-// Applies the rules of transforms/view_algebra.h throughout a graph. Also
-// flattens nested concats, runs an elementwise op before a broadcast that all
-// its operands share, and turns zero padding into a conv's own.
+// Simplifies views (reshapes, permutes, slices and so on) throughout a graph,
+// by the rules of transforms/view_algebra.h. Also flattens nested concats, runs
+// an elementwise op before a broadcast that all its operands share, and folds
+// zero padding into the conv that reads it.
 
 #pragma once
 

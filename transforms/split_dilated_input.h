@@ -1,7 +1,7 @@
-// Rewrites a conv whose input is dilated, as a transposed conv's and a strided
-// conv's gradient's is, so that it doesn't multiply by the inserted zeros.
+// Rewrites a conv whose input is dilated, so that it doesn't multiply by the
+// inserted zeros. Transposed convs and gradients of strided convs are such.
 //
-// Outputs a fixed period apart meet real elements at the same taps. Each such
+// Outputs a fixed period apart use the same kernel taps on real data. Each such
 // phase is a conv with no input dilation, and views interleave the phases.
 // Neighbouring phases that read the same elements share one conv, as extra
 // output channels. A conv that would need too many pieces is left alone.

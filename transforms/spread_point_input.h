@@ -1,7 +1,7 @@
-// Rewrites a conv whose input has one element along an axis and its output
-// many, as the gradient of a conv as wide as its input has. Each output there
-// meets one tap, so the taps become output channels and nothing multiplies
-// padding.
+// Rewrites a conv that expands one input element into many outputs along an
+// axis, such as the gradient of a conv whose kernel covers its whole input.
+// Each output there uses one kernel tap, so the taps become output channels and
+// nothing is multiplied by padding.
 
 #pragma once
 

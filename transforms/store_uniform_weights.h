@@ -1,7 +1,7 @@
-// A model may make a weight by ConstantOfShape, to stand for a real one. It
-// must take the chip's memory as the real one would. FoldConstants stores such
-// weights while the host has room for them, and this pass stores the rest, in
-// tensors that take next to none of the host's memory.
+// Turns weights that are a broadcast of one number into full-size constants. A
+// model may use ConstantOfShape as a placeholder for a real weight, and it must
+// take as much chip memory as the real one. FoldConstants does this while the
+// host has room; this pass does the rest, using almost no host memory.
 
 #pragma once
 

@@ -21,8 +21,8 @@ Graph Transformed(PassFunction pass, const Graph& graph);
 // Small whole numbers, on which arithmetic is exact in any order.
 Tensor SeededTensor(const TensorType& type, uint32_t seed);
 
-// A graph of one conv of its two inputs, with groups, and with every field of
-// its one or two axes drawn at random. Some of its outputs are not padding.
+// A graph of one random grouped conv of its two inputs, with one or two spatial
+// axes. At least some of its outputs are not padding.
 Graph SeededConv(DType dtype, uint32_t seed);
 
 // Expects the graphs to give exactly equal values on the host evaluator.

@@ -1,4 +1,4 @@
-// Adds views in their simplest form, given the ops that make their operands:
+// Adds view ops to a graph, simplifying each against its operands' producers:
 //
 // - A view that changes nothing is left out, and two of one kind merge.
 // - A permute that moves only axes of size one is a reshape.
@@ -7,7 +7,7 @@
 // - A concat that undoes a split is left out.
 // - A permute of a concat cancels the permutes of its parts.
 //
-// The work for one view is bounded, whatever stands before it.
+// The work for one view is bounded, however long the chain of views before it.
 
 #pragma once
 
@@ -17,7 +17,7 @@
 
 namespace tilewright {
 
-// The most parts of concats that the rules look at for one result.
+// The most concat operands that the rules examine for one result.
 inline constexpr int64_t kMaxConcatParts = 128;
 
 // `view` is any op for which IsView holds.

@@ -1,6 +1,6 @@
-// The gradients of ops that pick elements, or combine them by add, mul, max or
-// min. Ties go as in PyTorch: a reduce and a scatter share the gradient evenly,
-// a pool gives it to the first, and a scan to the latest.
+// Gradient rules for reductions, pooling windows, scans, sorts, gathers and
+// scatters. Ties in max and min go as in PyTorch: a reduce and a scatter share
+// the gradient evenly, a pool gives it to the first, and a scan to the latest.
 
 #pragma once
 

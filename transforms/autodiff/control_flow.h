@@ -1,4 +1,4 @@
-// The gradients of ifs and loops, whose bodies are computed again.
+// Gradient rules for ifs and loops. Both recompute their bodies' forward pass.
 //
 // A loop is first run once more, to stack the carried values that the gradient
 // reads. A second loop then goes through the trips backwards.
@@ -9,7 +9,8 @@
 
 namespace tilewright::autodiff {
 
-// The gradients of `targets`, given `seeds` as those of `outputs`.
+// Backpropagates `seeds`, the gradients of `outputs`, and returns the gradients
+// of `targets`.
 using Pullback = Values (*)(Builder& builder, const Values& outputs,
                             const Values& seeds, const Values& targets);
 

@@ -1,5 +1,6 @@
-// The gradient of a map. Where a function has a corner, it takes the value that
-// PyTorch gives for the ONNX op that the map came from.
+// The gradient rule for elementwise ops (maps). Where a function is not
+// differentiable, as Relu at 0, it follows PyTorch's choice for the ONNX op
+// that the map came from.
 
 #pragma once
 

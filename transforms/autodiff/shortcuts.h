@@ -1,6 +1,6 @@
-// Formulas of several ops whose gradient is much cheaper as a whole: softmax,
-// log-softmax, and standardising, as in batch and layer norm. Each needs only
-// its own result kept, and skips the terms that cancel.
+// Fused gradients for patterns of several ops: softmax, log-softmax, and the
+// normalisation in batch and layer norm. Each is much cheaper than going op by
+// op: it keeps only the pattern's result, and skips the terms that cancel.
 
 #pragma once
 
@@ -13,10 +13,11 @@ namespace tilewright::autodiff {
 
 struct Shortcut {
   Value source;
-  Values skipped;  // The values between, which get no share of the gradient.
-  std::function<Value(Value)> gradient;  // The source's, from the result's.
+  Values skipped;  // Intermediate values, which get no gradient.
+  std::function<Value(Value)> gradient;  // Result's gradient to source's.
 };
 
+// Returns the shortcut if `result` is the output of one of these patterns.
 std::optional<Shortcut> FindShortcut(Value result);
 
 }  // namespace tilewright::autodiff

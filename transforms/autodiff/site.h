@@ -1,4 +1,4 @@
-// What a gradient rule is given, and the arithmetic that all rules share.
+// The argument of every gradient rule (a Site), and helpers that rules share.
 // Throughout, a default-constructed Value is a gradient known to be zero.
 
 #pragma once
@@ -16,8 +16,8 @@ inline bool CarriesGradient(DType type) {
   return IsFloat(type) && type != DType::kF8E8M0;
 }
 
-// One forward op. A rule gives a gradient for each operand, or for the first
-// few, and may leave out those that are not wanted.
+// A forward op being differentiated. Its rule returns a gradient for each
+// operand, or for the first few, and may leave out those that are not wanted.
 struct Site {
   Origin origin;
   Values operands;
@@ -41,18 +41,19 @@ inline Value Zeros(Builder& builder, const TensorType& type) {
   return Full(builder, Scalar::FromInt(type.dtype, 0), type.shape);
 }
 
-// The gradient of `x` as a real value.
+// Returns `gradient`, or explicit zeros of the type of `x` if it IsZero.
 inline Value OrZeros(Value gradient, Value x) {
   return IsZero(gradient) ? Zeros(x.builder(), x.type()) : gradient;
 }
 
-// Unlike a product with a mask, these stop NaN and infinity too.
+// Masking by select. Unlike multiplying by a mask, it stops NaN and infinity.
 inline Value Where(Value mask, Value x) { return Select(mask, x, Like(x, 0)); }
 inline Value Unless(Value mask, Value x) { return Select(mask, Like(x, 0), x); }
 
 // The number in every element, if `x` is a scalar constant or repeats one.
 std::optional<double> UniformOf(Value x);
 
+// `total += term`, where either may be a known zero.
 void Accumulate(Value& total, Value term);
 
 }  // namespace tilewright::autodiff

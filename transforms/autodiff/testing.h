@@ -21,7 +21,7 @@ Graph GraphOf(const std::vector<Dims>& shapes, const Formula& formula,
 // The gradients, for each input, of the sum of all outputs. Has no dead ops.
 absl::StatusOr<Graph> GradientOfSum(const Graph& graph);
 
-// That gradient for the first input, where the inputs hold `values`.
+// Evaluates GradientOfSum for the first input, with inputs set to `values`.
 std::vector<double> GradientAt(const Graph& graph,
                                const std::vector<std::vector<double>>& values);
 

@@ -1,4 +1,4 @@
-// The gradients of views. Only a broadcast's costs anything.
+// Gradient rules for views. Only a broadcast's gradient, a sum, costs anything.
 
 #pragma once
 
@@ -15,7 +15,7 @@ Values Backward(const op::Pad& view, const Site& site);
 Values Backward(const op::Concat& view, const Site& site);
 Values Backward(const op::Split& view, const Site& site);
 
-// Zeros of `shape`, with `part` where `slice` reads.
+// Returns zeros of `shape`, with `part` at the positions that `slice` reads.
 Value Unslice(Value part, const op::Slice& slice, const Dims& shape);
 
 }  // namespace tilewright::autodiff

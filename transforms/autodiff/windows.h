@@ -1,5 +1,5 @@
-// Sends gradients back through windows. Both functions take one axis at a time,
-// so the work grows with the sum of a window's sizes and not their product.
+// Gradients of pooling (op::Window), where `g` is the result's gradient. Both
+// functions take one axis at a time, so a 3 x 3 window costs 3 + 3, not 3 * 3.
 
 #pragma once
 
@@ -7,8 +7,8 @@
 
 namespace tilewright::autodiff {
 
-// For each element of an operand of `shape`, the sum of `g` over the windows
-// that hold it.
+// The gradient of a sum pool: for each element of an operand of `shape`, the
+// sum of `g` over the windows that contain it.
 Value SpreadOverWindows(const op::Window& window, Value g, const Dims& shape);
 
 // The gradient of `x`, where `y` is its max or min over `window`. All goes to

@@ -1,5 +1,6 @@
-// Finds the cheapest mix of streaming, recomputing and spilling that keeps a
-// graph's tensors within a number of bytes.
+// Fits a graph's tensors into a memory limit, by the cheapest mix of streaming
+// weights and state from remote memory, and recomputing or spilling
+// activations.
 
 #pragma once
 
@@ -9,14 +10,15 @@
 
 namespace tilewright {
 
-// Its `peak` counts what is always on the tiles and the new code too, and its
-// `cycles` the streaming.
+// Here `peak` also counts resident tensors and the code of recomputed ops, and
+// `cycles` also counts streaming.
 struct Relieved : Evicted {
   int64_t streamed_tensors = 0;
   int64_t streamed_bytes = 0;
 };
 
-// If no mix gets there, it gives one that comes close.
+// The first `state` inputs are state, such as weights. If nothing meets `limit`
+// bytes, returns a result that comes close: check its `peak`.
 absl::StatusOr<Relieved> Relieve(const Graph& graph, int64_t state,
                                  int64_t limit, const EvictionCosts& costs);
 

@@ -1,5 +1,6 @@
-// Builds a new graph from the working ops of an old one, in any valid order and
-// any number of times. Constants and views come along as they are needed.
+// Rebuilds a graph with its ops reordered or repeated, for scheduling and
+// recomputation. The caller runs the ops that do work (Footprint::Works) in any
+// valid order; constants and views are copied as they are needed.
 
 #pragma once
 
@@ -13,10 +14,11 @@ class Replay {
  public:
   Replay(const Graph& graph, const Footprint& footprint);
 
-  // Later readers see the results of this run. `attrs` stands for the op's own.
+  // Appends a copy of `op`, with `attrs` in place of its own. Later ops read
+  // this copy's results.
   void Run(const Op& op, const OpAttrs& attrs, Origin origin);
   void Run(const Op& op) { Run(op, op.attrs, op.origin); }
-  // Later readers see `root` in remote memory.
+  // Spills `root` to remote memory, where later ops will read it.
   void MoveToRemote(ValueId root);
 
   absl::StatusOr<Graph> Finish();
@@ -31,7 +33,7 @@ class Replay {
   IdVector<ValueId, Value> values_;
 };
 
-// The op's attributes, with what `rewrite` makes of each of its bodies.
+// Returns the op's attributes, with `rewrite` applied to each of its bodies.
 absl::StatusOr<OpAttrs> WithBodies(
     const Op& op,
     absl::FunctionRef<absl::StatusOr<Graph>(const Graph&)> rewrite);

@@ -1,4 +1,5 @@
-// Puts the ops of a graph and its bodies in an order that keeps few bytes live.
+// Memory-aware scheduling: reorders the ops of a graph and its bodies to lower
+// the peak of live bytes.
 
 #pragma once
 
@@ -9,8 +10,8 @@
 
 namespace tilewright {
 
-// The first `carried` outputs overwrite as many inputs. Ops that use the links
-// keep their order, which the other chips count on.
+// The first `carried` outputs overwrite the first `carried` inputs. Ops that
+// communicate between chips keep their order, which the other chips count on.
 absl::StatusOr<Graph> ScheduleOps(const Graph& graph, int64_t carried);
 
 }  // namespace tilewright

@@ -1,5 +1,5 @@
-// Moves tensors that would be on the tiles all along to remote memory: weights,
-// optimizer state, and the sums that a loop carries.
+// Streaming: moves long-lived tensors (weights, optimizer state and loop
+// accumulators) from tile memory to remote memory, to be read in when used.
 
 #pragma once
 
@@ -14,14 +14,14 @@ namespace tilewright {
 
 struct Streamable {
   const Graph* graph;
-  // A state input, a constant, what a loop starts a carried value from, or what
-  // is made for a loop to read.
+  // A state input, a constant, the initial value of a loop-carried value, or a
+  // loop-invariant value computed for a loop.
   ValueId value;
   int64_t bytes = 0;
-  double traffic = 0;  // The bytes that one run would then read and write.
+  double traffic = 0;  // Remote bytes read and written per run, if streamed.
 };
 
-// The cheapest first, for the bytes that they free.
+// Returns the candidates for streaming, least traffic per byte freed first.
 std::vector<Streamable> FindStreamable(const Graph& graph, int64_t state);
 
 absl::StatusOr<Graph> StreamTensors(const Graph& graph,

@@ -1,4 +1,6 @@
-// Judges from an expression's form what 16 bits would do to it.
+// Numerical hazards for mixed precision: judges from an expression's form
+// whether its result could overflow, underflow or lose accuracy in 16 bits.
+// `narrow` is the low-precision type, f16 or bf16.
 
 #pragma once
 
@@ -9,26 +11,26 @@
 
 namespace tilewright {
 
-// In rising order.
+// From least to most severe.
 enum class Hazard : uint8_t {
   kNone,  // It is on the scale of the activations that it comes from.
   // It may be far larger or smaller: a sum, a square, a power or a reciprocal.
   // A tensor that is only scaled or shifted by such a statistic is not.
   kRange,
-  // A mask, a maximum or a logarithm. What is computed from it needs f32 too,
-  // until an exponential or a product ends that.
+  // An out-of-range mask (-1e9 in f16), a maximum or a logarithm. Values
+  // computed from it need f32 too, up to an exponential, conv or matmul.
   kContagious,
 };
 
-// Of a constant with this largest magnitude.
+// Returns the hazard of a constant whose largest magnitude is `magnitude`.
 Hazard HazardOf(double magnitude, DType narrow);
 
-// Of an expression's result, given those of its arguments.
+// Returns the hazard of an expression's result, given those of its arguments.
 Hazard HazardOf(const Expr& expr, absl::Span<const Hazard> args, DType narrow);
 
-// Whether the f32 steps are only sums, choices and comparisons, with constants
-// that `narrow` holds. With `scaling`, multiplications and divisions by
-// constants count too.
+// Whether `expr` is simple enough to run in 16 bits: its f32 steps only add,
+// subtract, select and compare, with constants that fit `narrow`. `scaling`
+// also allows multiplications other than squares, and divisions by constants.
 bool IsPlain(const Expr& expr, DType narrow, bool scaling);
 
 }  // namespace tilewright

@@ -1,4 +1,4 @@
-// Carries constants and expressions over to other float types.
+// Converts constants, expressions and views to other float types.
 
 #pragma once
 
@@ -8,14 +8,14 @@
 
 namespace tilewright {
 
-// Each element times `factor`, rounded once. Both types are floats.
+// Returns `tensor * factor` as `to`, rounding once. Both types are floats.
 Tensor Converted(const Tensor& tensor, DType to, double factor = 1);
 
 // The largest magnitude among the finite elements, or zero.
 double LargestFinite(const Tensor& tensor);
 
-// `expr` for arguments of the types `args`, with each step in the type that
-// `retype` gives for its old one, and cast to `result` at the end.
+// Rebuilds `expr` for arguments of the types `args`. `retype` maps each
+// instruction's old type to its new one, and the result is cast to `result`.
 Expr Retyped(const Expr& expr, absl::Span<const DType> args,
              absl::FunctionRef<DType(DType)> retype, DType result);
 

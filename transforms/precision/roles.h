@@ -1,4 +1,5 @@
-// What each value of a graph is used for, which decides how narrow it may be.
+// Use analysis for mixed precision: finds how each value is used, which decides
+// whether it may be stored in 16 bits. Below, "matmul" covers convs too.
 
 #pragma once
 
@@ -9,20 +10,20 @@
 
 namespace tilewright {
 
-// All of these look through views.
+// How one value is used, directly or through views.
 struct Role {
-  // It becomes an index, an angle or a bit pattern, with no narrow product on
-  // the way. Rounding would make it another one.
+  // It becomes an index, an angle or a bit pattern, with no 16-bit matmul on
+  // the way, so it must not be rounded.
   bool exact = false;
-  // A narrow product depends on it, within one trip of each loop. So this is
+  // A 16-bit matmul depends on it within the same loop iteration. So this is
   // false for an optimizer's values.
   bool feeds = false;
-  bool factor = false;  // A narrow product takes it.
+  bool factor = false;  // It is an operand of a 16-bit matmul.
   // It is an output, or its maximum is taken, as for a softmax. Either should
   // get all the digits and range that it was computed with.
   bool unrounded = false;
-  bool summed = false;  // A sum takes it.
-  bool read = false;    // Something else does.
+  bool summed = false;  // An add or mul reduction reads it.
+  bool read = false;    // Some other op reads it.
 
   Role& operator|=(const Role& other);
 };
@@ -31,8 +32,8 @@ inline constexpr Role kOutputRole = {.unrounded = true, .read = true};
 
 struct Roles {
   IdVector<ValueId, Role> values;
-  // For each product, whether it is to stay in f32: a Fourier transform, or a
-  // few terms that make coordinates or angles.
+  // For each matmul, whether it must stay in f32: it is a Fourier transform, or
+  // sums a few terms to make coordinates or angles.
   IdVector<OpId, bool> stays_wide;
 };
 

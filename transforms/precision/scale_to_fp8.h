@@ -1,10 +1,10 @@
-// Gives every f16 product fp8 factors, each with one scale 2^s, s from -32 to
-// 31. A constant's scale is found now, and any other on the device, from the
-// tensor's largest magnitude. The result is scaled back, in a map that is left
-// to be fused.
+// Quantises the operands of every f16 conv and matmul to fp8, each with a
+// per-tensor scale 2^s, s from -32 to 31. A constant's scale is found at
+// compile time, and any other on the device, from the tensor's largest
+// magnitude. The result is scaled back, in a map that is left to be fused.
 //
-// The scales leave room for the sum: n terms of the largest factors reach 2^15
-// at most, so f16 partials can't overflow.
+// The scales leave headroom: even with the largest operands, a dot product
+// reaches at most 2^15, so f16 partial sums can't overflow.
 
 #pragma once
 

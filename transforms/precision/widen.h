@@ -1,5 +1,5 @@
-// Makes an imported graph compute in f32 wherever it has f16 or bf16. Every
-// precision starts from that, whatever types the model came in.
+// Upcasts an imported graph to compute in f32 wherever it has f16 or bf16, so
+// that every precision mode starts from f32, whatever types the model came in.
 
 #pragma once
 
@@ -12,7 +12,7 @@ constexpr DType Widened(DType type) {
   return IsHalf(type) ? DType::kF32 : type;
 }
 
-// Inputs and outputs keep their types. It enters bodies itself.
+// Inputs and outputs keep their types. Recurses into if and loop bodies.
 absl::StatusOr<Graph> Widen(const Graph& graph);
 
 // Copies `graph` into `builder`. Its inputs and outputs are widened too.

@@ -1,4 +1,5 @@
-// Chooses where to cut a model so that the slowest stage is as fast as can be.
+// Load balancing for pipeline parallelism: chooses where to cut a model into
+// stages so that the slowest stage is as fast as possible.
 
 #pragma once
 
@@ -12,28 +13,29 @@
 
 namespace tilewright {
 
+// The compute and memory that one layer (an ONNX node) needs.
 struct LayerLoad {
   std::string name;
   double cycles = 0;  // For one micro-batch, with its gradients.
-  // The weights, state and sums that each of its micro-batches uses.
+  // Bytes that stay resident: weights, state and gradient accumulators.
   int64_t lasting_bytes = 0;
-  int64_t crossing_bytes = 0;  // What a cut just before it would send forward.
+  int64_t crossing_bytes = 0;  // Activations sent over a cut just before it.
 };
 
-// For each node that has work of its own in the forward pass, in order.
+// Returns the load of each node that does work in the forward pass, in order.
 std::vector<LayerLoad> LoadsOf(
     const Graph& outermost, int64_t state,
     absl::FunctionRef<double(const Graph&, const Op&)> cycles_of);
 
-// What layers cost on one stage.
+// The cost model of one pipeline stage.
 struct StageModel {
-  int64_t room = 0;  // For their lasting bytes.
+  int64_t room = 0;  // Memory available for its layers' lasting_bytes.
   double cycles_per_excess_byte = 0;
   double cycles_per_crossing_byte = 0;
   double slowdown = 1;
 };
 
-// The first layer of each stage. There are at least as many layers as stages.
+// Returns each stage's first layer. Needs at least as many layers as stages.
 std::vector<size_t> Balance(absl::Span<const LayerLoad> layers,
                             absl::Span<const StageModel> stages);
 

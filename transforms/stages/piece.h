@@ -1,4 +1,6 @@
-// What one chip does of a graph, and the loops that repeat it.
+// Builds one pipeline stage's loop over micro-batches. The stage's share of the
+// loop body is a forward piece and, in training, a backward piece. The forward
+// piece stashes (saves) the values that the backward piece needs later.
 
 #pragma once
 
@@ -13,8 +15,8 @@ namespace tilewright {
 
 struct Piece {
   Graph graph;
-  // For each of its inputs, what that is in the whole graph: an input, a
-  // constant, or a value that the chip's forward piece stashed.
+  // The value of the whole graph behind each input: an input, a constant, or a
+  // value that the stage's forward piece stashed.
   std::vector<ValueId> takes;
   // Its first outputs are those of the whole graph at these positions.
   std::vector<int64_t> gives;
@@ -22,19 +24,19 @@ struct Piece {
   std::vector<ValueId> stashes;
 };
 
-// One chip's share of a loop. Its backward piece runs `delay` trips behind its
-// forward piece, so that it need not wait for the later stages.
+// One stage's share of a loop. Its backward piece runs `delay` iterations
+// behind its forward piece, so that it need not wait for the later stages.
 struct StageLoop {
   const Op* loop;
   const Piece* forward;
   const Piece* backward;  // Null if there is none.
   int64_t delay = 0;
-  int64_t tiles = 1;  // That the stashes are to spread over.
+  int64_t tiles = 1;  // How many tiles to spread the stashes over.
 };
 
-// Adds a loop of the forward piece alone, then of both, then of the backward
-// piece alone. `operand` gives the original loop's operand at a position.
-// Returns the last carried values, by their positions among the body's outputs.
+// Adds up to three loops: warm-up (forward only), steady state (both pieces)
+// and drain (backward only). `operand(i)` is the original loop's operand i.
+// Returns the final carried values, keyed by index among the body's outputs.
 absl::flat_hash_map<int64_t, Value> AddStageLoop(
     Builder& builder, const StageLoop& stage,
     absl::FunctionRef<Value(size_t)> operand);
