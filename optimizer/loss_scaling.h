@@ -1,4 +1,5 @@
-// Automatic loss scaling, as IR.
+// Builds the IR for automatic (dynamic) loss scaling, which keeps small
+// gradients from underflowing in f16.
 
 #pragma once
 
@@ -8,7 +9,8 @@
 
 namespace tilewright {
 
-// Gradients that are not finite even here have not overflowed by the scale.
+// The smallest loss scale. If gradients are still not finite at this scale, the
+// scale is not the cause.
 inline constexpr double kLeastLossScale = 0x1p-24;
 
 absl::Status CheckLossScaling(const LossScaling& scaling);

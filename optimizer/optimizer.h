@@ -1,5 +1,5 @@
-// An optimizer for a given list of weights: the state that it keeps, and its
-// update as IR.
+// An optimizer (SGD, Adam and so on) bound to a list of weights. It describes
+// the optimizer state, and builds the weight update as IR.
 
 #pragma once
 
@@ -21,10 +21,10 @@ struct NamedType {
   TensorType type;
 };
 
-// What an update needs to take norms, where each replica has only a shard of
-// every weight, gradient and piece of state.
+// Callbacks for computing norms when each replica holds only a shard of every
+// weight, gradient and optimizer state tensor.
 struct Sharding {
-  // Clears the padding in a shard of a tensor of so many elements.
+  // Zeroes the padding in a shard. `elements` is the whole tensor's size.
   std::function<Value(Value shard, int64_t elements)> zero_padding;
   // Sums a vector over the replicas.
   std::function<Value(Value vector)> total;
@@ -37,7 +37,7 @@ struct UpdateInputs {
   Values gradients;  // Each of its weight's shape, and of any float type.
   Values state;
   Value hyper_parameters;  // Of the type of Optimizer::HyperParameters().
-  Value updates;           // An i64 scalar: how many came before this one.
+  Value updates;           // An i64 scalar: the number of earlier updates.
   // A bool scalar. Where it is false, the weights and state stay as they are.
   std::optional<Value> applies;
   // A u64 scalar, which makes rounding to 16 bits stochastic.
@@ -46,7 +46,7 @@ struct UpdateInputs {
   std::optional<Sharding> sharding;
 };
 
-// How an optimizer stores what it keeps. It computes in f32 at least.
+// How optimizer state is stored. The update is computed in f32 at least.
 struct OptimizerStorage {
   DType state = DType::kF32;  // Or f16 or bf16.
   bool master_weights = true;
@@ -64,8 +64,9 @@ class Optimizer {
                                           std::vector<NamedType> weights,
                                           OptimizerStorage storage = {});
 
-  // The optimizer of `spec` for the same weights, if it has the same state and
-  // the same graph. If not, the error lists every mismatch.
+  // Returns an optimizer for `spec` that can be swapped in without recompiling:
+  // it must have the same state and graph. If not, the error lists every
+  // mismatch.
   absl::StatusOr<Optimizer> Replacement(OptimizerSpec spec) const;
   // For the same weights, two keys are equal just when Replacement succeeds.
   std::string CacheKey() const;
@@ -73,16 +74,16 @@ class Optimizer {
   const OptimizerSpec& spec() const;
   const std::vector<NamedType>& weights() const;
 
-  // Named as in "exp_avg:fc.weight", by PyTorch's word and the weight. It is
-  // of the storage's type, or f64 for f64 weights. In 16 bits, squares are kept
-  // as their roots, as in "root_exp_avg_sq:". A weight narrower than f32 may
-  // have a "master:" copy, which is what the update reads.
+  // The optimizer state tensors, named by PyTorch's term and the weight, as in
+  // "exp_avg:fc.weight". They have the storage's type, or f64 for f64 weights.
+  // In 16 bits, squares are stored as square roots ("root_exp_avg_sq:"). A
+  // low-precision weight may have a "master:" copy, which the update reads.
   const std::vector<NamedType>& state() const;
-  // Before the first update, given the values of weights().
+  // Returns the state before the first update, given the values of weights().
   std::vector<Tensor> InitialState(absl::Span<const Tensor> weights) const;
 
-  // The changeable values: a small tensor, never empty, and of one type for an
-  // optimizer and all its replacements.
+  // Packs the hyper-parameters that can change between steps into a small
+  // tensor. It is never empty, and a Replacement keeps its type.
   Tensor HyperParameters() const;
 
   // Appends one update, weight by weight.

@@ -1,4 +1,5 @@
-// Rounds weights and state to the types that they are stored in.
+// Rounds updated weights and optimizer state to their storage types, optionally
+// with stochastic rounding.
 
 #pragma once
 

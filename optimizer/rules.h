@@ -13,8 +13,8 @@ struct Rule {
   std::string_view kind;   // As in OptimizerSpec.
   std::string_view title;  // For messages and reports.
   absl::Span<const Parameter> parameters;
-  // Gives the new weight. The state that it asks for may depend on constants,
-  // but not on changeable values.
+  // Returns the new weight. Which optimizer state it asks for may depend on
+  // constant hyper-parameters, but not on those that change between steps.
   Value (*update)(const Step&);
 };
 

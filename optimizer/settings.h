@@ -1,5 +1,5 @@
-// Checks a spec against an optimizer's parameters and a model's weights, and
-// finds the values that hold for each weight.
+// Validates an OptimizerSpec against the optimizer's hyper-parameters and the
+// model's weights, and resolves each hyper-parameter's value for each weight.
 
 #pragma once
 
@@ -33,6 +33,7 @@ struct Parameter {
   Domain domain;
 };
 
+// One resolved hyper-parameter value.
 struct Number {
   std::string label;  // As messages name it: `lr of "fc.bias"`.
   double value = 0;
@@ -45,10 +46,10 @@ struct Settings {
     std::vector<int> weights;  // Ascending.
   };
 
-  // In an order that doesn't depend on that of the spec's settings. The other
-  // fields give positions in this.
+  // All the values, in an order that doesn't depend on how the spec lists them.
+  // `of_weight` and Clip::max_norm are indices into this.
   std::vector<Number> numbers;
-  // For each weight, by the parameter's name.
+  // For each weight, a map from hyper-parameter name to index in `numbers`.
   std::vector<std::map<std::string_view, int>> of_weight;
   std::vector<Clip> clips;
 };
@@ -57,7 +58,7 @@ absl::StatusOr<Settings> ResolveSettings(const OptimizerSpec& spec,
                                          absl::Span<const Parameter> parameters,
                                          absl::Span<const std::string> weights);
 
-// The shortest text that reads back the same.
+// Returns the shortest text that parses back to exactly `value`.
 std::string ExactText(double value);
 
 }  // namespace tilewright::optimizer

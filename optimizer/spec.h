@@ -1,5 +1,5 @@
-// An optimizer as a user states it. Python, the command line and checkpoints
-// all fill in these structs, and Optimizer::Create checks them.
+// The user's description of an optimizer. Python, the command line and
+// checkpoints all fill in these structs, and Optimizer::Create checks them.
 
 #pragma once
 
@@ -14,19 +14,21 @@ namespace tilewright {
 // The value of one hyper-parameter. One that isn't set is a constant, at its
 // default.
 struct OptimizerSetting {
-  // PyTorch's, with "beta1" and "beta2" for its betas.
+  // PyTorch's name, such as "lr". Its betas are "beta1" and "beta2".
   std::string name;
   // A switch, such as "nesterov", is 0 or 1.
   double value = 0;
   // A constant is compiled in, and any other value can change between steps.
   // Switches and "initial_accumulator_value" are constant whatever this says.
   bool is_constant = false;
-  // The one weight that this is for. If empty, all that have no such setting.
+  // The weight that this applies to. If empty, it applies to every weight with
+  // no setting of its own.
   std::string tensor;
   TW_FIELDS(OptimizerSetting, name, value, is_constant, tensor)
 };
 
-// Gradients that are scaled together, by max_norm / max(max_norm, their norm).
+// Gradient clipping by norm: the group's gradients are scaled together, by
+// max_norm / max(max_norm, their norm).
 struct ClipGroup {
   double max_norm = 1;
   bool is_constant = false;
@@ -50,7 +52,7 @@ struct LossScaling {
   // An automatic scale halves when a gradient is not finite, which skips that
   // update, and doubles after `growth_interval` updates in a row.
   bool automatic = true;
-  double scale = 65536;  // At the start, or for good.
+  double scale = 65536;  // The initial scale, or the fixed one.
   int64_t growth_interval = 2000;
 
   static LossScaling Fixed(double scale) { return {false, scale}; }

@@ -1,5 +1,5 @@
-// What an update rule computes with: one weight's hyper-parameters and state,
-// and the scalars that it has in common with other weights.
+// The inputs of an optimizer's update rule: one weight with its gradient,
+// hyper-parameters and optimizer state, and the scalars that weights share.
 
 #pragma once
 
@@ -16,18 +16,19 @@
 
 namespace tilewright::optimizer {
 
-// The host derives these from a number x in double, since an f32 of 0.999 holds
-// only four digits of 1 - 0.999.
+// The forms in which a rule can read a hyper-parameter x. The host computes
+// them in double, since an f32 of 0.999 holds only four digits of 1 - 0.999.
 enum class Form : uint8_t {
   kPlain,
   kComplement,  // 1 - x
   kLog,
 };
 
-// Each form of each changeable number.
+// Packs every Form of every non-constant hyper-parameter into one vector.
 Tensor PackChangeable(const Settings& settings, DType type);
 
-// The scalars of one update. Each is added when it is first asked for.
+// The scalars that all weights share in one update, such as the learning rate.
+// Each is added to the graph on first use.
 class Scalars {
  public:
   // `packed` stands for PackChangeable's tensor.
@@ -38,7 +39,7 @@ class Scalars {
   Value Get(int number, Form form, DType type);
   // The number of this update, from 1.
   Value Count(DType type);
-  // Calls `compute` only once for a name and the values that it depends on.
+  // Memoises `compute` by `name` and the `operands` that it depends on.
   Value Once(std::string_view name, const Values& operands,
              absl::FunctionRef<Value()> compute);
 
@@ -50,27 +51,28 @@ class Scalars {
   std::map<std::pair<std::string, std::vector<ValueId>>, Value> made_;
 };
 
-// One weight's part in an update.
+// What an update rule sees of one weight.
 struct Step {
-  // These are of the weight's type, or f32 if that is narrower. A rule gives
-  // the new weight.
+  // Both have the weight's type, or f32 for a low-precision weight.
   Value weight;
   Value gradient;
 
   int index;  // Of the weight.
   Scalars& scalars;
-  // Gives the next piece of state. What the rule leaves in it is the new state.
+  // Returns the weight's next optimizer state tensor. The rule updates it by
+  // assigning to the reference.
   absl::FunctionRef<Value&(std::string_view name, const TensorType& type,
                            double initial, bool is_square)>
       next_state;
-  // Of tensors of the weight's shape. It counts other replicas' shards too.
+  // Returns the norms of tensors of the weight's shape, including other
+  // replicas' shards.
   absl::FunctionRef<Values(const Values&)> norms;
 
   Value Get(std::string_view name, Form form = Form::kPlain) const;
   const Number& NumberOf(std::string_view name) const;
-  // False only for a constant zero.
+  // False only if the hyper-parameter is a constant zero.
   bool Uses(std::string_view name) const;
-  // State of the weight's shape.
+  // Optimizer state of the weight's shape.
   Value& State(std::string_view name) const {
     return next_state(name, weight.type(), 0, /*is_square=*/false);
   }
