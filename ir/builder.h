@@ -1,8 +1,8 @@
-// Builds a graph that is well typed at every step.
+// Builds an IR graph op by op, type-checking each op as it is added.
 //
-// The first error sticks: later ops are dropped and give a placeholder f32
-// scalar, and Finish reports it. So a formula needs no checks between its
-// steps, but must check ok() before it trusts a shape.
+// Errors are sticky: after the first, ops are dropped and return a placeholder
+// f32 scalar, and Finish reports the error. So callers need no checks between
+// ops, but must check ok() before they trust a shape.
 
 #pragma once
 
@@ -27,7 +27,7 @@ class Value {
   Builder& builder() const { return *builder_; }
   ValueId id() const { return id_; }
 
-  // These give copies, since the graph's own move as it grows.
+  // These return copies, since the graph's storage moves as it grows.
   TensorType type() const;
   Dims shape() const { return type().shape; }
   DType dtype() const { return type().dtype; }
@@ -72,7 +72,7 @@ class Builder {
   // The graph so far. References into it last until the next op is added.
   const Graph& graph() const { return graph_; }
 
-  // Gives the graph away.
+  // Moves the finished graph out, or returns the first error.
   absl::StatusOr<Graph> Finish();
 
  private:

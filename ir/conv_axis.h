@@ -1,5 +1,5 @@
-// One spatial axis of the general convolution. Ordinary and transposed
-// convolutions, and both gradients of either, are instances.
+// The padding, dilation and stride of one spatial axis of a convolution. It is
+// general enough for ordinary and transposed convs, and both their gradients.
 
 #pragma once
 
@@ -10,7 +10,7 @@
 
 namespace tilewright {
 
-// What is done to the input or the kernel before the product, in this order.
+// Transformations of the input or kernel before convolving, in this order.
 struct ConvOperandAxis {
   int64_t truncate_low = 0;
   int64_t truncate_high = 0;
@@ -27,7 +27,7 @@ struct ConvOperandAxis {
   int64_t TransformedSize(int64_t size) const;
 };
 
-// What is done to the result of the product, in this order.
+// Transformations of the result after convolving, in this order.
 struct ConvOutputAxis {
   int64_t truncate_low = 0;
   int64_t truncate_high = 0;
@@ -38,8 +38,8 @@ struct ConvOutputAxis {
             pad_high)
 };
 
-// The product is out[o] = sum over k of input[o + k] * kernel[k], wherever the
-// whole kernel lies within the input.
+// Between those transformations, wherever the kernel lies wholly in the input:
+// out[o] = sum over k of input[o + k] * kernel[k].
 struct ConvAxis {
   ConvOperandAxis input;
   ConvOperandAxis kernel;

@@ -1,4 +1,4 @@
-// Element types.
+// The element types of tensors (dtypes), with their names, kinds and sizes.
 
 #pragma once
 

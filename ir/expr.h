@@ -119,7 +119,7 @@ std::optional<Fn> ParseFn(std::string_view name);
 absl::StatusOr<DType> ResultOf(Fn fn, absl::Span<const DType> operands,
                                DType to);
 
-// The value that `fn` (add, mul, max, min or or) leaves any other unchanged by.
+// The identity element of `fn` (add, mul, max, min or or): 0 for add, say.
 Scalar IdentityOf(Fn fn, DType type);
 
 struct Instruction {
@@ -137,7 +137,7 @@ struct Expr {
   std::vector<Instruction> code;
   TW_FIELDS(Expr, code)
 
-  // Just argument 0.
+  // The expression that returns argument 0 unchanged.
   static Expr Identity(DType type);
 
   bool empty() const { return code.empty(); }
@@ -152,7 +152,7 @@ struct Expr {
   // Appends `other`, with the instructions at `args` as its arguments.
   int Inline(const Expr& other, absl::Span<const int> args);
 
-  // The instructions that `result` needs, in a canonical order.
+  // Returns only the instructions that `result` needs, in a canonical order.
   Expr Extract(int result) const;
 
   // Checks the structure and the types, given the arguments' types.

@@ -1,5 +1,6 @@
-// Which tensors of a graph take room on the tiles, and when. It counts bytes as
-// if they lay evenly, and leaves out the temporaries within an op.
+// Liveness analysis: estimates which tensors of a graph take tile memory, and
+// when. It assumes that bytes spread evenly over the tiles, and ignores an op's
+// own temporaries. A "root" is a stored tensor, as opposed to a view of one.
 
 #pragma once
 
@@ -10,7 +11,8 @@
 
 namespace tilewright {
 
-// How many of a body's first inputs its outputs overwrite.
+// How many leading inputs of the op's body are overwritten by its outputs: a
+// loop's iteration number and carried values. Zero for any other op.
 int64_t CarriedBy(const Op& op);
 
 class Footprint {
@@ -26,17 +28,17 @@ class Footprint {
   // The distinct roots of an op's operands.
   ValueIds ReadsOf(const Op& op) const;
   bool is_remote(ValueId root) const { return remote_[root]; }
-  // What a root takes from its producer to its last reader. Tensors that are
-  // always there, or never, count nothing.
+  // The bytes that a root occupies from its producer to its last reader. Zero
+  // for tensors that are always on the tiles, or never.
   int64_t bytes(ValueId root) const { return bytes_[root]; }
   // The last op that reads a root, or else its producer.
   OpId last_use(ValueId root) const { return last_uses_[root]; }
-  // For the op that computes a carried output in its input's place, that input.
+  // The input that `op` overwrites, if it computes a carried output in place.
   ValueId overwritten(OpId op) const { return overwritten_[op]; }
 
-  // For each op, the bytes that are live while it runs, without its bodies'.
+  // For each op, the bytes that are live while it runs, excluding its bodies.
   IdVector<OpId, int64_t> Live() const;
-  // The most that are, with them.
+  // The most bytes live at once, including those inside bodies.
   int64_t Peak() const;
 
  private:
@@ -57,7 +59,8 @@ bool IsHeldRemotely(const Graph& graph, ValueId value);
 // only the rows that it takes.
 bool CanStreamRows(const Graph& graph, const Op& op);
 
-// Of the first `state` inputs and of all constants, those on the tiles.
+// Returns the bytes that are always on the tiles: the first `state` inputs and
+// all constants, except those held in remote memory.
 int64_t LastingBytes(const Graph& graph, int64_t state);
 
 }  // namespace tilewright

@@ -1,6 +1,6 @@
-// A graph of ops in SSA form. Ops stand in an order in which they can run, and
-// ids are positions, so everything that walks a graph is deterministic.
-// Graphs don't change: a pass builds a new one.
+// The IR graph: ops in SSA form, stored in topological order. Ids are indices,
+// so everything that walks a graph is deterministic. Graphs are immutable: a
+// pass builds a new one.
 
 #pragma once
 
@@ -26,7 +26,7 @@ struct Origin {
   std::string op_type;
   TW_FIELDS(Origin, node, op_type)
 
-  // `node "/layer1/conv1" (Conv)`, as errors begin.
+  // Returns the prefix of error messages: `node "/layer1/conv1" (Conv)`.
   std::string ToString() const;
 };
 
@@ -52,7 +52,7 @@ inline bool IsProduct(const Op& op) {
   return op.Is<op::Conv>() || op.Is<op::Matmul>();
 }
 
-// How often the op's body runs, for estimates: once where that is not known.
+// A loop's trip count, for cost estimates. 1 if unknown, or for any other op.
 inline double TripsOf(const Op& op) {
   const auto* loop = op.As<op::Loop>();
   return loop != nullptr ? static_cast<double>(loop->trips.value_or(1)) : 1;

@@ -1,4 +1,4 @@
-// Copies a graph into one that is being built.
+// Inlining: copies a graph's ops into a graph that is being built.
 
 #pragma once
 
@@ -8,7 +8,7 @@
 
 namespace tilewright {
 
-// Adds what stands for `op`, and gives its results, or none to drop it.
+// Adds the replacement for `op` and returns its results, or none to drop it.
 using CopyOp = absl::FunctionRef<Values(const Op& op, const Values& operands)>;
 
 // Copies the ops of `graph`, with their origins and with `args` in place of its

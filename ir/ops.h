@@ -1,5 +1,5 @@
-// The op table. An op is a struct of attributes in the variant at the end, and
-// code that visits the variant must handle every op or it won't compile.
+// Defines every op of the IR. An op is a struct of attributes in the OpAttrs
+// variant, and code that visits the variant must handle all ops to compile.
 
 #pragma once
 
@@ -52,8 +52,8 @@ struct Map {
   TW_FIELDS(Map, expr)
 };
 
-// In this op and the next two, `fn` is add, mul, max or min, and floats
-// narrower than f32 accumulate in f32. Reduced axes stay, with size one.
+// In Reduce, Window and Scan, `fn` is add, mul, max or min, and low-precision
+// floats accumulate in f32. Reduced axes stay, with size one.
 struct Reduce {
   static constexpr std::string_view kName = "reduce";
   Fn fn = Fn::kAdd;
@@ -61,8 +61,8 @@ struct Reduce {
   TW_FIELDS(Reduce, fn, axes)
 };
 
-// Reduces every window that lies wholly within the operand. Each list has an
-// entry for every axis.
+// Pooling: reduces every window that lies wholly within the operand. Each list
+// has an entry for every axis.
 struct Window {
   static constexpr std::string_view kName = "window";
   Fn fn = Fn::kAdd;
@@ -92,10 +92,10 @@ struct Sort {
 // Input [batch, groups * in, field...] and weight [groups * out, in, kernel...]
 // give [batch, groups * out, field...], of the type ProductType(input's).
 //
-// The two factors have one type, except that any two fp8 types can meet.
+// Input and weight have one type, except that any two fp8 types can be mixed.
 //
-// An epilogue, here and in Matmul, is a Map applied to the result: $0 is the
-// product, and $1 onwards are the operands after the first two.
+// An epilogue, here and in Matmul, is a fused Map: $0 is the conv's or matmul's
+// result, and $1 onwards are the operands after the first two.
 struct Conv {
   static constexpr std::string_view kName = "conv";
   int64_t groups = 1;
@@ -128,18 +128,18 @@ struct Scatter {
   TW_FIELDS(Scatter, fn)
 };
 
-// These two work on a tensor [slots, ...] that stays in the host's memory, so
+// Receive and Send work on a tensor [slots, ...] that stays in host memory, so
 // that a loop needs room for only one slot. Such a tensor starts as an input of
 // the outermost graph, and only these ops, loops and outputs may use it.
 
-// The tensor and an i64 scalar give that slot.
+// Takes the tensor and an i64 scalar index, and returns that slot.
 struct Receive {
   static constexpr std::string_view kName = "receive";
   TW_FIELDS(Receive)
 };
 
-// The tensor, an i64 scalar and a value give the tensor with the value in that
-// slot. It is updated in place, so nothing else may use the old one.
+// Takes the tensor, an i64 scalar index and a value, and returns the tensor
+// with that slot set. It works in place, so nothing else may use the old one.
 struct Send {
   static constexpr std::string_view kName = "send";
   TW_FIELDS(Send)
@@ -176,8 +176,8 @@ struct Get {
   TW_FIELDS(Get, channel, type)
 };
 
-// Takes a bool scalar, then the inputs of both bodies. Gives the outputs of
-// one.
+// Takes a bool scalar condition, then the inputs that both bodies share.
+// Returns the outputs of the body that runs.
 struct If {
   static constexpr std::string_view kName = "if";
   GraphRef then_body;

@@ -13,8 +13,8 @@
 
 namespace tilewright {
 
-// A pass keeps a graph's inputs and outputs, and need not look into bodies: the
-// manager gives it each of them first.
+// A pass must keep a graph's inputs and outputs. It need not recurse into if
+// and loop bodies: the manager runs it on each of them first.
 struct Pass {
   std::string_view name;
   std::function<absl::StatusOr<Graph>(const Graph&)> run;
@@ -23,9 +23,9 @@ struct Pass {
   bool enters_bodies = false;
 };
 
-// With a `dump_folder`, writes the graph there before the first pass and after
-// each, with the time that the pass took. A pass that breaks the graph is
-// named.
+// Runs `passes` in order. If one breaks the graph, the error names it. With a
+// `dump_folder`, writes the graph there before the first pass and after each,
+// with the time that the pass took.
 absl::StatusOr<Graph> RunPasses(Graph graph, absl::Span<const Pass> passes,
                                 const std::string& dump_folder = "");
 

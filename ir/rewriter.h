@@ -1,4 +1,5 @@
-// Copies a graph op by op, letting a pass put something else in an op's place.
+// The basis of rewriting passes: copies a graph op by op, and lets a rule
+// replace or drop each op.
 
 #pragma once
 
@@ -12,9 +13,9 @@ namespace tilewright {
 
 class Rewriter {
  public:
-  // Gives the values in the new graph that stand for the results of `op`, of
-  // the old one, or nullopt to copy it. An empty list drops the op, and then
-  // nothing may ask for its results. Ops that the rule adds take op's origin.
+  // Returns the new graph's replacements for the results of the old `op`, or
+  // nullopt to copy it. An empty list drops the op, and then nothing may ask
+  // for its results. Ops that the rule adds take op's origin.
   using Rule = absl::FunctionRef<std::optional<Values>(const Op& op,
                                                        Rewriter& rewriter)>;
 
@@ -22,7 +23,7 @@ class Rewriter {
   static absl::StatusOr<Graph> Run(const Graph& graph, Rule rule);
 
   Builder& builder() { return builder_; }
-  // What stands for a value of the old graph.
+  // The new graph's counterpart of a value of the old graph.
   Value operator[](ValueId old) const { return values_[old]; }
   Values OperandsOf(const Op& old) const;
 

@@ -44,6 +44,7 @@ bool NextIndex(DimSpan shape, Dims& index);
 // The shape that numpy's broadcasting gives, if the two are compatible.
 std::optional<Dims> BroadcastShapes(DimSpan a, DimSpan b);
 
+// A rectangular region of a tensor.
 struct Box {
   Dims origin;
   Dims sizes;

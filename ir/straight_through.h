@@ -1,4 +1,5 @@
-// The straight-through estimator: one value forward, another's gradient back.
+// The straight-through estimator, which lets gradients bypass an op that has no
+// useful gradient, such as rounding.
 
 #pragma once
 

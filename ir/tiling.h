@@ -1,4 +1,5 @@
-// The windows of a concat or a split: boxes that cover a shape exactly once.
+// Describes where the parts of a concat or split lie in the whole tensor: boxes
+// ("windows") that cover a shape exactly once. Unrelated to the chip's tiles.
 
 #pragma once
 
@@ -14,7 +15,7 @@ namespace tilewright {
 
 class Tiling {
  public:
-  Tiling() = default;  // Of a scalar, with no windows.
+  Tiling() = default;  // A scalar's shape, with no windows.
 
   // Checks for windows out of bounds, overlaps and gaps.
   static absl::StatusOr<Tiling> Create(Dims shape, std::vector<Box> windows);

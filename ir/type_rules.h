@@ -1,4 +1,4 @@
-// What each op takes and gives.
+// Type and shape inference for every op.
 
 #pragma once
 

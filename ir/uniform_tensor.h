@@ -1,4 +1,4 @@
-// A tensor of any size that holds one number, and takes little host memory.
+// Makes a tensor of any size that repeats one number, in little host memory.
 
 #pragma once
 
