@@ -22,9 +22,10 @@ void DropSavedStatistics(SourceGraph& graph);
 // Whether a batch norm is in training mode, which `mode` overrides.
 bool UsesBatchStatistics(const SourceNode& node, std::optional<bool> mode);
 
-// Has each batch norm in training mode give the new values of those statistics
-// that are `variables`, and gives the name of each one's last value. Nodes that
-// share statistics update them in turn, as a module that is called twice does.
+// Makes each batch norm in training mode output its updated running statistics,
+// for those in `variables`. Returns a map from each statistic to the name of
+// its final value. Nodes that share statistics update them in turn, as a module
+// that is called twice does.
 absl::StatusOr<std::map<std::string, std::string>> TrackStatistics(
     SourceGraph& graph, const std::set<std::string>& variables,
     std::optional<bool> mode);

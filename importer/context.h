@@ -1,5 +1,6 @@
-// What the names in a node's proto mean, which depends on where it stands: in
-// the model's graph, or in one call of a function.
+// Name resolution for inlining ONNX functions. What a node's tensor names and
+// attributes refer to depends on whether it is in the model's graph or in a
+// particular call of a function.
 
 #pragma once
 
@@ -12,12 +13,12 @@
 
 namespace tilewright::importer {
 
-// The default domain has two names, and this gives "" for both.
+// Normalises a domain name: the default domain, "ai.onnx" or "", becomes "".
 std::string DomainOf(const std::string& domain);
 
 struct Context;
 
-// An attribute, and the context in which the names in its graph are meant.
+// An attribute, and the context that resolves the names in its subgraph.
 struct BoundAttribute {
   const onnx::AttributeProto* proto;
   const Context* context;
@@ -30,7 +31,7 @@ struct Context {
   std::optional<Origin> caller;
   BoundAttributes attributes;
   std::map<std::string, std::string> arguments;
-  std::string suffix;  // Sets the call's own tensors apart.
+  std::string suffix;  // Makes the call's local tensor names unique.
   int depth = 0;
 
   // Takes the opsets that a model or a function imports.
@@ -43,7 +44,8 @@ struct Context {
 
   // A tensor's name once the call is inlined.
   std::string Name(const std::string& name) const;
-  // A reference to an attribute that the call lacks leaves the node without.
+  // Returns the node's attributes, resolving references to those of the call. A
+  // reference to one that the call lacks is left out.
   BoundAttributes AttributesOf(const onnx::NodeProto& node) const;
   Origin OriginOf(const onnx::NodeProto& node) const;
 };

@@ -1,5 +1,6 @@
-// Adds an ONNX op from outside the repository. Its form is written in the
-// formulas of ir/compose.h, whose gradients, lowering and timing it inherits.
+// The API for registering custom ONNX ops. An op is defined by a function (an
+// OpForm) that builds it from ir/compose.h, so it needs no gradient, lowering
+// or timing code of its own.
 
 #pragma once
 
@@ -22,7 +23,7 @@ struct OpEntry;
 const OpEntry* FindCustomOp(std::string_view qualified_name);
 }  // namespace importer
 
-// One use of the op. Errors stick to the builder, and name the node.
+// One node that uses the op. Errors are recorded in the builder, and name it.
 class CustomNode {
  public:
   explicit CustomNode(importer::Node& node) : node_(node) {}
@@ -55,8 +56,8 @@ class CustomNode {
 // shape.
 using OpForm = std::function<Values(const CustomNode&)>;
 
-// For models that are loaded from now on, until the process ends. An op that
-// Tilewright has already can't be replaced.
+// Registers an op for all models that this process loads from now on. An op
+// that Tilewright has already can't be replaced.
 absl::Status RegisterOp(std::string_view domain, std::string_view op_type,
                         OpForm form);
 

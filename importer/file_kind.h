@@ -6,7 +6,7 @@
 
 namespace tilewright {
 
-// A clause such as "it is empty", with the way out where there is one.
+// Returns a clause for an error, such as "it is empty", with any known remedy.
 std::string_view DescribeNonModel(std::string_view bytes);
 
 }  // namespace tilewright

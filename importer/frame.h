@@ -1,5 +1,7 @@
-// A graph under construction, and what is known of its values at compile time.
-// The body of a loop or a branch has a frame inside that of its op.
+// The importer's state for one graph under construction: its builder, and which
+// values can be computed at compile time, as shapes must be. The body of a loop
+// or branch has a frame nested in its op's. A "feed" is an input of the segment
+// (see importer/model.h), whose value may be given at import.
 
 #pragma once
 
@@ -17,11 +19,11 @@
 
 namespace tilewright::importer {
 
-// The latest thing that a value depends on.
+// When a value becomes known, earliest first. Unrelated to pipeline stages.
 enum class Stage : uint8_t {
   kConstant,
   kFeed,       // An input of the segment.
-  kIteration,  // The number of this frame's iteration, of a known count.
+  kIteration,  // This loop's iteration number, if its trip count is known.
   kRunTime,
 };
 
@@ -29,7 +31,7 @@ class Frame {
  public:
   // `key` is the value of the random key, if it is known.
   explicit Frame(std::optional<Tensor> key = std::nullopt);
-  // A body of the op that `outer` is about to add.
+  // A frame for a body of the if or loop that `outer` is about to add.
   explicit Frame(Frame* outer);
 
   Builder& builder() { return builder_; }
@@ -38,8 +40,8 @@ class Frame {
   Value Feed(const std::string& name, const TensorType& type,
              std::optional<Tensor> value);
   Value Iteration(std::optional<int64_t> trips);
-  // Gives what stands for values of the outer frame. Small constants are
-  // copied in, and the rest join captured().
+  // Makes values of the outer frame usable in this one. Small constants are
+  // copied in, and the rest become inputs, listed in captured().
   Values Capture(absl::Span<const Value> outer_values);
   const Values& captured() const { return captured_; }
 
@@ -48,36 +50,36 @@ class Frame {
   void BeginTraining(std::optional<bool> mode);
   bool is_training() const { return shared_->is_training; }
   std::optional<bool> training_mode() const { return shared_->mode; }
-  // This frame's key, which becomes an input when it is first asked for. A
-  // loop's body has another in each iteration.
+  // This frame's random key, which becomes an input on first use. A loop's body
+  // gets a different key in each iteration.
   Value RandomKey();
   // A key that no other op has.
   Value NextRandomKey();
 
-  // In training, the tensors that masks have picked.
+  // In training, tracks the tensors of data-dependent size, which are padded.
   Padding& padding() { return padding_; }
 
   Stage StageOf(Value value);
-  // Computes a value on the host, and notes the feeds and the work that it
-  // took.
+  // Computes a value on the host, and records what that took in feeds_used()
+  // and host_nodes().
   absl::StatusOr<Tensor> Evaluate(Value value);
   // What a value of at most Stage::kIteration is in each iteration.
   absl::StatusOr<std::vector<Tensor>> EvaluateEachIteration(Value value);
   Value iteration() const { return iteration_; }
   const std::set<std::string>& feeds_used() const { return feeds_used_; }
-  // The nodes that did more on the host than trivial arithmetic on the feeds,
-  // in this frame or one inside it, each with the reason.
+  // Maps each node that needed non-trivial host computation on the feeds, in
+  // this frame or a nested one, to the reason.
   const std::map<std::string, std::string>& host_nodes() const {
     return host_nodes_;
   }
 
-  // Says that the segment could end here, before its node of this number. From
-  // now on Evaluate fails rather than do such work for the ops so far, and
-  // wanted_cut() gives the number.
+  // Marks that the segment could end just before node number `node`. If
+  // Evaluate later needs non-trivial host computation of the ops added so far,
+  // it fails instead, and wanted_cut() returns that number.
   void OfferCut(int node);
   std::optional<int> wanted_cut() const { return wanted_cut_; }
 
-  // Gives the graph of what the outputs need, or the first error with its node.
+  // Returns the graph without dead ops, or the first error with its node.
   // Outputs beyond `names` are unnamed.
   absl::StatusOr<Graph> Finish(absl::Span<const Value> outputs,
                                absl::Span<const std::string> names = {});

@@ -1,4 +1,5 @@
-// What each of a model's initializers is for, judged by the nodes that read it.
+// Classifies a model's initializers as trainable weights, batch norm statistics
+// or other constants, by the nodes that read them.
 
 #pragma once
 
@@ -20,7 +21,7 @@ struct Initializer {
   std::string name;
   Tensor value;
   Role role = Role::kOther;
-  // Of Role::kOther, but it may well be a parameter: a scalar such as a learnt
+  // It is Role::kOther, but may well be trainable: a scalar such as a learnt
   // temperature, or a Constant node from a converter that stores weights so.
   bool may_be_weight = false;
 };
@@ -29,17 +30,17 @@ namespace importer {
 
 struct SourceGraph;
 
-// PyTorch's exporter stores equal tensors once, and names the others by
-// Identity nodes. This makes each such node an initializer, and gives their
-// names. From other producers an Identity ties weights, so it takes only those
-// that give statistics.
+// Undoes the deduplication of PyTorch's exporter, which stores equal tensors
+// once and aliases them by Identity nodes. Makes each such node an initializer,
+// and returns their names. From other producers an Identity ties weights, so
+// only those that give batch norm statistics are converted.
 std::vector<std::string> SeparateShared(SourceGraph& graph, bool from_pytorch);
 
 // Makes an initializer of each Constant node that holds floats, and gives their
 // names.
 std::set<std::string> LiftConstants(SourceGraph& graph);
 
-// In the order of their first use. None of `constants` is a weight by default.
+// Lists initializers by first use. None of `constants` is a weight by default.
 std::vector<Initializer> ListInitializers(
     const SourceGraph& graph, const std::set<std::string>& constants,
     bool from_pytorch);

@@ -1,7 +1,7 @@
-// What a name in an ONNX graph stands for: a tensor, a sequence of tensors, or
-// an optional that holds nothing. An optional that holds something is that
-// thing. The IR has only tensors, so a sequence is a list that the importer
-// keeps, and its length is known at compile time.
+// The importer's form of an ONNX value: a tensor, a sequence of tensors, or an
+// empty optional. A non-empty optional is just its contents. The IR has only
+// tensors, so a sequence is a list that the importer keeps, and its length is
+// known at compile time.
 
 #pragma once
 
@@ -34,13 +34,13 @@ struct Item {
 
 using Items = std::vector<Item>;
 
-// The tensor that an item is. Any other kind fails `builder`, naming `what`.
+// Returns the item's tensor. Any other kind fails `builder`, naming `what`.
 Value TensorOf(const Item& item, Builder& builder, std::string_view what);
 
 // The tensors of all the items, in order.
 Values TensorsOf(absl::Span<const Item> items);
-// The reverse: items of the kinds and lengths of `forms`, made of the first of
-// `tensors`.
+// The inverse of TensorsOf: groups the leading `tensors` into items with the
+// kinds and lengths of `forms`.
 Items WithTensors(absl::Span<const Item> forms,
                   absl::Span<const Value> tensors);
 

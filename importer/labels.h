@@ -1,6 +1,6 @@
-// Class labels that are text. The device has no strings, so a tensor of labels
-// is their i64 positions in a list, and the list goes with the model's output.
-// The classes {"cat", "dog"} and the result [1, 0] stand for ["dog", "cat"].
+// Support for string class labels. The device has no strings, so a tensor of
+// labels holds i64 indices into a list, which goes with the model's output. The
+// classes {"cat", "dog"} and the result [1, 0] stand for ["dog", "cat"].
 
 #pragma once
 

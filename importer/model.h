@@ -1,4 +1,6 @@
-// An ONNX model that has been read and checked, and its translation to IR.
+// The importer's entry point: loads and checks an ONNX model, and translates it
+// to IR. IR shapes are static, so a model with data-dependent shapes is cut
+// into segments, each imported once the shapes of its inputs are known.
 
 #pragma once
 
@@ -19,15 +21,15 @@
 namespace tilewright {
 
 struct Dimension {
-  std::optional<int64_t> size;  // None where it is open.
-  std::string name;             // The symbol of an open one, if it has any.
+  std::optional<int64_t> size;  // None where it is dynamic.
+  std::string name;             // A dynamic one's symbol, such as "batch".
 };
 
 // An input or an output, as the model declares it.
 struct Declaration {
   std::string name;
   DType dtype = DType::kF32;
-  std::optional<std::vector<Dimension>> shape;  // None where the rank is open.
+  std::optional<std::vector<Dimension>> shape;  // None for an unknown rank.
   // A sequence has that type and shape in each element. Feeds and results hold
   // it, and an optional that is empty, as importer/part_names.h describes.
   bool is_sequence = false;
@@ -62,14 +64,14 @@ struct ImportedSegment {
   // Its inputs and outputs go by the model's tensor names. The outputs are what
   // later segments read, and the model's outputs that this segment makes.
   Graph graph;
-  // The bound tensors whose values decided a shape. The graph holds only for
+  // The bound tensors whose values decided a shape. The graph is valid only for
   // those values.
   std::vector<std::string> specialised_on;
   // The nodes that the import computed from those values, each with the reason.
   // Arithmetic on a few integers doesn't count.
   std::map<std::string, std::string> host_nodes;
-  // A node with a shape that depends on what the segment itself computes. If
-  // there is one, all else here is empty: Model::Cut there, and import again.
+  // Set if a node's shape depends on what this segment computes. The other
+  // fields are then empty: call Model::Cut at that node, and import again.
   std::optional<int> cut_before;
 };
 
@@ -80,8 +82,8 @@ class Model {
   static absl::StatusOr<Model> Load(const std::filesystem::path& path);
   static absl::StatusOr<Model> FromBytes(std::string_view bytes);
 
-  // Stands for a model that is compiled already. It has one segment, which
-  // can't be imported.
+  // A placeholder for a model that is compiled already. It has one segment,
+  // which can't be imported.
   static Model WithoutGraph(std::vector<Declaration> inputs,
                             std::vector<Declaration> outputs,
                             const std::filesystem::path& file);
@@ -104,7 +106,7 @@ class Model {
   // The model inputs, optional ones too, and outputs of earlier segments that a
   // segment may read.
   const std::vector<std::string>& SegmentInputs(int segment) const;
-  // The bindings that stand for those, and the random key.
+  // Returns the `bindings` for SegmentInputs(segment) and the random key.
   Bindings ReadBy(int segment, const Bindings& bindings) const;
   // `bindings` has all that the segment reads, except optional inputs that keep
   // their defaults. A value is used only where it decides a shape.

@@ -1,4 +1,4 @@
-// The inside of a Model, which TrainableModel reads too.
+// The private data of a Model, shared with TrainableModel.
 
 #pragma once
 

@@ -1,7 +1,9 @@
-// An ONNX node as the importer of its op sees it.
+// The interface for writing an ONNX op's importer: Node gives it the inputs and
+// attributes, and OpEntry is its row in the op table.
 //
-// Errors stick to the builder, and an accessor that fails gives a harmless
-// stand-in. So an importer checks only before it trusts a shape or a number.
+// Errors are recorded in the builder, and an accessor that fails returns a
+// harmless placeholder. So an importer needs to check ok() only before it
+// trusts a shape or a number.
 
 #pragma once
 
@@ -39,20 +41,21 @@ class Node {
   Value ScalarInput(int index) const;
   // The inputs from `first` on.
   Values inputs(int first = 0) const;
-  // What the source's captures stand for.
+  // The values of source().captures, such as the outer tensors that subgraphs
+  // read.
   const Items& captured() const { return captured_; }
 
   int output_count() const { return static_cast<int>(source_.outputs.size()); }
   bool wants(int output) const;
 
-  // What a value is, where a shape depends on it. If that takes the value of a
-  // feed, the graph is specialised on it.
+  // Evaluates at compile time a value that a shape depends on. If that needs
+  // the value of a graph input, the graph is specialised on it.
   Tensor Known(Value value) const;
   // The same for an input. An absent list is empty.
   Dims KnownInts(int index) const;
   std::vector<double> KnownFloats(int index) const;
   int64_t KnownInt(int index) const;
-  // What a value is if it depends on no feed, for choosing a cheaper form.
+  // Evaluates a value if it depends only on constants, to pick a cheaper form.
   std::optional<Tensor> IfConstant(Value value) const;
 
   // Attributes, with the schema's defaults. An absent list is empty, and an
@@ -113,7 +116,8 @@ struct FunctionBody {
   bool widens = false;
 };
 
-// What the sizes of an op's outputs depend on, and their values.
+// Marks ops that read only their inputs' shapes, and ops whose output sizes
+// depend on the data.
 enum class OpKind : uint8_t {
   kPlain,
   kReadsOnlyShapes,
@@ -131,7 +135,7 @@ struct OpEntry {
   // For the page of supported ops.
   std::string_view note;
   OpKind kind = OpKind::kPlain;
-  bool draws = false;  // Random numbers.
+  bool draws = false;  // Whether it draws random numbers.
 };
 
 }  // namespace tilewright::importer

@@ -1,4 +1,4 @@
-// The table of supported ops, which the files in ops/ each give rows of.
+// Looks up the supported ONNX ops. Each family's file in ops/ adds its entries.
 
 #pragma once
 

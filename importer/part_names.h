@@ -1,7 +1,7 @@
-// Feeds, results and graphs hold only named tensors, so a sequence or an
-// optional travels as several. A sequence "s" of two tensors is "s[0]", "s[1]"
-// and the mark "s[]", an empty tensor of the element type. An optional "o" that
-// holds nothing is the mark "o[none]".
+// Names for the parts of sequences and optionals. Inputs, results and graphs
+// hold only named tensors, so these are passed as several. A sequence "s" of
+// two tensors is "s[0]", "s[1]" and the mark "s[]", an empty tensor of the
+// element type. An empty optional "o" is the mark "o[none]".
 
 #pragma once
 

@@ -1,4 +1,5 @@
-// The parts of a model, wherever they are nested.
+// Collects an ONNX model's tensors, node lists and the names that are read,
+// including those nested in subgraphs and functions.
 
 #pragma once
 

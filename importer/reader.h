@@ -1,4 +1,4 @@
-// Turns ONNX's protos into source graphs.
+// Converts an ONNX ModelProto to a SourceGraph, the importer's plain structs.
 
 #pragma once
 

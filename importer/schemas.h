@@ -1,4 +1,4 @@
-// What ONNX's own definitions of its ops say.
+// Wraps ONNX's op schemas: versions, default attributes, checks and functions.
 
 #pragma once
 
@@ -24,7 +24,7 @@ namespace tilewright::importer {
 // The version of each domain. The default domain is "".
 using Opsets = std::map<std::string, int64_t, std::less<>>;
 
-// Forms of ops that had gone by this opset are not supported.
+// Op versions that had been superseded by this opset are not supported.
 inline constexpr int kOldestOpset = 7;
 int NewestOpset();
 

@@ -1,4 +1,5 @@
-// Cuts a graph at the nodes whose output sizes depend on the data.
+// Cuts a graph into segments at the nodes whose output sizes depend on the
+// data, such as NonZero, so that the other segments have static shapes.
 
 #pragma once
 

@@ -1,4 +1,4 @@
-// ONNX's element types and tensors, in every way that a file can store them.
+// Converts element types and tensors to and from ONNX's protos.
 
 #pragma once
 

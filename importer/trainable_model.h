@@ -1,5 +1,5 @@
-// A model as training sees it: its initializers, its forward pass as one graph
-// in which they are inputs, and the way back to ONNX.
+// Imports a model for training: lists its initializers, builds its forward pass
+// as one graph that takes them as inputs, and exports trained weights to ONNX.
 
 #pragma once
 
@@ -17,8 +17,8 @@
 namespace tilewright {
 
 struct ForwardRequest {
-  // Of the model's inputs. Other names are ignored, and an input that no output
-  // needs may be left out.
+  // Bindings for the model's inputs. Other names are ignored, and an input that
+  // no output needs may be left out.
   Bindings bindings;
   // The initializers that become inputs. The rest are constants.
   std::vector<std::string> variables;
@@ -44,9 +44,8 @@ class TrainableModel {
  public:
   explicit TrainableModel(const Model& model);
 
-  // In the order of their first use. PyTorch's exporter stores equal tensors
-  // once, and names the others by Identity nodes: here each is its own again.
-  // Constant nodes that hold floats count too.
+  // The initializers in order of first use, including Constant nodes that hold
+  // floats. Equal tensors that PyTorch's exporter merged are separate again.
   const std::vector<Initializer>& initializers() const;
 
   // Whether `name` can be one of a ForwardRequest's outputs. The error suggests
@@ -55,8 +54,8 @@ class TrainableModel {
 
   absl::StatusOr<ForwardGraph> Import(const ForwardRequest& request) const;
 
-  // The contents of an ONNX file that needs no others, with new `values` for
-  // some of initializers(). `for_inference` takes batch norm and dropout out of
+  // Returns a self-contained ONNX file, with new `values` for some of
+  // initializers(). `for_inference` takes batch norm and dropout out of
   // training mode.
   absl::StatusOr<std::string> Export(
       const std::map<std::string, Tensor>& values, bool for_inference) const;

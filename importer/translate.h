@@ -1,5 +1,6 @@
-// Walks a source graph and has each node's importer add its ops. Both functions
-// stop at the first error, and leave the builder's origin at the node at fault.
+// Translates a SourceGraph to IR by calling each node's importer. Both
+// functions stop at the first error, and leave the builder's origin at the node
+// at fault.
 
 #pragma once
 

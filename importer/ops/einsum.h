@@ -1,4 +1,4 @@
-// Einstein summation, as views, sums and matrix products.
+// Imports Einsum (Einstein summation) as views, sums and matmuls.
 
 #pragma once
 

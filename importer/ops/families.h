@@ -1,5 +1,5 @@
-// The families of ops. Each is a file with a function for each op, and ends
-// with its rows of the table.
+// Lists the families of ONNX op importers. Each family is a file with a
+// function for each op, and ends with its entries for the op table.
 
 #pragma once
 

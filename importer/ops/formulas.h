@@ -1,4 +1,4 @@
-// Formulas that several families of ops share.
+// IR-building helpers that several families of op importers share.
 
 #pragma once
 
@@ -25,15 +25,16 @@ Value Filled(Builder& builder, DType type, double value,
 
 // Sizes `begin` to `end` of a shape, or as many of them as there are.
 Dims SubShape(Value x, int64_t begin, int64_t end = kMaxRank);
-// Gives `x` axes of size one, so that its first is `axis` of `rank`.
+// Adds axes of size one, so that the result has `rank` axes and those of `x`
+// start at `axis`. With axis 1 and rank 4, [C] becomes [1, C, 1, 1].
 Value AlignAt(Value x, int64_t axis, int64_t rank);
-// Puts the axes before `axis` together, and the rest.
+// Reshapes to a matrix, splitting at `axis`: [2, 3, 4] at 1 becomes [2, 12].
 Value Flatten(Value x, int64_t axis);
 // Pads one axis. Negative counts cut.
 Value PadAxis(Value x, int64_t axis, int64_t low, int64_t high, Scalar value);
 // Repeats each element along `axis`.
 Value Repeat(Value x, int64_t axis, int64_t times);
-// The node's axes of `x` counted from the front, or all of them if it has none.
+// Resolves negative `axes` of `x`. An empty list means all axes.
 Dims AxesOrAll(const Node& node, Value x, DimSpan axes);
 
 // Folds one or more operands from the left.
@@ -50,11 +51,11 @@ Value Elu(Value x, double alpha);
 Value HardSigmoid(Value x, double alpha, double beta);
 Value Gelu(Value x, bool by_tanh);
 Value Softmax(Value x, int64_t axis);
-// Casts a float so that what is out of range becomes the nearest that is in.
+// Casts a float, clamping out-of-range values to the range of `to`.
 Value SaturatingCast(Value x, DType to);
 
-// Centring first keeps the variance accurate where the mean is large. All three
-// are f32 at least.
+// The mean, x - mean and the variance, all in f32 at least. Centring first
+// keeps the variance accurate where the mean is large.
 struct Moments {
   Value mean;
   Value centred;
@@ -64,12 +65,12 @@ Moments MomentsOf(Value x, DimSpan axes);
 // From [batch, channels, ...] to [batch, groups, channels / groups, ...].
 Value InGroups(const Node& node, Value x, int64_t groups);
 
-// Matmul times a factor. In f16 it doesn't overflow unless the result does.
+// Matmul(a, b) * factor. In f16 it doesn't overflow unless the result does.
 Value ScaledMatmul(Value a, Value b, double factor);
 // What a Gemm node gives.
 Value Gemm(Node& node);
 
-// Keys's cubic, at a distance of at most one and at one from one to two.
+// Keys's cubic interpolation kernel, for distances in [0, 1] and in [1, 2].
 template <typename T>
 T NearCubic(T distance, double a) {
   return ((a + 2) * distance - (a + 3)) * distance * distance + 1;

@@ -23,11 +23,11 @@ Value CausalMask(int64_t queries, int64_t keys, Value offset);
 struct AttentionSpec {
   std::optional<double> scale;  // 1 / sqrt(size) by default.
   double softcap = 0;
-  // Whether a query may have nothing to see. It then gives zeros.
+  // Whether every key may be masked for some query, which then gives zeros.
   bool may_hide_all = false;
   std::optional<Value> bias;
   std::optional<Value> visible;
-  // A score that joins the softmax, but stands for no value.
+  // An attention sink: an extra score in the softmax, with no value of its own.
   std::optional<Value> sink;
 
   void AddBias(Value more);
@@ -36,7 +36,7 @@ struct AttentionSpec {
 
 // All but the output are [batch, heads, queries, keys], in the queries' type.
 struct Attended {
-  Value products;  // Scaled.
+  Value products;  // The scaled scores, queries times keys.
   Value capped;
   Value masked;
   Value weights;
@@ -44,13 +44,14 @@ struct Attended {
 };
 
 // Takes [batch, heads, tokens, size]. The keys and values may have fewer heads,
-// each of which serves a run of the queries' heads.
+// each shared by consecutive query heads (grouped-query attention).
 Attended Attend(const Node& node, Value queries, Value keys, Value values,
                 const AttentionSpec& spec);
 
-// Turns pairs of the first channels of each head of `x`. `cosines` and `sines`
-// are tables [positions, pairs], and `positions` is [batch or 1, tokens]. A
-// pair is two neighbours if `interleaved`, and else lies half way apart.
+// Rotary embedding: rotates pairs of the first channels of each head of `x`.
+// `cosines` and `sines` are tables [positions, pairs], and `positions` is
+// [batch or 1, tokens]. Pair i is channels 2i and 2i + 1 if `interleaved`,
+// and otherwise i and i + pairs.
 Value Rotate(const Node& node, Value x, Value cosines, Value sines,
              Value positions, bool interleaved);
 

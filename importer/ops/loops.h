@@ -1,4 +1,5 @@
-// Repeats a step, as an op::Loop where it can be one.
+// Builds a loop from a callback for one iteration: as an op::Loop where
+// possible, and otherwise unrolled.
 
 #pragma once
 
@@ -16,7 +17,7 @@ struct LoopSpec {
   std::optional<Value> go;       // A bool scalar. Without it, true.
   Items carried;
   Values fixed;
-  // Whether steps give values to stack, which makes the count part of a shape.
+  // Whether steps return values to stack, which puts the trip count in a shape.
   bool stacks = false;
   // The positions of the carried sequences that a step only appends to.
   std::set<size_t> appended;

@@ -1,4 +1,5 @@
-// A pool: padding with a value that changes nothing, then a windowed reduction.
+// Builds ONNX's pooling ops: pads with the reduction's identity, then reduces
+// each window.
 
 #pragma once
 
@@ -17,7 +18,7 @@ class Pool {
   // The elements of each window, along a new first axis.
   Value Unfold(Value x, Scalar padding) const;
 
-  // Of the image, by the node's count_include_pad.
+  // Returns the image's average pool, honouring the node's count_include_pad.
   Value Average(Node& node) const;
 
  private:

@@ -1,5 +1,5 @@
 // The arithmetic that quantised ops share. A quantised value q stands for
-// (q - zero point) * scale, and products of integers are exact, in i32.
+// (q - zero point) * scale, and integer convs and matmuls are exact, in i32.
 
 #pragma once
 
@@ -10,8 +10,8 @@
 
 namespace tilewright::importer {
 
-// Input `index` as a scale or a zero point of `x`: one for all of it, one for
-// each position along `axis`, or one for each block of positions.
+// Reads input `index` as a scale or zero point of `x`: per tensor, per position
+// along `axis`, or per block of positions.
 Value Parameter(const Node& node, int index, Value x, int64_t axis,
                 int64_t block = 0);
 
@@ -25,8 +25,8 @@ Value RoundTo(Value scaled, Value zero_point);
 // `axis` is as for Parameter.
 Value Centred(const Node& node, Value x, int zero_point, int64_t axis);
 
-// Input `index` as the scale of a product's operand, to go with the product's
-// `sums`, along whose `axis` it lies.
+// Reads input `index` as the scale of a conv or matmul operand, shaped to
+// broadcast along `axis` of the result, `sums`.
 Value ScaleOfSums(const Node& node, int index, Value sums, int64_t axis);
 
 // QLinearConv, with the image `x` in place of input 0.
@@ -47,7 +47,7 @@ DynamicallyQuantized QuantizeDynamically(Value x);
 // Quantises the floats `x`, and multiplies them by centred i32 weights.
 Value DynamicMatmul(Value x, Value weights, Value weight_scale);
 
-// Parts each byte into 8 / `bits` numbers along the last axis, the low bits
+// Unpacks each byte into 8 / `bits` numbers along the last axis, the low bits
 // first, and keeps the first `size` of them. `bits` is 2, 4 or 8.
 Value Unpack(const Node& node, Value bytes, int64_t bits, int64_t size);
 

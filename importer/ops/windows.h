@@ -1,4 +1,5 @@
-// The attributes by which convolutions and pools slide a window over an input.
+// Reads the sliding-window attributes of ONNX's convs and pools: kernel shape,
+// strides, dilations and padding.
 
 #pragma once
 
@@ -20,12 +21,13 @@ struct WindowAxis {
   int64_t span() const { return (size - 1) * dilation + 1; }
   // How many windows fit an input once it is padded.
   int64_t Count(int64_t input) const;
-  // Shares `total` padding out. An odd element goes high if `upper`.
+  // Splits `total` padding between the ends. An odd one goes high if `upper`.
   void SplitPadding(int64_t total, bool upper);
 };
 using WindowAxes = std::vector<WindowAxis>;
 
-// A list of `count` numbers from `least` up, which are all `least` if absent.
+// Reads an attribute of `count` integers, each at least `least`. If it is
+// absent, all are `least`.
 Dims ReadList(Node& node, std::string_view name, int64_t count, int64_t least);
 
 // Reads strides, dilations and pads. Gives an axis for each of `kernel`.
