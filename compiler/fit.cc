@@ -124,14 +124,14 @@ class Fitter {
         }},
         unrelieved_(LastingBytes(graph, how_.state) +
                     Footprint(graph, how_.state).Peak()) {
+    const MachineModel machine(target_);
     if (options.memory == MemoryMode::kAuto && target_.remote_bytes() > 0)
-      costs_.remote_cycles_per_byte = RemoteCyclesPerByte(target_);
+      costs_.remote_cycles_per_byte = machine.RemoteCycles(1);
     costs_.remote_bytes = target_.remote_bytes();
     constexpr int64_t kCopiesPerOp = 10;
     costs_.bytes_per_op =
         target_.tiles() * kCopiesPerOp * target_.copy_code_bytes();
-    costs_.remote_latency =
-        static_cast<double>(target_.remote_latency_cycles());
+    costs_.remote_latency = static_cast<double>(machine.RemoteLatency());
   }
 
   Result Fit() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/machine/cycle_model.h"
+#include "backend/machine/machine_model.h"
 #include "ir/footprint.h"
 
 namespace tilewright {
@@ -23,10 +24,10 @@ double MacsOf(const Graph& graph, const Op& op) {
 
 double RoughCycles(const Target& target, const Graph& graph, const Op& op) {
   if (!Footprint::Works(op) || op.Is<op::Remote>()) return 0;
+  const MachineModel machine(target);
   const auto tiles = static_cast<double>(target.tiles());
   const auto exchange = static_cast<double>(
-      target.sync_cycles() + target.exchange_setup_cycles() +
-      LoopCycles(target, Fn::kArg, DType::kF32, 0));
+      machine.ExchangeCycles() + LoopCycles(target, Fn::kArg, DType::kF32, 0));
   if (!BodiesOf(op.attrs).empty()) {
     double cycles = exchange;
     for (const GraphRef& body : BodiesOf(op.attrs)) {
@@ -43,8 +44,9 @@ double RoughCycles(const Target& target, const Graph& graph, const Op& op) {
       bytes = std::max(bytes, graph.type(value).bytes());
     }
   }
-  const double moving = static_cast<double>(bytes) / tiles /
-                        static_cast<double>(target.exchange_bytes_per_cycle());
+  const double moving =
+      static_cast<double>(bytes) / tiles /
+      static_cast<double>(machine.BytesPerCycle(CopyPath::kExchange));
   if (const auto* map = op.As<op::Map>()) {
     return exchange / 2 + static_cast<double>(EpilogueCycles(
                               target, map->expr, elements / target.tiles()));

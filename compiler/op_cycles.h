@@ -10,8 +10,4 @@ namespace tilewright {
 // About what a working op takes, its bodies included.
 double RoughCycles(const Target& target, const Graph& graph, const Op& op);
 
-inline double RemoteCyclesPerByte(const Target& target) {
-  return target.clock_hz() / target.remote_bytes_per_second();
-}
-
 }  // namespace tilewright

@@ -64,9 +64,9 @@ class Cutter {
         reserves_(count) {
     // Training reads a weight twice, and reads and writes a sum.
     const double passes = how_.state > 0 ? 2 : 1;
-    models_.assign(count,
-                   {capacity_, passes * RemoteCyclesPerByte(target_),
-                    target_.clock_hz() / target_.link_bytes_per_second()});
+    const MachineModel machine(target_);
+    models_.assign(count, {capacity_, machine.RemoteCycles(passes),
+                           machine.LinkCyclesPerByte()});
     if (options.memory == MemoryMode::kAuto && target_.remote_bytes() > 0)
       return;
     // Optimizer state must lie with its weight, though no micro-batch reads it.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/functional/overload.h"
+#include "backend/machine/machine_model.h"
 #include "backend/program/copies.h"
 #include "backend/target.h"
 #include "lowering/layout/partition.h"
@@ -129,7 +130,8 @@ Storage Probe(const Emitter& emitter, SourceId source,
     });
     const int64_t bytes = longest * BytesOf(emitter.type(source).dtype);
     if (longest > 0 && longest < Product(box.sizes) &&
-        bytes < emitter.target().paired_exchange_bytes_per_cycle()) {
+        bytes <
+            MachineModel(emitter.target()).BytesPerCycle(CopyPath::kPaired)) {
       storage.run = std::min(storage.run, longest);
     }
   }

@@ -1,21 +1,15 @@
 #include "backend/timing/clock.h"
 
 #include <algorithm>
-#include <cmath>
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "backend/machine/cycle_model.h"
-#include "backend/target.h"
 #include "backend/timing/traffic.h"
 
 namespace tilewright {
 namespace {
-
-int64_t CyclesIn(const Target& target, double seconds) {
-  return static_cast<int64_t>(std::ceil(seconds * target.clock_hz()));
-}
 
 // Replicas form a ring, in which each passes on one slice at a time. A message
 // between stages is charged where it lands.
@@ -25,11 +19,7 @@ int64_t LinkCycles(const Program& program, const Target& target,
   const TensorType& type = program.buffers[link.received].type;
   const int64_t slices = link.sent.valid() ? type.shape[0] : 1;
   const int64_t hops = link.sent.valid() ? slices - 1 : 1;
-  const int64_t slice_bytes = type.bytes() / slices;
-  return CyclesIn(
-      target, static_cast<double>(hops) * (target.link_latency_seconds() +
-                                           static_cast<double>(slice_bytes) /
-                                               target.link_bytes_per_second()));
+  return MachineModel(target).LinkCycles(type.bytes() / slices, hops);
 }
 
 // Halos and multicast count on each tile that gets them.
@@ -48,37 +38,23 @@ int64_t DeliveredBytes(const Buffer& buffer) {
 void Charge(const Target& target, const std::vector<Traffic>& traffic,
             const std::vector<int>& patterns, StepCost& cost,
             std::vector<int64_t>& by_tile) {
-  std::vector<Traffic::Tile> tiles(target.tiles());
+  std::vector<TileLoad<int64_t>> tiles(target.tiles());
   by_tile.resize(target.tiles());
-  int64_t host_bytes = 0;
-  int64_t remote_bytes = 0;
-  bool crosses_tiles = false;
+  StepTraffic step;
   for (const int pattern : patterns) {
-    host_bytes += traffic[pattern].host_bytes;
-    remote_bytes += traffic[pattern].remote_bytes;
-    crosses_tiles = crosses_tiles || traffic[pattern].crosses_tiles;
+    step.host_bytes += traffic[pattern].host_bytes;
+    step.remote_bytes += traffic[pattern].remote_bytes;
+    step.crosses_tiles |= traffic[pattern].crosses_tiles;
     for (const Traffic::Tile& one : traffic[pattern].tiles) {
-      Traffic::Tile& sum = tiles[one.tile];
+      TileLoad<int64_t>& sum = tiles[one.tile];
       sum.send += one.send;
       sum.receive += one.receive;
       sum.local += one.local;
-      by_tile[one.tile] = std::max(sum.send, sum.receive) + sum.local;
-      cost.exchange = std::max(cost.exchange, by_tile[one.tile]);
+      by_tile[one.tile] = sum.cycles();
+      step.busiest_tile = std::max(step.busiest_tile, sum.cycles());
     }
   }
-  if (crosses_tiles || host_bytes + remote_bytes > 0)
-    cost.sync += target.sync_cycles();
-  if (remote_bytes > 0) {
-    cost.remote = target.remote_latency_cycles() +
-                  CyclesIn(target, static_cast<double>(remote_bytes) /
-                                       target.remote_bytes_per_second());
-  }
-  cost.host =
-      cost.remote + CyclesIn(target, static_cast<double>(host_bytes) /
-                                         target.host_bytes_per_second());
-  // The tiles move a stream's bytes while the link does, so only more counts.
-  cost.exchange = std::max<int64_t>(0, cost.exchange - cost.host);
-  if (crosses_tiles) cost.exchange += target.exchange_setup_cycles();
+  static_cast<TransferCycles&>(cost) = MachineModel(target).CyclesOf(step);
 }
 
 StepCost TimeCompute(const Program& program, const Patterns& patterns,
@@ -207,11 +183,12 @@ ProgramCost TimeProgram(const Program& program, const Patterns& patterns,
     if (const std::optional<LinkUse>& link = program.steps[at].link) {
       one.chip_link = LinkCycles(program, target, *link);
       one.exchange = std::max<int64_t>(0, one.exchange - one.chip_link);
-      one.sync += target.sync_cycles();
+      one.sync += MachineModel(target).SyncCycles();
     }
     // Every tile must learn the condition.
     const std::optional<Jump>& jump = program.steps[at].jump;
-    if (jump && jump->unless.valid()) one.sync += target.sync_cycles();
+    if (jump && jump->unless.valid())
+      one.sync += MachineModel(target).SyncCycles();
   }
   return cost;
 }

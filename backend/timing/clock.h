@@ -6,18 +6,13 @@
 #include <cstdint>
 #include <vector>
 
+#include "backend/machine/machine_model.h"
 #include "backend/program/patterns.h"
 
 namespace tilewright {
 
-class Target;
-
 // One step's cycles, by phase. Each phase takes as long as its slowest tile.
-struct StepCost {
-  int64_t sync = 0;
-  int64_t exchange = 0;
-  int64_t host = 0;    // Remote memory is behind the host link too.
-  int64_t remote = 0;  // The share of `host` that is for remote memory.
+struct StepCost : TransferCycles {
   int64_t chip_link = 0;
   int64_t compute = 0;
   int64_t macs = 0;

@@ -36,9 +36,7 @@ Profiler::Profiler(const Program& program, const Target& target,
                 detail_);
   detail_.set_clock_hz(target.clock_hz());
   detail_.set_exchange_bytes_per_cycle(
-      program.tiles * std::max({target.exchange_bytes_per_cycle(),
-                                target.paired_exchange_bytes_per_cycle(),
-                                target.load_bytes_per_cycle()}));
+      program.tiles * MachineModel(target).MostBytesPerCycle());
 }
 
 int64_t Profiler::CyclesOf(int64_t first, int64_t end) const {

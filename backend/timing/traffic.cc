@@ -3,8 +3,8 @@
 #include <cmath>
 #include <utility>
 
+#include "backend/machine/machine_model.h"
 #include "backend/program/copies.h"
-#include "backend/target.h"
 
 namespace tilewright {
 namespace {
@@ -19,8 +19,8 @@ struct Runs {
     const bool is_run = row.to == 1 && (row.from == 1 || !copy.buffer.valid());
     (is_run ? bytes : count) *= row.count;
   }
-  int64_t Cycles(int64_t bytes_per_cycle) const {
-    return count * ((bytes + bytes_per_cycle - 1) / bytes_per_cycle);
+  int64_t Cycles(const MachineModel& machine, CopyPath path) const {
+    return count * machine.RunCycles(bytes, path);
   }
 
   int64_t count = 1;
@@ -31,7 +31,7 @@ class Counter {
  public:
   Counter(const Program& program, const Target& target)
       : program_(program),
-        target_(target),
+        machine_(target),
         finder_(program),
         sent_bytes_(program.tiles),
         receiving_(program.tiles + 1, -1) {
@@ -91,12 +91,12 @@ class Counter {
           copy.buffer.valid() && !program_.buffers[copy.buffer].on_tiles();
       if (!copy.buffer.valid() || (!from_outside && receivers == 1 &&
                                    receiving_[copy.tile] == block.index)) {
-        local += runs.Cycles(target_.load_bytes_per_cycle());
+        local += runs.Cycles(machine_, CopyPath::kLocal);
         return;
       }
-      const int64_t cycles = runs.Cycles(target_.exchange_bytes_per_cycle());
+      const int64_t cycles = runs.Cycles(machine_, CopyPath::kExchange);
       alone += cycles;
-      paired += runs.Cycles(target_.paired_exchange_bytes_per_cycle());
+      paired += runs.Cycles(machine_, CopyPath::kPaired);
       if (from_outside) {
         AddOffTiles(program_.buffers[copy.buffer], runs.count * runs.bytes);
         return;
@@ -120,7 +120,7 @@ class Counter {
   }
 
   const Program& program_;
-  const Target& target_;
+  const MachineModel machine_;
   CopyFinder finder_;
   Traffic traffic_;
   std::vector<int64_t> sent_bytes_;

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <ranges>
 
-#include "backend/target.h"
 #include "lowering/layout/partition.h"
 #include "lowering/ops/partials.h"
 #include "lowering/placement.h"
@@ -31,6 +30,7 @@ int64_t RunOf(const Mapping& tensor, const Permutation& order) {
 ConvCostModel::ConvCostModel(const Target& target, const Restated& restated,
                              const ConvPlan& kind)
     : target_(target),
+      machine_(target),
       restated_(restated),
       problem_(restated.problem),
       timer_(target, kind.method, problem_.types.input, problem_.types.partials,
@@ -124,17 +124,15 @@ ConvCostModel::Feed ConvCostModel::FeedOf(const Mapping& tensor,
 }
 
 int64_t ConvCostModel::Moving(int64_t elements, int64_t run,
-                              int64_t rate) const {
-  return CeilDiv(elements * CeilDiv(run * element_bytes_, rate), run);
+                              CopyPath path) const {
+  return CeilDiv(elements * machine_.RunCycles(run * element_bytes_, path),
+                 run);
 }
 
 double ConvCostModel::OneStep(const Feeds& feeds, const Sizes& part,
                               const Sizes& piece) const {
   const ConvProblem& p = problem_;
-  const int64_t rate = target_.exchange_bytes_per_cycle();
-  double receive = 0;
-  double send = 0;
-  double local = 0;
+  TileLoad<double> load;
   double syncs = 0;
   double streaming = 0;
   for (const Port port : kOperands) {
@@ -157,21 +155,19 @@ double ConvCostModel::OneStep(const Feeds& feeds, const Sizes& part,
     }
     own = std::min(own, real);
     const int64_t run = std::min(RunIn(port, piece), feed.run);
-    auto cycles = [&](int64_t count, int64_t bytes_per_cycle) {
-      return feed.share *
-             static_cast<double>(Moving(count, run, bytes_per_cycle));
+    auto cycles = [&](int64_t count, CopyPath path) {
+      return feed.share * static_cast<double>(Moving(count, run, path));
     };
-    receive += cycles(
-        real - own,
-        feed.is_paired ? target_.paired_exchange_bytes_per_cycle() : rate);
-    local += cycles(elements - real + own, target_.load_bytes_per_cycle());
-    send +=
+    load.receive += cycles(
+        real - own, feed.is_paired ? CopyPath::kPaired : CopyPath::kExchange);
+    load.local += cycles(elements - real + own, CopyPath::kLocal);
+    load.send +=
         cycles(feed.sent > 0
                    ? feed.sent
                    : std::min(std::max(ElementsOf(port, part) / feed.replicas,
                                        p.resident[port] ? kMinHomePiece : 0),
                               real - own),
-               rate);
+               CopyPath::kExchange);
     if (p.remote[port]) {
       // Not every tile has the largest block.
       double share = feed.share;
@@ -179,19 +175,18 @@ double ConvCostModel::OneStep(const Feeds& feeds, const Sizes& part,
         share *=
             static_cast<double>(p.sizes[dim]) / static_cast<double>(part[dim]);
       }
-      streaming +=
-          feed.share * static_cast<double>(target_.remote_latency_cycles()) +
-          share * static_cast<double>(real * element_bytes_) *
-              target_.clock_hz() / target_.remote_bytes_per_second();
+      streaming += feed.share * static_cast<double>(machine_.RemoteLatency()) +
+                   machine_.RemoteCycles(
+                       share * static_cast<double>(real * element_bytes_));
     } else if (real > own) {
       syncs = std::max(syncs, feed.share);
     }
   }
-  return syncs * static_cast<double>(ExchangeCycles(target_, 0)) +
+  return syncs * static_cast<double>(machine_.ExchangeCycles()) +
          (syncs == 0 && streaming > 0
-              ? static_cast<double>(target_.sync_cycles())
+              ? static_cast<double>(machine_.SyncCycles())
               : 0) +
-         std::max(std::max(send, receive) + local, streaming) +
+         std::max(load.cycles(), streaming) +
          static_cast<double>(timer_.Cycles(WorkOf(piece)));
 }
 
@@ -235,10 +230,9 @@ ConvCost ConvCostModel::Of(const ConvPlan& plan,
     Feeds ordered = feeds;
     ordered[tensor.port] = FeedOf(tensor, plan, {.block = share});
     const double after = StepCycles(plan, ordered, part, piece, 0);
-    const int64_t extra =
-        ExchangeCycles(target_, 0) +
-        Moving(std::max(share, arrivals[port].block), arrivals[port].run,
-               target_.exchange_bytes_per_cycle());
+    const int64_t extra = machine_.ExchangeCycles() +
+                          Moving(std::max(share, arrivals[port].block),
+                                 arrivals[port].run, CopyPath::kExchange);
     if (after + static_cast<double>(extra) >= cycles) continue;
     cost.rearranges[port] = true;
     cost.bytes += share * element_bytes_;
@@ -278,14 +272,14 @@ ConvCost ConvCostModel::Of(const ConvPlan& plan,
     cost.cycles +=
         steps * timer_.FinishCycles(finish_, CeilDiv(results, steps));
   }
-  const int64_t rate = target_.exchange_bytes_per_cycle();
+  const int64_t rate = machine_.BytesPerCycle(CopyPath::kExchange);
   cost.cycles += std::min(results, part[p.out()]) * p.bias_bytes / rate;
   if (!arrivals[kOutput].in_place && p.extra_bytes > 0) {
     const int64_t run = std::min(results, arrivals[kOutput].run);
     cost.cycles += std::max(results, arrivals[kOutput].block) *
-                   CeilDiv(run * p.extra_bytes, rate) / run;
+                   machine_.RunCycles(run * p.extra_bytes) / run;
     if (!has_partials && feeds[kInput].in_place && feeds[kWeights].in_place)
-      cost.cycles += steps * ExchangeCycles(target_, 0);
+      cost.cycles += steps * machine_.ExchangeCycles();
   }
   auto crowding = [&](Port port, int64_t held, DType type) {
     const int64_t above =
@@ -345,9 +339,7 @@ int64_t ConvCostModel::LeastCycles(const ConvPlan& plan, int decided,
     for (const int64_t dim : dims_[port]) elements *= part[dim];
     bytes += elements / (tiles * p.sharers[port]);
   }
-  cycles += bytes / std::max({target_.exchange_bytes_per_cycle(),
-                              target_.paired_exchange_bytes_per_cycle(),
-                              target_.load_bytes_per_cycle()});
+  cycles += bytes / machine_.MostBytesPerCycle();
   for (const Port port : kOperands) {
     // A stream hides the exchange, but not the compute.
     if (!p.remote[port]) continue;
@@ -355,16 +347,14 @@ int64_t ConvCostModel::LeastCycles(const ConvPlan& plan, int decided,
     for (const int64_t dim : dims_[port]) elements *= p.sizes[dim];
     for (const int64_t zeros : p.zeros)
       elements = port == kInput && zeros > 0 ? 0 : elements;
-    cycles = std::max(
-        cycles,
-        computing + static_cast<int64_t>(static_cast<double>(elements) /
-                                         static_cast<double>(p.sharers[port]) *
-                                         target_.clock_hz() /
-                                         target_.remote_bytes_per_second()));
+    cycles = std::max(cycles,
+                      computing + static_cast<int64_t>(machine_.RemoteCycles(
+                                      static_cast<double>(elements) /
+                                      static_cast<double>(p.sharers[port]))));
   }
   if (decided > p.in() && plan.parallel[p.in()] > 1) {
-    cycles += ExchangeCycles(target_, ElementsOf(kOutput, part) *
-                                          BytesOf(p.types.sent())) +
+    cycles += machine_.ExchangeCycles(ElementsOf(kOutput, part) *
+                                      BytesOf(p.types.sent())) +
               target_.vertex_launch_cycles();
   }
   return cycles;

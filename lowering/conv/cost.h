@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "backend/machine/cycle_model.h"
+#include "backend/machine/machine_model.h"
 #include "lowering/conv/forms.h"
 
 namespace tilewright {
@@ -74,7 +75,7 @@ class ConvCostModel {
   int64_t RunIn(Port port, const Sizes& piece) const;
   Feed FeedOf(const Mapping& tensor, const ConvPlan& plan,
               const Arrival& arrival) const;
-  int64_t Moving(int64_t elements, int64_t run, int64_t rate) const;
+  int64_t Moving(int64_t elements, int64_t run, CopyPath path) const;
   // Sums the cycles of a tile's serial steps through `part`, recursing over the
   // dimensions from `dim` on.
   double StepCycles(const ConvPlan& plan, const Feeds& feeds, const Sizes& part,
@@ -83,6 +84,7 @@ class ConvCostModel {
                  const Sizes& piece) const;
 
   const Target& target_;
+  const MachineModel machine_;
   const Restated& restated_;
   const ConvProblem& problem_;
   ConvTimer timer_;

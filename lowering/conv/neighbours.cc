@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "backend/machine/machine_model.h"
 #include "backend/target.h"
 #include "lowering/conv/cost.h"
 #include "lowering/conv/matching.h"
@@ -13,7 +14,6 @@
 #include "lowering/conv/planner.h"
 #include "lowering/layout/partition.h"
 #include "lowering/layout/propagation.h"
-#include "lowering/ops/partials.h"
 #include "lowering/placement.h"
 #include "support/arithmetic.h"
 
@@ -139,8 +139,8 @@ class Chooser {
     const ProductOp& product = products_[index];
     const ValueId result = product.op->results[0];
     const Trace trace = ResultOf(index, candidate);
-    const int64_t move = ExchangeCycles(
-        target_, product.graph->type(result).bytes() / target_.tiles());
+    const int64_t move = MachineModel(target_).ExchangeCycles(
+        product.graph->type(result).bytes() / target_.tiles());
     int64_t cycles = 0;
     for (const std::vector<View>& views :
          RoutesToReaders(*product.graph, result))
@@ -178,10 +178,12 @@ class Chooser {
           problem.extra_bytes > 0)
         return;
       const int64_t share = Product(problem.ShapeOf(kOutput)) / target_.tiles();
-      const int64_t width = arrivals[kOutput].run > 1
-                                ? BytesOf(problem.types.output)
-                                : target_.exchange_bytes_per_cycle();
-      candidates.back().cycles += ExchangeCycles(target_, share * width);
+      const int64_t width =
+          arrivals[kOutput].run > 1
+              ? BytesOf(problem.types.output)
+              : MachineModel(target_).BytesPerCycle(CopyPath::kExchange);
+      candidates.back().cycles +=
+          MachineModel(target_).ExchangeCycles(share * width);
     };
     auto arrivals_at = [&](const Restated& restated) {
       Arrivals arrivals;

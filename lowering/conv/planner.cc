@@ -7,6 +7,7 @@
 #include <ranges>
 #include <utility>
 
+#include "backend/machine/machine_model.h"
 #include "backend/target.h"
 #include "lowering/conv/cost.h"
 #include "support/arithmetic.h"
@@ -215,8 +216,9 @@ std::vector<ConvPlan> PlanConv(const Target& target, const ConvProblem& problem,
                                const std::optional<ConvPlan>& only) {
   // What neighbours can add to a layer is about a rearrangement or two.
   auto near = [&](int64_t cycles) {
-    return cycles == kNever ? kNever
-                            : cycles + cycles / 4 + 2 * target.sync_cycles();
+    return cycles == kNever
+               ? kNever
+               : cycles + cycles / 4 + 2 * MachineModel(target).SyncCycles();
   };
   std::vector<Best> found;
   int64_t least = kNever;

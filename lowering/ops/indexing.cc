@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backend/machine/cycle_model.h"
+#include "backend/machine/machine_model.h"
 #include "lowering/layout/partition.h"
 #include "lowering/ops/partials.h"
 #include "lowering/placement.h"
@@ -31,8 +32,9 @@ Cost GatherCost(const Emitter& emitter, DType dtype, const Dims& block,
                         results * BytesOf(dtype) * (splits[kRows] > 1 ? 2 : 1);
   return {
       std::max<int64_t>(0, bytes - emitter.budget()),
-      ExchangeCycles(emitter.target(),
-                     indices * kIndexBytes + (table_moves ? table : 0)) +
+      MachineModel(emitter.target())
+              .ExchangeCycles(indices * kIndexBytes +
+                              (table_moves ? table : 0)) +
           LoopCycles(emitter.target(), Fn::kArg, dtype, results) + 3 * indices +
           CombineCost(emitter.target(), dtype, dtype, splits[kRows], {results})
               .cycles};

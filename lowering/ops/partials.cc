@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "backend/machine/cycle_model.h"
+#include "backend/machine/machine_model.h"
 #include "backend/target.h"
 #include "lowering/layout/partition.h"
 #include "lowering/ops/elementwise.h"
@@ -79,8 +80,9 @@ Combining CombineCost(const Target& target, DType type, DType between,
     const int64_t groups = NextDepth(left);
     cost.share = Product(RefinedSizes(sizes, depth / groups, kMinShare));
     const int64_t received = cost.share * CeilDiv(left, groups);
-    cost.cycles += ExchangeCycles(target, received * BytesOf(type)) +
-                   LoopCycles(target, Fn::kAdd, type, received + cost.share);
+    cost.cycles +=
+        MachineModel(target).ExchangeCycles(received * BytesOf(type)) +
+        LoopCycles(target, Fn::kAdd, type, received + cost.share);
     type = between;
   }
   return cost;
@@ -88,11 +90,6 @@ Combining CombineCost(const Target& target, DType type, DType between,
 
 Layout CombinedLayout(const Layout& layout, int64_t depth) {
   return depth > 1 ? Refine(layout, depth, kMinShare) : layout;
-}
-
-int64_t ExchangeCycles(const Target& target, int64_t bytes) {
-  return target.sync_cycles() + target.exchange_setup_cycles() +
-         CeilDiv(bytes, target.exchange_bytes_per_cycle());
 }
 
 }  // namespace tilewright

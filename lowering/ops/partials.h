@@ -35,7 +35,4 @@ Combining CombineCost(const Target& target, DType type, DType between,
 // Returns the layout of CombinePartials' result, starting at tile 0.
 Layout CombinedLayout(const Layout& layout, int64_t depth);
 
-// Returns the cycles for a sync and then for one tile to receive `bytes`.
-int64_t ExchangeCycles(const Target& target, int64_t bytes);
-
 }  // namespace tilewright

@@ -5,6 +5,7 @@
 
 #include "absl/algorithm/container.h"
 #include "backend/machine/cycle_model.h"
+#include "backend/machine/machine_model.h"
 #include "lowering/layout/partition.h"
 #include "lowering/ops/partials.h"
 #include "lowering/placement.h"
@@ -32,9 +33,9 @@ Layout ChooseLayout(Emitter& emitter, const op::Reduce& reduce,
   const TensorType type = emitter.type(source);
   auto cycles = [&](const Layout& layout, bool moves) {
     const int64_t block = Product(layout.LargestBlock());
-    return (moves
-                ? ExchangeCycles(emitter.target(), block * BytesOf(type.dtype))
-                : 0) +
+    return (moves ? MachineModel(emitter.target())
+                        .ExchangeCycles(block * BytesOf(type.dtype))
+                  : 0) +
            LoopCycles(emitter.target(), reduce.fn, type.dtype, block) +
            CombineCost(emitter.target(), type.dtype, type.dtype,
                        DepthOf(layout, reduce.axes),

@@ -1,0 +1,94 @@
+// What it costs to move data on a target: within a tile, between tiles, and to
+// the host, remote memory and other chips. The planner, the fitter and the
+// clock all ask here, so that they can differ only in the bytes that they
+// expect to move. cycle_model.h does the same for computing.
+
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "backend/target.h"
+#include "support/arithmetic.h"
+
+namespace tilewright {
+
+// How bytes reach a tile, or leave it.
+enum class CopyPath : uint8_t {
+  kLocal,     // From the tile's own memory. Padding counts too.
+  kExchange,  // From or to another tile, the host or remote memory.
+  kPaired,    // A multicast that tiles 2k and 2k + 1 both receive.
+};
+
+// One tile's part in the exchanges of a step. T is int64_t for a real step, and
+// double for the mean of several in an estimate.
+template <typename T>
+struct TileLoad {
+  T send = 0;  // All three are cycles.
+  T receive = 0;
+  T local = 0;
+
+  // A tile sends while it receives, but makes its local copies apart.
+  T cycles() const { return std::max(send, receive) + local; }
+};
+
+// All that one step moves.
+struct StepTraffic {
+  int64_t busiest_tile = 0;  // The most cycles of any tile's TileLoad.
+  bool crosses_tiles = false;
+  int64_t host_bytes = 0;
+  int64_t remote_bytes = 0;
+};
+
+struct TransferCycles {
+  int64_t sync = 0;
+  int64_t exchange = 0;
+  int64_t host = 0;    // Remote memory is behind the host link too.
+  int64_t remote = 0;  // That part of `host`.
+};
+
+// A view of a target, which must outlive it.
+class MachineModel {
+ public:
+  explicit MachineModel(const Target& target) : target_(target) {}
+
+  int64_t BytesPerCycle(CopyPath path) const {
+    return path == CopyPath::kLocal ? target_.load_bytes_per_cycle()
+           : path == CopyPath::kExchange
+               ? target_.exchange_bytes_per_cycle()
+               : target_.paired_exchange_bytes_per_cycle();
+  }
+  int64_t MostBytesPerCycle() const;
+
+  // Each contiguous run of a copy takes whole cycles. At 4 bytes a cycle, a run
+  // of one f16 takes as long as a run of two.
+  int64_t RunCycles(int64_t bytes, CopyPath path = CopyPath::kExchange) const {
+    return CeilDiv(bytes, BytesPerCycle(path));
+  }
+
+  int64_t SyncCycles() const { return target_.sync_cycles(); }
+  // A whole step between tiles, whose busiest tile receives a run of `bytes`.
+  int64_t ExchangeCycles(int64_t bytes = 0) const {
+    return SyncCycles() + target_.exchange_setup_cycles() + RunCycles(bytes);
+  }
+  TransferCycles CyclesOf(const StepTraffic& step) const;
+
+  // A transfer from or to remote memory takes the sum of these two.
+  int64_t RemoteLatency() const { return target_.remote_latency_cycles(); }
+  double RemoteCycles(double bytes) const {
+    return bytes / target_.remote_bytes_per_second() * target_.clock_hz();
+  }
+
+  // A message of `bytes` that passes over `hops` links, one after another.
+  int64_t LinkCycles(int64_t bytes, int64_t hops = 1) const;
+  double LinkCyclesPerByte() const {
+    return target_.clock_hz() / target_.link_bytes_per_second();
+  }
+
+ private:
+  int64_t CyclesIn(double seconds) const;
+
+  const Target& target_;
+};
+
+}  // namespace tilewright
