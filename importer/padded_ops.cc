@@ -213,7 +213,7 @@ class Copier {
               return moved(AxisAfter(in[0].shape(), padded, reshape.shape));
             },
             [&](const op::Permute& permute) {
-              return moved(permute.from.Inverse().sources()[padded.axis]);
+              return moved(permute.from.destinations()[padded.axis]);
             },
             [&](const op::Reverse& reverse) {
               return along(std::ranges::count(reverse.axes, padded.axis) == 0);

@@ -189,6 +189,32 @@ Values Split(Value x, int64_t axis, DimSpan sizes) {
   return builder.ok() ? parts : Values(sizes.size(), x);
 }
 
+Value ConcatWindows(absl::Span<const Value> parts, Dims shape,
+                    absl::Span<const Dims> origins) {
+  Builder& builder = parts.front().builder();
+  if (origins.size() != parts.size()) {
+    return builder.Fail(Invalid("there are ", parts.size(), " parts, but ",
+                                origins.size(), " origins"));
+  }
+  std::vector<Box> windows;
+  windows.reserve(parts.size());
+  for (size_t i = 0; i < parts.size(); ++i)
+    windows.push_back({origins[i], parts[i].shape()});
+  const auto tiling = Tiling::Create(std::move(shape), std::move(windows));
+  return tiling.ok() ? builder.Add(op::Concat{*tiling}, parts)
+                     : builder.Fail(tiling.status());
+}
+
+Values SplitWindows(Value x, std::vector<Box> windows) {
+  Builder& builder = x.builder();
+  const size_t count = windows.size();
+  const auto tiling = Tiling::Create(x.shape(), std::move(windows));
+  if (!tiling.ok()) builder.Fail(tiling.status());
+  const Values parts =
+      builder.ok() ? builder.AddMulti(op::Split{*tiling}, {x}) : Values();
+  return builder.ok() ? parts : Values(count, x);
+}
+
 Value Apply(Fn fn, absl::Span<const Value> operands) {
   return Elementwise(fn, operands, operands.front().dtype());
 }

@@ -40,6 +40,12 @@ Value Reverse(Value x, DimSpan axes);
 Value Pad(Value x, Dims low, Dims high, Scalar value);
 Value Concat(absl::Span<const Value> parts, int64_t axis);
 Values Split(Value x, int64_t axis, DimSpan sizes);
+// The same in any number of dimensions. The windows may come in any order, but
+// must cover the whole exactly once. Part i lies at `origins[i]`, so four
+// [2, 2] parts at {0, 0}, {0, 2}, {2, 0} and {2, 2} make a [4, 4].
+Value ConcatWindows(absl::Span<const Value> parts, Dims shape,
+                    absl::Span<const Dims> origins);
+Values SplitWindows(Value x, std::vector<Box> windows);
 
 // Elementwise.
 Value Apply(Fn fn, absl::Span<const Value> operands);

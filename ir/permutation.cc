@@ -28,6 +28,11 @@ absl::StatusOr<Permutation> Permutation::ComesFrom(DimSpan sources) {
   return Permutation(Dims(sources.begin(), sources.end()));
 }
 
+absl::StatusOr<Permutation> Permutation::GoesTo(DimSpan destinations) {
+  ABSL_ASSIGN_OR_RETURN(const Permutation back, ComesFrom(destinations));
+  return back.Inverse();
+}
+
 Permutation Permutation::Inverse() const {
   Dims inverse(rank());
   for (int i = 0; i < rank(); ++i) inverse[sources_[i]] = i;

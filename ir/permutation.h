@@ -15,11 +15,16 @@ class Permutation {
   Permutation() = default;  // Of rank zero.
 
   static Permutation Identity(int rank);
-  // Axis i of the result is axis `sources[i]`, as in ONNX and numpy.
+  // Axis i of the result comes from axis `sources[i]`, as in ONNX and numpy.
+  // ComesFrom({1, 2, 0}) turns the shape [a, b, c] into [b, c, a].
   static absl::StatusOr<Permutation> ComesFrom(DimSpan sources);
+  // Axis i goes to axis `destinations[i]` of the result. GoesTo({1, 2, 0})
+  // turns [a, b, c] into [c, a, b].
+  static absl::StatusOr<Permutation> GoesTo(DimSpan destinations);
 
   int rank() const { return static_cast<int>(sources_.size()); }
   const Dims& sources() const { return sources_; }
+  Dims destinations() const { return Inverse().sources_; }
   bool IsIdentity() const { return *this == Identity(rank()); }
 
   Permutation Inverse() const;

@@ -14,6 +14,14 @@ TEST(Permutation, InvertsAThreeCycle) {
   EXPECT_TRUE(from.Then(to).IsIdentity());
 }
 
+TEST(Permutation, CanBeBuiltFromWhereEachAxisGoes) {
+  const Permutation to = Permutation::GoesTo({1, 2, 0}).value();
+  EXPECT_EQ(to.Apply(Dims{2, 3, 5}), (Dims{5, 2, 3}));
+  EXPECT_EQ(to.destinations(), (Dims{1, 2, 0}));
+  EXPECT_EQ(to, Permutation::ComesFrom({2, 0, 1}).value());
+  EXPECT_ERROR(Permutation::GoesTo({1, 1}), "axis 1 appears twice");
+}
+
 TEST(Permutation, ComposesInOrder) {
   const Permutation cycle = Permutation::ComesFrom({1, 2, 0}).value();
   const Permutation swap = Permutation::ComesFrom({1, 0, 2}).value();

@@ -57,7 +57,7 @@ std::optional<Layout> Reshaped(const Layout& layout, const Dims& to) {
   for (int axis = 0; axis < layout.rank(); ++axis) {
     if (from[axis] == 1) result.replicas[0] += layout.axes[axis][0].tile;
   }
-  const Dims old_depth = layout.order.Inverse().sources();
+  const Dims old_depth = layout.order.destinations();
   Dims depth(to.size(), -1);  // Axes of size one go outermost.
   for (const ReshapeGroup& group : GroupAxes(from, to)) {
     std::optional<Parts> flat = layout.axes[group.from[0]];

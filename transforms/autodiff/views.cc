@@ -7,7 +7,7 @@ Values Backward(const op::Reshape& /*view*/, const Site& site) {
 }
 
 Values Backward(const op::Permute& view, const Site& site) {
-  return {Transpose(site.gradients[0], view.from.Inverse().sources())};
+  return {Transpose(site.gradients[0], view.from.destinations())};
 }
 
 Values Backward(const op::Slice& view, const Site& site) {
