@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -42,6 +43,8 @@ struct ChipProgram {
   // The rest is not stored in files. `reserve` is the bytes of each tile that
   // the lowering left for code and unevenness.
   int64_t reserve = 0;
+  // For --dump-ir: texts from the lowering, by the ends of their files' names.
+  std::map<std::string, std::string> dumps;
   bool from_cache = false;
   std::string cache_warning;
 };

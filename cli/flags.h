@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "CLI/CLI.hpp"  // IWYU pragma: export
@@ -28,25 +29,13 @@ struct Flags {
   bool estimate_training = false;
 };
 
-// Takes fp32, fp16 or bf16, into a DType or an optional one.
-template <typename Type>
-void AddTypeFlag(CLI::App& command, const std::string& name, Type& type,
-                 const std::string& help) {
-  command
-      .add_option_function<std::string>(
-          name,
-          [&](const std::string& text) {
-            type = ParseFloatType(text).value_or(DType::kF32);
-          },
-          help)
-      ->check(CLI::IsMember({"fp32", "fp16", "bf16"}));
-}
-
 // Refuses an empty path, as from a shell variable that isn't set.
 CLI::Option* AddPathFlag(CLI::App& command, const std::string& name,
                          std::string& path, const std::string& form,
                          const std::string& help);
 
+// Adds the flag of one row of compiler/option_table.h.
+void AddOptionFlag(CLI::App& command, Options& options, std::string_view name);
 // Those that a single layer takes too.
 void AddCompilerFlags(CLI::App& command, Flags& flags);
 // Those, the model, and all others for compiling one.

@@ -258,10 +258,8 @@ int Main(int argc, char** argv) {
               "Write each output as NAME.npy");
   run.add_flag("--check", flags.run.check,
                "Compare the outputs with the host backend's");
-  run.add_flag("--checked", flags.options.checked,
-               "Trap faults of the tile program; slower");
-  run.add_option("--seed", flags.options.seed,
-                 "For random ops, and the inputs that are not given");
+  AddOptionFlag(run, flags.options, "checked");
+  AddOptionFlag(run, flags.options, "seed");
   run.footer(
       "Example: tilewright run resnet50.onnx --input x=photo.npy --output out "
       "--check");
@@ -301,8 +299,7 @@ int Main(int argc, char** argv) {
       "compare", "Find each layer's error against fp32; of fp16 by default");
   AddCommonFlags(compare, flags);
   AddInputFlag(compare, flags);
-  compare.add_option("--seed", flags.options.seed,
-                     "For random ops, and the inputs that are not given");
+  AddOptionFlag(compare, flags.options, "seed");
   compare
       .add_option("--tolerance", flags.run.tolerance,
                   "The relative error past which a layer is wrong")

@@ -27,8 +27,15 @@ void AddStorageFlags(CLI::App& command, TrainingOptions& training) {
           },
           "By default auto in fp16 and fp8, and otherwise 1")
       ->type_name("auto|X");
-  AddTypeFlag(command, "--optimizer-state", training.optimizer_state,
-              "The type of momentum and the other moments");
+  command
+      .add_option_function<std::string>(
+          "--optimizer-state",
+          [&](const std::string& text) {
+            training.optimizer_state =
+                ParseFloatType(text).value_or(DType::kF32);
+          },
+          "The type of momentum and the other moments")
+      ->check(CLI::IsMember({"fp32", "fp16", "bf16"}));
   command
       .add_option("--master-weights", training.master_weights,
                   "With off, weights are kept only in 16 bits")

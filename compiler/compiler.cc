@@ -8,25 +8,29 @@
 
 namespace tilewright {
 
-absl::StatusOr<Graph> Compiler::Optimise(const Graph& graph,
-                                         absl::Span<const Pass> passes) {
-  // Each graph after the first is dumped to a folder of its own.
-  std::string folder = options_.dump_ir;
-  if (++graphs_ > 1 && !folder.empty())
-    absl::StrAppend(&folder, "/graph", graphs_);
-  return RunPasses(graph, passes, folder);
+std::string Compiler::NextDumpFolder() {
+  if (++graphs_ == 1 || options_.dump_ir.empty()) return options_.dump_ir;
+  return absl::StrCat(options_.dump_ir, "/graph", graphs_);
 }
 
 absl::StatusOr<Package> Compiler::Finish(const Graph& graph,
                                          absl::Span<const Pass> passes,
                                          int64_t state, bool is_part) {
   const Phase phase(options_.on_phase, "Optimising the graph");
-  ABSL_ASSIGN_OR_RETURN(const Graph optimised, Optimise(graph, passes));
-  return CompileCached(optimised, state, options_, pool_, [&] {
+  const std::string folder = NextDumpFolder();
+  ABSL_ASSIGN_OR_RETURN(const Graph optimised,
+                        RunPasses(graph, passes, folder));
+  auto compile = [&] {
     return CompileStages(optimised, options_,
                          {.state = state, .plan_cache = plans_}, pool_,
                          is_part);
-  });
+  };
+  ABSL_ASSIGN_OR_RETURN(
+      Package package,
+      CompileCached(optimised, state, options_, pool_, compile));
+  for (int64_t i = 0; i < std::ssize(package.stages); ++i)
+    ABSL_RETURN_IF_ERROR(DumpChip(*package.stages[i].chip, i, folder));
+  return package;
 }
 
 absl::StatusOr<Graph> Compiler::TypeForHost(const Graph& graph, int64_t state) {
@@ -38,7 +42,7 @@ absl::StatusOr<Graph> Compiler::TypeForHost(const Graph& graph, int64_t state) {
     passes = PassesFor(graph, options_, state);
   if (!options_.narrows())
     std::erase_if(passes, [](const Pass& one) { return one.name != "widen"; });
-  return Optimise(graph, passes);
+  return RunPasses(graph, passes, NextDumpFolder());
 }
 
 }  // namespace tilewright

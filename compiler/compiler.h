@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <utility>
 
 #include "compiler/option_checks.h"  // IWYU pragma: export
@@ -40,8 +41,8 @@ class Compiler {
   ThreadPool& pool() { return pool_; }
 
  private:
-  absl::StatusOr<Graph> Optimise(const Graph& graph,
-                                 absl::Span<const Pass> passes);
+  // Each graph after the first is dumped to a folder of its own.
+  std::string NextDumpFolder();
 
   const Options options_;
   ThreadPool pool_;

@@ -6,10 +6,14 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "backend/program/program_text.h"
 #include "backend/timing/package_profile.h"
 #include "compiler/op_cycles.h"
 #include "ir/footprint.h"
+#include "ir/pass_manager.h"
+#include "ir/printer.h"
 #include "lowering/memory/budget.h"
+#include "support/files.h"
 #include "support/text.h"
 #include "transforms/memory/relieve.h"
 #include "transforms/memory/schedule.h"
@@ -215,19 +219,29 @@ class Fitter {
   absl::StatusOr<Attempt> Try(int64_t reserve, bool relieves) {
     Attempt attempt{.reserve = how_.reserve.emplace(reserve)};
     relieves = relieves && unrelieved_ > Limit(reserve);
+    Graph relieved;
     if (relieves) {
+      auto relieve = [&](const Graph& graph) -> absl::StatusOr<Graph> {
+        ABSL_ASSIGN_OR_RETURN(
+            attempt.relief, Relieve(graph, how_.state, Limit(reserve), costs_));
+        return std::exchange(attempt.relief.graph, {});
+      };
       ABSL_ASSIGN_OR_RETURN(
-          attempt.relief, Relieve(graph_, how_.state, Limit(reserve), costs_));
+          relieved,
+          RunPass({"relieve", relieve, /*enters_bodies=*/true}, graph_));
     }
-    ABSL_ASSIGN_OR_RETURN(
-        Lowered lowered,
-        Lower(relieves ? attempt.relief.graph : graph_, target_, how_, pool_));
-    attempt.relief.graph = {};
+    ABSL_ASSIGN_OR_RETURN(Lowered lowered, Lower(relieves ? relieved : graph_,
+                                                 target_, how_, pool_));
     attempt.compiled = std::make_unique<ChipProgram>(std::move(lowered.program),
                                                      target_, pool_);
     attempt.compiled->plans = std::move(lowered.plans);
     attempt.compiled->warnings = std::move(lowered.warnings);
     attempt.compiled->reserve = lowered.reserve;
+    if (how_.logs)
+      attempt.compiled->dumps["lowering.txt"] = std::move(lowered.log);
+    if (how_.logs && relieves)
+      attempt.compiled->dumps["relieve.ir"] =
+          ToText(relieved, kMaxDumpedElements);
     attempt.profile = attempt.compiled->profiler.TotalsOf();
     return attempt;
   }
@@ -248,11 +262,27 @@ Result LowerGraph(const Graph& graph, const Options& options, LowerOptions how,
   const Phase phase(options.on_phase, "Planning layers and placing tensors");
   how.conv = options.conv;
   how.planning = options.planning;
-  ABSL_ASSIGN_OR_RETURN(const Graph scheduled, ScheduleOps(graph, how.state));
+  const bool dumps = how.logs = !options.dump_ir.empty();
+  auto schedule = [&](const Graph& own) { return ScheduleOps(own, how.state); };
+  ABSL_ASSIGN_OR_RETURN(
+      const Graph scheduled,
+      RunPass({"schedule", schedule, /*enters_bodies=*/true}, graph));
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<ChipProgram> compiled,
                         Fitter(scheduled, options, std::move(how), pool).Fit());
   AddAssumptions(graph, compiled->assumptions);
+  if (dumps)
+    compiled->dumps["schedule.ir"] = ToText(scheduled, kMaxDumpedElements);
   return compiled;
+}
+
+absl::Status DumpChip(const ChipProgram& chip, int64_t index,
+                      const std::string& folder) {
+  if (folder.empty()) return absl::OkStatus();
+  const std::string stem = absl::StrCat(folder, "/chip", index, "-");
+  for (const auto& [name, text] : chip.dumps)
+    ABSL_RETURN_IF_ERROR(WriteFile(stem + name, text));
+  return WriteFile(stem + "program.txt",
+                   ToText(chip.program, kMaxDumpedElements));
 }
 
 }  // namespace tilewright

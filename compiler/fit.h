@@ -2,7 +2,9 @@
 
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <string>
 
 #include "backend/package.h"  // IWYU pragma: export
 #include "compiler/options.h"
@@ -17,5 +19,10 @@ absl::StatusOr<std::unique_ptr<ChipProgram>> LowerGraph(const Graph& graph,
                                                         const Options& options,
                                                         LowerOptions how,
                                                         ThreadPool& pool);
+
+// Writes the files of --dump-ir that belong to chip `index`, such as
+// chip0-program.txt. With no folder it does nothing.
+absl::Status DumpChip(const ChipProgram& chip, int64_t index,
+                      const std::string& folder);
 
 }  // namespace tilewright

@@ -75,6 +75,7 @@ absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
       const auto compiled,
       LowerGraph(optimised, options,
                  {.state = training ? 1 : 0, .uses_host = false}, pool));
+  ABSL_RETURN_IF_ERROR(DumpChip(*compiled, 0, options.dump_ir));
   Profile profile = compiled->ProfileOf();
   ABSL_RETURN_IF_ERROR(CheckPins(options.planning, profile));
   if (!options.dims.empty() || !options.shapes.empty())

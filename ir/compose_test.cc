@@ -40,6 +40,20 @@ TEST_F(ComposeTest, MultipliesVectorsAndBatches) {
             "[2,2,1,1] [1,3,3,13]");
 }
 
+TEST_F(ComposeTest, SplitsAndJoinsWindowsInAnyOrder) {
+  const Values parts = SplitWindows(
+      Ramp({2, 3}), {{{1, 1}, {1, 2}}, {{0, 0}, {2, 1}}, {{0, 1}, {1, 2}}});
+  EXPECT_EQ(Text(parts[0]), "[1,2] [4,5]");
+  EXPECT_EQ(
+      Text(ConcatWindows(parts, {2, 3}, {Dims{0, 0}, Dims{0, 2}, Dims{1, 0}})),
+      "[2,3] [4,5,0,1,2,3]");
+}
+
+TEST_F(ComposeTest, RefusesWindowsThatOverlap) {
+  ConcatWindows({Ramp({2}), Ramp({2})}, {4}, {Dims{1}, Dims{0}});
+  EXPECT_ERROR(builder_.status(), "overlap");
+}
+
 TEST_F(ComposeTest, TakesAlongAnAxis) {
   const Value indices = Reshape(Int64s(builder_, {-1, 0}), {2, 1});
   EXPECT_EQ(Text(Take(Ramp({2, 3, 2}), indices, 1)),

@@ -13,8 +13,6 @@
 namespace tilewright {
 namespace {
 
-constexpr int64_t kMaxDumpedElements = 64;
-
 absl::StatusOr<Graph> RunAndVerify(const Pass& pass, const Graph& graph) {
   absl::StatusOr<Graph> next = pass.run(graph);
   ABSL_RETURN_IF_ERROR(CheckInterrupt());
@@ -29,7 +27,9 @@ absl::StatusOr<Graph> RunAndVerify(const Pass& pass, const Graph& graph) {
   return next;
 }
 
-absl::StatusOr<Graph> RunEverywhere(const Pass& pass, const Graph& graph) {
+}  // namespace
+
+absl::StatusOr<Graph> RunPass(const Pass& pass, const Graph& graph) {
   if (pass.enters_bodies || std::ranges::all_of(graph.ops(), [](const Op& op) {
         return BodiesOf(op.attrs).empty();
       })) {
@@ -38,7 +38,7 @@ absl::StatusOr<Graph> RunEverywhere(const Pass& pass, const Graph& graph) {
   auto run_on_bodies = [&](const Op& op, Rewriter& rewriter) {
     OpAttrs attrs = op.attrs;
     for (GraphRef* body : BodiesOf(attrs)) {
-      absl::StatusOr<Graph> result = RunEverywhere(pass, **body);
+      absl::StatusOr<Graph> result = RunPass(pass, **body);
       if (result.ok()) {
         *body = std::make_shared<Graph>(*std::move(result));
       } else {
@@ -50,8 +50,6 @@ absl::StatusOr<Graph> RunEverywhere(const Pass& pass, const Graph& graph) {
   ABSL_ASSIGN_OR_RETURN(const Graph outer, Rewriter::Run(graph, run_on_bodies));
   return RunAndVerify(pass, outer);
 }
-
-}  // namespace
 
 absl::StatusOr<Graph> RunPasses(Graph graph, absl::Span<const Pass> passes,
                                 const std::string& dump_folder) {
@@ -66,7 +64,7 @@ absl::StatusOr<Graph> RunPasses(Graph graph, absl::Span<const Pass> passes,
   ABSL_RETURN_IF_ERROR(dump("input", "Before any pass."));
   for (const Pass& pass : passes) {
     const absl::Time start = absl::Now();
-    ABSL_ASSIGN_OR_RETURN(graph, RunEverywhere(pass, graph));
+    ABSL_ASSIGN_OR_RETURN(graph, RunPass(pass, graph));
     ABSL_RETURN_IF_ERROR(
         dump(pass.name, absl::StrCat("After ", pass.name, ", which took ",
                                      absl::Now() - start, ".")));

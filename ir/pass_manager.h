@@ -23,6 +23,12 @@ struct Pass {
   bool enters_bodies = false;
 };
 
+// How many of a constant's elements a dump shows at most.
+inline constexpr int64_t kMaxDumpedElements = 64;
+
+// Runs one pass on a sound graph, and verifies its result.
+absl::StatusOr<Graph> RunPass(const Pass& pass, const Graph& graph);
+
 // Runs `passes` in order. If one breaks the graph, the error names it. With a
 // `dump_folder`, writes the graph there before the first pass and after each,
 // with the time that the pass took.

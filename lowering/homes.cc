@@ -12,7 +12,12 @@ Layout Homes::ForNew(const Graph& graph, ValueId value,
   if (const auto wished = Wished(graph, value))
     return is_resident ? residents_.Place(*wished, graph.type(value).dtype)
                        : *wished;
-  if (const auto peers = LikePeer(graph, value, carried)) return *peers;
+  const std::optional<Layout> peers = LikePeer(graph, value, carried);
+  if (log_ != nullptr) {
+    *log_ += peers ? "  laid out like the state that it is combined with\n"
+                   : "  spread evenly, since no consumer prefers a layout\n";
+  }
+  if (peers) return *peers;
   const TensorType& type = graph.type(value);
   return emitter_.RotatedAnew(
       Spread(emitter_, type.shape, Permutation::Identity(type.rank())));
@@ -41,7 +46,7 @@ Sources Homes::MoveForLoop(const Graph& graph, const Op& loop,
     std::optional<Layout> home;
     if (i < body.outputs().size()) {
       if (producer.Is<op::Broadcast>())
-        home = FindCreator(body, body.inputs()[i], summed_into);
+        home = FindCreator(body, body.inputs()[i], summed_into, log_);
     } else if (program.buffers[program.BuffersOf(operands[i])[0]].kind ==
                    BufferKind::kActivation &&
                !producer.Is<op::Input>()) {
@@ -71,7 +76,7 @@ std::optional<Layout> Homes::Wished(const Graph& graph, ValueId value) {
     if (!op.Is<op::Gather>() || operand != 0) return std::nullopt;
     return TableWish(owner, op);
   };
-  return FindCreator(graph, value, wish_of);
+  return FindCreator(graph, value, wish_of, log_);
 }
 
 }  // namespace tilewright

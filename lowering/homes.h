@@ -4,6 +4,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "absl/types/span.h"
 #include "backend/target.h"
@@ -16,9 +17,11 @@ namespace tilewright {
 
 class Homes {
  public:
-  Homes(Emitter& emitter, const GraphPlans& plans)
+  // `log`, unless it is null, gets a line on why each layout was chosen.
+  Homes(Emitter& emitter, const GraphPlans& plans, std::string* log)
       : emitter_(emitter),
         plans_(plans),
+        log_(log),
         residents_(emitter.tiles(), emitter.target().tile_bytes()) {}
 
   // Lays out an input, a constant or a tensor from another pipeline stage. It
@@ -44,6 +47,7 @@ class Homes {
 
   Emitter& emitter_;
   const GraphPlans& plans_;
+  std::string* log_;
   Residents residents_;
 };
 

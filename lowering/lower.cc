@@ -22,6 +22,7 @@
 #include "lowering/tasks/carried.h"
 #include "lowering/tasks/graph_tasks.h"
 #include "support/interrupt.h"
+#include "support/text.h"
 
 namespace tilewright {
 namespace {
@@ -58,6 +59,7 @@ struct Context {
   ConvLowering& convs;
   absl::FunctionRef<int64_t(const Op&)> budget_of;
   bool uses_host;
+  std::string* log;  // Null if none is wanted.
 };
 
 // Runs the tasks of one graph.
@@ -109,10 +111,27 @@ class GraphLowering {
     ABSL_ASSIGN_OR_RETURN(const std::vector<TaskId> order, tasks.Linearise());
     for (const TaskId& id : order) {
       ABSL_RETURN_IF_ERROR(CheckInterrupt());
+      if (context_.log != nullptr)
+        absl::StrAppend(context_.log, ToString(id), SubjectOf(id), "\n");
       ABSL_RETURN_IF_ERROR(
           std::visit([&](const auto& task) { return Run(task); }, id));
     }
     return absl::OkStatus();
+  }
+
+  // For the log: the node or the input that a task is for.
+  std::string SubjectOf(const TaskId& id) const {
+    if (const auto* lower = std::get_if<task::LowerOp>(&id)) {
+      const Op& op = graph_.op(lower->op);
+      return absl::StrCat(": ", NameOf(op.attrs), " of ", op.origin.ToString());
+    }
+    const auto* create = std::get_if<task::CreateTensor>(&id);
+    if (create == nullptr) return "";
+    const Op& op = graph_.producer(create->value);
+    return absl::StrCat(": ", graph_.type(create->value), " of ",
+                        op.Is<op::Input>()
+                            ? Quoted(graph_.input_name(create->value))
+                            : op.origin.ToString());
   }
 
   Layer InputLayer(ValueId input) const {
@@ -413,8 +432,10 @@ absl::StatusOr<Lowered> Lower(const Graph& graph, const Target& target,
                        *options.plan_cache, pool));
   Emitter emitter(target);
   ConvLowering convs(emitter, plans);
-  Homes homes(emitter, plans);
-  const Context context{emitter, homes, convs, budget_of, options.uses_host};
+  std::string* log = options.logs ? &lowered.log : nullptr;
+  Homes homes(emitter, plans, log);
+  const Context context{emitter,           homes, convs, budget_of,
+                        options.uses_host, log};
   ABSL_RETURN_IF_ERROR(GraphLowering(graph, context).LowerMain(options.state));
   lowered.plans = std::move(convs.records());
   lowered.program = std::move(emitter.program());

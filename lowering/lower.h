@@ -33,6 +33,7 @@ struct LowerOptions {
   // If false, inputs are taken to be on the tiles already, and outputs stay
   // there. Such a program can be timed, but not run.
   bool uses_host = true;
+  bool logs = false;  // Whether to fill in Lowered::log.
   // Copies of the options share it.
   std::shared_ptr<PlanCache> plan_cache = std::make_shared<PlanCache>();
 };
@@ -42,6 +43,8 @@ struct Lowered {
   int64_t reserve = 0;
   std::vector<PlanRecord> plans;
   std::vector<std::string> warnings;
+  // The tasks in the order that they ran, and who chose each new layout.
+  std::string log;
 };
 
 // Returns an error that says why, if a tile program can't express `op`.

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "compiler/option_table.h"
 #include "importer/tensor_proto.h"
 #include "nanobind/stl/variant.h"
 #include "python/binding.h"
@@ -87,46 +88,32 @@ void BindTarget(nb::module_& module) {
   });
 }
 
-Options MakeOptions(
-    Target target, std::map<std::string, int64_t> dims,
-    const std::map<std::string, std::vector<int64_t>>& shapes,
-    const std::string& precision, const std::string& fp8_format,
-    const std::tuple<std::string, std::string, std::string>& partials,
-    bool on_host, bool checked, int threads, const nb::bytes& dump_ir,
-    uint64_t seed) {
-  const auto& [in_tile, inter_tile, inter_chip] = partials;
-  Options options{
-      .target = std::move(target),
-      .dims = std::move(dims),
-      .precision = ParsePrecision(precision),
-      .fp8_format = ParseFp8Format(fp8_format).value_or(Fp8Format::kHybrid),
-      .conv = {ParseFloatType(in_tile), ParseFloatType(inter_tile),
-               ParseFloatType(inter_chip)},
-      .backend = on_host ? BackendKind::kHost : BackendKind::kSimulator,
-      .checked = checked,
-      .threads = threads,
-      .dump_ir = std::string(dump_ir.c_str(), dump_ir.size()),
-      .seed = seed};
-  for (const auto& [name, shape] : shapes)
-    options.shapes[name] = {shape.begin(), shape.end()};
-  return options;
+void BindOptions(nb::module_& module) {
+  nb::class_<Options>(module, "Options")
+      .def("__init__", [](Options* self, Target target) {
+        new (self) Options{std::move(target)};
+      });
+  nb::class_<OptionRow>(module, "OptionRow")
+      .def_ro("name", &OptionRow::name)
+      .def_ro("choices", &OptionRow::choices)
+      .def_ro("least", &OptionRow::least)
+      .def_prop_ro(
+          "kind",
+          [](const OptionRow& row) { return static_cast<int>(row.kind); })
+      .def("set", [](const OptionRow& row, Options& options,
+                     const std::string& key, const nb::bytes& value) {
+        Check(row.set(options, key, {value.c_str(), value.size()}));
+      });
+  module.def("option_table", [] {
+    return std::vector(OptionTable().begin(), OptionTable().end());
+  });
 }
 
 void Bind(nb::module_& module) {
   module.attr("version") = kRelease;
   BindTarget(module);
   BindTraining(module);
-  const nb::class_<Options> opaque(module, "Options");
-  module.def("make_options", MakeOptions);
-  module.def(
-      "set_cache",
-      [](Options& options, const std::optional<nb::bytes>& folder,
-         std::optional<int64_t> max_bytes) {
-        if (folder)
-          options.cache.folder.assign(folder->c_str(), folder->size());
-        if (max_bytes) options.cache.max_bytes = *max_bytes;
-      },
-      nb::arg(), nb::arg().none(), nb::arg().none());
+  BindOptions(module);
   BindPlanning(module);
   BindReports(module);
 

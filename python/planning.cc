@@ -26,21 +26,6 @@ void BindPlanning(nb::module_& module) {
                                 bool training, const Options& options) {
     return plan(MatmulLayer{m, k, n, groups}, training, options);
   });
-  module.def("set_placement", [](Options& options, bool on_chip, int64_t chips,
-                                 std::vector<std::string> stages) {
-    options.memory = on_chip ? MemoryMode::kOnChip : MemoryMode::kAuto;
-    if (chips > 0) options.chips = chips;
-    options.stages = std::move(stages);
-  });
-  module.def(
-      "set_planning",
-      [](Options& options, bool with_neighbours,
-         std::optional<int64_t> temporary_bytes,
-         std::map<std::string, std::string> pinned) {
-        options.planning = {with_neighbours, temporary_bytes,
-                            std::move(pinned)};
-      },
-      nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
 }
 
 }  // namespace tilewright

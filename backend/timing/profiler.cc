@@ -68,10 +68,10 @@ Profile Profiler::TotalsOf(absl::Span<const int64_t> step_runs) const {
   for (size_t at = 0; at < cost_.steps.size(); ++at) {
     const Step& step = program_.steps[at];
     for (StepCost* sum : {&all, &layers[step.layer]}) {
-      for (const auto count :
-           {&StepCost::sync, &StepCost::exchange, &StepCost::host,
-            &StepCost::remote, &StepCost::chip_link, &StepCost::compute,
-            &StepCost::macs, &StepCost::exchanged_bytes}) {
+      for (const auto count : std::initializer_list<int64_t StepCost::*>{
+               &StepCost::sync, &StepCost::exchange, &StepCost::host,
+               &StepCost::remote, &StepCost::chip_link, &StepCost::compute,
+               &StepCost::macs, &StepCost::exchanged_bytes}) {
         sum->*count = static_cast<int64_t>(std::min<absl::int128>(
             absl::int128(runs[at]) * cost_.steps[at].*count + sum->*count,
             kMaxCount));

@@ -1,8 +1,10 @@
 #include "lowering/layout/creators.h"
 
 #include <algorithm>
+#include <array>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "lowering/layout/propagation.h"
@@ -17,6 +19,7 @@ struct Candidate {
   Wish wish;
   int64_t covered;
   OpId consumer;
+  size_t wisher;  // Its place among the search's Wishers.
 
   bool Beats(const Candidate& other) const {
     return std::tie(wish.priority, covered, other.consumer) >
@@ -24,10 +27,13 @@ struct Candidate {
   }
 };
 
+// The ops that had a wish, in any graph, and what they take the value as.
+using Wishers = std::vector<std::pair<const Op*, Wish::Priority>>;
+
 class Search {
  public:
-  Search(const Graph& graph, WishFinder wish_of)
-      : graph_(graph), wish_of_(wish_of) {}
+  Search(const Graph& graph, WishFinder wish_of, Wishers& wishers)
+      : graph_(graph), wish_of_(wish_of), wishers_(wishers) {}
 
   std::optional<Candidate> Best(ValueId value, int views) {
     if (const auto known = best_.find(value); known != best_.end())
@@ -68,13 +74,15 @@ class Search {
       through(op::Pad{.low = window.origin, .interior = Dims(type.rank())},
               op.results[0]);
     } else if (std::optional<Wish> wish = wish_of_(graph_, op, operand)) {
-      offer(Candidate{*std::move(wish), type.elements(), op.id});
+      wishers_.emplace_back(&op, wish->priority);
+      offer(Candidate{*std::move(wish), type.elements(), op.id,
+                      wishers_.size() - 1});
     } else if (operand > 0) {
       for (const GraphRef& body : BodiesOf(op.attrs)) {
         const ValueId input =
             body->inputs()[op.Is<op::If>() ? operand - 1 : operand];
         std::optional<Candidate> inner =
-            Search(*body, wish_of_).Best(input, views);
+            Search(*body, wish_of_, wishers_).Best(input, views);
         if (inner) inner->consumer = op.id;
         offer(std::move(inner));
       }
@@ -95,15 +103,34 @@ class Search {
 
   const Graph& graph_;
   WishFinder wish_of_;
+  Wishers& wishers_;
   absl::flat_hash_map<ValueId, std::optional<Candidate>> best_;
 };
+
+std::string Explain(const Wishers& wishers, size_t winner) {
+  auto name = [&](size_t i) {
+    constexpr auto kRoles = std::to_array({"input", "table", "weights"});
+    return absl::StrCat("the ", kRoles[static_cast<size_t>(wishers[i].second)],
+                        " of ", wishers[i].first->origin.ToString());
+  };
+  std::string line = "  laid out as " + name(winner);
+  const char* joint = ", rather than ";
+  for (size_t i = 0; i < wishers.size(); ++i) {
+    if (i != winner)
+      absl::StrAppend(&line, std::exchange(joint, " or "), name(i));
+  }
+  return line + "\n";
+}
 
 }  // namespace
 
 std::optional<Layout> FindCreator(const Graph& graph, ValueId value,
-                                  WishFinder wish_of) {
-  std::optional<Candidate> best = Search(graph, wish_of).Best(value, 0);
+                                  WishFinder wish_of, std::string* log) {
+  Wishers wishers;
+  std::optional<Candidate> best =
+      Search(graph, wish_of, wishers).Best(value, 0);
   if (!best) return std::nullopt;
+  if (log != nullptr) *log += Explain(wishers, best->wisher);
   return std::move(best->wish.layout);
 }
 

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "absl/functional/function_ref.h"
 #include "backend/program/program.h"
@@ -27,9 +28,11 @@ using WishFinder = absl::FunctionRef<std::optional<Wish>(
 // Searches forward from `value`, through views and casts and into bodies, and
 // maps each consumer's wish back to a layout of `value`. Candidates rank by
 // priority, then by the elements they cover, then by the earlier op. Returns
-// nullopt if no wish maps back.
+// nullopt if no wish maps back. `log` gets a line with the winner and the
+// others.
 std::optional<Layout> FindCreator(const Graph& graph, ValueId value,
-                                  WishFinder wish_of);
+                                  WishFinder wish_of,
+                                  std::string* log = nullptr);
 
 // Whether a value is a broadcast, perhaps rearranged.
 bool IsRepeated(const Graph& graph, ValueId value);

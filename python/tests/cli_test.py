@@ -9,7 +9,7 @@ import onnx
 import pytest
 from command import tilewright
 from onnx import numpy_helper
-from onnx_models import floats, one_node, parse
+from onnx_models import floats, one_node, parse, with_weights
 
 import tilewright as tw
 
@@ -115,6 +115,17 @@ def test_the_ir_is_dumped_after_each_pass(cli, tmp_path):
     dumps = sorted((tmp_path / "ir").iterdir())
     assert dumps[0].name == "00-input.ir"
     assert 'expr={max($0:f32, 0:f32)} : f32[1,3] from "relu" "Relu"' in dumps[-1].read_text()
+    assert "= exchange(" in (tmp_path / "ir/chip0-program.txt").read_text()
+
+
+def test_the_dump_says_who_chose_each_layout(cli, tmp_path):
+    model = parse("""g (int64[4] ids) => (float[4, 64] y) {
+        [embed] h = Gather(w, ids) t = Transpose(w) [head] y = MatMul(h, t) }""")
+    onnx.save(with_weights(model, w=floats(64, 32)), tmp_path / "tied.onnx")
+    cli("estimate", "tied.onnx", "--dump-ir", "ir")
+    log = (tmp_path / "ir/chip0-lowering.txt").read_text()
+    assert 'as the weights of node "head" (MatMul), rather than the table of node "embed"' in log
+    assert log.index('gather of node "embed"') < log.index('matmul of node "head"')
 
 
 @pytest.mark.parametrize(

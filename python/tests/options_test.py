@@ -11,6 +11,7 @@ from command import tilewright
 from onnx_models import floats, parse, with_weights
 
 import tilewright as tw
+from tilewright import _core
 from tilewright._options import Options
 
 
@@ -89,6 +90,7 @@ def in_a_folder_of_its_own(tmp_path, monkeypatch):
 
 
 def test_the_tables_have_every_option():
+    assert BAD.keys() == {"target", *(row.name for row in _core.option_table())}
     assert BAD.keys() == Options.__annotations__.keys()
     assert BAD.keys() == CHANGES.keys() | HOW_TO_WORK
 

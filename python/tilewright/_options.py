@@ -3,7 +3,8 @@
 import json
 import numbers
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from enum import IntEnum
 from typing import Any, Literal, TypedDict
 
 from tilewright import _core
@@ -14,7 +15,7 @@ FloatType = Literal["fp32", "fp16", "bf16"]
 
 
 class Options(TypedDict, total=False):
-    """docs/api.md says what each means."""
+    """For type checkers: the target, and the rows of compiler/option_table.cc."""
 
     target: TargetLike
     chips: int | None
@@ -39,21 +40,15 @@ class Options(TypedDict, total=False):
     seed: int
 
 
-_FLOAT_TYPES = (None, "fp32", "fp16", "bf16")
+# OptionRow::Kind.
+_Kind = IntEnum("_Kind", "SWITCH CHOICE COUNT BYTES FOLDER NAMES SIZES SHAPES TEXTS", start=0)
 _CHOICES: dict[str, tuple[object, ...]] = {
-    "planning": ("neighbours", "layers"),
-    "precision": (*_FLOAT_TYPES, "fp8"),
-    "fp8_format": ("hybrid", "e4m3", "e5m2"),
-    "partials": _FLOAT_TYPES,
-    "inter_tile_partials": _FLOAT_TYPES,
-    "inter_chip_partials": _FLOAT_TYPES,
-    "optimizer_state": _FLOAT_TYPES,
-    "checked": (True, False, None),
+    **{row.name: (None, *row.choices) for row in _core.option_table() if row.choices},
+    **{row.name: (True, False, None) for row in _core.option_table() if row.kind == _Kind.SWITCH},
+    "optimizer_state": (None, "fp32", "fp16", "bf16"),
     "shard_optimizer": (True, False, None),
     "master_weights": (True, False),
     "stochastic_rounding": (True, False),
-    "memory": ("auto", "on_chip"),
-    "backend": ("simulator", "host"),
 }
 
 
@@ -90,79 +85,65 @@ def number(what: str, value: object) -> float:
         raise Error(f"{what} is too large") from None
 
 
-def _folder(what: str, value: object) -> str | None:
+def _folder(what: str, value: object) -> str:
     """An absolute path, since a session may compile after the working folder changes."""
-    if not isinstance(value, str | os.PathLike | None):
+    if not isinstance(value, str | os.PathLike):
         raise Error(f"{what} must be a folder's path, not {value!r}")
-    return None if value is None else os.fspath(value) and os.path.join(os.getcwd(), value)
+    return os.fspath(value) and os.path.join(os.getcwd(), value)
 
 
-def check_options(options: Mapping[str, object], known: Mapping[str, object]) -> None:
+def check_options(options: Mapping[str, object], known: Collection[str]) -> None:
     for name, value in options.items():
         if name not in known:
             raise Error(f"there is no option {name!r}. There are: {', '.join(known)}")
         if name in _CHOICES and value not in _CHOICES[name]:
-            supported = ", ".join(map(repr, _CHOICES[name]))
+            supported = ", ".join(repr(x) for x in _CHOICES[name] if x is not None)
             raise Error(f"{name}={value!r} is not supported. Supported: {supported}")
 
 
+def _entry_text(row: _core.OptionRow, key: str, value: Any) -> str:
+    what = f"{row.name}[{key!r}]"
+    if row.kind == _Kind.SIZES:
+        return str(count(what, value))
+    if row.kind == _Kind.SHAPES and isinstance(value, Iterable):
+        return ",".join(str(count(f"each size in {what}", size)) for size in value)
+    if row.kind == _Kind.TEXTS and isinstance(value, str):
+        return value
+    form = "a shape, as in (1, 3)" if row.kind == _Kind.SHAPES else "a text"
+    raise Error(f"{what} must be {form}, not {value!r}")
+
+
+def _entries(row: _core.OptionRow, value: Any) -> Iterator[tuple[str, str]]:
+    """A value as the keys and texts that its row takes."""
+    if row.kind == _Kind.SWITCH:
+        yield "", "1" if value else "0"
+    elif row.kind == _Kind.CHOICE:
+        yield "", value
+    elif row.kind in (_Kind.COUNT, _Kind.BYTES):
+        yield "", str(count(row.name, value, row.least, bits=64))
+    elif row.kind == _Kind.FOLDER:
+        yield "", _folder(row.name, value)
+    elif row.kind == _Kind.NAMES:
+        names = value or []
+        is_list = isinstance(names, Sequence) and not isinstance(names, str)
+        if not is_list or not all(isinstance(name, str) for name in names):
+            raise Error(f"{row.name} must be a list of node names, not {value!r}")
+        yield from (("", name) for name in names)
+    else:
+        by_name = value or {}
+        if not isinstance(by_name, Mapping) or not all(isinstance(key, str) for key in by_name):
+            raise Error(f"{row.name} must be a dict by name, not {value!r}")
+        yield from ((key, _entry_text(row, key, one)) for key, one in by_name.items())
+
+
 def to_core(options: Options) -> _core.Options:
-    check_options(options, Options.__annotations__)
-    dims, shapes = options.get("dims") or {}, options.get("shapes") or {}
-    for name, sizes in (("dims", dims), ("shapes", shapes)):
-        if not isinstance(sizes, Mapping) or not all(isinstance(key, str) for key in sizes):
-            raise Error(f"{name} must be a dict by name, not {sizes!r}")
-    if not all(isinstance(shape, Iterable) for shape in shapes.values()):
-        raise Error(f'shapes is written as in {{"x": (1, 3)}}, not {shapes!r}')
-    threads = options.get("threads")
-    core = _core.make_options(
-        target(options.get("target", "mk2")),
-        {name: count(f"dims[{name!r}]", size) for name, size in dims.items()},
-        {
-            name: [count(f"each size in shapes[{name!r}]", size) for size in shape]
-            for name, shape in shapes.items()
-        },
-        options.get("precision") or "",
-        options.get("fp8_format") or "",
-        (
-            options.get("partials") or "",
-            options.get("inter_tile_partials") or "",
-            options.get("inter_chip_partials") or "",
-        ),
-        options.get("backend") == "host",
-        bool(options.get("checked")),
-        0 if threads is None else count("threads", threads, least=1, bits=31),
-        os.fsencode(_folder("dump_ir", options.get("dump_ir")) or ""),
-        count("seed", options.get("seed", 0), bits=64),
-    )
-    plans, temporary_bytes = options.get("plans") or {}, options.get("temporary_bytes")
-    if not isinstance(plans, Mapping) or not all(
-        isinstance(x, str) for x in (*plans, *plans.values())
-    ):
-        raise Error(f"plans must be a dict of texts by name, not {plans!r}")
-    _core.set_planning(
-        core,
-        options.get("planning") != "layers",
-        None if temporary_bytes is None else count("temporary_bytes", temporary_bytes, bits=40),
-        dict(plans),
-    )
-    chips, stages = options.get("chips"), options.get("stages") or []
-    if (
-        isinstance(stages, str)
-        or not isinstance(stages, Sequence)
-        or not all(isinstance(x, str) for x in stages)
-    ):
-        raise Error(f"stages must be a list of node names, not {stages!r}")
-    _core.set_placement(
-        core,
-        options.get("memory") == "on_chip",
-        0 if chips is None else count("chips", chips, least=1),
-        list(stages),
-    )
-    cache, cache_bytes = _folder("cache", options.get("cache")), options.get("cache_bytes")
-    _core.set_cache(
-        core,
-        None if cache is None else os.fsencode(cache),
-        None if cache_bytes is None else count("cache_bytes", cache_bytes),
-    )
+    rows = {row.name: row for row in _core.option_table()}
+    check_options(options, ["target", *rows])
+    core = _core.Options(target(options.get("target", "mk2")))
+    for name, value in options.items():
+        if name == "target" or value is None:
+            continue
+        encode = os.fsencode if rows[name].kind == _Kind.FOLDER else str.encode
+        for key, text in _entries(rows[name], value):
+            rows[name].set(core, key, encode(text))
     return core

@@ -103,7 +103,7 @@ class Comparer {
                           RunPasses(unfused, passes.subspan(fusion, 1)));
     const ProbedGraph probed = AddProbes(unfused, std::move(fused));
     ABSL_ASSIGN_OR_RETURN(
-        rounded, Simulate(probed.graph, passes.subspan(fusion + 1), rounded));
+        rounded, RunOnChip(probed.graph, passes.subspan(fusion + 1), rounded));
     ABSL_ASSIGN_OR_RETURN(exact, Evaluate(probed.graph, exact));
     size_t output = graph.outputs().size();
     for (const auto& [origin, absorbed] : probed.layers) {
@@ -117,9 +117,9 @@ class Comparer {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Tensors> Simulate(const Graph& graph,
-                                   absl::Span<const Pass> passes,
-                                   const Tensors& inputs) {
+  absl::StatusOr<Tensors> RunOnChip(const Graph& graph,
+                                    absl::Span<const Pass> passes,
+                                    const Tensors& inputs) {
     ABSL_ASSIGN_OR_RETURN(
         Package compiled,
         compiler_.Finish(graph, passes, /*state=*/0, has_parts_));

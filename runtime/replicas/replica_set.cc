@@ -20,7 +20,7 @@ ReplicaSet::ReplicaSet(std::unique_ptr<Device> device, int64_t replicas,
 absl::Status ReplicaSet::Load() {
   while (std::ssize(devices_) < local())
     devices_.push_back(devices_[0]->Replicate());
-  for (const auto& executable : devices_) ABSL_RETURN_IF_ERROR(device->Load());
+  for (const auto& device : devices_) ABSL_RETURN_IF_ERROR(device->Load());
   return absl::OkStatus();
 }
 
@@ -107,7 +107,7 @@ absl::StatusOr<std::vector<ReplicaSet::Tensors>> ReplicaSet::Share(
 }
 
 void ReplicaSet::Undo() {
-  for (const auto& executable : devices_) device->Undo();
+  for (const auto& device : devices_) device->Undo();
 }
 
 absl::Status ReplicaSet::Write(
@@ -123,7 +123,7 @@ absl::StatusOr<Tensor> ReplicaSet::ReadOne(int64_t index) {
 
 absl::StatusOr<ReplicaSet::Tensors> ReplicaSet::ReadEach(int64_t index) {
   std::vector<absl::StatusOr<Tensors>> own;
-  for (const auto& executable : devices_) {
+  for (const auto& device : devices_) {
     ABSL_ASSIGN_OR_RETURN(const Tensor value, device->ReadState(index));
     own.emplace_back(Tensors{value});
   }

@@ -10,6 +10,7 @@
 
 #include "absl/strings/match.h"
 #include "backend/host/evaluator.h"
+#include "backend/program/program_text.h"
 #include "backend/timing/package_profile.h"
 #include "compiler/compiler.h"
 #include "compiler/store/package_codec.h"
@@ -65,6 +66,12 @@ void Compare(uint32_t seed, std::map<std::string, int>& counts) {
   const absl::StatusOr<Package> loaded =
       ThroughBytes(*compiled, graph, compiler);
   ASSERT_OK(loaded);
+  for (const PipelineStage& stage : compiled->stages) {
+    const absl::StatusOr<Program> read =
+        ParseProgram(ToText(stage.chip->program));
+    ASSERT_OK(read);
+    EXPECT_TRUE(*read == stage.chip->program);
+  }
   const auto device = Simulate(*loaded, compiler.pool(), options.checked);
   const Profile profile = device->profile();
   EXPECT_EQ(profile.SerializeAsString(),

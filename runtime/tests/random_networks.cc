@@ -19,7 +19,7 @@ class Network {
   explicit Network(RandomGraph& g)
       : g_(g),
         dtype_(g.AnyOf({DType::kF32, DType::kF32, DType::kF32, DType::kF16,
-                        DType::kI32})) {}
+                        DType::kBF16, DType::kI32})) {}
 
   Graph Build() {
     constexpr std::array kLayers = {
@@ -197,8 +197,14 @@ Options RandomOptions(RandomGraph& g) {
   options.target.set_tile_bytes((chip_bytes / tiles + (8 << 10)) / 8 * 8);
   options.target.set_resident_code_bytes(0);
   options.target.set_workers(g.Between(1, 8));
-  if (g.OneIn(4))
-    options.precision = g.AnyOf({Precision::kFp16, Precision::kFp32});
+  if (g.OneIn(3)) {
+    options.precision = g.AnyOf({Precision::kFp32, Precision::kFp16,
+                                 Precision::kBf16, Precision::kFp8});
+  }
+  // Only this preset multiplies every type.
+  if (options.precision >= Precision::kBf16) {
+    *options.target.mutable_matrix_modes() = LoadTarget("tiny")->matrix_modes();
+  }
   if (g.OneIn(4)) options.conv.partials = DType::kF16;
   if (g.OneIn(4)) options.conv.inter_tile_partials = DType::kF16;
   if (g.OneIn(4)) options.memory = MemoryMode::kOnChip;

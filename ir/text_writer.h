@@ -1,0 +1,96 @@
+// Writes the values that graphs and tile programs share in their text forms:
+// numbers, types, tensors, expressions, and any struct with TW_FIELDS.
+// ir/text_reader.h reads them back.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "ir/expr.h"
+#include "ir/tensor.h"
+#include "ir/tiling.h"
+#include "support/text.h"
+
+namespace tilewright {
+
+class TextWriter {
+ public:
+  // A tensor of more than `max_elements` shows "..." for its values.
+  explicit TextWriter(int64_t max_elements) : max_elements_(max_elements) {}
+
+  static std::string Text(int64_t number) { return absl::StrCat(number); }
+  static std::string Text(bool flag) { return flag ? "true" : "false"; }
+  static std::string Text(const std::string& name) { return Quoted(name); }
+  static std::string Text(DType type) { return absl::StrCat(type); }
+  static std::string Text(Fn fn) { return std::string(Info(fn).name); }
+  static std::string Text(const Dims& dims) { return ToString(dims); }
+  static std::string Text(const TensorType& type) { return absl::StrCat(type); }
+  static std::string Text(const Permutation& p) { return Text(p.sources()); }
+  static std::string Text(const Scalar& value) {
+    return absl::StrCat(value.ToString(), ":", value.type);
+  }
+  static std::string Text(const Expr& unordered);
+  std::string Text(const Tensor& tensor) const;
+
+  bool Abridges(const Tensor& tensor) const {
+    return tensor.elements() > max_elements_;
+  }
+
+ private:
+  int64_t max_elements_;
+};
+
+// Adds lists and structs. `Self` derives from it, and has a Text for each type
+// of its own that they may hold.
+template <typename Self>
+class FieldWriter : public TextWriter {
+ public:
+  using TextWriter::Text;
+  using TextWriter::TextWriter;
+
+  std::string Text(const Tiling& tiling) const {
+    return Text(tiling.shape()) + Text(tiling.windows());
+  }
+  template <typename T>
+  std::string Text(const std::optional<T>& value) const {
+    return value ? self().Text(*value) : "";
+  }
+  template <typename T>
+  std::string Text(const std::vector<T>& items) const {
+    return absl::StrCat("[", List(items), "]");
+  }
+  template <HasFields T>
+  std::string Text(const T& value) const {
+    return absl::StrCat("(", Fields(value).erase(0, 1), ")");
+  }
+
+  template <typename Items>
+  std::string List(const Items& items) const {
+    return absl::StrJoin(items, ", ", [&](std::string* out, const auto& item) {
+      *out += self().Text(item);
+    });
+  }
+
+  // " name=value" for each field that is not at its default.
+  template <typename T>
+  std::string Fields(const T& value) const {
+    std::string text;
+    ForEachField(
+        value,
+        [&](std::string_view name, const auto& field, const auto& unset) {
+          if (field != unset)
+            absl::StrAppend(&text, " ", name, "=", self().Text(field));
+        },
+        T());
+    return text;
+  }
+
+ private:
+  const Self& self() const { return static_cast<const Self&>(*this); }
+};
+
+}  // namespace tilewright
