@@ -1,6 +1,8 @@
 #include "lowering/conv/conv_lowering.h"
 
 #include <algorithm>
+#include <optional>
+#include <tuple>
 #include <utility>
 
 #include "lowering/conv/cost.h"
@@ -19,7 +21,20 @@ Arrival ArrivalOf(Emitter& emitter, SourceId source, const Mapping& tensor,
   if (emitter.LiesIn(emitter.Apply(tensor.views, source), layout))
     return {.in_place = true};
   const auto [run, block] = Probe(emitter, source, tensor.order);
-  return {.run = run, .block = block};
+  return {.run = run, .block = block, .is_placed = true};
+}
+
+// How many tiles along from `layout` the source lies, if it lies like it.
+std::optional<int64_t> ShiftOf(Emitter& emitter, SourceId source,
+                               Layout layout) {
+  const std::optional<Layout> home = HomeOf(emitter, source);
+  if (!home || layout.replicas.size() > 1) return std::nullopt;
+  const int64_t tiles = emitter.tiles();
+  const int64_t shift = (home->TileOf(home->block(0), 0, tiles) + tiles -
+                         layout.TileOf(layout.block(0), 0, tiles)) %
+                        tiles;
+  layout.replicas[0] += shift;
+  return emitter.LiesIn(source, layout) ? std::optional(shift) : std::nullopt;
 }
 
 }  // namespace
@@ -59,41 +74,71 @@ SourceId ConvLowering::EmitProblem(const Op& op,
                                    std::array<SourceId, 2> operands,
                                    const Sources& extras) {
   const ProductOp& product = plans_.product(op);
-  const Choice& choice = plans_.choice(op);
+  Choice choice = plans_.choice(op);
   const ConvPlan& plan = choice.plan;
   ConvProblem problem = product.geometry.problem;
   problem.sharers = {1, 1};  // The first sibling pays for the fetch.
   const Restated restated = Restate(problem, plan.form);
-  const PlanLayouts layouts(restated.problem, plan, choice.first_tile);
   const ProductOp& leader = plans_.leader(op);
   const Port shared_port =
       leader.geometry.problem.sharers[kInput] > 1 ? kInput : kWeights;
   Shared& shared = shared_[leader.op];
 
   std::array<BufferId, 2> fetched;
-  Arrivals arrivals;
-  for (const Port port : kOperands) {
-    const Mapping& tensor = restated.tensors[port];
-    if (port == shared_port && shared.readers_left > 0)
-      fetched[tensor.port] = shared.buffer;
-    arrivals[port] = fetched[tensor.port].valid()
-                         ? Arrival{.in_place = true}
-                         : ArrivalOf(emitter_, operands[port], tensor,
-                                     layouts.Operand(tensor.port));
-  }
+  if (shared.readers_left > 0)
+    fetched[restated.tensors[shared_port].port] = shared.buffer;
   const Mapping& output = restated.tensors[kOutput];
-  Layout home = layouts.Home(kOutput);
-  home.replicas = {choice.first_tile};
   Sources restated_extras;
-  for (const SourceId extra : extras) {
+  for (const SourceId extra : extras)
     restated_extras.push_back(emitter_.Apply(output.views, extra));
-    if (IsRepeated(*product.graph, op.operands[1 + restated_extras.size()]))
-      continue;
-    arrivals[kOutput] = ArrivalOf(emitter_, extra, output, home);
+
+  // How the tensors lie, for the plan as it starts at `first_tile`.
+  auto arrivals_at = [&](int64_t first_tile) {
+    const PlanLayouts layouts(restated.problem, plan, first_tile);
+    Arrivals arrivals;
+    for (const Port port : kOperands) {
+      const Mapping& tensor = restated.tensors[port];
+      const Layout layout = layouts.Operand(tensor.port);
+      const BufferId held = fetched[tensor.port];
+      arrivals[port] =
+          held.valid() && emitter_.program().buffers[held].layout == layout
+              ? Arrival{.in_place = true}
+              : ArrivalOf(emitter_, operands[port], tensor, layout);
+    }
+    Layout home = layouts.Home(kOutput);
+    home.replicas = {first_tile};
+    for (size_t i = 0; i < extras.size(); ++i) {
+      if (!IsRepeated(*product.graph, op.operands[2 + i]))
+        arrivals[kOutput] = ArrivalOf(emitter_, extras[i], output, home);
+    }
+    return arrivals;
+  };
+  const ConvCostModel model(emitter_.target(), restated, plan);
+  Arrivals arrivals = arrivals_at(choice.first_tile);
+  ConvCost cost = model.Of(plan, arrivals);
+
+  // Weights may have been moved along to even out the tiles' memory. The work
+  // follows them where that saves more than its result then takes to move.
+  for (const Port port : kOperands) {
+    if (!problem.resident[port] || arrivals[port].in_place) continue;
+    const Mapping& tensor = restated.tensors[port];
+    const PlanLayouts layouts(restated.problem, plan, choice.first_tile);
+    const std::optional<int64_t> shift =
+        ShiftOf(emitter_, emitter_.Apply(tensor.views, operands[port]),
+                layouts.Operand(tensor.port));
+    if (!shift) continue;
+    const int64_t first_tile = (choice.first_tile + *shift) % emitter_.tiles();
+    const Arrivals there = arrivals_at(first_tile);
+    const ConvCost moved = model.Of(plan, there);
+    const int64_t handover =
+        MachineModel(emitter_.target())
+            .RunCycles(Product(layouts.Home(kOutput).LargestBlock()) *
+                       BytesOf(problem.types.output));
+    if (moved.cycles + handover < cost.cycles)
+      std::tie(choice.first_tile, arrivals, cost) =
+          std::tie(first_tile, there, moved);
   }
 
-  const ConvCostModel model(emitter_.target(), restated, plan);
-  const ConvCost cost = model.Of(plan, arrivals);
   ConvPlan at_once = plan;
   std::ranges::fill(at_once.serial, 1);
   const int64_t first_step = std::ssize(emitter_.program().steps);

@@ -118,6 +118,7 @@ ConvCostModel::Feed ConvCostModel::FeedOf(const Mapping& tensor,
         (plan.parallel[p.field(axis)] > 1 &&
          p.InputSpan(axis, 1, p.sizes[p.kernel(axis)]) > p.strides[axis]);
   }
+  if (arrival.is_placed && !has_halo) feed.at_home = false;
   if (steps == 1 && !feed.at_home) feed.sent = arrival.block;
   feed.in_place = arrival.in_place || (feed.at_home && !has_halo);
   return feed;

@@ -21,6 +21,9 @@ struct Arrival {
   bool in_place = false;
   // The most elements that one tile holds, if that is known.
   int64_t block = 0;
+  // Whether the tensor has its layout already. If not, a resident operand is
+  // assumed to get the one that the plan prefers.
+  bool is_placed = false;
 };
 using Arrivals = std::array<Arrival, 3>;  // By ports of the original problem.
 

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 from deep_models import WIDTH, chain
-from onnx_models import floats, parse, with_weights
+from onnx_models import by_onnxruntime, floats, parse, relative_error, with_weights
 
 import tilewright as tw
 
@@ -121,3 +121,17 @@ def test_siblings_share_the_fetch_of_their_input():
         for way in ("layers", "neighbours")
     )
     assert together < 0.85 * alone
+
+
+def test_a_matmul_follows_weights_that_were_moved_to_emptier_tiles():
+    depth = 40
+    nodes = " ".join(f"h{i + 1} = MatMul(h{i}, w{i})" for i in range(depth))
+    model = parse(f"g (float[1, 576] h0) => (float[1, 576] h{depth}) {{ {nodes} }}")
+    with_weights(model, **{f"w{i}": floats(576, 576, seed=i) / 24 for i in range(depth)})
+    feeds = {"h0": floats(1, 576)}
+    plans = {f"h{i + 1}": "dot out=96" for i in range(depth)}
+    session = tw.InferenceSession(model, precision="fp16", plans=plans, checked=True)
+    assert relative_error(session.run(None, feeds)[0], by_onnxruntime(model, feeds)[0]) < 0.01
+    cycles = [(plan["cycles"], plan["estimated_cycles"]) for plan in session.report()["plans"]]
+    assert all(real < 1.25 * estimate for real, estimate in cycles)
+    assert max(cycles)[0] < 1.25 * cycles[0][0]
