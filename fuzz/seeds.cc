@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <set>
 
+#include "backend/timing/package_profile.h"
 #include "compiler/compiler.h"
 #include "importer/testing.h"
 #include "ir/printer.h"
@@ -69,7 +70,7 @@ std::vector<std::string> ExecutableSeeds() {
                        .chips = 1 + seed % 2,
                        .threads = 1});
     absl::StatusOr<Package> package = compiler.Compile(graph, /*state=*/0);
-    if (!package.ok()) continue;
+    if (!package.ok() || !ProfileOf(*package).fits()) continue;
     ExecutableFile file{.package = *std::move(package)};
     for (const ValueId input : graph.inputs())
       file.inputs.emplace_back(graph.input_name(input), graph.type(input));

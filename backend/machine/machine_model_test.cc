@@ -1,5 +1,6 @@
 #include "backend/machine/machine_model.h"
 
+#include "ir/shape.h"
 #include "support/testing.h"
 
 namespace tilewright {

@@ -51,7 +51,7 @@ void Squeeze(const Graph& graph, int64_t percent, Options& options) {
 void Compare(uint32_t seed, std::map<std::string, int>& counts) {
   RandomGraph g(seed);
   const Graph graph = RandomNetwork(g);
-  Options options = RandomOptions(g);
+  Options options = RandomOptions(g, graph);
   if (g.OneIn(2)) Squeeze(graph, g.Between(50, 99), options);
   if (const char* folder = std::getenv("DUMP_IR")) options.dump_ir = folder;
   Compiler compiler(options);
@@ -86,6 +86,8 @@ void Compare(uint32_t seed, std::map<std::string, int>& counts) {
   for (size_t i = 0; i < expected.size(); ++i)
     EXPECT_EQ(Difference((*outputs)[i], expected[i]), 0) << "output " << i;
   ++counts["ran"];
+  if (options.precision)
+    ++counts[absl::StrCat("ran in ", NameOf(*options.precision))];
   counts["ran on several chips"] += profile.chips() > 1 ? 1 : 0;
   counts["ran after being made to fit"] += profile.decisions().empty() ? 0 : 1;
 }

@@ -185,7 +185,7 @@ class Network {
 
 Graph RandomNetwork(RandomGraph& g) { return Network(g).Build(); }
 
-Options RandomOptions(RandomGraph& g) {
+Options RandomOptions(RandomGraph& g, const Graph& network) {
   const int64_t tiles = g.OneIn(12) ? 1472 : g.Between(1, 48);
   const int64_t chip_bytes = int64_t{1} << g.Between(16, 23);
   Options options{
@@ -202,7 +202,8 @@ Options RandomOptions(RandomGraph& g) {
                                  Precision::kBf16, Precision::kFp8});
   }
   // Only this preset multiplies every type.
-  if (options.precision >= Precision::kBf16) {
+  if (options.precision >= Precision::kBf16 ||
+      network.type(network.outputs()[0].value).dtype == DType::kBF16) {
     *options.target.mutable_matrix_modes() = LoadTarget("tiny")->matrix_modes();
   }
   if (g.OneIn(4)) options.conv.partials = DType::kF16;

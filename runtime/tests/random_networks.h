@@ -13,6 +13,6 @@ namespace tilewright {
 Graph RandomNetwork(RandomGraph& g);
 
 // Some have too little memory for the graph, or more chips than it has layers.
-Options RandomOptions(RandomGraph& g);
+Options RandomOptions(RandomGraph& g, const Graph& network);
 
 }  // namespace tilewright
