@@ -21,8 +21,8 @@ CLI::Option* AddRepeatedFlag(
     for (const std::string& text : texts) {
       const size_t at = separator.empty() ? 0 : text.rfind(separator);
       if (at == std::string::npos || (separator == "=" && at == 0))
-        throw CLI::ValidationError(flag,
-                                   "expected " + form + ", found " + text);
+        throw CLI::ValidationError(
+            flag, absl::StrCat("expected ", form, ", found ", text));
       set(text.substr(0, at), text.substr(at + separator.size()));
     }
   };

@@ -12,7 +12,8 @@ namespace {
 
 class Parser : public FieldReader<Parser> {
  public:
-  using FieldReader::FieldReader;
+  explicit Parser(std::string_view text) : FieldReader(text) {}
+
   using FieldReader::Read;
 
   Graph ReadGraph() {

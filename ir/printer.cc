@@ -8,7 +8,8 @@ namespace {
 
 class Printer : public FieldWriter<Printer> {
  public:
-  using FieldWriter::FieldWriter;
+  explicit Printer(int64_t max_elements) : FieldWriter(max_elements) {}
+
   using FieldWriter::Text;
 
   std::string Text(const Graph& graph) const {

@@ -111,7 +111,6 @@ template <typename Self>
 class FieldReader : public TextReader {
  public:
   using TextReader::Read;
-  using TextReader::TextReader;
 
   template <typename T>
   T Get() {
@@ -156,6 +155,10 @@ class FieldReader : public TextReader {
     ReadFields(value);
     Expect(")");
   }
+
+ private:
+  friend Self;
+  explicit FieldReader(std::string_view text) : TextReader(text) {}
 };
 
 }  // namespace tilewright

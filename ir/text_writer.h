@@ -50,7 +50,6 @@ template <typename Self>
 class FieldWriter : public TextWriter {
  public:
   using TextWriter::Text;
-  using TextWriter::TextWriter;
 
   std::string Text(const Tiling& tiling) const {
     return Text(tiling.shape()) + Text(tiling.windows());
@@ -90,6 +89,9 @@ class FieldWriter : public TextWriter {
   }
 
  private:
+  friend Self;
+  explicit FieldWriter(int64_t max_elements) : TextWriter(max_elements) {}
+
   const Self& self() const { return static_cast<const Self&>(*this); }
 };
 

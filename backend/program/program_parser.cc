@@ -33,7 +33,8 @@ struct StepFields {
 
 class ProgramParser : public FieldReader<ProgramParser> {
  public:
-  using FieldReader::FieldReader;
+  explicit ProgramParser(std::string_view text) : FieldReader(text) {}
+
   using FieldReader::Read;
 
   template <typename Tag>

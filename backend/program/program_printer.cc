@@ -10,7 +10,8 @@ namespace {
 
 class ProgramPrinter : public FieldWriter<ProgramPrinter> {
  public:
-  using FieldWriter::FieldWriter;
+  explicit ProgramPrinter(int64_t max_elements) : FieldWriter(max_elements) {}
+
   using FieldWriter::Text;
 
   template <typename Tag>
