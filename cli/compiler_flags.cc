@@ -1,7 +1,5 @@
 // The flags that say how to compile.
 
-#include <algorithm>
-
 #include "absl/strings/str_replace.h"
 #include "cli/flags.h"
 #include "compiler/option_table.h"
@@ -59,7 +57,7 @@ CLI::Option* AddFlag(CLI::App& command, Options& options,
     case Kind::kFolder:
       return single("DIR");
     case Kind::kNames:
-      return AddRepeatedFlag(command, flag, "NODE", "", set);
+      return AddRepeatedFlag(command, flag, "NAME", "", set);
     case Kind::kSizeByName:
       return AddRepeatedFlag(command, flag, "NAME=4", "=", set);
     case Kind::kShapeByName:
@@ -92,8 +90,7 @@ CLI::Option* AddPathFlag(CLI::App& command, const std::string& name,
 }
 
 void AddOptionFlag(CLI::App& command, Options& options, std::string_view name) {
-  const OptionRow& row =
-      *std::ranges::find(OptionTable(), name, &OptionRow::name);
+  const OptionRow& row = OptionNamed(name);
   AddFlag(command, options, row)->description(row.help);
 }
 

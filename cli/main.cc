@@ -198,7 +198,9 @@ absl::Status RunOnTarget(Flags& flags, const CLI::App& chosen) {
     return RunExecutable(flags, chosen);
   ABSL_ASSIGN_OR_RETURN(const Model model, [&] {
     const Phase phase(flags.options.on_phase, "Reading the model");
-    return Model::Load(flags.model);
+    return Model::Open(flags.model, command == "estimate" || command == "sweep"
+                                        ? ExternalWeights::kLeave
+                                        : ExternalWeights::kRead);
   }());
   ABSL_ASSIGN_OR_RETURN(TensorMap feeds, ReadFeeds(model, flags));
   if (command == "run")

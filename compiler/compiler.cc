@@ -13,33 +13,30 @@ std::string Compiler::NextDumpFolder() {
   return absl::StrCat(options_.dump_ir, "/graph", graphs_);
 }
 
-absl::StatusOr<Package> Compiler::Finish(const Graph& graph,
-                                         absl::Span<const Pass> passes,
-                                         int64_t state, bool is_part) {
+absl::StatusOr<Package> Compiler::Finish(const Module& module,
+                                         absl::Span<const Pass> passes) {
   const Phase phase(options_.on_phase, "Optimising the graph");
   const std::string folder = NextDumpFolder();
   ABSL_ASSIGN_OR_RETURN(const Graph optimised,
-                        RunPasses(graph, passes, folder));
+                        RunPasses(module.graph, passes, folder));
   auto compile = [&] {
-    return CompileStages(optimised, options_,
-                         {.state = state, .plan_cache = plans_}, pool_,
-                         is_part);
+    return CompileStages(optimised, options_, {.plan_cache = plans_}, pool_,
+                         module.is_segment);
   };
-  ABSL_ASSIGN_OR_RETURN(
-      Package package,
-      CompileCached(optimised, state, options_, pool_, compile));
+  ABSL_ASSIGN_OR_RETURN(Package package,
+                        CompileCached(optimised, options_, pool_, compile));
   for (int64_t i = 0; i < std::ssize(package.stages); ++i)
     ABSL_RETURN_IF_ERROR(DumpChip(*package.stages[i].chip, i, folder));
   return package;
 }
 
-absl::StatusOr<Graph> Compiler::TypeForHost(const Graph& graph, int64_t state) {
+absl::StatusOr<Graph> Compiler::TypeForHost(const Graph& graph) {
   // What falls back from the chip keeps the model's types there too.
   std::vector<Pass> passes;
   if (options_.precision && std::ranges::all_of(graph.ops(), [](const Op& op) {
         return CanLower(op).ok();
       }))
-    passes = PassesFor(graph, options_, state);
+    passes = PassesFor(graph, options_);
   if (!options_.narrows())
     std::erase_if(passes, [](const Pass& one) { return one.name != "widen"; });
   return RunPasses(graph, passes, NextDumpFolder());

@@ -7,7 +7,6 @@
 
 #include "absl/strings/str_join.h"
 #include "backend/program/program_text.h"
-#include "backend/timing/package_profile.h"
 #include "compiler/op_cycles.h"
 #include "ir/footprint.h"
 #include "ir/pass_manager.h"
@@ -76,7 +75,7 @@ void Explain(Attempt& attempt, int64_t plain_reserve, int64_t plain_cycles) {
     decisions.push_back(
         absl::StrCat("Computed ", Tensors(relief.recomputed_ops),
                      " again instead of keeping them, at a cost of ",
-                     RecomputedCycles(attempt.profile), " cycles"));
+                     attempt.compiled->profiler.RecomputedCycles(), " cycles"));
   }
   std::vector<std::string> remote;
   if (relief.streamed_tensors > 0) {
@@ -126,8 +125,8 @@ class Fitter {
         costs_{[&](const Graph& owner, const Op& op) {
           return RoughCycles(target_, owner, op);
         }},
-        unrelieved_(LastingBytes(graph, how_.state) +
-                    Footprint(graph, how_.state).Peak()) {
+        unrelieved_(LastingBytes(graph) +
+                    Footprint(graph, graph.state_count()).Peak()) {
     const MachineModel machine(target_);
     if (options.memory == MemoryMode::kAuto && target_.remote_bytes() > 0)
       costs_.remote_cycles_per_byte = machine.RemoteCycles(1);
@@ -222,8 +221,8 @@ class Fitter {
     Graph relieved;
     if (relieves) {
       auto relieve = [&](const Graph& graph) -> absl::StatusOr<Graph> {
-        ABSL_ASSIGN_OR_RETURN(
-            attempt.relief, Relieve(graph, how_.state, Limit(reserve), costs_));
+        ABSL_ASSIGN_OR_RETURN(attempt.relief,
+                              Relieve(graph, Limit(reserve), costs_));
         return std::exchange(attempt.relief.graph, {});
       };
       ABSL_ASSIGN_OR_RETURN(
@@ -263,7 +262,9 @@ Result LowerGraph(const Graph& graph, const Options& options, LowerOptions how,
   how.conv = options.conv;
   how.planning = options.planning;
   const bool dumps = how.logs = !options.dump_ir.empty();
-  auto schedule = [&](const Graph& own) { return ScheduleOps(own, how.state); };
+  auto schedule = [](const Graph& own) {
+    return ScheduleOps(own, own.state_count());
+  };
   ABSL_ASSIGN_OR_RETURN(
       const Graph scheduled,
       RunPass({"schedule", schedule, /*enters_bodies=*/true}, graph));

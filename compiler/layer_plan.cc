@@ -42,7 +42,9 @@ absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
   const DType type = FactorType(precision, options.fp8_format);
   Builder builder;
   builder.set_origin({"forward", std::string(Product::kName)});
-  const Value w = builder.Input("weights", {type, weights});
+  const Value w =
+      builder.Input("weights", {type, weights},
+                    training ? InputRole::kState : InputRole::kFeed);
   const Value x = builder.Input("input", {type, input});
   const Value y = builder.Add(product, {x, w});
   if (training && builder.ok()) {
@@ -73,13 +75,15 @@ absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
   ThreadPool pool(options.threads);
   ABSL_ASSIGN_OR_RETURN(
       const auto compiled,
-      LowerGraph(optimised, options,
-                 {.state = training ? 1 : 0, .uses_host = false}, pool));
+      LowerGraph(optimised, options, {.uses_host = false}, pool));
   ABSL_RETURN_IF_ERROR(DumpChip(*compiled, 0, options.dump_ir));
   Profile profile = compiled->ProfileOf();
   ABSL_RETURN_IF_ERROR(CheckPins(options.planning, profile));
+  profile.mutable_memory()->set_weight_bytes(TensorType{type, weights}.bytes());
   if (!options.dims.empty() || !options.shapes.empty())
     profile.add_warnings("one layer has no inputs for dims or shapes to size");
+  if (!options.weight_inputs.empty())
+    profile.add_warnings("one layer has no inputs for weight_inputs to name");
   if (options.backend != BackendKind::kSimulator)
     profile.add_warnings("a plan is always timed for the simulator's backend");
   profile.set_compile_seconds(absl::ToDoubleSeconds(absl::Now() - start));

@@ -1,5 +1,6 @@
 #include "compiler/option_table.h"
 
+#include <algorithm>
 #include <limits>
 #include <utility>
 
@@ -39,27 +40,29 @@ OptionRow Row(const std::string& name, OptionRow::Scope scope, Form form,
           form.least};
 }
 
-template <typename T>
-Form Choice(auto field, const std::vector<std::pair<std::string, T>>& values) {
-  std::vector<std::string> words;
-  words.reserve(values.size());
-  for (const auto& [word, value] : values) words.push_back(word);
+// `parse` gives the value for each of the words.
+Form Choice(auto field, const std::vector<std::string>& words, auto parse) {
   auto set = [=](Options& options, Text, Text text) {
-    for (const auto& [word, value] : values) {
-      if (word != text) continue;
-      field(options) = value;
-      return absl::OkStatus();
+    if (std::ranges::count(words, text) == 0) {
+      return Invalid("is ", Quoted(text), ", but must be one of ",
+                     absl::StrJoin(words, ", "));
     }
-    return Invalid("is ", Quoted(text), ", but must be one of ",
-                   absl::StrJoin(words, ", "));
+    field(options) = parse(text).value();
+    return absl::OkStatus();
   };
   return {kChoice, set, words};
 }
 
+template <typename T>
+Form Either(auto field, const std::string& word, T value,
+            const std::string& other_word, T other) {
+  return Choice(field, {word, other_word}, [=](Text text) {
+    return std::optional(text == word ? value : other);
+  });
+}
+
 Form FloatType(auto field) {
-  return Choice<DType>(
-      field,
-      {{"fp32", DType::kF32}, {"fp16", DType::kF16}, {"bf16", DType::kBF16}});
+  return Choice(field, {"fp32", "fp16", "bf16"}, ParseFloatType);
 }
 
 template <typename T>
@@ -121,15 +124,11 @@ std::vector<OptionRow> MakeTable() {
                            Text node) { o.stages.emplace_back(node); }),
           "A node at which a new pipeline stage starts"),
       Row("precision", kAll,
-          Choice<Precision>(FIELD(precision), {{"fp32", Precision::kFp32},
-                                               {"fp16", Precision::kFp16},
-                                               {"bf16", Precision::kBf16},
-                                               {"fp8", Precision::kFp8}}),
+          Choice(FIELD(precision), {"fp32", "fp16", "bf16", "fp8"},
+                 ParsePrecision),
           "What to compute in, instead of the model's own types"),
       Row("fp8_format", kAll,
-          Choice<Fp8Format>(FIELD(fp8_format), {{"hybrid", Fp8Format::kHybrid},
-                                                {"e4m3", Fp8Format::kE4M3},
-                                                {"e5m2", Fp8Format::kE5M2}}),
+          Choice(FIELD(fp8_format), {"hybrid", "e4m3", "e5m2"}, ParseFp8Format),
           "hybrid, the default, is e4m3 with e5m2 for gradients"),
       Row("partials", kAll, FloatType(FIELD(conv.partials)),
           "The type that convs and matmuls sum in on a tile"),
@@ -143,9 +142,13 @@ std::vector<OptionRow> MakeTable() {
           "The size of an open dimension"),
       Row("shapes", kModel, Sizes<kShapeByName>(FIELD(shapes)),
           "The shape of an input"),
+      Row("weight_inputs", kModel,
+          Plain(kNames, [](Options& o, Text,
+                           Text glob) { o.weight_inputs.emplace_back(glob); }),
+          "For an estimate: an input, or a glob of inputs, that are weights"),
       Row("planning", kAll,
-          Choice<bool>(FIELD(planning.with_neighbours),
-                       {{"neighbours", true}, {"layers", false}}),
+          Either(FIELD(planning.with_neighbours), "neighbours", true, "layers",
+                 false),
           "Plan each layer with its neighbours, the default, or alone"),
       Row("plans", kAll,
           Plain(kTextByName,
@@ -157,13 +160,12 @@ std::vector<OptionRow> MakeTable() {
           Count<int64_t>(FIELD(planning.temporary_bytes), 0, int64_t{1} << 40),
           "Of a tile, for each op; by default, all that is free there"),
       Row("memory", kModel,
-          Choice<MemoryMode>(FIELD(memory), {{"auto", MemoryMode::kAuto},
-                                             {"on_chip", MemoryMode::kOnChip}}),
+          Either(FIELD(memory), "auto", MemoryMode::kAuto, "on_chip",
+                 MemoryMode::kOnChip),
           "With on_chip, nothing is streamed from remote memory"),
       Row("backend", kNamed,
-          Choice<BackendKind>(FIELD(backend),
-                              {{"simulator", BackendKind::kSimulator},
-                               {"host", BackendKind::kHost}}),
+          Either(FIELD(backend), "simulator", BackendKind::kSimulator, "host",
+                 BackendKind::kHost),
           "What runs the model"),
       Row("threads", kAll, Count<int>(FIELD(threads), 1, kMaxThreads),
           "Host threads; one for each core by default"),
@@ -191,6 +193,10 @@ std::vector<OptionRow> MakeTable() {
 absl::Span<const OptionRow> OptionTable() {
   static const absl::NoDestructor table(MakeTable());
   return *table;
+}
+
+const OptionRow& OptionNamed(std::string_view name) {
+  return *std::ranges::find(OptionTable(), name, &OptionRow::name);
 }
 
 }  // namespace tilewright

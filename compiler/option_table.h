@@ -23,7 +23,7 @@ struct OptionRow {
     kCount,   // A whole number from `least`.
     kBytes,   // The same, but the command also takes "2GiB".
     kFolder,
-    kNames,        // A list of node names.
+    kNames,        // A list of names.
     kSizeByName,   // As in the key "batch" with the value "4".
     kShapeByName,  // As in "x" with "1,3,224,224".
     kTextByName,
@@ -47,5 +47,6 @@ struct OptionRow {
 };
 
 absl::Span<const OptionRow> OptionTable();
+const OptionRow& OptionNamed(std::string_view name);
 
 }  // namespace tilewright

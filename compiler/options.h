@@ -92,13 +92,17 @@ struct Options {
   // For the random ops of inference. Each run of a session draws new numbers,
   // and sessions with one seed draw the same. Training has a seed of its own.
   uint64_t seed = 0;
+  // For an estimate: names or globs of inputs that are really weights, and so
+  // stay on the device.
+  std::vector<std::string> weight_inputs;
 
   // The fields that the cache's key covers: all but those that only say how to
   // do the work. The binding must name every field, or it won't compile.
   auto Keyed() const {
     const auto& [target, dims, shapes, precision, fp8_format, conv, planning,
                  memory, checks_remedies, chips, stages, backend, checked,
-                 threads, dump_ir, on_phase, cache, seed] = *this;
+                 threads, dump_ir, on_phase, cache, seed, weight_inputs] =
+        *this;
     return std::tie(target, dims, shapes, precision, fp8_format, conv, planning,
                     memory, chips, stages, backend);
   }

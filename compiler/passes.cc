@@ -12,12 +12,10 @@
 #include "transforms/simplify_views.h"
 #include "transforms/split_dilated_input.h"
 #include "transforms/spread_point_input.h"
-#include "transforms/store_uniform_weights.h"
 
 namespace tilewright {
 
-std::vector<Pass> PassesFor(const Graph& graph, const Options& options,
-                            int64_t state) {
+std::vector<Pass> PassesFor(const Graph& graph, const Options& options) {
   const Precision precision = options.precision.value_or(Precision::kFp32);
   auto mix = [type = ActivationType(precision),
               results = graph.outputs().size()](const Graph& fused) {
@@ -35,7 +33,7 @@ std::vector<Pass> PassesFor(const Graph& graph, const Options& options,
   };
   // So that constants fold in f32. A training step has widened its model
   // already, and its state must keep the types that it has.
-  add(options.precision && state == 0,
+  add(options.precision && graph.state_count() == 0,
       {{"widen", Widen, /*enters_bodies=*/true}});
   add(true,
       {
@@ -64,9 +62,6 @@ std::vector<Pass> PassesFor(const Graph& graph, const Options& options,
   add(precision == Precision::kFp8, {{"scale_to_fp8", scale}});
   // Again, for the casts and scales that those two add.
   add(options.narrows(), {{"fuse_elementwise", FuseElementwise}});
-  // Last, since any pass that changed such a weight would fill the host's
-  // memory.
-  add(true, {{"store_uniform_weights", StoreUniformWeights}});
   return passes;
 }
 

@@ -10,9 +10,7 @@
 
 namespace tilewright {
 
-// The passes that `graph` goes through. Its first `state` inputs last between
-// runs.
-std::vector<Pass> PassesFor(const Graph& graph, const Options& options,
-                            int64_t state = 0);
+// The passes that `graph` goes through.
+std::vector<Pass> PassesFor(const Graph& graph, const Options& options);
 
 }  // namespace tilewright

@@ -9,6 +9,8 @@
 #include "backend/timing/package_profile.h"
 #include "compiler/op_cycles.h"
 #include "ir/footprint.h"
+#include "ir/pass_manager.h"
+#include "ir/printer.h"
 #include "support/suggestion.h"
 #include "support/text.h"
 #include "transforms/stages/balance.h"
@@ -63,7 +65,7 @@ class Cutter {
         recomputes_(count),
         reserves_(count) {
     // Training reads a weight twice, and reads and writes a sum.
-    const double passes = how_.state > 0 ? 2 : 1;
+    const double passes = graph.state_count() > 0 ? 2 : 1;
     const MachineModel machine(target_);
     models_.assign(count, {capacity_, machine.RemoteCycles(passes),
                            machine.LinkCyclesPerByte()});
@@ -71,7 +73,7 @@ class Cutter {
       return;
     // Optimizer state must lie with its weight, though no micro-batch reads it.
     const double scale =
-        static_cast<double>(LastingBytes(graph, how_.state)) /
+        static_cast<double>(LastingBytes(graph)) /
         static_cast<double>(std::max<int64_t>(1, Sum(layers_).lasting_bytes));
     for (LayerLoad& layer : layers_) {
       layer.lasting_bytes = static_cast<int64_t>(
@@ -88,17 +90,21 @@ class Cutter {
       for (const LayerLoad& layer : own)
         cuts.stage_of_node[layer.name] = static_cast<int>(stage);
     }
-    ABSL_ASSIGN_OR_RETURN(Stages split,
-                          SplitIntoStages(graph_, how_.state, cuts));
+    ABSL_ASSIGN_OR_RETURN(Stages split, SplitIntoStages(graph_, cuts));
     Package package{{}, split.batches, split.micro_batches, split.overlap};
     LowerOptions how = how_;
     for (size_t stage = 0; stage < firsts.size(); ++stage) {
       StageGraph& own = split.graphs[stage];
-      how.state = own.state;
       how.reserve = reserves_[stage];
+      // The split gives several graphs, so it is a pass for each of them.
+      auto take = [&](const Graph&) { return std::move(own.graph); };
       ABSL_ASSIGN_OR_RETURN(
-          std::unique_ptr<ChipProgram> chip,
-          LowerGraph(std::exchange(own.graph, {}), options_, how, pool_));
+          const Graph graph,
+          RunPass({"split_stages", take, /*enters_bodies=*/true}, graph_));
+      ABSL_ASSIGN_OR_RETURN(std::unique_ptr<ChipProgram> chip,
+                            LowerGraph(graph, options_, how, pool_));
+      if (!options_.dump_ir.empty())
+        chip->dumps["split_stages.ir"] = ToText(graph, kMaxDumpedElements);
       package.stages.push_back({std::move(chip), own.inputs, own.outputs,
                                 layers_[firsts[stage]].name, own.recomputes});
     }
@@ -219,16 +225,16 @@ absl::StatusOr<Package> CompileWhole(const Graph& graph, const Options& options,
 absl::StatusOr<Package> CompileStages(const Graph& graph,
                                       const Options& options,
                                       const LowerOptions& how, ThreadPool& pool,
-                                      bool is_part) {
+                                      bool is_segment) {
   const Target& target = options.target;
   std::vector<std::string> cuts = options.stages;
   int64_t count = options.chips.value_or(std::ssize(cuts) + 1);
   if (count == 1) return CompileWhole(graph, options, how, pool);
   const std::vector<LayerLoad> layers =
-      LoadsOf(graph, how.state, [&](const Graph& owner, const Op& op) {
+      LoadsOf(graph, [&](const Graph& owner, const Op& op) {
         return RoughCycles(target, owner, op);
       });
-  if (is_part) {
+  if (is_segment) {
     std::erase_if(cuts, [&](const std::string& node) {
       return std::ranges::count(layers, node, &LayerLoad::name) == 0;
     });

@@ -69,7 +69,7 @@ std::vector<std::string> ExecutableSeeds() {
     Compiler compiler({.target = TestTarget(3, 48 << 10),
                        .chips = 1 + seed % 2,
                        .threads = 1});
-    absl::StatusOr<Package> package = compiler.Compile(graph, /*state=*/0);
+    absl::StatusOr<Package> package = compiler.Compile({graph});
     if (!package.ok() || !ProfileOf(*package).fits()) continue;
     ExecutableFile file{.package = *std::move(package)};
     for (const ValueId input : graph.inputs())

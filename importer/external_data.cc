@@ -29,9 +29,10 @@ bool LinksStayInside(const fs::path& model, const fs::path& file) {
 
 }  // namespace
 
-absl::StatusOr<Tensor> ReadExternalData(const fs::path& model,
-                                        const ExternalData& data,
-                                        const TensorType& type) {
+absl::StatusOr<Parameter> OpenExternalData(const fs::path& model,
+                                           const ExternalData& data,
+                                           const std::string& tensor,
+                                           const TensorType& type) {
   const fs::path path = model.parent_path() / data.location;
   std::error_code error;
   if (!StaysInside(data.location) ||
@@ -40,28 +41,37 @@ absl::StatusOr<Tensor> ReadExternalData(const fs::path& model,
                    " is outside the model's folder");
   }
   const std::string name = Quoted(path.string());
-  const auto size = static_cast<int64_t>(fs::file_size(path, error));
-  if (error) {
-    return absl::ErrnoToStatus(
-        error.value(), absl::StrCat("cannot read its external data ", name));
-  }
   if (data.length.value_or(type.bytes()) != type.bytes()) {
     return Invalid("it has ", data.length.value_or(0), " bytes in ", name,
                    ", but its type and shape need ", type.bytes());
   }
+  const auto size = static_cast<int64_t>(fs::file_size(path, error));
+  if (error) {
+    return Parameter::Missing(
+        tensor, type,
+        absl::ErrnoToStatus(
+            error.value(),
+            absl::StrCat("cannot read its external data ", name)));
+  }
   if (type.bytes() > size - data.offset) {
-    return Invalid("it needs ", type.bytes(), " bytes at offset ", data.offset,
-                   " of ", name, ", which has only ", size,
-                   ". Was the download cut off?");
+    return Parameter::Missing(
+        tensor, type,
+        Invalid("it needs ", type.bytes(), " bytes at offset ", data.offset,
+                " of ", name, ", which has only ", size,
+                ". Was the download cut off?"));
   }
-  Tensor tensor(type);
-  std::ifstream file(path, std::ios::binary);
-  if (!file.seekg(data.offset)
-           .read(reinterpret_cast<char*>(tensor.mutable_data()),
-                 type.bytes())) {
-    return Invalid("cannot read its external data ", name);
-  }
-  return tensor;
+  auto read = [name, path = fs::absolute(path), offset = data.offset,
+               dtype = type.dtype](int64_t first,
+                                   int64_t count) -> absl::StatusOr<Tensor> {
+    Tensor part(TensorType{dtype, {count}});
+    std::ifstream file(path, std::ios::binary);
+    if (!file.seekg(offset + first * BytesOf(dtype))
+             .read(reinterpret_cast<char*>(part.mutable_data()),
+                   part.type().bytes()))
+      return Invalid("cannot read its external data ", name);
+    return part;
+  };
+  return Parameter::Stored(tensor, type, read);
 }
 
 }  // namespace tilewright

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "ir/tensor.h"
+#include "ir/parameter.h"
 #include "support/status.h"
 
 namespace tilewright {
@@ -18,9 +18,11 @@ struct ExternalData {
   std::optional<int64_t> length;
 };
 
-// Refuses a location that leaves the folder of the file `model`.
-absl::StatusOr<Tensor> ReadExternalData(const std::filesystem::path& model,
-                                        const ExternalData& data,
-                                        const TensorType& type);
+// Reads nothing yet. A file that is absent or too short gives a missing
+// parameter. A location that leaves the folder of the file `model` is an error.
+absl::StatusOr<Parameter> OpenExternalData(const std::filesystem::path& model,
+                                           const ExternalData& data,
+                                           const std::string& tensor,
+                                           const TensorType& type);
 
 }  // namespace tilewright

@@ -40,8 +40,14 @@ std::string WhyOnHost(const Op& op, const Origin& asker) {
       ", which the host works out when compiling");
 }
 
-// A few bytes of model must not make the import compute gigabytes.
-absl::Status CheckAffordable(const Graph& graph, const Op& op) {
+absl::Status CheckComputable(const Graph& graph, const Op& op) {
+  if (const auto* constant = op.As<op::Constant>();
+      constant != nullptr && constant->value.is_missing()) {
+    return Invalid(
+        "a shape depends on ", Quoted(constant->value.name()),
+        ", which is missing: ", constant->value.Read().status().message());
+  }
+  // A few bytes of model must not make the import compute gigabytes.
   constexpr int64_t kMaxMade = 1 << 24;
   if (op.Is<op::Input>() || op.Is<op::Constant>()) return absl::OkStatus();
   int64_t given = 0;
@@ -80,7 +86,7 @@ Values Frame::Capture(absl::Span<const Value> outer_values) {
   Values inner;
   for (const Value& outer : outer_values) {
     if (outer_->StageOf(outer) == Stage::kConstant &&
-        outer.elements() <= kMaxCopiedElements) {
+        !outer_->IsMissing(outer) && outer.elements() <= kMaxCopiedElements) {
       absl::StatusOr<Tensor> tensor = outer_->Evaluate(outer);
       inner.push_back(tensor.ok() ? builder_.Constant(*std::move(tensor))
                                   : builder_.Fail(tensor.status()));
@@ -126,24 +132,34 @@ Stage Frame::StageOf(Value value) {
   return builder_.ok() ? StageOf(value.id()) : Stage::kRunTime;
 }
 
+bool Frame::IsMissing(Value value) {
+  return StageOf(value) != Stage::kRunTime && missing_.contains(value.id());
+}
+
 Stage Frame::StageOf(ValueId id) {
   const Graph& graph = builder_.graph();
   while (std::ssize(stages_) <= id.index()) {
     const ValueId next(std::ssize(stages_));
     const Op& op = graph.producer(next);
     Stage stage = op.Is<op::Input>() ? Stage::kRunTime : Stage::kConstant;
+    const auto* constant = op.As<op::Constant>();
+    bool is_missing = constant != nullptr && constant->value.is_missing();
     for (const ValueId operand : op.operands) {
       stage = std::max(stage, stages_[operand.index()]);
+      is_missing |= missing_.contains(operand);
     }
     if (feeds_.contains(next)) stage = Stage::kFeed;
     if (next == iteration_.id() && trips_) stage = Stage::kIteration;
     if (outer_values_.contains(next)) {
       stage = outer_->StageOf(outer_values_[next]);
+      is_missing = outer_->IsMissing(outer_values_[next]);
       if (stage == Stage::kIteration) stage = Stage::kRunTime;
     }
     if (graph.type(next).elements() == 0 && !HasDataDependentShape(op.attrs)) {
       stage = Stage::kConstant;
       known_.emplace(next, Tensor(graph.type(next)));
+    } else if (is_missing) {
+      missing_.insert(next);
     }
     stages_.push_back(stage);
   }
@@ -212,7 +228,7 @@ absl::StatusOr<Tensor> Frame::Compute(ValueId id, Known& varying) {
   }
   ABSL_RETURN_IF_ERROR(NoteHostWork(cone));
   for (const OpId op_id : cone)
-    ABSL_RETURN_IF_ERROR(CheckAffordable(graph, graph.op(op_id)));
+    ABSL_RETURN_IF_ERROR(CheckComputable(graph, graph.op(op_id)));
   for (const OpId op_id : cone) {
     const Op& op = graph.op(op_id);
     std::vector<Tensor> tensors;

@@ -60,6 +60,8 @@ class Frame {
   Padding& padding() { return padding_; }
 
   Stage StageOf(Value value);
+  // Whether a value depends on a parameter that is missing.
+  bool IsMissing(Value value);
   // Computes a value on the host, and records what that took in feeds_used()
   // and host_nodes().
   absl::StatusOr<Tensor> Evaluate(Value value);
@@ -112,6 +114,7 @@ class Frame {
   Value iteration_;
   std::optional<int64_t> trips_;
   std::vector<Stage> stages_;  // Of the values so far, by id.
+  std::set<ValueId> missing_;
   Known known_;
   std::set<std::string> feeds_used_;
   std::map<std::string, std::string> host_nodes_;

@@ -99,7 +99,7 @@ Uses FindUses(const SourceGraph& graph) {
   return uses;
 }
 
-Initializer::Role RoleOf(const Tensor& value, Use use) {
+Initializer::Role RoleOf(const Parameter& value, Use use) {
   using Role = Initializer::Role;
   if (!IsFloat(value.dtype()) || value.shape().empty()) return Role::kOther;
   if (use == Use::kStatistic) return Role::kStatistic;
@@ -118,10 +118,10 @@ bool MayBeWeight(const Initializer& one, bool is_constant, bool from_pytorch) {
   const bool is_scalar = one.value.shape().empty();
   if (is_constant) return !is_scalar && !from_pytorch;
   return is_scalar && !IsNamedByExporter(one.name) &&
-         std::isfinite(one.value.Get(0).ToDouble());
+         std::isfinite(one.value.Peek().value().Get(0).ToDouble());
 }
 
-std::optional<Tensor> FloatsOfConstant(const SourceNode& node) {
+std::optional<Parameter> FloatsOfConstant(const SourceNode& node) {
   if (node.op->name != "Constant" || node.attributes.size() != 1)
     return std::nullopt;
   const Attribute& value = node.attributes.begin()->second;
@@ -129,7 +129,7 @@ std::optional<Tensor> FloatsOfConstant(const SourceNode& node) {
     return Tensor::FromDoubles({DType::kF32, {}}, {*one});
   if (const auto* list = std::get_if<std::vector<double>>(&value))
     return Tensor::FromDoubles({DType::kF32, {std::ssize(*list)}}, *list);
-  const auto* tensor = std::get_if<Tensor>(&value);
+  const auto* tensor = std::get_if<Parameter>(&value);
   if (tensor == nullptr || !IsFloat(tensor->dtype())) return std::nullopt;
   return *tensor;
 }
@@ -139,7 +139,7 @@ std::optional<Tensor> FloatsOfConstant(const SourceNode& node) {
 std::set<std::string> LiftConstants(SourceGraph& graph) {
   std::set<std::string> lifted;
   std::erase_if(graph.nodes, [&](const SourceNode& node) {
-    const std::optional<Tensor> value = FloatsOfConstant(node);
+    const std::optional<Parameter> value = FloatsOfConstant(node);
     // One in a function stands for a node in each call, so it can't be saved.
     if (!value || node.origin.op_type != "Constant") return false;
     graph.initializers[node.outputs[0]] = *value;

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/tensor.h"
+#include "ir/parameter.h"
 
 namespace tilewright {
 
@@ -19,7 +19,7 @@ struct Initializer {
     kOther,      // Also what only sets a shape, scale or limit, or is unused.
   };
   std::string name;
-  Tensor value;
+  Parameter value;
   Role role = Role::kOther;
   // It is Role::kOther, but may well be trainable: a scalar such as a learnt
   // temperature, or a Constant node from a converter that stores weights so.

@@ -147,14 +147,16 @@ absl::Status CheckPartNames(std::vector<Declaration> ports,
 
 absl::StatusOr<Model> Model::Contents::Read(
     const std::shared_ptr<onnx::ModelProto>& proto,
-    std::optional<std::filesystem::path> file) {
+    std::optional<std::filesystem::path> file, ExternalWeights external) {
   auto contents = std::make_shared<Contents>();
   contents->proto = proto;
   if (file) contents->files = FilesOf(*proto, *file);
-  contents->store = {proto, std::move(file)};
+  contents->store = {proto, std::move(file),
+                     external == ExternalWeights::kLeave};
   contents->from_pytorch = importer::IsFromPyTorch(*proto);
-  ABSL_ASSIGN_OR_RETURN(contents->whole,
-                        importer::ReadModel(*proto, contents->store));
+  ABSL_ASSIGN_OR_RETURN(
+      contents->whole,
+      importer::ReadModel(*proto, contents->store, contents->missing));
   const importer::SourceGraph& graph = contents->whole;
   for (const auto& input : proto->graph().input()) {
     ABSL_ASSIGN_OR_RETURN(Declaration declaration, Declare(input));
@@ -235,6 +237,15 @@ Model::Model(std::shared_ptr<const Contents> contents)
     : contents_(std::move(contents)) {}
 
 absl::StatusOr<Model> Model::Load(const std::filesystem::path& path) {
+  return Open(path, ExternalWeights::kRead);
+}
+
+absl::StatusOr<Model> Model::FromBytes(std::string_view bytes) {
+  return OpenBytes(bytes, ExternalWeights::kRead);
+}
+
+absl::StatusOr<Model> Model::Open(const std::filesystem::path& path,
+                                  ExternalWeights external) {
   const std::string name = Quoted(path.string());
   std::error_code error;
   const auto size =
@@ -250,7 +261,7 @@ absl::StatusOr<Model> Model::Load(const std::filesystem::path& path) {
   const auto proto = std::make_shared<onnx::ModelProto>();
   if (size <= kMaxProtoBytes && proto->ParseFromZeroCopyStream(&stream) &&
       IsWhole(*proto)) {
-    return Contents::Read(proto, path);
+    return Contents::Read(proto, path, external);
   }
   std::string head(std::min<int64_t>(size, kReadBytes), '\0');
   file.clear();
@@ -258,13 +269,32 @@ absl::StatusOr<Model> Model::Load(const std::filesystem::path& path) {
   return NotAModel(name, head);
 }
 
-absl::StatusOr<Model> Model::FromBytes(std::string_view bytes) {
+absl::StatusOr<Model> Model::OpenBytes(std::string_view bytes,
+                                       ExternalWeights external) {
   const auto proto = std::make_shared<onnx::ModelProto>();
   if (std::ssize(bytes) <= kMaxProtoBytes && proto->ParseFromString(bytes) &&
       IsWhole(*proto)) {
-    return Contents::Read(proto, std::nullopt);
+    return Contents::Read(proto, std::nullopt, external);
   }
   return NotAModel("the data", bytes);
+}
+
+const std::vector<absl::Status>& Model::missing() const {
+  return contents_->missing;
+}
+
+Model Model::WithWeights(
+    const std::map<std::string, Parameter>& weights) const {
+  auto contents = std::make_shared<Contents>(*contents_);
+  std::erase_if(contents->inputs, [&](const Declaration& input) {
+    return weights.contains(input.name);
+  });
+  std::erase_if(contents->whole.inputs, [&](const std::string& name) {
+    return weights.contains(name);
+  });
+  contents->whole.initializers.insert(weights.begin(), weights.end());
+  contents->segments = importer::CutIntoSegments(contents->whole);
+  return Model(std::move(contents));
 }
 
 Model Model::WithoutGraph(std::vector<Declaration> inputs,

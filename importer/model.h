@@ -75,12 +75,29 @@ struct ImportedSegment {
   std::optional<int> cut_before;
 };
 
+// What loading a model does with the weights that are in files beside it.
+enum class ExternalWeights : uint8_t {
+  kRead,
+  // Leaves them there until something needs them, and lets them be missing. It
+  // is meant for estimates, which need few of them.
+  kLeave,
+};
+
 // Cheap to copy, and safe to share between threads.
 class Model {
  public:
   // External data is read from the file's folder.
   static absl::StatusOr<Model> Load(const std::filesystem::path& path);
   static absl::StatusOr<Model> FromBytes(std::string_view bytes);
+  static absl::StatusOr<Model> Open(const std::filesystem::path& path,
+                                    ExternalWeights external);
+  static absl::StatusOr<Model> OpenBytes(std::string_view bytes,
+                                         ExternalWeights external);
+  // For each tensor of external data that was not found, the reason.
+  const std::vector<absl::Status>& missing() const;
+
+  // The same model with these inputs turned into initializers.
+  Model WithWeights(const std::map<std::string, Parameter>& weights) const;
 
   // A placeholder for a model that is compiled already. It has one segment,
   // which can't be imported.

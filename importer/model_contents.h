@@ -21,7 +21,7 @@ namespace tilewright {
 struct Model::Contents {
   static absl::StatusOr<Model> Read(
       const std::shared_ptr<onnx::ModelProto>& proto,
-      std::optional<std::filesystem::path> file);
+      std::optional<std::filesystem::path> file, ExternalWeights external);
 
   // Adds the inputs of `source` to the frame, then its nodes.
   static absl::StatusOr<ImportedSegment> Import(
@@ -34,6 +34,7 @@ struct Model::Contents {
   std::shared_ptr<const onnx::ModelProto> proto;
   TensorStore store;
   std::vector<std::filesystem::path> files;
+  std::vector<absl::Status> missing;
   bool from_pytorch = false;
   importer::SourceGraph whole;
   std::vector<Declaration> inputs;

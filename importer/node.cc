@@ -92,7 +92,8 @@ int64_t Node::KnownInt(int index) const {
 }
 
 std::optional<Tensor> Node::IfConstant(Value value) const {
-  if (frame_.StageOf(value) != Stage::kConstant) return std::nullopt;
+  if (frame_.StageOf(value) != Stage::kConstant || frame_.IsMissing(value))
+    return std::nullopt;
   Tensor tensor = Known(value);
   return ok() ? std::optional(std::move(tensor)) : std::nullopt;
 }
@@ -160,8 +161,8 @@ std::vector<double> Node::Floats(std::string_view name) {
 
 Names Node::Strings(std::string_view name) { return Read<Names>(name, false); }
 
-Tensor Node::TensorAttribute(std::string_view name) {
-  return Read<Tensor>(name, true);
+Parameter Node::TensorAttribute(std::string_view name) {
+  return Read<Parameter>(name, true);
 }
 
 const SourceGraph& Node::Subgraph(std::string_view name) {

@@ -74,7 +74,7 @@ class Node {
   Dims Ints(std::string_view name);
   std::vector<double> Floats(std::string_view name);
   Names Strings(std::string_view name);
-  Tensor TensorAttribute(std::string_view name);
+  Parameter TensorAttribute(std::string_view name);
   const SourceGraph& Subgraph(std::string_view name);
   // For a list that was an attribute and became an input.
   Dims IntsOrInput(std::string_view name, int index);

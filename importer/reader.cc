@@ -42,6 +42,7 @@ class Reader {
       const std::vector<std::optional<TensorType>>& types);
 
   absl::Status status() const;
+  const std::vector<absl::Status>& missing() const { return missing_; }
 
  private:
   void CountType(int64_t code);
@@ -49,7 +50,7 @@ class Reader {
   void ReadInitializer(const onnx::TensorProto& proto, const std::string& name,
                        SourceGraph& graph);
   template <typename Proto>
-  Tensor Read(const Proto& proto, std::string_view owner);
+  Parameter Read(const Proto& proto, std::string_view owner);
   Attribute ReadAttribute(const BoundAttribute& attribute,
                           const Origin& origin);
   void ReadNode(const onnx::NodeProto& proto, const Context& context,
@@ -69,6 +70,7 @@ class Reader {
   int64_t nodes_read_ = 0;
   int graph_depth_ = 0;
   std::map<std::string, int64_t> unsupported_;
+  std::vector<absl::Status> missing_;
   absl::Status status_;
 };
 
@@ -105,14 +107,18 @@ void Reader::CountType(const onnx::TypeProto& type, bool is_output) {
 }
 
 template <typename Proto>
-Tensor Reader::Read(const Proto& proto, std::string_view owner) {
+Parameter Reader::Read(const Proto& proto, std::string_view owner) {
+  absl::StatusOr<Parameter> value = Parameter();
   if constexpr (std::is_same_v<Proto, onnx::TensorProto>) {
     CountType(proto.data_type());
+    if (status_.ok()) value = ReadParameter(proto, store_);
+  } else if (status_.ok()) {
+    value = ReadTensor(proto, store_);
   }
-  if (!status_.ok()) return {};
-  const absl::StatusOr<Tensor> tensor = ReadTensor(proto, store_);
-  status_ = InContext(tensor.status(), owner);
-  return tensor.value_or(Tensor());
+  status_.Update(InContext(value.status(), owner));
+  if (value.ok() && value->is_missing())
+    missing_.push_back(InContext(value->Read().status(), owner));
+  return value.value_or(Parameter());
 }
 
 void Reader::ReadInitializer(const onnx::TensorProto& proto,
@@ -409,7 +415,8 @@ bool IsFromPyTorch(const onnx::ModelProto& model) {
 }
 
 absl::StatusOr<SourceGraph> ReadModel(const onnx::ModelProto& model,
-                                      const TensorStore& store) {
+                                      const TensorStore& store,
+                                      std::vector<absl::Status>& missing) {
   Context context;
   context.AddOpsets(model);
   // Models from before there were opsets import none.
@@ -422,6 +429,7 @@ absl::StatusOr<SourceGraph> ReadModel(const onnx::ModelProto& model,
   for (const auto& function : model.functions()) reader.AddFunction(function);
   SourceGraph graph = reader.ReadGraph(model.graph(), context);
   ABSL_RETURN_IF_ERROR(reader.status());
+  missing = reader.missing();
   ABSL_RETURN_IF_ERROR(CheckAllDefined(graph));
   ABSL_RETURN_IF_ERROR(FollowLabels(graph));
   if (!IsFromPyTorch(model)) MarkWhereOnnxDecides(graph);

@@ -14,8 +14,10 @@ namespace tilewright::importer {
 
 bool IsFromPyTorch(const onnx::ModelProto& model);
 
-// One error lists every op and type that is not supported, with counts.
+// One error lists every op and type that is not supported, with counts. Adds to
+// `missing` why each tensor that a lazy store can't find is missing.
 absl::StatusOr<SourceGraph> ReadModel(const onnx::ModelProto& model,
-                                      const TensorStore& store);
+                                      const TensorStore& store,
+                                      std::vector<absl::Status>& missing);
 
 }  // namespace tilewright::importer

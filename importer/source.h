@@ -22,7 +22,7 @@ struct OpEntry;
 struct SourceGraph;
 
 using Names = std::vector<std::string>;
-using Attribute = std::variant<int64_t, double, std::string, Tensor, Dims,
+using Attribute = std::variant<int64_t, double, std::string, Parameter, Dims,
                                std::vector<double>, Names,
                                std::shared_ptr<const SourceGraph>>;
 using Attributes = std::map<std::string, Attribute, std::less<>>;
@@ -63,7 +63,7 @@ using MapKeys = std::variant<std::vector<int64_t>, Names>;
 
 struct SourceGraph {
   Names inputs;
-  std::map<std::string, Tensor, std::less<>> initializers;
+  std::map<std::string, Parameter, std::less<>> initializers;
   std::vector<SourceNode> nodes;
   Names outputs;
   // What the graph reads but does not define.

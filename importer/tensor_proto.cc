@@ -119,8 +119,8 @@ absl::StatusOr<Tensor> FromField(
   return tensor;
 }
 
-absl::StatusOr<Tensor> FromFile(const Proto& proto, const TensorType& type,
-                                const TensorStore& store) {
+absl::StatusOr<Parameter> FromFile(const Proto& proto, const TensorType& type,
+                                   const TensorStore& store) {
   ExternalData data;
   for (const auto& entry : proto.external_data()) {
     if (entry.key() == "location") data.location = entry.value();
@@ -135,17 +135,20 @@ absl::StatusOr<Tensor> FromFile(const Proto& proto, const TensorType& type,
   // As in onnxruntime, a length of zero is one that was left out.
   if (data.length == 0) data.length.reset();
   if (!store.file) {
-    return Invalid("its data is in the file ", Quoted(data.location),
-                   ", which can be found only when the model is given by its ",
-                   "path, not as bytes");
+    return Parameter::Missing(
+        proto.name(), type,
+        Invalid("its data is in the file ", Quoted(data.location),
+                ", which can be found only when the model is given by its ",
+                "path, not as bytes"));
   }
-  return ReadExternalData(*store.file, data, type);
+  return OpenExternalData(*store.file, data, proto.name(), type);
 }
 
 absl::StatusOr<Tensor> ReadStored(const Proto& proto, const TensorType& type,
                                   const TensorStore& store) {
   if (proto.data_location() == Proto::EXTERNAL) {
-    return FromFile(proto, type, store);
+    ABSL_ASSIGN_OR_RETURN(const Parameter stored, FromFile(proto, type, store));
+    return stored.Read();
   }
   if (!proto.raw_data().empty()) return Share(proto.raw_data(), type, store);
   switch (type.dtype) {
@@ -161,6 +164,13 @@ absl::StatusOr<Tensor> ReadStored(const Proto& proto, const TensorType& type,
     default:
       return FromField(proto.int32_data(), type, store);
   }
+}
+
+absl::StatusOr<TensorType> TypeOf(const Proto& proto) {
+  ABSL_ASSIGN_OR_RETURN(const DType dtype, DTypeFromOnnx(proto.data_type()));
+  const TensorType type{dtype, {proto.dims().begin(), proto.dims().end()}};
+  ABSL_RETURN_IF_ERROR(CheckHostTensor(type));
+  return type;
 }
 
 }  // namespace
@@ -187,11 +197,27 @@ std::string OnnxTypeName(int64_t code) {
       Proto::DataType_Name(static_cast<Proto::DataType>(code)));
 }
 
+absl::StatusOr<Parameter> ReadParameter(const Proto& proto,
+                                        const TensorStore& store) {
+  if (store.is_lazy && proto.data_location() == Proto::EXTERNAL) {
+    ABSL_ASSIGN_OR_RETURN(const TensorType type, TypeOf(proto));
+    ABSL_ASSIGN_OR_RETURN(const Parameter stored,
+                          FromFile(proto, StoredType(type), store));
+    if (stored.is_missing() || !IsSmall(type)) {
+      if (stored.type() == type) return stored;
+      auto unpack = [type](absl::Span<const Tensor> in) {
+        return Unpack(in[0], type);
+      };
+      return Parameter::Derived(type, {"unpack", {stored}, unpack});
+    }
+  }
+  ABSL_ASSIGN_OR_RETURN(Tensor held, ReadTensor(proto, store));
+  return Parameter(std::move(held), proto.name());
+}
+
 absl::StatusOr<Tensor> ReadTensor(const Proto& proto,
                                   const TensorStore& store) {
-  ABSL_ASSIGN_OR_RETURN(const DType dtype, DTypeFromOnnx(proto.data_type()));
-  const TensorType type{dtype, {proto.dims().begin(), proto.dims().end()}};
-  ABSL_RETURN_IF_ERROR(CheckHostTensor(type));
+  ABSL_ASSIGN_OR_RETURN(const TensorType type, TypeOf(proto));
   ABSL_ASSIGN_OR_RETURN(Tensor stored,
                         ReadStored(proto, StoredType(type), store));
   return Unpack(std::move(stored), type);

@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include "ir/tensor.h"
+#include "ir/parameter.h"
 #include "support/status.h"
 
 namespace onnx {
@@ -38,8 +38,13 @@ struct TensorStore {
   std::shared_ptr<const void> owner;
   // The file that the protos came from. External data lies beside it.
   std::optional<std::filesystem::path> file;
+  // Whether ReadParameter leaves large external data where it is, and lets any
+  // be missing.
+  bool is_lazy = false;
 };
 
+absl::StatusOr<Parameter> ReadParameter(const onnx::TensorProto& proto,
+                                        const TensorStore& store);
 absl::StatusOr<Tensor> ReadTensor(const onnx::TensorProto& proto,
                                   const TensorStore& store);
 absl::StatusOr<Tensor> ReadTensor(const onnx::SparseTensorProto& proto,

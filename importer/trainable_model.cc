@@ -71,7 +71,7 @@ absl::Status NotFixed(const SourceNode& node) {
 }  // namespace
 
 struct TrainableModel::Contents {
-  absl::StatusOr<Tensor> FindInitializer(const std::string& name) const;
+  absl::StatusOr<Parameter> FindInitializer(const std::string& name) const;
 
   std::shared_ptr<const Model::Contents> model;
   SourceGraph graph;
@@ -80,7 +80,7 @@ struct TrainableModel::Contents {
   Names tensors;
 };
 
-absl::StatusOr<Tensor> TrainableModel::Contents::FindInitializer(
+absl::StatusOr<Parameter> TrainableModel::Contents::FindInitializer(
     const std::string& name) const {
   const auto at = graph.initializers.find(name);
   if (at != graph.initializers.end()) return at->second;
@@ -138,8 +138,10 @@ absl::StatusOr<ForwardGraph> TrainableModel::Import(
            (whole.initializers.contains(name) && !bindings.contains(name));
   });
   for (const std::string& name : request.variables) {
-    ABSL_ASSIGN_OR_RETURN(const Tensor value, contents_->FindInitializer(name));
-    bindings[name] = {value.type(), value};
+    ABSL_ASSIGN_OR_RETURN(const Parameter value,
+                          contents_->FindInitializer(name));
+    bindings[name] = {value.type()};
+    if (value.is_held()) bindings[name].value = *value.Read();
     whole.inputs.push_back(name);
   }
 
@@ -180,7 +182,8 @@ absl::StatusOr<ForwardGraph> TrainableModel::Import(
 absl::StatusOr<std::string> TrainableModel::Export(
     const std::map<std::string, Tensor>& values, bool for_inference) const {
   for (const auto& [name, value] : values) {
-    ABSL_ASSIGN_OR_RETURN(const Tensor old, contents_->FindInitializer(name));
+    ABSL_ASSIGN_OR_RETURN(const Parameter old,
+                          contents_->FindInitializer(name));
     if (value.type() != old.type()) {
       return Invalid("the initializer ", Quoted(name), " is ", old.type(),
                      ", but its new value is ", value.type());
@@ -193,7 +196,9 @@ absl::StatusOr<std::string> TrainableModel::Export(
   for (const Names& names :
        {contents_->separated, importer::ExternalInitializers(*model.proto)}) {
     for (const std::string& name : names) {
-      all.emplace(name, contents_->graph.initializers.at(name));
+      ABSL_ASSIGN_OR_RETURN(const Tensor old,
+                            contents_->graph.initializers.at(name).Read());
+      all.emplace(name, old);
     }
   }
   return importer::ExportModel(*model.proto, model.store, all, for_inference);

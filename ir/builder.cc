@@ -47,11 +47,11 @@ Value Builder::Add(OpAttrs attrs, absl::Span<const Value> operands) {
   return results.front();
 }
 
-Value Builder::Input(std::string name, TensorType type) {
-  return Add(op::Input{std::move(name), std::move(type)});
+Value Builder::Input(std::string name, TensorType type, InputRole role) {
+  return Add(op::Input{std::move(name), std::move(type), role});
 }
 
-Value Builder::Constant(Tensor value) {
+Value Builder::Constant(Parameter value) {
   return Add(op::Constant{std::move(value)});
 }
 

@@ -60,8 +60,9 @@ class Builder {
   // For ops with one result.
   Value Add(OpAttrs attrs, absl::Span<const Value> operands = {});
 
-  Value Input(std::string name, TensorType type);
-  Value Constant(Tensor value);
+  Value Input(std::string name, TensorType type,
+              InputRole role = InputRole::kFeed);
+  Value Constant(Parameter value);
   void AddOutput(std::string name, Value value);
 
   // Records an error, unless there is one already, and gives the placeholder.

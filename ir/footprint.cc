@@ -133,16 +133,16 @@ bool CanStreamRows(const Graph& graph, const Op& op) {
          graph.type(op.operands[1]).elements() < table[1];
 }
 
-int64_t LastingBytes(const Graph& graph, int64_t state) {
+int64_t LastingBytes(const Graph& graph) {
   int64_t bytes = 0;
   auto add = [&](ValueId value) {
     if (!IsHeldRemotely(graph, value)) bytes += graph.type(value).bytes();
   };
-  for (int64_t i = 0; i < state; ++i) add(graph.inputs()[i]);
+  for (int64_t i = 0; i < graph.state_count(); ++i) add(graph.inputs()[i]);
   for (const Op& op : graph.ops()) {
     if (op.Is<op::Constant>()) add(op.results[0]);
     for (const GraphRef& body : BodiesOf(op.attrs))
-      bytes += LastingBytes(*body, 0);
+      bytes += LastingBytes(*body);
   }
   return bytes;
 }

@@ -59,8 +59,8 @@ bool IsHeldRemotely(const Graph& graph, ValueId value);
 // only the rows that it takes.
 bool CanStreamRows(const Graph& graph, const Op& op);
 
-// Returns the bytes that are always on the tiles: the first `state` inputs and
+// Returns the bytes that are always on the tiles: the state and
 // all constants, except those held in remote memory.
-int64_t LastingBytes(const Graph& graph, int64_t state);
+int64_t LastingBytes(const Graph& graph);
 
 }  // namespace tilewright

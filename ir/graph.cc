@@ -24,7 +24,10 @@ const Op& Graph::Append(OpAttrs attrs, ValueIds operands,
   for (const TensorType& type : result_types) {
     op.results.push_back(values_.Add({type, op.id}));
   }
-  if (op.Is<op::Input>()) inputs_.push_back(op.results.front());
+  if (const auto* input = op.As<op::Input>()) {
+    inputs_.push_back(op.results.front());
+    if (input->role == InputRole::kState) ++state_count_;
+  }
   return ops_[ops_.Add(std::move(op))];
 }
 

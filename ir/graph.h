@@ -20,11 +20,13 @@ using OpId = StrongId<struct OpTag>;
 using ValueId = StrongId<struct ValueTag>;
 using ValueIds = absl::InlinedVector<ValueId, 4>;
 
-// The ONNX node that an op came from.
+// The ONNX node that an op came from, and what the op does for it.
 struct Origin {
   std::string node;
-  std::string op_type;
-  TW_FIELDS(Origin, node, op_type)
+  std::string op_type;  // ONNX's, perhaps with a suffix, as in "ConvGrad".
+  OpRole role = OpRole::kPlain;
+  bool is_recomputed = false;  // Whether it runs a second time to save memory.
+  TW_FIELDS(Origin, node, op_type, role, is_recomputed)
 
   // Returns the prefix of error messages: `node "/layer1/conv1" (Conv)`.
   std::string ToString() const;
@@ -79,6 +81,8 @@ class Graph {
   const std::string& input_name(ValueId input) const {
     return producer(input).As<op::Input>()->name;
   }
+  // How many of the inputs are state.
+  int64_t state_count() const { return state_count_; }
   const std::vector<Output>& outputs() const { return outputs_; }
 
   // These two check nothing. Builder is the way to make a graph.
@@ -97,6 +101,7 @@ class Graph {
   IdVector<OpId, Op> ops_;
   IdVector<ValueId, ValueInfo> values_;
   std::vector<ValueId> inputs_;
+  int64_t state_count_ = 0;
   std::vector<Output> outputs_;
 };
 

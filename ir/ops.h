@@ -13,7 +13,8 @@
 
 #include "ir/conv_axis.h"  // IWYU pragma: export
 #include "ir/expr.h"       // IWYU pragma: export
-#include "ir/tensor.h"     // IWYU pragma: export
+#include "ir/parameter.h"  // IWYU pragma: export
+#include "ir/roles.h"      // IWYU pragma: export
 #include "ir/views.h"      // IWYU pragma: export
 #include "support/fields.h"
 
@@ -29,12 +30,13 @@ struct Input {
   static constexpr std::string_view kName = "input";
   std::string name;
   TensorType type;
-  TW_FIELDS(Input, name, type)
+  InputRole role = InputRole::kFeed;
+  TW_FIELDS(Input, name, type, role)
 };
 
 struct Constant {
   static constexpr std::string_view kName = "constant";
-  Tensor value;
+  Parameter value;
   TW_FIELDS(Constant, value)
 };
 

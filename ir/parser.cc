@@ -49,9 +49,12 @@ class Parser : public FieldReader<Parser> {
     for (bool more = Accept(":"); more; more = Accept(",")) {
       types.push_back(Get<TensorType>());
     }
-    builder.set_origin(Accept("from")
-                           ? Origin{Get<std::string>(), Get<std::string>()}
-                           : Origin());
+    Origin origin;
+    if (Accept("from")) {
+      origin = {Get<std::string>(), Get<std::string>()};
+      ReadMarks(origin.role, origin.is_recomputed);
+    }
+    builder.set_origin(std::move(origin));
     if (!status().ok()) return;
     const Values values = builder.AddMulti(std::move(attrs), operands);
     Fail(builder.status());

@@ -24,7 +24,8 @@ class Printer : public FieldWriter<Printer> {
           types.empty() ? "" : " : ", List(types));
       if (op.origin != Origin()) {
         absl::StrAppend(&text, " from ", Quoted(op.origin.node), " ",
-                        Quoted(op.origin.op_type));
+                        Quoted(op.origin.op_type),
+                        Marks(op.origin.role, op.origin.is_recomputed));
       }
       text += "\n";
     }

@@ -100,7 +100,7 @@ void TextReader::Read(Scalar& value) {
   value = ToScalar(ReadTypeSuffix(), word);
 }
 
-void TextReader::Read(Tensor& tensor) {
+void TextReader::Read(Parameter& value) {
   const auto type = Get<TensorType>();
   std::vector<Scalar> values;
   Expect("{");
@@ -110,8 +110,9 @@ void TextReader::Read(Tensor& tensor) {
     Fail(Invalid(type, " is given ", values.size(), " values"));
   }
   if (!status().ok()) return;
-  tensor = Tensor(type);
+  Tensor tensor(type);
   for (int64_t i = 0; i < std::ssize(values); ++i) tensor.Set(i, values[i]);
+  value = tensor;
 }
 
 int TextReader::ReadTerm(Expr& expr, const Names<int>& names, int depth) {

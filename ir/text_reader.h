@@ -11,8 +11,10 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_join.h"
 #include "ir/expr.h"
-#include "ir/tensor.h"
+#include "ir/parameter.h"
+#include "ir/roles.h"
 #include "ir/tiling.h"
 
 namespace tilewright {
@@ -48,8 +50,18 @@ class TextReader {
   void Read(TensorType& type);
   void Read(Permutation& from);
   void Read(Scalar& value);
-  void Read(Tensor& tensor);
+  void Read(Parameter& value);
   void Read(Expr& expr);
+  template <HasWords T>
+  void Read(T& value) {
+    if (!AcceptWord(value))
+      Refuse("one of: " + absl::StrJoin(WordsOf(value), ", "), Take());
+  }
+  // What TextWriter::Marks wrote.
+  void ReadMarks(OpRole& role, bool& is_recomputed) {
+    AcceptWord(role);
+    is_recomputed = Accept("recomputed");
+  }
 
  protected:
   template <typename T>
@@ -91,6 +103,16 @@ class TextReader {
     T value{};
     Read(value);
     return value;
+  }
+
+  template <HasWords T>
+  bool AcceptWord(T& value) {
+    for (size_t i = 0; i < WordsOf(value).size(); ++i) {
+      if (!Accept(WordsOf(value)[i])) continue;
+      value = static_cast<T>(i);
+      return true;
+    }
+    return false;
   }
 
   size_t Length() const;

@@ -4,9 +4,10 @@
 
 namespace tilewright {
 
-std::string TextWriter::Text(const Tensor& tensor) const {
-  std::string text = absl::StrCat(tensor.type(), "{");
-  if (Abridges(tensor)) return text + "...}";
+std::string TextWriter::Text(const Parameter& value) const {
+  std::string text = absl::StrCat(value.type(), "{");
+  if (Abridges(value)) return text + "...}";
+  const Tensor tensor = *value.Read();
   for (int64_t i = 0; i < tensor.elements(); ++i)
     absl::StrAppend(&text, i == 0 ? "" : ",", tensor.Get(i).ToString());
   return text + "}";

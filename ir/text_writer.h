@@ -11,7 +11,8 @@
 
 #include "absl/strings/str_join.h"
 #include "ir/expr.h"
-#include "ir/tensor.h"
+#include "ir/parameter.h"
+#include "ir/roles.h"
 #include "ir/tiling.h"
 #include "support/text.h"
 
@@ -19,7 +20,8 @@ namespace tilewright {
 
 class TextWriter {
  public:
-  // A tensor of more than `max_elements` shows "..." for its values.
+  // A tensor that has more than `max_elements`, or is not in memory, shows
+  // "..." for its values.
   explicit TextWriter(int64_t max_elements) : max_elements_(max_elements) {}
 
   static std::string Text(int64_t number) { return absl::StrCat(number); }
@@ -34,10 +36,20 @@ class TextWriter {
     return absl::StrCat(value.ToString(), ":", value.type);
   }
   static std::string Text(const Expr& unordered);
-  std::string Text(const Tensor& tensor) const;
+  template <HasWords T>
+  static std::string Text(T value) {
+    return std::string(WordsOf(value)[static_cast<size_t>(value)]);
+  }
+  std::string Text(const Parameter& value) const;
 
-  bool Abridges(const Tensor& tensor) const {
-    return tensor.elements() > max_elements_;
+  // What follows an origin or a layer, such as " gradient recomputed".
+  static std::string Marks(OpRole role, bool is_recomputed) {
+    return absl::StrCat(role == OpRole::kPlain ? "" : " " + Text(role),
+                        is_recomputed ? " recomputed" : "");
+  }
+
+  bool Abridges(const Parameter& value) const {
+    return value.elements() > max_elements_ || !value.is_held();
   }
 
  private:

@@ -53,6 +53,16 @@ absl::Status VerifyGraph(const Graph& graph, int depth) {
       return Invalid("the output ", Quoted(name), " is never made");
     }
   }
+  for (int64_t i = 0; i < graph.state_count(); ++i) {
+    const auto& input = *graph.producer(graph.inputs()[i]).As<op::Input>();
+    if (depth > 0 || input.role != InputRole::kState)
+      return Invalid("state must be the outermost graph's first inputs");
+    if (i >= std::ssize(graph.outputs()) ||
+        graph.type(graph.outputs()[i].value) != input.type) {
+      return Invalid("output ", i, " must replace the state ",
+                     Quoted(input.name), ", and so be ", input.type);
+    }
+  }
   return absl::OkStatus();
 }
 

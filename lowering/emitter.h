@@ -13,11 +13,17 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
 #include "backend/program/program.h"  // IWYU pragma: export
+#include "ir/graph.h"
 
 namespace tilewright {
 
 class Target;
 using Sources = std::vector<SourceId>;
+
+inline Layer LayerOf(const Op& op) {
+  const auto& [node, op_type, role, is_recomputed] = op.origin;
+  return {node, op_type, role, is_recomputed};
+}
 
 class Emitter {
  public:

@@ -57,7 +57,7 @@ Sources Homes::MoveForLoop(const Graph& graph, const Op& loop,
     emitter_.set_layer(OwnerOf(*loop.As<op::Loop>(), i));
     operands[i] = emitter_.Read(Materialise(emitter_, operands[i], *home));
   }
-  emitter_.set_layer({loop.origin.node, loop.origin.op_type});
+  emitter_.set_layer(LayerOf(loop));
   return operands;
 }
 

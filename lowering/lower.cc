@@ -50,8 +50,6 @@ int64_t PrefixUsed(const Graph& graph, const Op& op, int64_t axis) {
   return used;
 }
 
-Layer LayerOf(const Op& op) { return {op.origin.node, op.origin.op_type}; }
-
 // What the lowerings of a graph and of its bodies share.
 struct Context {
   Emitter& emitter;
@@ -71,7 +69,8 @@ class GraphLowering {
         emitter_(context.emitter),
         sources_(graph.value_count()) {}
 
-  absl::Status LowerMain(int64_t state) {
+  absl::Status LowerMain() {
+    const int64_t state = graph_.state_count();
     Program& program = emitter_.program();
     carried_.resize(state);
     for (size_t i = state; i < graph_.inputs().size(); ++i) {
@@ -419,7 +418,7 @@ absl::StatusOr<Lowered> Lower(const Graph& graph, const Target& target,
                               const LowerOptions& options, ThreadPool& pool) {
   Lowered lowered{.reserve =
                       options.reserve.value_or(GuessReserve(graph, target))};
-  const Budgets budgets(graph, target, options.state, lowered.reserve);
+  const Budgets budgets(graph, target, lowered.reserve);
   auto budget_of = [&](const Op& op) {
     return options.planning.temporary_bytes.value_or(budgets.Of(op));
   };
@@ -436,7 +435,7 @@ absl::StatusOr<Lowered> Lower(const Graph& graph, const Target& target,
   Homes homes(emitter, plans, log);
   const Context context{emitter,           homes, convs, budget_of,
                         options.uses_host, log};
-  ABSL_RETURN_IF_ERROR(GraphLowering(graph, context).LowerMain(options.state));
+  ABSL_RETURN_IF_ERROR(GraphLowering(graph, context).LowerMain());
   lowered.plans = std::move(convs.records());
   lowered.program = std::move(emitter.program());
   AssignAddresses(lowered.program, pool);

@@ -23,9 +23,6 @@ namespace tilewright {
 
 struct LowerOptions {
   ConvOptions conv;
-  // The first `state` inputs persist between runs, and the first `state`
-  // outputs replace them.
-  int64_t state = 0;
   PlanOptions planning;
   // The bytes of each tile to leave for code and uneven layouts. By default it
   // is estimated from the graph.

@@ -198,23 +198,25 @@ Value AdaDelta(const Step& step) {
   return step.weight - step.Get("lr") * delta;
 }
 
-constexpr Parameter Amount(Name name, double value) {
+constexpr HyperParameter Amount(Name name, double value) {
   return {name, value, Domain::kNonNegative};
 }
-constexpr Parameter Switch(Name name) { return {name, 0, Domain::kSwitch}; }
+constexpr HyperParameter Switch(Name name) {
+  return {name, 0, Domain::kSwitch};
+}
 
-constexpr Parameter kBeta1 = {"beta1", 0.9, Domain::kBelowOne};
-constexpr Parameter kBeta2 = {"beta2", 0.999, Domain::kBelowOne};
-constexpr Parameter kEps = Amount("eps", 1e-8);
-constexpr Parameter kNoDecay = Amount("weight_decay", 0);
-constexpr Parameter kDecay = Amount("weight_decay", 1e-2);
-constexpr Parameter kMomentum = Amount("momentum", 0);
-constexpr Parameter kAmsgrad = Switch("amsgrad");
-constexpr Parameter kMaximize = Switch("maximize");
+constexpr HyperParameter kBeta1 = {"beta1", 0.9, Domain::kBelowOne};
+constexpr HyperParameter kBeta2 = {"beta2", 0.999, Domain::kBelowOne};
+constexpr HyperParameter kEps = Amount("eps", 1e-8);
+constexpr HyperParameter kNoDecay = Amount("weight_decay", 0);
+constexpr HyperParameter kDecay = Amount("weight_decay", 1e-2);
+constexpr HyperParameter kMomentum = Amount("momentum", 0);
+constexpr HyperParameter kAmsgrad = Switch("amsgrad");
+constexpr HyperParameter kMaximize = Switch("maximize");
 
 constexpr std::array kSgd = {Amount("lr", 1e-3),
                              kMomentum,
-                             Parameter{"dampening", 0, Domain::kUpToOne},
+                             HyperParameter{"dampening", 0, Domain::kUpToOne},
                              kNoDecay,
                              Switch("nesterov"),
                              kMaximize};
@@ -233,24 +235,25 @@ constexpr std::array kLamb = {
     kDecay,
     kAmsgrad,
     kMaximize,
-    Parameter{"max_weight_norm", std::numeric_limits<double>::infinity(),
-              Domain::kLimit}};
+    HyperParameter{"max_weight_norm", std::numeric_limits<double>::infinity(),
+                   Domain::kLimit}};
 constexpr std::array kAdaGrad = {
     Amount("lr", 1e-2),
     Amount("lr_decay", 0),
     kNoDecay,
-    Parameter{"initial_accumulator_value", 0, Domain::kInitialValue},
+    HyperParameter{"initial_accumulator_value", 0, Domain::kInitialValue},
     Amount("eps", 1e-10),
     kMaximize};
-constexpr std::array kRmsProp = {Amount("lr", 1e-2),
-                                 Parameter{"alpha", 0.99, Domain::kUpToOne},
-                                 kEps,
-                                 kNoDecay,
-                                 kMomentum,
-                                 Switch("centered"),
-                                 kMaximize};
+constexpr std::array kRmsProp = {
+    Amount("lr", 1e-2),
+    HyperParameter{"alpha", 0.99, Domain::kUpToOne},
+    kEps,
+    kNoDecay,
+    kMomentum,
+    Switch("centered"),
+    kMaximize};
 constexpr std::array kAdaDelta = {Amount("lr", 1),
-                                  Parameter{"rho", 0.9, Domain::kUpToOne},
+                                  HyperParameter{"rho", 0.9, Domain::kUpToOne},
                                   Amount("eps", 1e-6), kNoDecay, kMaximize};
 
 constexpr auto kRules = std::to_array<Rule>({

@@ -12,7 +12,7 @@ namespace tilewright::optimizer {
 struct Rule {
   std::string_view kind;   // As in OptimizerSpec.
   std::string_view title;  // For messages and reports.
-  absl::Span<const Parameter> parameters;
+  absl::Span<const HyperParameter> parameters;
   // Returns the new weight. Which optimizer state it asks for may depend on
   // constant hyper-parameters, but not on those that change between steps.
   Value (*update)(const Step&);

@@ -62,10 +62,10 @@ std::string Label(std::string_view name, const std::string& tensor) {
 using Stated = std::map<std::string, std::map<std::string, Number>>;
 
 absl::StatusOr<Stated> ReadStated(const OptimizerSpec& spec,
-                                  absl::Span<const Parameter> parameters,
+                                  absl::Span<const HyperParameter> parameters,
                                   Names weights) {
   std::vector<std::string> names;
-  for (const Parameter& parameter : parameters) {
+  for (const HyperParameter& parameter : parameters) {
     names.emplace_back(parameter.name);
   }
   Stated stated;
@@ -88,7 +88,7 @@ absl::StatusOr<Stated> ReadStated(const OptimizerSpec& spec,
   return stated;
 }
 
-absl::Status AddParameter(const Parameter& parameter,
+absl::Status AddParameter(const HyperParameter& parameter,
                           std::map<std::string, Number> by_tensor,
                           Names weights, Settings& settings) {
   by_tensor.emplace(
@@ -157,13 +157,13 @@ absl::Status AddClip(const ClipGroup& group, Names weights,
 
 }  // namespace
 
-absl::StatusOr<Settings> ResolveSettings(const OptimizerSpec& spec,
-                                         absl::Span<const Parameter> parameters,
-                                         Names weights) {
+absl::StatusOr<Settings> ResolveSettings(
+    const OptimizerSpec& spec, absl::Span<const HyperParameter> parameters,
+    Names weights) {
   ABSL_ASSIGN_OR_RETURN(Stated stated, ReadStated(spec, parameters, weights));
   Settings settings;
   settings.of_weight.resize(weights.size());
-  for (const Parameter& parameter : parameters) {
+  for (const HyperParameter& parameter : parameters) {
     ABSL_RETURN_IF_ERROR(AddParameter(
         parameter, stated[std::string(parameter.name)], weights, settings));
   }

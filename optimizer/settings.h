@@ -27,7 +27,7 @@ enum class Domain : uint8_t {
   kInitialValue,
 };
 
-struct Parameter {
+struct HyperParameter {
   std::string_view name;
   double default_value;
   Domain domain;
@@ -54,9 +54,9 @@ struct Settings {
   std::vector<Clip> clips;
 };
 
-absl::StatusOr<Settings> ResolveSettings(const OptimizerSpec& spec,
-                                         absl::Span<const Parameter> parameters,
-                                         absl::Span<const std::string> weights);
+absl::StatusOr<Settings> ResolveSettings(
+    const OptimizerSpec& spec, absl::Span<const HyperParameter> parameters,
+    absl::Span<const std::string> weights);
 
 // Returns the shortest text that parses back to exactly `value`.
 std::string ExactText(double value);

@@ -46,13 +46,18 @@ void BindModel(nb::module_& module) {
       .def("inputs", &Model::inputs)
       .def("optional_inputs", &Model::optional_inputs)
       .def("outputs", &Model::outputs);
-  module.def("load_model", [](const std::filesystem::path& path) {
-    return Call([&] { return Model::Load(path); });
-  });
-  module.def("parse_model", [](const nb::bytes& bytes) {
-    const std::string_view view(bytes.c_str(), bytes.size());
-    return Call([&] { return Model::FromBytes(view); });
-  });
+  nb::enum_<ExternalWeights>(module, "ExternalWeights")
+      .value("READ", ExternalWeights::kRead)
+      .value("LEAVE", ExternalWeights::kLeave);
+  module.def("load_model",
+             [](const std::filesystem::path& path, ExternalWeights external) {
+               return Call([&] { return Model::Open(path, external); });
+             });
+  module.def("parse_model",
+             [](const nb::bytes& bytes, ExternalWeights external) {
+               const std::string_view view(bytes.c_str(), bytes.size());
+               return Call([&] { return Model::OpenBytes(view, external); });
+             });
 }
 
 void BindTarget(nb::module_& module) {
@@ -93,13 +98,22 @@ void BindOptions(nb::module_& module) {
       .def("__init__", [](Options* self, Target target) {
         new (self) Options{std::move(target)};
       });
+  using enum OptionRow::Kind;
+  nb::enum_<OptionRow::Kind>(module, "OptionKind")
+      .value("SWITCH", kSwitch)
+      .value("CHOICE", kChoice)
+      .value("COUNT", kCount)
+      .value("BYTES", kBytes)
+      .value("FOLDER", kFolder)
+      .value("NAMES", kNames)
+      .value("SIZES", kSizeByName)
+      .value("SHAPES", kShapeByName)
+      .value("TEXTS", kTextByName);
   nb::class_<OptionRow>(module, "OptionRow")
       .def_ro("name", &OptionRow::name)
       .def_ro("choices", &OptionRow::choices)
       .def_ro("least", &OptionRow::least)
-      .def_prop_ro(
-          "kind",
-          [](const OptionRow& row) { return static_cast<int>(row.kind); })
+      .def_ro("kind", &OptionRow::kind)
       .def("set", [](const OptionRow& row, Options& options,
                      const std::string& key, const nb::bytes& value) {
         Check(row.set(options, key, {value.c_str(), value.size()}));

@@ -11,17 +11,15 @@ absl::Status Backend::Supports(const Op& op) const {
   return is_host() ? absl::OkStatus() : CanLower(op);
 }
 
-absl::StatusOr<std::unique_ptr<Device>> Backend::Compile(const Graph& graph,
-                                                         int64_t state,
-                                                         bool is_part) {
+absl::StatusOr<Backend::DeviceMaker> Backend::Prepare(const Module& module) {
   if (is_host()) {
-    ABSL_ASSIGN_OR_RETURN(Graph typed, compiler_.TypeForHost(graph, state));
-    return MakeHostDevice(std::move(typed), state);
+    ABSL_ASSIGN_OR_RETURN(Graph typed, compiler_.TypeForHost(module.graph));
+    return [typed = std::move(typed)] { return MakeHostDevice(typed); };
   }
-  ABSL_ASSIGN_OR_RETURN(Package package,
-                        compiler_.Compile(graph, state, is_part));
-  return Simulate(std::move(package), compiler_.pool(),
-                  compiler_.options().checked);
+  ABSL_ASSIGN_OR_RETURN(Package package, compiler_.Compile(module));
+  return [this, package = std::move(package)] {
+    return Simulate(package, compiler_.pool(), compiler_.options().checked);
+  };
 }
 
 }  // namespace tilewright

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "backend/device.h"     // IWYU pragma: export
@@ -18,9 +19,15 @@ class Backend {
   // An error says why the device can't run `op`.
   absl::Status Supports(const Op& op) const;
 
-  // The arguments are as for Compiler::Compile.
-  absl::StatusOr<std::unique_ptr<Device>> Compile(const Graph& graph,
-                                                  int64_t state, bool is_part);
+  // Makes a device, as often as it is called. Until a device is loaded it takes
+  // no memory for the weights.
+  using DeviceMaker = std::function<std::unique_ptr<Device>()>;
+  absl::StatusOr<DeviceMaker> Prepare(const Module& module);
+
+  absl::StatusOr<std::unique_ptr<Device>> Compile(const Module& module) {
+    ABSL_ASSIGN_OR_RETURN(const DeviceMaker make, Prepare(module));
+    return make();
+  }
 
  private:
   bool is_host() const {

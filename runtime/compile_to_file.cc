@@ -9,6 +9,7 @@
 #include "backend/timing/joint_profile.h"
 #include "backend/timing/package_profile.h"
 #include "compiler/compiler.h"
+#include "runtime/absent_weights.h"
 #include "runtime/inference_session.h"
 #include "runtime/misfit.h"
 #include "runtime/store/executable_file.h"
@@ -64,7 +65,7 @@ absl::StatusOr<Profile> CompileToFile(const Model& model,
   const absl::Time start = absl::Now();
   if (options.backend != BackendKind::kSimulator)
     return Invalid("the host backend makes no executable");
-  ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
+  ABSL_RETURN_IF_ERROR(CheckCanRun(model, options));
   ABSL_RETURN_IF_ERROR(CheckResults(model.files(), {path}));
   for (const auto* ports : {&model.inputs(), &model.outputs()}) {
     for (const Declaration& port : *ports) {
@@ -75,9 +76,8 @@ absl::StatusOr<Profile> CompileToFile(const Model& model,
   }
   ABSL_ASSIGN_OR_RETURN(const Bindings inputs, BindInputs(model, options, {}));
   ABSL_ASSIGN_OR_RETURN(const Graph graph, ImportWhole(model, inputs));
-  Compiler compiler(options);
   ExecutableFile file = PortsOf(model, graph, inputs);
-  ABSL_ASSIGN_OR_RETURN(file.package, compiler.Compile(graph, /*state=*/0));
+  ABSL_ASSIGN_OR_RETURN(file.package, Compile({graph}, options));
   Profile profile = JoinProfiles({ProfileOf(file.package)});
   profile.set_compile_seconds(absl::ToDoubleSeconds(absl::Now() - start));
   ABSL_RETURN_IF_ERROR(CheckPins(options.planning, profile));

@@ -194,6 +194,21 @@ absl::StatusOr<Bindings> BindInputs(const Model& model, const Options& options,
   return bindings;
 }
 
+absl::StatusOr<Binding> BindInput(const Declaration& input,
+                                  const Options& options,
+                                  const TensorMap& feeds) {
+  Binding bound;
+  if (const auto fed = feeds.find(input.name); fed != feeds.end()) {
+    bound = {fed->second.type(), fed->second};
+  } else if (options.shapes.contains(input.name)) {
+    bound = {{input.dtype, options.shapes.at(input.name)}};
+  } else {
+    ABSL_ASSIGN_OR_RETURN(bound.type, TypeOf(input, options.dims));
+  }
+  ABSL_RETURN_IF_ERROR(CheckType(input, bound.type));
+  return bound;
+}
+
 absl::StatusOr<std::vector<std::string>> AddRandomFeeds(const Model& model,
                                                         const Options& options,
                                                         uint64_t seed,

@@ -30,6 +30,11 @@ absl::StatusOr<Bindings> BindFeeds(const Model& model, const TensorMap& feeds);
 absl::StatusOr<Bindings> BindInputs(const Model& model, const Options& options,
                                     const TensorMap& feeds);
 
+// The same for one plain input by itself.
+absl::StatusOr<Binding> BindInput(const Declaration& input,
+                                  const Options& options,
+                                  const TensorMap& feeds);
+
 // Adds seeded values for the inputs that have no feed: floats in [-1, 1), and
 // otherwise 0 or 1, which suit indices and masks. Gives those inputs' names.
 absl::StatusOr<std::vector<std::string>> AddRandomFeeds(const Model& model,

@@ -7,6 +7,7 @@
 
 #include "backend/timing/joint_profile.h"
 #include "compiler/remedies.h"
+#include "runtime/absent_weights.h"
 #include "runtime/nan_warning.h"
 #include "runtime/segment_cache.h"
 #include "runtime/store/executable_file.h"
@@ -185,7 +186,7 @@ InferenceSession::~InferenceSession() = default;
 
 absl::StatusOr<InferenceSession> InferenceSession::Create(Model model,
                                                           Options options) {
-  ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
+  ABSL_RETURN_IF_ERROR(CheckCanRun(model, options));
   auto state = std::make_unique<State>(std::move(model), std::move(options));
   // A failed precondition is a shape or a value that only a feed can supply.
   if (absl::Status status = state->LoadFirstSegment();
@@ -266,10 +267,14 @@ absl::StatusOr<Profile> InferenceSession::Report() {
 absl::StatusOr<Profile> Estimate(const Model& model, const Options& options,
                                  const TensorMap& feeds) {
   ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
-  SegmentCache cache(model, options);
-  ABSL_ASSIGN_OR_RETURN(const Profile profile,
-                        EstimateWith(cache, model, options, feeds));
-  return Remedied(profile, model, options, feeds);
+  ABSL_ASSIGN_OR_RETURN(const Estimated subject,
+                        WithWeightInputs({model, options, feeds}));
+  SegmentCache cache(subject.model, subject.options);
+  ABSL_ASSIGN_OR_RETURN(
+      Profile profile,
+      EstimateWith(cache, subject.model, subject.options, subject.feeds));
+  WarnOfMissingWeights(model, profile);
+  return Remedied(profile, subject.model, subject.options, subject.feeds);
 }
 
 }  // namespace tilewright

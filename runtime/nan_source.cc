@@ -46,7 +46,7 @@ absl::StatusOr<std::optional<NanSource>> TraceNanOnDevice(
   for (const Op& op : graph.ops()) ABSL_RETURN_IF_ERROR(backend.Supports(op));
   ABSL_ASSIGN_OR_RETURN(const Graph tested, WithTests(graph));
   ABSL_ASSIGN_OR_RETURN(const auto device,
-                        backend.Compile(tested, /*state=*/0, /*is_part=*/true));
+                        backend.Compile({tested, /*is_segment=*/true}));
   ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> results, device->Run(inputs));
   if (!HasNan(results[results.size() - graph.outputs().size() + output]))
     return std::nullopt;
@@ -65,9 +65,10 @@ absl::StatusOr<std::optional<NanSource>> TraceNanOnDevice(
     }
     for (const ValueId id : op.results) {
       const auto* constant = op.As<op::Constant>();
-      if (IsTested(graph, id)   ? test++->ToDoubles()[0] != 0
-          : constant != nullptr ? HasNan(constant->value)
-                                : first.has_value())
+      if (IsTested(graph, id) ? test++->ToDoubles()[0] != 0
+          : constant != nullptr
+              ? HasNan(constant->value.Read().value_or(Tensor()))
+              : first.has_value())
         sources[id] = first.value_or(op.id);
     }
   }

@@ -6,12 +6,14 @@
 #include "absl/algorithm/container.h"
 #include "absl/time/clock.h"
 #include "backend/host/host_device.h"
+#include "compiler/resent_inputs.h"
 
 namespace tilewright {
 namespace {
 
-// Each holds the weights in its own tile memory, so not many are kept.
 constexpr size_t kMaxVariants = 8;
+// Up to this many bytes of weights, each shape keeps them on tiles of its own.
+constexpr int64_t kMaxRepeatedBytes = 8 << 20;
 
 bool Matches(const Bindings& key, const Bindings& bindings) {
   return std::ranges::equal(
@@ -41,6 +43,8 @@ absl::StatusOr<CompiledSegment*> SegmentCache::Get(int segment,
   const auto known = std::ranges::find_if(
       variants,
       [&](const CompiledSegment& one) { return Matches(one.key, read); });
+  if (known != variants.begin() && variants.front().renew)
+    variants.front().device = variants.front().renew();
   if (known != variants.end()) {
     variants.splice(variants.begin(), variants, known);
   } else {
@@ -96,12 +100,21 @@ absl::StatusOr<CompiledSegment> SegmentCache::Compile(
     compiled.notes.add_host_op_reasons(reason);
   }
   if (compiled.falls_back) {
-    compiled.device = MakeHostDevice(graph, /*state=*/0);
+    compiled.device = MakeHostDevice(graph);
     return compiled;
   }
-  ABSL_ASSIGN_OR_RETURN(
-      compiled.device,
-      backend_->Compile(graph, /*state=*/0, model_.segment_count() > 1));
+  auto is_fed = [&](const std::string& name) {
+    return absl::c_any_of(model_.inputs(), [&](const Declaration& input) {
+      return input.name == name;
+    });
+  };
+  if (const auto warning = WarnOfResentInputs(graph, is_fed))
+    compiled.notes.add_warnings(*warning);
+  ABSL_ASSIGN_OR_RETURN(Backend::DeviceMaker make,
+                        backend_->Prepare({graph, model_.segment_count() > 1}));
+  compiled.device = make();
+  if (compiled.device->profile().memory().weight_bytes() > kMaxRepeatedBytes)
+    compiled.renew = std::move(make);
   return compiled;
 }
 

@@ -21,6 +21,9 @@ struct CompiledSegment {
   std::vector<std::string> inputs;
   std::vector<std::pair<std::string, TensorType>> outputs;
   std::unique_ptr<Device> device;
+  // Set where the device holds so many weights that it is unloaded while
+  // another shape runs.
+  Backend::DeviceMaker renew;
   bool falls_back = false;  // Whether the host runs it in the backend's place.
   // What the profile says of it that its device doesn't know.
   Profile notes;

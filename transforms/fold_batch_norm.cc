@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
-#include <ranges>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "backend/host/evaluator.h"
 #include "ir/compose.h"
+#include "transforms/deferred_op.h"
 #include "transforms/remove_dead.h"
 
 namespace tilewright {
@@ -17,6 +16,9 @@ namespace {
 
 // A chain takes host memory for each channel, even where no weight is stored.
 constexpr int64_t kMaxChannels = int64_t{1} << 24;
+
+// Weights are read whole to see whether they can take a scale.
+constexpr int64_t kMaxCheckedElements = int64_t{1} << 27;
 
 using PerChannel = std::vector<double>;
 
@@ -53,42 +55,67 @@ bool Holds(DType type, double before, double after) {
          (after >= std::min(least, before) || after == 0);
 }
 
-// The weights times their channels' factors, unless `stored` can't hold them.
-std::optional<Tensor> Scaled(const Tensor& weights, Channels channels,
-                             const PerChannel& factors, DType stored) {
-  Tensor scaled(weights.type());
-  PerChannel largest(channels.count);
-  const int64_t elements = weights.elements();
-  auto scale_each = [&](auto get, auto set) {
-    for (int64_t i = 0; i < elements;) {
+// Calls visit(index, channel, weight) for each element.
+template <typename Visitor>
+void ForEachWeight(const Tensor& weights, Channels channels, Visitor visit) {
+  auto each = [&](auto get) {
+    for (int64_t i = 0, elements = weights.elements(); i < elements;) {
       for (int64_t channel = 0; channel < channels.count; ++channel) {
-        double most = largest[channel];
-        for (const int64_t end = i + channels.run; i < end; ++i) {
-          const double weight = get(i);
-          most = std::max(most, std::fabs(weight));
-          set(i, weight * factors[channel]);
-        }
-        largest[channel] = most;
+        for (const int64_t end = i + channels.run; i < end; ++i)
+          visit(i, channel, get(i));
       }
     }
   };
-  if (weights.dtype() == DType::kF32) {
-    const float* from = weights.As<float>().data();
-    auto* to = reinterpret_cast<float*>(scaled.mutable_data());
-    scale_each([&](int64_t i) { return from[i]; },
-               [&](int64_t i, double x) { to[i] = static_cast<float>(x); });
-  } else {
-    scale_each([&](int64_t i) { return weights.Get(i).ToDouble(); },
-               [&](int64_t i, double x) {
-                 scaled.Set(i, Scalar::FromDouble(weights.dtype(), x));
-               });
-  }
-  for (int64_t channel = 0; channel < channels.count; ++channel) {
-    if (!Holds(stored, largest[channel],
-               largest[channel] * std::fabs(factors[channel])))
-      return std::nullopt;
-  }
-  return scaled;
+  if (weights.dtype() != DType::kF32)
+    return each([&](int64_t i) { return weights.Get(i).ToDouble(); });
+  each([from = weights.As<float>().data()](int64_t i) {
+    return double{from[i]};
+  });
+}
+
+// Whether `stored` holds the weights times their channels' factors.
+bool CanScale(const Parameter& weights, Channels channels,
+              const PerChannel& factors, DType stored) {
+  // No trained weight is within 2^16 of the ends of f32's range, so that is not
+  // worth reading a file for.
+  const bool is_safe =
+      stored != DType::kF16 && std::ranges::all_of(factors, [](double one) {
+        return one == 0 || std::abs(std::ilogb(one)) < 16;
+      });
+  if (weights.is_missing() || (is_safe && !weights.is_held())) return true;
+  if (weights.elements() > kMaxCheckedElements) return is_safe;
+  const absl::StatusOr<Tensor> values = weights.Read();
+  if (!values.ok()) return false;
+  PerChannel largest(channels.count);
+  ForEachWeight(*values, channels, [&](int64_t, int64_t channel, double one) {
+    largest[channel] = std::max(largest[channel], std::fabs(one));
+  });
+  return std::ranges::equal(largest, factors, [&](double most, double factor) {
+    return Holds(stored, most, most * std::fabs(factor));
+  });
+}
+
+Parameter Scaled(const Parameter& weights, Channels channels,
+                 const PerChannel& factors) {
+  auto scale = [channels](absl::Span<const Tensor> in) {
+    const DType type = in[0].dtype();
+    const double* by = in[1].As<double>().data();
+    Tensor scaled(in[0].type());
+    auto* floats = reinterpret_cast<float*>(scaled.mutable_data());
+    ForEachWeight(in[0], channels, [&](int64_t i, int64_t channel, double one) {
+      if (type == DType::kF32) {
+        floats[i] = static_cast<float>(one * by[channel]);
+      } else {
+        scaled.Set(i, Scalar::FromDouble(type, one * by[channel]));
+      }
+    });
+    return scaled;
+  };
+  return Parameter::Derived(
+      weights.type(),
+      {absl::StrCat("scale runs of ", channels.run),
+       {weights, Tensor::FromDoubles({DType::kF64, {channels.count}}, factors)},
+       scale});
 }
 
 // Ops after a product whose result is scale * product + bias.
@@ -99,36 +126,17 @@ struct Chain {
   int maps = 0;
 };
 
-// A constant, or a short row of reshapes and permutes of one.
-class StoredValue {
- public:
-  StoredValue(const Graph& graph, ValueId id) : graph_(graph) {
-    const Op* op = &graph.producer(id);
-    while ((op->Is<op::Reshape>() || op->Is<op::Permute>()) &&
-           views_.size() < kMaxViews) {
-      views_.push_back(op);
-      op = &graph.producer(op->operands.front());
-    }
-    constant_ = op->As<op::Constant>();
-  }
-
-  bool exists() const { return constant_ != nullptr; }
-
-  Tensor Read() const {
-    Tensor tensor = constant_->value;
-    for (const Op* view : std::views::reverse(views_)) {
-      tensor = EvaluateOp(graph_, *view, {tensor}).value().front();
-    }
-    return tensor;
-  }
-
- private:
-  static constexpr size_t kMaxViews = 8;
-
-  const Graph& graph_;
-  std::vector<const Op*> views_;
-  const op::Constant* constant_;
-};
+// The value of a constant, or of a short row of reshapes and permutes of one.
+std::optional<Parameter> StoredValue(const Graph& graph, ValueId id,
+                                     int views_left = 8) {
+  const Op& op = graph.producer(id);
+  if (const auto* constant = op.As<op::Constant>()) return constant->value;
+  if (views_left == 0 || !(op.Is<op::Reshape>() || op.Is<op::Permute>()))
+    return std::nullopt;
+  const auto operand = StoredValue(graph, op.operands[0], views_left - 1);
+  if (!operand) return std::nullopt;
+  return Deferred(graph, op, id, {*operand});
+}
 
 // The value for each channel of an argument or a constant in `map`.
 std::optional<PerChannel> FactorsOf(const Graph& graph, const Op& map,
@@ -144,15 +152,15 @@ std::optional<PerChannel> FactorsOf(const Graph& graph, const Op& map,
   const ValueId core =
       producer.Is<op::Broadcast>() ? producer.operands.front() : operand;
   const TensorType& type = graph.type(core);
-  const StoredValue stored(graph, core);
-  if (!stored.exists()) return std::nullopt;
-  if (type.elements() == 1) {
-    return PerChannel(channels.count, stored.Read().Get(0).ToDouble());
-  }
-  if (!IsPerChannel(type.shape, graph.type(operand).shape, channels)) {
+  const bool is_one = type.elements() == 1;
+  if (!is_one && !IsPerChannel(type.shape, graph.type(operand).shape, channels))
     return std::nullopt;
-  }
-  return stored.Read().ToDoubles();
+  const std::optional<Parameter> stored = StoredValue(graph, core);
+  if (!stored) return std::nullopt;
+  const absl::StatusOr<Tensor> values = stored->Peek();
+  if (!values.ok()) return std::nullopt;
+  return is_one ? PerChannel(channels.count, values->Get(0).ToDouble())
+                : values->ToDoubles();
 }
 
 // Applies `map` of `x` to the chain's scale and bias, if it is affine and
@@ -264,14 +272,12 @@ bool Fold(const Graph& graph, const Op& product, DType narrow,
   if (AllAre(chain.scale, 1)) {
     if (chain.maps < 2) return false;
   } else {
-    const StoredValue weights(graph, product.operands[1]);
-    if (!weights.exists()) return false;
-    const std::optional<Tensor> scaled =
-        Scaled(weights.Read(),
-               ChannelsAlong(weight_type.shape, product.Is<op::Conv>() ? 0 : 2),
-               chain.scale, stored);
-    if (!scaled) return false;
-    operands[1] = builder.Constant(*scaled);
+    const auto weights = StoredValue(graph, product.operands[1]);
+    const Channels channels =
+        ChannelsAlong(weight_type.shape, product.Is<op::Conv>() ? 0 : 2);
+    if (!weights || !CanScale(*weights, channels, chain.scale, stored))
+      return false;
+    operands[1] = builder.Constant(Scaled(*weights, channels, chain.scale));
   }
   Value result = builder.Add(product.attrs, operands);
   const Op& last = *chain.ops.back();

@@ -67,8 +67,8 @@ TEST(FoldBatchNorm, LeavesTheWeightsAloneForBiases) {
   EXPECT_TRUE(
       folded.producer(folded.producer(folded.outputs()[0].value).operands[0])
           .Is<op::Matmul>());
-  EXPECT_EQ(folded.op(OpId(1)).As<op::Constant>()->value.data(),
-            graph.op(OpId(1)).As<op::Constant>()->value.data());
+  EXPECT_EQ(folded.op(OpId(1)).As<op::Constant>()->value.identity(),
+            graph.op(OpId(1)).As<op::Constant>()->value.identity());
 }
 
 TEST(FoldBatchNorm, LeavesWhatIsUnsafe) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <set>
 #include <vector>
 
 #include "ir/compose.h"
@@ -15,10 +14,6 @@
 
 namespace tilewright {
 namespace {
-
-// Past this in all, broadcast weights stay broadcasts, so that a few bytes of
-// model can't exhaust the host's memory.
-constexpr int64_t kMaxStoredWeightBytes = int64_t{2} << 30;
 
 class Folder {
  public:
@@ -71,12 +66,19 @@ class Folder {
   }
 
   void Store(Value& weight) {
-    if (known_.FactsOf(weight).generated &&
-        known_.FactsOf(Unbroadcast(weight)).affordable &&
-        (stored_.contains(weight.id()) || weight.type().bytes() <= room_)) {
-      if (stored_.insert(weight.id()).second) room_ -= weight.type().bytes();
+    const KnownValues::Facts& facts = known_.FactsOf(weight);
+    if (facts.linear && (facts.generated || IsMadeUp(weight)))
       weight = known_.AsConstant(weight);
-    }
+  }
+
+  // Whether other nodes compute a weight from less than a bit for each element.
+  // A node's own tables, such as a DFT's, are cheaper to make in each run.
+  bool IsMadeUp(Value weight) {
+    if (IsSmall(weight.type()) ||
+        known_.FactsOf(weight).stored >= weight.elements() / 8)
+      return false;
+    while (IsView(ProducerOf(weight).attrs)) weight = SourcesOf(weight)[0];
+    return ProducerOf(weight).origin != builder_.origin();
   }
 
   // Real values repeated for a batch are one weight, not one for each.
@@ -87,9 +89,9 @@ class Folder {
 
   std::optional<bool> Condition(Value x) {
     if (!known_.FactsOf(x).affordable) return std::nullopt;
-    const std::optional<Tensor> tensor = known_.Compute(x);
-    if (!tensor) return std::nullopt;
-    return tensor->Get(0).ToInt() != 0;
+    const std::optional<Parameter> value = known_.Compute(x);
+    if (!value || !value->is_held()) return std::nullopt;
+    return value->Read()->Get(0).ToInt() != 0;
   }
 
   Values AddControlFlow(const Op& op, const Values& operands) {
@@ -123,8 +125,6 @@ class Folder {
 
   Builder& builder_;
   KnownValues known_;
-  std::set<ValueId> stored_;
-  int64_t room_ = kMaxStoredWeightBytes;
 };
 
 }  // namespace

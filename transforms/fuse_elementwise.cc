@@ -93,7 +93,9 @@ class Fuser {
   void FindUniform(const Op& op) {
     if (const auto* constant = op.As<op::Constant>()) {
       if (constant->value.elements() != 1) return;
-      uniform_[op.results.front()] = constant->value.Get(0);
+      if (const absl::StatusOr<Tensor> value = constant->value.Peek();
+          value.ok())
+        uniform_[op.results.front()] = value->Get(0);
     } else if (IsView(op.attrs) && !op.Is<op::Pad>() && !op.Is<op::Concat>()) {
       for (const ValueId id : op.results) {
         uniform_[id] = uniform_[op.operands.front()];

@@ -7,6 +7,7 @@
 
 #include "backend/host/evaluator.h"
 #include "transforms/bodies.h"
+#include "transforms/deferred_op.h"
 #include "transforms/matching.h"
 #include "transforms/products.h"
 
@@ -59,6 +60,7 @@ KnownValues::Facts KnownValues::Describe(ValueId id) const {
   Facts facts{.known = true,
               .stored = op.Is<op::Constant>() ? type.bytes() : 0,
               .affordable = true,
+              .linear = is_view || op.Is<op::Map>() || op.Is<op::Iota>(),
               .generated = generates,
               .tiny = IsSmall(type) && !generates &&
                       (is_view || op.Is<op::Constant>())};
@@ -70,6 +72,7 @@ KnownValues::Facts KnownValues::Describe(ValueId id) const {
     facts.stored = is_view ? facts.stored + source.stored
                            : std::max(facts.stored, source.stored);
     facts.affordable &= source.affordable;
+    facts.linear &= source.linear;
     facts.generated |= is_view && source.generated;
     facts.tiny &= source.tiny;
   }
@@ -79,30 +82,57 @@ KnownValues::Facts KnownValues::Describe(ValueId id) const {
   facts.stored = std::min(facts.stored, type.bytes());
   facts.affordable &=
       type.elements() <= std::max(kScratchElements, facts.stored);
+  facts.linear |= facts.affordable;
   return facts;
 }
 
-bool KnownValues::Evaluate(const Op& op) {
-  std::vector<Tensor> operands;
+// An op is computed at once if it may fail, or if many like it may each read a
+// small part of one derived tensor, which every one would derive again.
+bool KnownValues::IsDeferred(const Op& op) {
+  const TensorType& type = builder_.graph().type(op.results[0]);
+  bool defers = !IsSmall(type) && op.results.size() == 1 &&
+                !op.Is<op::Gather>() && !op.Is<op::Scatter>();
   for (const ValueId id : op.operands) {
-    operands.push_back(EntryOf(id).tensor.value());
+    const Parameter& operand = EntryOf(id).value.value();
+    if (operand.is_missing()) return true;
+    defers &= operand.recipe() == nullptr ||
+              operand.elements() / 8 <= type.elements();
   }
-  auto results = EvaluateOp(builder_.graph(), op, operands);
-  if (!results.ok()) return false;
-  for (size_t i = 0; i < results->size(); ++i) {
-    EntryOf(op.results[i]).tensor = std::move((*results)[i]);
-  }
-  // Broadcasts are large to keep and quick to make again.
-  for (const ValueId id : op.operands) {
-    if (builder_.graph().producer(id).Is<op::Broadcast>()) {
-      EntryOf(id).tensor.reset();
-    }
-  }
-  return true;
+  return defers;
 }
 
-std::optional<Tensor> KnownValues::Compute(Value x) {
-  auto missing = [&](ValueId id) { return !EntryOf(id).tensor; };
+bool KnownValues::Evaluate(const Op& op) {
+  if (const auto* constant = op.As<op::Constant>()) {
+    EntryOf(op.results[0]).value = constant->value;
+    return true;
+  }
+  const Graph& graph = builder_.graph();
+  if (IsDeferred(op)) {
+    std::vector<Parameter> operands;
+    for (const ValueId id : op.operands)
+      operands.push_back(EntryOf(id).value.value());
+    for (const ValueId id : op.results)
+      EntryOf(id).value = Deferred(graph, op, id, operands);
+    return true;
+  }
+  std::vector<Tensor> operands;
+  for (const ValueId id : op.operands) {
+    Parameter& operand = EntryOf(id).value.value();
+    const absl::StatusOr<Tensor> tensor = operand.Read();
+    if (!tensor.ok()) return false;
+    operands.push_back(*tensor);
+    // Broadcasts are large to keep and quick to make again.
+    if (operand.recipe() != nullptr && !graph.producer(id).Is<op::Broadcast>())
+      operand = {*tensor, operand.name()};
+  }
+  const auto results = EvaluateOp(graph, op, operands);
+  for (size_t i = 0; results.ok() && i < results->size(); ++i)
+    EntryOf(op.results[i]).value = (*results)[i];
+  return results.ok();
+}
+
+std::optional<Parameter> KnownValues::Compute(Value x) {
+  auto missing = [&](ValueId id) { return !EntryOf(id).value; };
   std::vector<ValueId> stack = {x.id()};
   while (!stack.empty()) {
     const ValueId id = stack.back();
@@ -117,15 +147,15 @@ std::optional<Tensor> KnownValues::Compute(Value x) {
       return std::nullopt;
     }
   }
-  return EntryOf(x.id()).tensor;
+  return EntryOf(x.id()).value;
 }
 
 Value KnownValues::AsConstant(Value x) {
   if (MadeBy<op::Constant>(x) != nullptr) return x;
   Value& constant = EntryOf(x.id()).constant;
   if (constant == Value()) {
-    const std::optional<Tensor> tensor = Compute(x);
-    constant = tensor ? builder_.Constant(*tensor) : x;
+    const std::optional<Parameter> value = Compute(x);
+    constant = value ? builder_.Constant(*value) : x;
   }
   return constant;
 }

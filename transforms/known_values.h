@@ -20,6 +20,8 @@ class KnownValues {
     int64_t stored = 0;
     // Computing it makes nothing vastly larger than the constants it reads.
     bool affordable = false;
+    // The same, or else it is elementwise work and views on what is.
+    bool linear = false;
     // A broadcast, an iota or a pad, or a view of one.
     bool generated = false;
     // A small constant, or a small view of small constants that is not
@@ -31,8 +33,9 @@ class KnownValues {
 
   const Facts& FactsOf(Value x) { return EntryOf(x.id()).facts; }
 
-  // Evaluates `x`. Returns nullopt if it is not known, or if an op fails.
-  std::optional<Tensor> Compute(Value x);
+  // Returns the value of `x`, which if large is computed only when it is read.
+  // Returns nullopt if it is not known, or if an op fails.
+  std::optional<Parameter> Compute(Value x);
 
   // Returns a constant equal to `x`, the same one on each call, or `x` itself
   // if Compute fails.
@@ -41,12 +44,13 @@ class KnownValues {
  private:
   struct Entry {
     Facts facts;
-    std::optional<Tensor> tensor;
+    std::optional<Parameter> value;
     Value constant;
   };
 
   Entry& EntryOf(ValueId id);
   Facts Describe(ValueId id) const;
+  bool IsDeferred(const Op& op);
   bool Evaluate(const Op& op);
 
   Builder& builder_;

@@ -8,9 +8,6 @@
 
 namespace tilewright {
 
-// Whether a constant of this type costs next to nothing to copy or compare.
-inline bool IsSmall(const TensorType& type) { return type.elements() <= 1024; }
-
 inline const Op& ProducerOf(Value x) {
   return x.builder().graph().producer(x.id());
 }

@@ -1,31 +1,26 @@
 #include "transforms/merge_common.h"
 
-#include <cstddef>
 #include <optional>
-#include <tuple>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
 #include "ir/compose.h"
 #include "ir/rewriter.h"
-#include "transforms/matching.h"
 
 namespace tilewright {
 
 absl::StatusOr<Graph> MergeCommon(const Graph& graph) {
   absl::node_hash_map<std::pair<OpAttrs, ValueIds>, Values> ops;
-  absl::flat_hash_map<std::tuple<const std::byte*, DType, int64_t>, Value>
-      weights;
+  absl::flat_hash_map<Parameter::Identity, Value> weights;
   auto rule = [&](const Op& op, Rewriter& rewriter) -> std::optional<Values> {
     Builder& builder = rewriter.builder();
     if (const auto* constant = op.As<op::Constant>();
         constant != nullptr && !IsSmall(constant->value.type())) {
-      const Tensor& tensor = constant->value;
-      Value& first =
-          weights[{tensor.data(), tensor.dtype(), tensor.elements()}];
-      if (first == Value()) first = builder.Constant(tensor);
-      return Values{Reshape(first, tensor.shape())};
+      const Parameter& weight = constant->value;
+      Value& first = weights[weight.identity()];
+      if (first == Value()) first = builder.Constant(weight);
+      return Values{Reshape(first, weight.shape())};
     }
     ValueIds operands;
     for (const ValueId id : op.operands) operands.push_back(rewriter[id].id());

@@ -1,5 +1,7 @@
 #include "transforms/products.h"
 
+#include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace tilewright {
@@ -23,6 +25,22 @@ OpAttrs WithEpilogue(const Op& product, Expr epilogue) {
   op::Conv conv = *product.As<op::Conv>();
   conv.epilogue = std::move(epilogue);
   return conv;
+}
+
+IdVector<ValueId, bool> OnlyMultiplied(const Graph& graph) {
+  IdVector<ValueId, bool> only(graph.value_count());
+  for (int64_t i = 0; i < graph.value_count(); ++i)
+    only[ValueId(i)] = !graph.is_output(ValueId(i));
+  for (const Op& op : std::views::reverse(graph.ops())) {
+    const bool passes_on =
+        IsView(op.attrs) &&
+        std::ranges::all_of(op.results, [&](ValueId id) { return only[id]; });
+    for (size_t i = 0; i < op.operands.size(); ++i) {
+      if (!passes_on && (!IsProduct(op) || i >= 2))
+        only[op.operands[i]] = false;
+    }
+  }
+  return only;
 }
 
 }  // namespace tilewright

@@ -19,4 +19,8 @@ Expr EpilogueOrIdentity(const Graph& graph, const Op& product);
 // The op's attributes with another epilogue, which may be empty.
 OpAttrs WithEpilogue(const Op& product, Expr epilogue);
 
+// For each value, whether only convs and matmuls read it, as one of their two
+// main operands, directly or through views.
+IdVector<ValueId, bool> OnlyMultiplied(const Graph& graph);
+
 }  // namespace tilewright

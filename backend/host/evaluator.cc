@@ -28,7 +28,8 @@ Result Run(const op::Input&, Operands, const Dims&) {
 }
 
 Result Run(const op::Constant& op, Operands, const Dims&) {
-  return Tensors{op.value};
+  ABSL_ASSIGN_OR_RETURN(Tensor value, op.value.Read());
+  return Tensors{std::move(value)};
 }
 
 Result Run(const op::Iota& op, Operands, const Dims& shape) {

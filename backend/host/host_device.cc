@@ -9,8 +9,8 @@ namespace {
 
 class HostDevice : public Device {
  public:
-  HostDevice(Graph graph, int64_t state)
-      : graph_(std::move(graph)), state_(state) {}
+  explicit HostDevice(Graph graph)
+      : graph_(std::move(graph)), state_(graph_.state_count()) {}
 
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
                                           Fabric* fabric) override {
@@ -51,8 +51,8 @@ class HostDevice : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> MakeHostDevice(Graph graph, int64_t state) {
-  return std::make_unique<HostDevice>(std::move(graph), state);
+std::unique_ptr<Device> MakeHostDevice(Graph graph) {
+  return std::make_unique<HostDevice>(std::move(graph));
 }
 
 }  // namespace tilewright

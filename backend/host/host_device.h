@@ -3,7 +3,6 @@
 
 #pragma once
 
-#include <cstdint>
 #include <memory>
 
 #include "backend/device.h"
@@ -11,8 +10,6 @@
 
 namespace tilewright {
 
-// The first `state` inputs stay on the device, and each run replaces them with
-// the first `state` outputs.
-std::unique_ptr<Device> MakeHostDevice(Graph graph, int64_t state);
+std::unique_ptr<Device> MakeHostDevice(Graph graph);
 
 }  // namespace tilewright

@@ -14,7 +14,8 @@
 
 #include "backend/program/layout.h"  // IWYU pragma: export
 #include "backend/program/vertex.h"  // IWYU pragma: export
-#include "ir/tensor.h"
+#include "ir/parameter.h"
+#include "ir/roles.h"
 #include "ir/views.h"
 #include "support/strong_id.h"
 
@@ -28,7 +29,9 @@ using LayerId = StrongId<struct LayerTag>;
 struct Layer {
   std::string name;
   std::string op;
-  TW_FIELDS(Layer, name, op)
+  OpRole role = OpRole::kPlain;
+  bool is_recomputed = false;
+  TW_FIELDS(Layer, name, op, role, is_recomputed)
 };
 
 namespace op {
@@ -161,7 +164,7 @@ struct Step {
 // What a constant buffer is loaded with.
 struct InitialValue {
   BufferId buffer;
-  Tensor value;
+  Parameter value;
   TW_FIELDS(InitialValue, buffer, value)
 };
 

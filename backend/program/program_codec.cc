@@ -126,6 +126,7 @@ struct Slot {
 
 constexpr int64_t CountOf(DType) { return kDTypes.size(); }
 constexpr int64_t CountOf(Fn) { return kFunctions.size(); }
+constexpr int64_t CountOf(OpRole role) { return WordsOf(role).size(); }
 constexpr int64_t CountOf(ConvMethod) {
   return static_cast<int64_t>(ConvMethod::kOuter) + 1;
 }

@@ -63,15 +63,18 @@ class ProgramParser : public FieldReader<ProgramParser> {
     Expect("tiles");
     Read(program_.tiles);
     while (NextIs<LayerId>())
-      Define(program_.layers,
-             [&] { return Layer{Get<std::string>(), Get<std::string>()}; });
+      Define(program_.layers, [&] {
+        Layer layer{Get<std::string>(), Get<std::string>()};
+        ReadMarks(layer.role, layer.is_recomputed);
+        return layer;
+      });
     if (program_.layers.size() == 0) program_.layers.Add({});
     while (NextIs<BufferId>())
       Define(program_.buffers, [&] { return ReadBuffer(); });
     while (NextIs<SourceId>())
       Define(program_.sources, [&] { return ReadSource(); });
     while (Accept("initial"))
-      program_.initial_values.push_back({Get<BufferId>(), Get<Tensor>()});
+      program_.initial_values.push_back({Get<BufferId>(), Get<Parameter>()});
     if (Accept("inputs")) Read(program_.inputs);
     if (Accept("outputs")) Read(program_.outputs);
     if (Accept("state")) Read(program_.state);

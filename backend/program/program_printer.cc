@@ -71,7 +71,8 @@ class ProgramPrinter : public FieldWriter<ProgramPrinter> {
   }
 
   static std::string Line(const Layer& layer) {
-    return absl::StrCat(Quoted(layer.name), " ", Quoted(layer.op));
+    return absl::StrCat(Quoted(layer.name), " ", Quoted(layer.op),
+                        Marks(layer.role, layer.is_recomputed));
   }
 
   std::string Line(const Buffer& buffer) const {

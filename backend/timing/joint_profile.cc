@@ -12,11 +12,13 @@ Profile JoinProfiles(absl::Span<const Profile> segments) {
   Profile::Cycles& cycles = *all.mutable_cycles();
   Profile::Memory& memory = *all.mutable_memory();
   double busy_cycles = 0;
+  int64_t weight_bytes = 0;
   for (const Profile& one : segments) {
     all.set_fits(all.fits() && one.fits());
     all.set_seconds(all.seconds() + one.seconds());
     all.set_compile_seconds(all.compile_seconds() + one.compile_seconds());
     all.set_macs(all.macs() + one.macs());
+    weight_bytes += one.memory().weight_bytes();
     busy_cycles +=
         one.utilisation() * static_cast<double>(one.cycles().total());
     cycles.set_total(cycles.total() + one.cycles().total());
@@ -49,6 +51,7 @@ Profile JoinProfiles(absl::Span<const Profile> segments) {
         all.add_warnings(warning);
     }
   }
+  memory.set_weight_bytes(weight_bytes);
   all.set_from_cache(all.tiles() > 0 &&
                      absl::c_all_of(segments, [](const Profile& one) {
                        return one.tiles() == 0 || one.from_cache();

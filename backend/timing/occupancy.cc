@@ -125,6 +125,8 @@ void MeasureMemory(const Program& program, const Patterns& patterns,
     if (buffer.kind == BufferKind::kRemote)
       memory.set_remote_bytes(memory.remote_bytes() + buffer.type.bytes());
   }
+  for (const auto& [buffer, value] : program.initial_values)
+    memory.set_weight_bytes(memory.weight_bytes() + value.type().bytes());
 }
 
 }  // namespace tilewright

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "backend/timing/joint_profile.h"
-#include "ir/layer_marks.h"
 
 namespace tilewright {
 namespace {
@@ -25,9 +24,7 @@ Shares SharesOf(const ChipProgram& chip, bool has_micro_batches) {
     // A loop ends with its jump back.
     const Layer& layer = chip.program.layers[steps[end].layer];
     const std::optional<Jump>& jump = steps[end].jump;
-    if (!jump ||
-        layer != Layer{std::string(kMicroBatchLoop), std::string(kStepLoop)})
-      continue;
+    if (!jump || layer.role != OpRole::kMicroBatchLoop) continue;
     for (auto at = static_cast<size_t>(jump->to); at <= end; ++at)
       within[at] += std::exchange(outside[at], 0);
   }
@@ -51,14 +48,6 @@ void Add(const Profile::Cycles& part, double times, Profile::Cycles& sum) {
 
 }  // namespace
 
-int64_t RecomputedCycles(const Profile& profile) {
-  int64_t cycles = 0;
-  for (const Profile::Layer& layer : profile.layers()) {
-    if (layer.op().ends_with(kRecomputed)) cycles += layer.cycles();
-  }
-  return cycles;
-}
-
 Profile ProfileOf(const Package& package) {
   const auto& [stages, batches, micro_batches, overlap] = package;
   if (stages.size() == 1) return stages[0].chip->ProfileOf();
@@ -78,7 +67,7 @@ Profile ProfileOf(const Package& package) {
       profile.add_decisions(
           absl::StrCat("Stashed only the inputs of each micro-batch, and ran "
                        "its forward pass again, at a cost of ",
-                       RecomputedCycles(profile), " cycles"));
+                       chip->profiler.RecomputedCycles(), " cycles"));
     }
     for (std::string& decision : *profile.mutable_decisions())
       decision = absl::StrCat("On stage ", index, ": ", decision);

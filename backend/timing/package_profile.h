@@ -12,8 +12,4 @@ namespace tilewright {
 // memory is the fullest chip's.
 Profile ProfileOf(const Package& package);
 
-// Returns the cycles spent recomputing activations that were dropped to save
-// memory.
-int64_t RecomputedCycles(const Profile& profile);
-
 }  // namespace tilewright

@@ -45,6 +45,14 @@ int64_t Profiler::CyclesOf(int64_t first, int64_t end) const {
   return cycles;
 }
 
+int64_t Profiler::RecomputedCycles() const {
+  std::vector<int64_t> runs;
+  for (const Step& step : program_.steps)
+    runs.push_back(program_.layers[step.layer].is_recomputed ? step.assumed_runs
+                                                             : 0);
+  return TotalsOf(runs).cycles().total();
+}
+
 std::vector<int64_t> Profiler::OrAssumed(
     absl::Span<const int64_t> step_runs) const {
   std::vector<int64_t> runs(step_runs.begin(), step_runs.end());

@@ -31,6 +31,10 @@ class Profiler {
   // Returns the cycles to run each of the steps in [first, end) once.
   int64_t CyclesOf(int64_t first, int64_t end) const;
 
+  // Returns the cycles spent recomputing activations that were dropped to save
+  // memory.
+  int64_t RecomputedCycles() const;
+
  private:
   std::vector<int64_t> OrAssumed(absl::Span<const int64_t> step_runs) const;
 

@@ -43,8 +43,15 @@ class Digest {
     }
   }
 
-  void Add(const Tensor& tensor) {
-    Add(std::tuple(tensor.type(), tensor.bytes()));
+  void Add(const Parameter& value) {
+    Add(std::tuple(value.type(), value.recipe() != nullptr));
+    if (const Parameter::Recipe* recipe = value.recipe())
+      return Add(std::tie(recipe->text, recipe->operands));
+    Add(value
+            .ForEachPart([&](const Tensor& part) {
+              AddBytes(part.data(), part.bytes().size());
+            })
+            .ok());
   }
   void Add(const Permutation& permutation) { Add(permutation.sources()); }
   void Add(const Tiling& tiling) {
@@ -81,12 +88,10 @@ class Digest {
 
 }  // namespace
 
-std::string CacheKey(const Graph& optimised, int64_t state,
-                     const Options& options) {
+std::string CacheKey(const Graph& optimised, const Options& options) {
   Digest digest;
   digest.Add(CompilerDigest());
   digest.Add(optimised);
-  digest.Add(state);
   digest.Add(options.Keyed());
   return digest.Finish();
 }

@@ -17,7 +17,6 @@ std::string_view CompilerDigest();
 
 // A SHA-256, in hexadecimal, of the compiler, of every field of every op, with
 // the constants' bytes, and of the options' keyed fields.
-std::string CacheKey(const Graph& optimised, int64_t state,
-                     const Options& options);
+std::string CacheKey(const Graph& optimised, const Options& options);
 
 }  // namespace tilewright

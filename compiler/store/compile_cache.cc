@@ -61,10 +61,10 @@ void Trim(const CacheOptions& cache) {
 
 class Entry {
  public:
-  Entry(const Graph& graph, int64_t state, const Options& options)
+  Entry(const Graph& graph, const Options& options)
       : options_(options),
-        graph_(OutlineOf(graph, state)),
-        key_(CacheKey(graph, state, options)),
+        graph_(OutlineOf(graph)),
+        key_(CacheKey(graph, options)),
         path_(fs::path(options.cache.folder) / absl::StrCat(key_, kExtension)) {
   }
 
@@ -90,7 +90,7 @@ class Entry {
         const auto payload,
         EncodePackage(compiled, graph_.constants, *index.mutable_stages()));
     const std::string file =
-        Seal(kEntryFormat, index.SerializeAsString(), payload);
+        Seal(kEntryFormat, index.SerializeAsString(), BytesOf(payload));
     if (std::ssize(file) > options_.cache.max_bytes) {
       return Invalid("it takes ", file.size(), " bytes, and the cache holds ",
                      options_.cache.max_bytes);
@@ -115,11 +115,11 @@ class Entry {
 }  // namespace
 
 absl::StatusOr<Package> CompileCached(
-    const Graph& optimised, int64_t state, const Options& options,
-    ThreadPool& pool, absl::FunctionRef<absl::StatusOr<Package>()> compile) {
+    const Graph& optimised, const Options& options, ThreadPool& pool,
+    absl::FunctionRef<absl::StatusOr<Package>()> compile) {
   if (options.cache.folder.empty()) return compile();
   const absl::Cleanup trim = [&] { Trim(options.cache); };
-  const Entry entry(optimised, state, options);
+  const Entry entry(optimised, options);
   if (absl::StatusOr<Package> kept = entry.Read(pool); kept.ok()) return kept;
   ABSL_ASSIGN_OR_RETURN(Package compiled, compile());
   if (const absl::Status status = entry.Write(compiled); !status.ok()) {

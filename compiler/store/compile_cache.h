@@ -16,7 +16,7 @@ namespace tilewright {
 // `compile` and keeps the result, or adds a warning to it. With no folder in
 // the options, it only calls `compile`.
 absl::StatusOr<Package> CompileCached(
-    const Graph& optimised, int64_t state, const Options& options,
-    ThreadPool& pool, absl::FunctionRef<absl::StatusOr<Package>()> compile);
+    const Graph& optimised, const Options& options, ThreadPool& pool,
+    absl::FunctionRef<absl::StatusOr<Package>()> compile);
 
 }  // namespace tilewright

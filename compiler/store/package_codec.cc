@@ -7,6 +7,7 @@
 #include "backend/program/program_codec.h"
 #include "backend/program/program_verifier.h"
 #include "compiler/options.h"
+#include "ir/module.h"
 
 namespace tilewright {
 namespace {
@@ -19,7 +20,7 @@ auto ToVector(const List& list) {
 }
 
 absl::Status ReadConstants(const stored::Stages::Chip& chip,
-                           absl::Span<const Tensor> constants,
+                           absl::Span<const Parameter> constants,
                            std::string_view& payload, Program& program) {
   if (std::cmp_not_equal(chip.constants_size(), program.initial_values.size()))
     return Invalid("its constants are not all listed");
@@ -44,7 +45,7 @@ absl::Status ReadConstants(const stored::Stages::Chip& chip,
 }
 
 absl::StatusOr<std::shared_ptr<ChipProgram>> DecodeChip(
-    const stored::Stages::Chip& chip, absl::Span<const Tensor> constants,
+    const stored::Stages::Chip& chip, absl::Span<const Parameter> constants,
     std::string_view& payload, const Target& target, ThreadPool& pool) {
   ABSL_ASSIGN_OR_RETURN(Program program, DecodeProgram(chip.program()));
   ABSL_RETURN_IF_ERROR(ReadConstants(chip, constants, payload, program));
@@ -106,47 +107,35 @@ bool Implements(const Package& package, const GraphOutline& graph) {
                                         std::ranges::is_sorted(first.outputs)));
 }
 
-void AddConstants(const Graph& graph, std::vector<Tensor>& constants) {
-  for (const Op& op : graph.ops()) {
-    if (const auto* constant = op.As<op::Constant>())
-      constants.push_back(constant->value);
-    for (const GraphRef& body : BodiesOf(op.attrs))
-      AddConstants(*body, constants);
-  }
-}
-
 }  // namespace
 
-GraphOutline OutlineOf(const Graph& graph, int64_t state) {
-  GraphOutline outline{.state = state};
+GraphOutline OutlineOf(const Graph& graph) {
+  GraphOutline outline{.state = graph.state_count(),
+                       .constants = ParametersOf(graph)};
   for (const ValueId input : graph.inputs())
     outline.inputs.push_back(graph.type(input));
   for (const Output& output : graph.outputs())
     outline.outputs.push_back(graph.type(output.value));
-  AddConstants(graph, outline.constants);
   return outline;
 }
 
-absl::StatusOr<std::vector<std::string_view>> EncodePackage(
-    const Package& package, absl::Span<const Tensor> constants,
+absl::StatusOr<std::vector<Tensor>> EncodePackage(
+    const Package& package, absl::Span<const Parameter> constants,
     stored::Stages& index) {
-  using Identity = std::tuple<const std::byte*, DType, int64_t>;
-  auto identity = [](const Tensor& tensor) {
-    return Identity(tensor.data(), tensor.dtype(), tensor.elements());
-  };
-  absl::flat_hash_map<Identity, int64_t> known;
+  absl::flat_hash_map<Parameter::Identity, int64_t> known;
   for (size_t i = 0; i < constants.size(); ++i)
-    known.try_emplace(identity(constants[i]), i);
+    known.try_emplace(constants[i].identity(), i);
 
-  std::vector<std::string_view> payload;
+  std::vector<Tensor> payload;
   for (const PipelineStage& stage : package.stages) {
     const ChipProgram& from = *stage.chip;
     stored::Stages::Chip& chip = *index.add_chips();
     ABSL_ASSIGN_OR_RETURN(*chip.mutable_program(), EncodeProgram(from.program));
     for (const auto& [buffer, value] : from.program.initial_values) {
-      const auto entry = known.find(identity(value));
+      const auto entry = known.find(value.identity());
       chip.add_constants(entry == known.end() ? kInPayload : entry->second);
-      if (entry == known.end()) payload.push_back(value.bytes());
+      if (entry != known.end()) continue;
+      ABSL_ASSIGN_OR_RETURN(payload.emplace_back(), value.Read());
     }
     for (const PlanRecord& record : from.plans) {
       stored::Stages::Plan& plan = *chip.add_plans();
@@ -175,6 +164,12 @@ absl::StatusOr<std::vector<std::string_view>> EncodePackage(
     return Unsupported(
         "stored programs are limited to 1 GiB, without their constants");
   return payload;
+}
+
+std::vector<std::string_view> BytesOf(const std::vector<Tensor>& payload) {
+  std::vector<std::string_view> bytes(payload.size());
+  std::ranges::transform(payload, bytes.begin(), &Tensor::bytes);
+  return bytes;
 }
 
 absl::StatusOr<Package> DecodePackage(const stored::Stages& index,

@@ -16,15 +16,17 @@ struct GraphOutline {
   std::vector<TensorType> inputs;
   std::vector<TensorType> outputs;
   int64_t state = 0;
-  std::vector<Tensor> constants;  // The file refers to these, and holds others.
+  // The file refers to these, and holds any others.
+  std::vector<Parameter> constants;
 };
 
-GraphOutline OutlineOf(const Graph& graph, int64_t state);
+GraphOutline OutlineOf(const Graph& graph);
 
-// Gives the payload, as views of the package's constants.
-absl::StatusOr<std::vector<std::string_view>> EncodePackage(
-    const Package& package, absl::Span<const Tensor> constants,
+// Gives the payload: the constants of the package that are not in `constants`.
+absl::StatusOr<std::vector<Tensor>> EncodePackage(
+    const Package& package, absl::Span<const Parameter> constants,
     stored::Stages& index);
+std::vector<std::string_view> BytesOf(const std::vector<Tensor>& payload);
 
 // Verifies each program, and that together they take and give what the graph
 // does.

@@ -32,7 +32,8 @@ Value Constant(Node& node) {
 Value ConstantOfShape(Node& node) {
   Scalar value;
   if (node.has("value")) {
-    const Tensor tensor = node.TensorAttribute("value");
+    const Tensor tensor =
+        node.Known(node.builder().Constant(node.TensorAttribute("value")));
     if (node.Check(tensor.elements() == 1, "the value is ", tensor.type(),
                    ", but must have one element")) {
       value = tensor.Get(0);

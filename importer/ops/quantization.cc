@@ -13,8 +13,8 @@ namespace {
 
 // A scale or a zero point of QuantizeLinear or DequantizeLinear.
 Value LinearParameter(Node& node, int index) {
-  return Parameter(node, index, node.input(0), node.Int("axis", 1),
-                   node.Int("block_size", 0));
+  return QuantizerInput(node, index, node.input(0), node.Int("axis", 1),
+                        node.Int("block_size", 0));
 }
 
 // The second output is for importer/fake_quantization.h. It is the value before

@@ -8,8 +8,8 @@
 
 namespace tilewright::importer {
 
-Value Parameter(const Node& node, int index, Value x, int64_t axis,
-                int64_t block) {
+Value QuantizerInput(const Node& node, int index, Value x, int64_t axis,
+                     int64_t block) {
   const Value values = node.input(index);
   if (values.elements() == 1) return Reshape(values, {});
   axis = AxisOf(x, axis);
@@ -41,13 +41,14 @@ Value Centred(const Node& node, Value x, int zero_point, int64_t axis) {
   // A batch of matrices may have a batch of zero points.
   const Value zero = node.input(zero_point).rank() > 1
                          ? node.input(zero_point)
-                         : Parameter(node, zero_point, x, axis);
+                         : QuantizerInput(node, zero_point, x, axis);
   return x - Cast(zero, DType::kI32);
 }
 
 Value ScaleOfSums(const Node& node, int index, Value sums, int64_t axis) {
   const Value values = node.input(index);
-  return Widen(values.rank() > 1 ? values : Parameter(node, index, sums, axis));
+  return Widen(values.rank() > 1 ? values
+                                 : QuantizerInput(node, index, sums, axis));
 }
 
 Value Requantize(const Node& node, Value sums, int64_t left_axis,

@@ -12,8 +12,8 @@ namespace tilewright::importer {
 
 // Reads input `index` as a scale or zero point of `x`: per tensor, per position
 // along `axis`, or per block of positions.
-Value Parameter(const Node& node, int index, Value x, int64_t axis,
-                int64_t block = 0);
+Value QuantizerInput(const Node& node, int index, Value x, int64_t axis,
+                     int64_t block = 0);
 
 // Gives each of the first `size` positions along `axis` its block's value.
 Value SpreadOverBlocks(Value values, int64_t axis, int64_t block, int64_t size);
@@ -22,7 +22,7 @@ Value SpreadOverBlocks(Value values, int64_t axis, int64_t block, int64_t size);
 Value RoundTo(Value scaled, Value zero_point);
 
 // `x` less the zero point in input `zero_point`, if the node has it, in i32.
-// `axis` is as for Parameter.
+// `axis` is as for QuantizerInput.
 Value Centred(const Node& node, Value x, int zero_point, int64_t axis);
 
 // Reads input `index` as the scale of a conv or matmul operand, shaped to

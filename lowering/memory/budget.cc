@@ -46,12 +46,9 @@ int64_t CountCopies(const Graph& graph, Kinds& seen) {
 
 }  // namespace
 
-Budgets::Budgets(const Graph& graph, const Target& target, int64_t state,
-                 int64_t reserve)
-    : target_(target),
-      reserve_(reserve),
-      resident_(LastingBytes(graph, state)) {
-  Measure(graph, state, 0, live_);
+Budgets::Budgets(const Graph& graph, const Target& target, int64_t reserve)
+    : target_(target), reserve_(reserve), resident_(LastingBytes(graph)) {
+  Measure(graph, graph.state_count(), 0, live_);
 }
 
 int64_t Budgets::Of(const Op& op) const {

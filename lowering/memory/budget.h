@@ -16,8 +16,7 @@ class Budgets {
  public:
   // It assumes that tensors are spread evenly, and that `reserve` bytes of each
   // tile go to code and imbalance. The first `state` inputs are always live.
-  Budgets(const Graph& graph, const Target& target, int64_t state,
-          int64_t reserve);
+  Budgets(const Graph& graph, const Target& target, int64_t reserve);
 
   // Returns the budget of an op of the graph or of its bodies.
   int64_t Of(const Op& op) const;

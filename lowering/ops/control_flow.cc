@@ -63,7 +63,7 @@ Layer OwnerOf(const op::Loop& op, size_t operand) {
                         ? body.producer(body.outputs()[operand].value)
                     : body.users(input).empty() ? body.producer(input)
                                                 : body.op(body.users(input)[0]);
-  return {owner.origin.node, owner.origin.op_type};
+  return LayerOf(owner);
 }
 
 absl::StatusOr<Sources> EmitLoop(Emitter& emitter, const op::Loop& op,

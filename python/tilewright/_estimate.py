@@ -33,7 +33,7 @@ def estimate(
     """
     is_training = loss is not None or optimizer is not None
     saved = None if is_training else open_executable(model, options)
-    loaded = saved.model() if saved else load(model)
+    loaded = saved.model() if saved else load(model, to_estimate=True)
     packed = pack_feeds(loaded, feeds)
     sources = Sources(loaded, options.get("target"))
     sources.check(report=report, trace=trace)

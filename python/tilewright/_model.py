@@ -15,13 +15,14 @@ class _Proto(Protocol):
 ModelLike = str | os.PathLike[str] | bytes | bytearray | memoryview | _Proto
 
 
-def load(model: ModelLike) -> _core.Model:
+def load(model: ModelLike, *, to_estimate: bool = False) -> _core.Model:
+    external = _core.ExternalWeights.LEAVE if to_estimate else _core.ExternalWeights.READ
     if isinstance(model, str | os.PathLike):
-        return _core.load_model(model)
+        return _core.load_model(model, external)
     if isinstance(model, bytes | bytearray | memoryview):
-        return _core.parse_model(bytes(model))
+        return _core.parse_model(bytes(model), external)
     if isinstance(model, _Proto):
-        return _core.parse_model(model.SerializeToString())
+        return _core.parse_model(model.SerializeToString(), external)
     raise Error(
         f"the model must be a path, bytes or an onnx.ModelProto, not {type(model).__name__}"
     )

@@ -4,7 +4,6 @@ import json
 import numbers
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from enum import IntEnum
 from typing import Any, Literal, TypedDict
 
 from tilewright import _core
@@ -38,10 +37,10 @@ class Options(TypedDict, total=False):
     cache: str | os.PathLike[str] | None
     cache_bytes: int | None
     seed: int
+    weight_inputs: Sequence[str] | None
 
 
-# OptionRow::Kind.
-_Kind = IntEnum("_Kind", "SWITCH CHOICE COUNT BYTES FOLDER NAMES SIZES SHAPES TEXTS", start=0)
+_Kind = _core.OptionKind
 _CHOICES: dict[str, tuple[object, ...]] = {
     **{row.name: (None, *row.choices) for row in _core.option_table() if row.choices},
     **{row.name: (True, False, None) for row in _core.option_table() if row.kind == _Kind.SWITCH},
@@ -127,7 +126,7 @@ def _entries(row: _core.OptionRow, value: Any) -> Iterator[tuple[str, str]]:
         names = value or []
         is_list = isinstance(names, Sequence) and not isinstance(names, str)
         if not is_list or not all(isinstance(name, str) for name in names):
-            raise Error(f"{row.name} must be a list of node names, not {value!r}")
+            raise Error(f"{row.name} must be a list of names, not {value!r}")
         yield from (("", name) for name in names)
     else:
         by_name = value or {}

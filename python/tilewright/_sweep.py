@@ -97,7 +97,7 @@ def sweep(
     With a loss or an optimizer, each point is a training step. The CSV and the page with the
     Pareto plots are written again as each point finishes.
     """
-    loaded, axes = load(model), _axes(vary)
+    loaded, axes = load(model, to_estimate=True), _axes(vary)
     training, common = None, options
     if loss is not None or optimizer is not None:
         training, common = split(loaded, loss, optimizer, options)

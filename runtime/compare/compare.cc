@@ -11,6 +11,7 @@
 #include "backend/timing/joint_profile.h"
 #include "compiler/compiler.h"
 #include "compiler/passes.h"
+#include "runtime/absent_weights.h"
 #include "runtime/compare/deviation.h"
 #include "runtime/compare/probes.h"
 #include "simulator/system/pipeline.h"
@@ -120,9 +121,8 @@ class Comparer {
   absl::StatusOr<Tensors> RunOnChip(const Graph& graph,
                                     absl::Span<const Pass> passes,
                                     const Tensors& inputs) {
-    ABSL_ASSIGN_OR_RETURN(
-        Package compiled,
-        compiler_.Finish(graph, passes, /*state=*/0, has_parts_));
+    ABSL_ASSIGN_OR_RETURN(Package compiled,
+                          compiler_.Finish({graph, has_parts_}, passes));
     for (const PipelineStage& stage : compiled.stages) {
       for (const std::string& warning : stage.chip->warnings) {
         if (!absl::c_linear_search(comparison_.warnings(), warning))
@@ -156,7 +156,7 @@ absl::StatusOr<Comparison> Compare(const Model& model, const Options& options,
   if (tolerance < 0 || !std::isfinite(tolerance))
     return Invalid("the tolerance is ", tolerance,
                    ", but must be a finite number from 0 up");
-  ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
+  ABSL_RETURN_IF_ERROR(CheckCanRun(model, options));
   ABSL_ASSIGN_OR_RETURN(const Bindings bindings, BindFeeds(model, feeds));
   ABSL_ASSIGN_OR_RETURN(
       Comparison comparison,

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/arithmetic.h"
+
 namespace tilewright {
 
 Tensor ShardOf(const Tensor& whole, int64_t replica, int64_t replicas) {
-  const int64_t size = ShardSize(whole.elements(), replicas);
+  const int64_t size = CeilDiv(whole.elements(), replicas);
   const int64_t width = BytesOf(whole.dtype());
   const int64_t start = std::min(replica * size, whole.elements());
   const int64_t real = std::min(size, whole.elements() - start);

@@ -9,11 +9,6 @@
 
 namespace tilewright {
 
-// The elements in each shard of a tensor, padding included.
-inline int64_t ShardSize(int64_t elements, int64_t replicas) {
-  return (elements + replicas - 1) / replicas;
-}
-
 // Returns a replica's slice of the flattened tensor. Padding repeats the last
 // element, so every replica has all of a tensor of one element.
 Tensor ShardOf(const Tensor& whole, int64_t replica, int64_t replicas);

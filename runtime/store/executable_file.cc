@@ -93,7 +93,7 @@ absl::StatusOr<std::string> ExecutableFile::Serialize() const {
   for (const auto& [name, type] : results) index.add_results(name);
   ABSL_ASSIGN_OR_RETURN(const auto payload,
                         EncodePackage(package, {}, *index.mutable_stages()));
-  return Seal(kExecutableFormat, index.SerializeAsString(), payload);
+  return Seal(kExecutableFormat, index.SerializeAsString(), BytesOf(payload));
 }
 
 absl::StatusOr<ExecutableFile> ExecutableFile::Parse(std::string_view file,

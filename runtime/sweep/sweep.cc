@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "runtime/absent_weights.h"
 #include "runtime/inference_session.h"
 #include "runtime/replicas/chips.h"
 #include "runtime/training/training_session.h"
@@ -80,14 +81,16 @@ absl::StatusOr<SweepResult> Sweep(
   if (base.backend != BackendKind::kSimulator)
     return Invalid("a sweep counts cycles, which the host backend doesn't");
   ABSL_RETURN_IF_ERROR(CheckThreads(base.threads));
+  ABSL_ASSIGN_OR_RETURN(const Estimated subject,
+                        WithWeightInputs({model, base}));
   ABSL_ASSIGN_OR_RETURN(std::vector<SweepPoint> points,
-                        SweepPoints(model, base, axes));
+                        SweepPoints(subject.model, subject.options, axes));
   // An option that no point can take must not cost the user an earlier table.
   auto check = [&](const SweepPoint& point) {
     const absl::StatusOr<Options> own =
         training ? OptionsOfReplica(point.options, training->replicas)
                  : point.options;
-    return own.ok() ? CheckOptions(model, *own) : own.status();
+    return own.ok() ? CheckOptions(subject.model, *own) : own.status();
   };
   if (std::ranges::none_of(points, &absl::Status::ok, check))
     return check(points[0]);
@@ -108,7 +111,7 @@ absl::StatusOr<SweepResult> Sweep(
       options.on_phase = nullptr;
       Row row;
       row.mutable_values()->Assign(values.begin(), values.end());
-      row.set_error(Measure(model, options, training, row).message());
+      row.set_error(Measure(subject.model, options, training, row).message());
       const std::scoped_lock lock(mutex);
       finished[i] = std::move(row);
     }

@@ -32,15 +32,15 @@ absl::StatusOr<Package> ThroughBytes(const Package& compiled,
   stored::Stages index;
   ABSL_ASSIGN_OR_RETURN(const auto parts, EncodePackage(compiled, {}, index));
   std::string payload;
-  for (const std::string_view part : parts) payload += part;
-  return DecodePackage(index, payload, OutlineOf(graph, /*state=*/0),
+  for (const std::string_view part : BytesOf(parts)) payload += part;
+  return DecodePackage(index, payload, OutlineOf(graph),
                        compiler.options().target, compiler.pool());
 }
 
 // Leaves each tile this many percent of what the graph would take.
 void Squeeze(const Graph& graph, int64_t percent, Options& options) {
   Compiler roomy(options);
-  const absl::StatusOr<Package> compiled = roomy.Compile(graph, /*state=*/0);
+  const absl::StatusOr<Package> compiled = roomy.Compile({graph});
   if (!compiled.ok()) return;
   const int64_t peak =
       compiled->stages[0].chip->profiler.TotalsOf().memory().peak_tile_bytes();
@@ -56,7 +56,7 @@ void Compare(uint32_t seed, std::map<std::string, int>& counts) {
   if (const char* folder = std::getenv("DUMP_IR")) options.dump_ir = folder;
   Compiler compiler(options);
   SCOPED_TRACE(absl::StrCat("seed ", seed, ":\n", ToText(graph, 4)));
-  const absl::StatusOr<Package> compiled = compiler.Compile(graph, /*state=*/0);
+  const absl::StatusOr<Package> compiled = compiler.Compile({graph});
   if (absl::StrContains(compiled.status().message(),
                         "stages need as many layers")) {
     ++counts["had too few layers"];

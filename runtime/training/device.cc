@@ -28,7 +28,9 @@ Profile CompiledStep::profile() const {
   profile.mutable_warnings()->Add(warnings.begin(), warnings.end());
   // The report has these keys on any backend.
   profile.mutable_cycles();
-  profile.mutable_memory();
+  Profile::Memory& memory = *profile.mutable_memory();
+  memory.set_weight_bytes((memory.weight_bytes() + variable_bytes) *
+                          profile.replicas());
   return profile;
 }
 
@@ -38,16 +40,19 @@ TrainingDevice::TrainingDevice(const TrainingSetup& setup,
       hosts_(hosts),
       state_(setup.State()),
       planning_(options.planning),
-      backend_(WithoutSentType(options)),
-      waiting_(setup.InitialState()) {
-  const TrainingOptions& training = setup.options;
+      backend_(WithoutSentType(options)) {}
+
+absl::Status TrainingDevice::Initialise() {
+  ABSL_ASSIGN_OR_RETURN(waiting_, setup_.InitialState());
+  const TrainingOptions& training = setup_.options;
   Remember(absl::StrCat(
-      setup.optimizer.CacheKey(), " ", training.batches_per_step, " ",
-      training.accumulation, " ", setup.shards(), " ",
-      training.stochastic_rounding, " ", setup.scaling.automatic, " ",
-      setup.scaling.growth_interval, " ", setup.sent_gradients, " ",
-      setup.precision ? static_cast<int>(*setup.precision) : -1));
+      setup_.optimizer.CacheKey(), " ", training.batches_per_step, " ",
+      training.accumulation, " ", setup_.shards(), " ",
+      training.stochastic_rounding, " ", setup_.scaling.automatic, " ",
+      setup_.scaling.growth_interval, " ", setup_.sent_gradients, " ",
+      setup_.precision ? static_cast<int>(*setup_.precision) : -1));
   for (const Tensor& value : waiting_) Remember(value.bytes());
+  return absl::OkStatus();
 }
 
 void TrainingDevice::Remember(std::string_view bytes) {
@@ -82,10 +87,7 @@ absl::StatusOr<CompiledStep*> TrainingDevice::Compile(
   }
   const absl::Time start = absl::Now();
   ABSL_ASSIGN_OR_RETURN(StepGraph step, BuildStepGraph(setup_, shapes));
-  ABSL_ASSIGN_OR_RETURN(
-      auto device,
-      backend_.Compile(step.graph, setup_.IndexOf(TrainingSetup::kExtras),
-                       /*is_part=*/false));
+  ABSL_ASSIGN_OR_RETURN(auto device, backend_.Compile({step.graph}));
   ABSL_RETURN_IF_ERROR(CheckPins(planning_, device->profile()));
   ++compilations_;
   if (steps_.size() == kMaxSteps) {
@@ -96,6 +98,8 @@ absl::StatusOr<CompiledStep*> TrainingDevice::Compile(
       {std::move(step),
        ReplicaSet(std::move(device), setup_.options.replicas, hosts_),
        absl::ToDoubleSeconds(absl::Now() - start), setup_.warnings});
+  for (const Initializer& variable : setup_.variables)
+    steps_.back().variable_bytes += variable.value.type().bytes();
   return &steps_.back();
 }
 

@@ -10,10 +10,10 @@
 
 #include "absl/crc/crc32c.h"
 #include "backend/device.h"
+#include "compiler/training/step_graph.h"
 #include "runtime/backend.h"
 #include "runtime/options.h"
 #include "runtime/replicas/replica_set.h"
-#include "runtime/training/step_graph.h"
 
 namespace tilewright {
 
@@ -22,6 +22,7 @@ struct CompiledStep {
   ReplicaSet replicas;
   double compile_seconds = 0;
   std::vector<std::string> warnings;
+  int64_t variable_bytes = 0;  // On one replica.
 
   Profile profile() const;
 };
@@ -31,6 +32,9 @@ class TrainingDevice {
   // `setup` and `hosts` must outlive the device. `options` are one replica's.
   TrainingDevice(const TrainingSetup& setup, const Options& options,
                  Hosts& hosts);
+
+  // Reads the first values of the state. An estimate can do without.
+  absl::Status Initialise();
 
   // Finds or compiles the step. The result lasts until the next call.
   absl::StatusOr<CompiledStep*> Compile(const StepShapes& shapes);

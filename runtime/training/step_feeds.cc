@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/training/losses.h"
 #include "runtime/replicas/shares.h"
-#include "runtime/training/losses.h"
 #include "support/text.h"
 
 namespace tilewright {

@@ -5,8 +5,8 @@
 
 #include <vector>
 
+#include "compiler/training/step_graph.h"
 #include "runtime/feeds.h"
-#include "runtime/training/step_graph.h"
 
 namespace tilewright {
 

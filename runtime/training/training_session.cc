@@ -6,12 +6,13 @@
 #include <utility>
 
 #include "compiler/remedies.h"
+#include "compiler/training/losses.h"
 #include "optimizer/loss_scaling.h"
+#include "runtime/absent_weights.h"
 #include "runtime/checkpoint/checkpoint.h"
 #include "runtime/not_finite.h"
 #include "runtime/replicas/chips.h"
 #include "runtime/training/device.h"
-#include "runtime/training/losses.h"
 #include "runtime/training/step_feeds.h"
 #include "support/files.h"
 #include "support/interrupt.h"
@@ -25,10 +26,12 @@ using Extra = TrainingSetup::Extra;
 namespace {
 
 // A mask may be infinite from the start.
-bool HasTurnedNonFinite(const Tensor& now, const Tensor& start) {
+bool HasTurnedNonFinite(const Tensor& now, const Parameter& first) {
   if (IsFinite(now)) return false;
+  const absl::StatusOr<Tensor> start = first.Read();
+  if (!start.ok()) return true;
   for (int64_t i = 0, count = now.elements(); i < count; ++i) {
-    if (!std::isfinite(now.Get(i).ToDouble()) && now.Get(i) != start.Get(i))
+    if (!std::isfinite(now.Get(i).ToDouble()) && now.Get(i) != start->Get(i))
       return true;
   }
   return false;
@@ -204,13 +207,14 @@ absl::StatusOr<TrainingSession> TrainingSession::Create(
                    " processes that mpirun started");
   }
   if (ProcessRank() != 0) options.dump_ir.clear();
-  ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
+  ABSL_RETURN_IF_ERROR(CheckCanRun(model, options));
   ABSL_ASSIGN_OR_RETURN(
       TrainingSetup setup,
       TrainingSetup::Create(model, std::move(training), options));
   ABSL_ASSIGN_OR_RETURN(Hosts* const hosts, Hosts::Join());
   auto state =
       std::make_unique<State>(std::move(setup), std::move(options), *hosts);
+  ABSL_RETURN_IF_ERROR(state->device.Initialise());
   // A failed precondition is a shape that only a feed can supply.
   const absl::StatusOr<CompiledStep*> step = state->CompileWithoutFeeds();
   if (!absl::IsFailedPrecondition(step.status())) {
@@ -322,8 +326,10 @@ absl::StatusOr<TensorMap> TrainingSession::Weights() {
   ABSL_ASSIGN_OR_RETURN(TensorMap weights,
                         state_->ReadFirst(state_->setup.variables.size()));
   for (const Initializer& own : state_->setup.trainable.initializers()) {
-    if (const auto weight = weights.find(own.name); weight != weights.end())
-      weight->second = Converted(weight->second, own.value.dtype());
+    const auto weight = weights.find(own.name);
+    if (weight == weights.end()) continue;
+    ABSL_ASSIGN_OR_RETURN(weight->second,
+                          Converted(weight->second, own.value.dtype()).Read());
   }
   return weights;
 }
@@ -423,14 +429,20 @@ absl::StatusOr<Profile> EstimateTraining(const Model& model,
   ABSL_ASSIGN_OR_RETURN(const Options own,
                         OptionsOfReplica(options, training.replicas));
   ABSL_RETURN_IF_ERROR(CheckOptions(model, own));
-  ABSL_ASSIGN_OR_RETURN(const TrainingSetup setup,
-                        TrainingSetup::Create(model, training, own));
-  ABSL_ASSIGN_OR_RETURN(const StepShapes shapes,
-                        ShapesOf(setup, own, feeds, /*need_all=*/false));
+  ABSL_ASSIGN_OR_RETURN(const Estimated subject,
+                        WithWeightInputs({model, own, feeds}));
+  ABSL_ASSIGN_OR_RETURN(
+      const TrainingSetup setup,
+      TrainingSetup::Create(subject.model, training, subject.options));
+  ABSL_ASSIGN_OR_RETURN(
+      const StepShapes shapes,
+      ShapesOf(setup, subject.options, subject.feeds, /*need_all=*/false));
   Hosts alone;
-  TrainingDevice device(setup, own, alone);
+  TrainingDevice device(setup, subject.options, alone);
   ABSL_ASSIGN_OR_RETURN(const CompiledStep* step, device.Compile(shapes));
-  return Remedied(step->profile(), model, training, own, shapes);
+  Profile profile = step->profile();
+  WarnOfMissingWeights(model, profile);
+  return Remedied(profile, subject.model, training, subject.options, shapes);
 }
 
 Loss DefaultLoss(const Model& model) {

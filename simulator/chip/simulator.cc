@@ -39,10 +39,15 @@ class Machine : public Simulator {
       runners_.emplace_back(target, memory_, /*stages=*/!checked);
     if (checked)
       ABSL_RETURN_IF_ERROR(checker_.emplace(program_, memory_).Load());
-    pool_.For(std::ssize(program_.initial_values), [&](int64_t i) {
-      const auto& [buffer, value] = program_.initial_values[i];
-      WriteBuffer(program_, memory_, buffer, value);
+    // Each thread has one constant in memory at a time.
+    std::vector<absl::Status> reads(program_.initial_values.size());
+    pool_.For(std::ssize(reads), [&](int64_t i) {
+      const auto& [buffer, parameter] = program_.initial_values[i];
+      const absl::StatusOr<Tensor> value = parameter.Read();
+      reads[i] = value.status();
+      if (value.ok()) WriteBuffer(program_, memory_, buffer, *value);
     });
+    for (const absl::Status& read : reads) ABSL_RETURN_IF_ERROR(read);
     return absl::OkStatus();
   }
 

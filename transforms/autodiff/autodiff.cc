@@ -104,7 +104,8 @@ class Sweep {
   }
 
   void Visit(const Op& op) {
-    builder_.set_origin({op.origin.node, op.origin.op_type + "Grad"});
+    builder_.set_origin(
+        {op.origin.node, op.origin.op_type + "Grad", OpRole::kGradient});
     Site site{op.origin};
     for (const ValueId id : op.operands) {
       site.operands.emplace_back(&builder_, id);

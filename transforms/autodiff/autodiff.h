@@ -12,7 +12,7 @@ namespace tilewright {
 // Returns the gradient of the one-element float `loss` with respect to each
 // value, in that value's type. It is zero for integers and bools, and where the
 // loss doesn't depend on the value. New ops have the forward op's origin, with
-// "Grad" appended to its op type.
+// the role kGradient, and "Grad" appended to its op type.
 //
 // An op with no gradient on the way to the loss is an error, and fails the
 // builder too.

@@ -230,7 +230,7 @@ TEST(Autodiff, TakesAnyValueAndMarksItsOps) {
   const Value loss = Slice(powers / Reduce(Fn::kAdd, powers, {0}), 0, 0, 1);
   const Values gradients = Gradients(loss, {powers, unused}).value();
   EXPECT_EQ(builder.graph().producer(gradients[0].id()).origin,
-            (Origin{"norm", "SoftmaxGrad"}));
+            (Origin{"norm", "SoftmaxGrad", OpRole::kGradient}));
   EXPECT_EQ(builder.origin().op_type, "Softmax");
   EXPECT_EQ(gradients[1].type(), unused.type());
   builder.AddOutput("g", gradients[0]);

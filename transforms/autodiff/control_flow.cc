@@ -102,7 +102,7 @@ std::optional<int64_t> CountTrips(const op::Loop& loop, const Site& site) {
   Builder builder;
   Values operands;
   for (const Value x : site.operands) {
-    std::optional<Tensor> tensor;
+    std::optional<Parameter> tensor;
     if (IsSmall(x.type()) && known.FactsOf(x).affordable) {
       tensor = known.Compute(x);
     }

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "absl/log/log.h"
-#include "ir/straight_through.h"
 #include "transforms/matching.h"
 
 namespace tilewright::autodiff {
@@ -89,7 +88,7 @@ Value OperandGradient(Fn fn, const Site& site, int operand) {
     case Fn::kStochasticCast:
       return Cast(g, a.dtype());
     case Fn::kSelect:
-      if (site.origin.op_type == kStraightThrough)
+      if (site.origin.role == OpRole::kStraightThrough)
         return operand == 2 ? g : Value();
       return operand == 1 ? Where(a, g) : Unless(a, g);
     case Fn::kMax:

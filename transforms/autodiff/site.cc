@@ -34,7 +34,8 @@ std::optional<double> UniformOf(Value x) {
   }
   const auto* constant = MadeBy<op::Constant>(x);
   if (constant == nullptr || x.elements() != 1) return std::nullopt;
-  return constant->value.Get(0).ToDouble();
+  const absl::StatusOr<Tensor> value = constant->value.Peek();
+  return value.ok() ? std::optional(value->Get(0).ToDouble()) : std::nullopt;
 }
 
 void Accumulate(Value& total, Value term) {

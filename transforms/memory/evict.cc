@@ -318,7 +318,8 @@ bool CanRunAgain(const Op& op) {
 }
 
 Origin Recomputed(Origin origin) {
-  if (!origin.op_type.ends_with(kRecomputed)) origin.op_type += kRecomputed;
+  if (!std::exchange(origin.is_recomputed, true))
+    origin.op_type += "Recomputed";
   return origin;
 }
 

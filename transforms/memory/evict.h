@@ -13,7 +13,6 @@
 #include <string_view>
 
 #include "ir/graph.h"
-#include "ir/layer_marks.h"  // IWYU pragma: export
 #include "support/status.h"
 
 namespace tilewright {

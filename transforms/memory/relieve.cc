@@ -9,10 +9,10 @@
 
 namespace tilewright {
 
-absl::StatusOr<Relieved> Relieve(const Graph& graph, int64_t state,
-                                 int64_t limit, const EvictionCosts& costs) {
+absl::StatusOr<Relieved> Relieve(const Graph& graph, int64_t limit,
+                                 const EvictionCosts& costs) {
   const std::vector<Streamable> tensors = costs.remote_cycles_per_byte
-                                              ? FindStreamable(graph, state)
+                                              ? FindStreamable(graph)
                                               : std::vector<Streamable>();
   // Streams the cheapest tensors that free `bytes`, and evicts for the rest.
   auto attempt = [&](int64_t bytes) -> absl::StatusOr<Relieved> {
@@ -39,7 +39,7 @@ absl::StatusOr<Relieved> Relieve(const Graph& graph, int64_t state,
     }
     result.streamed_tensors = std::ssize(chosen);
     ABSL_ASSIGN_OR_RETURN(const Graph streamed, StreamTensors(graph, chosen));
-    const int64_t lasting = LastingBytes(streamed, state);
+    const int64_t lasting = LastingBytes(streamed);
     EvictionCosts rest = costs;
     rest.remote_bytes -= result.streamed_bytes;
     // Running ops again takes code, which leaves less room, and so more to run.
@@ -47,7 +47,7 @@ absl::StatusOr<Relieved> Relieve(const Graph& graph, int64_t state,
     for (int round = 0; round < 3; ++round) {
       ABSL_ASSIGN_OR_RETURN(
           static_cast<Evicted&>(result),
-          Evict(streamed, state, limit - lasting - code, rest));
+          Evict(streamed, graph.state_count(), limit - lasting - code, rest));
       const int64_t needed = result.recomputed_ops * costs.bytes_per_op;
       result.peak += lasting + needed;
       if (needed <= code) break;
@@ -63,12 +63,12 @@ absl::StatusOr<Relieved> Relieve(const Graph& graph, int64_t state,
 
   // Less streaming can't fit, and more than leaves room for every activation
   // gains nothing.
-  const int64_t lasting = LastingBytes(graph, state);
+  const int64_t lasting = LastingBytes(graph);
   int64_t all = 0;
   for (const Streamable& one : tensors) all += one.bytes;
   int64_t low = std::clamp<int64_t>(lasting - limit, 0, all);
   int64_t high = std::clamp<int64_t>(
-      lasting + Footprint(graph, state).Peak() - limit, low, all);
+      lasting + Footprint(graph, graph.state_count()).Peak() - limit, low, all);
   ABSL_ASSIGN_OR_RETURN(Relieved best, attempt(high));
   if (best.peak > limit && high < all) {
     ABSL_ASSIGN_OR_RETURN(best, attempt(high = all));

@@ -17,9 +17,9 @@ struct Relieved : Evicted {
   int64_t streamed_bytes = 0;
 };
 
-// The first `state` inputs are state, such as weights. If nothing meets `limit`
+// If nothing meets `limit`
 // bytes, returns a result that comes close: check its `peak`.
-absl::StatusOr<Relieved> Relieve(const Graph& graph, int64_t state,
-                                 int64_t limit, const EvictionCosts& costs);
+absl::StatusOr<Relieved> Relieve(const Graph& graph, int64_t limit,
+                                 const EvictionCosts& costs);
 
 }  // namespace tilewright

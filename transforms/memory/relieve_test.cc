@@ -16,7 +16,8 @@ constexpr int64_t kActivation = int64_t{64} * 32 * 4;
 Graph Chain() {
   Builder builder;
   Values weights(kLayers);
-  for (Value& w : weights) w = builder.Input("", {DType::kF32, {32, 32}});
+  for (Value& w : weights)
+    w = builder.Input("", {DType::kF32, {32, 32}}, InputRole::kState);
   Value x = builder.Input("x", {DType::kF32, {64, 32}});
   for (const Value& w : weights) x = Apply(Fn::kTanh, {Matmul(x, w) * 0.125});
   const Values gradients =
@@ -27,13 +28,13 @@ Graph Chain() {
 }
 
 int64_t PeakOf(const Graph& graph) {
-  return LastingBytes(graph, kLayers) + Footprint(graph, kLayers).Peak();
+  return LastingBytes(graph) + Footprint(graph, kLayers).Peak();
 }
 
 Relieved RelievedTo(int64_t limit,
                     std::optional<double> remote_cycles_per_byte) {
   const Graph graph = Chain();
-  Relieved relieved = Relieve(graph, kLayers, limit,
+  Relieved relieved = Relieve(graph, limit,
                               {[](const Graph&, const Op&) { return 100.0; },
                                remote_cycles_per_byte})
                           .value();

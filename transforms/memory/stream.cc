@@ -164,9 +164,9 @@ absl::StatusOr<Graph> Mark(const Graph& graph, const Chosen& chosen,
 
 }  // namespace
 
-std::vector<Streamable> FindStreamable(const Graph& graph, int64_t state) {
+std::vector<Streamable> FindStreamable(const Graph& graph) {
   std::vector<Streamable> found;
-  for (int64_t i = 0; i < state; ++i) {
+  for (int64_t i = 0; i < graph.state_count(); ++i) {
     const ValueId input = graph.inputs()[i];
     const int64_t bytes = graph.type(input).bytes();
     const Op& writer = graph.producer(graph.outputs()[i].value);

@@ -22,7 +22,7 @@ struct Streamable {
 };
 
 // Returns the candidates for streaming, least traffic per byte freed first.
-std::vector<Streamable> FindStreamable(const Graph& graph, int64_t state);
+std::vector<Streamable> FindStreamable(const Graph& graph);
 
 absl::StatusOr<Graph> StreamTensors(const Graph& graph,
                                     absl::Span<const Streamable> tensors);

@@ -7,7 +7,6 @@
 
 #include "ir/compose.h"
 #include "transforms/bodies.h"
-#include "transforms/matching.h"
 #include "transforms/precision/hazards.h"
 #include "transforms/precision/retype.h"
 #include "transforms/precision/roles.h"
@@ -56,6 +55,7 @@ class Mixer {
       : graph_(graph),
         narrow_(narrow),
         roles_(FindRoles(graph, outputs)),
+        only_multiplied_(OnlyMultiplied(graph)),
         facts_(graph.value_count()),
         values_(graph.value_count()),
         narrowed_(graph.value_count()) {
@@ -65,7 +65,8 @@ class Mixer {
       if (const auto* input = op.As<op::Input>()) {
         const Facts& facts = inputs[next_input++];
         Set(op,
-            {builder_.Input(input->name, {facts.stored, input->type.shape})},
+            {builder_.Input(input->name, {facts.stored, input->type.shape},
+                            input->role)},
             facts);
       } else {
         Add(op);
@@ -188,11 +189,14 @@ class Mixer {
     return fn == Fn::kAdd || fn == Fn::kMul;
   }
 
-  void AddConstant(const Op& op, const Tensor& tensor) {
+  void AddConstant(const Op& op, const Parameter& tensor) {
     const Role& role = roles_.values[op.results[0]];
     Facts facts;
     if (tensor.dtype() == kWide) {
-      facts.hazard = HazardOf(LargestFinite(tensor), narrow_);
+      // A conv or matmul rounds its operands whatever their range, so there is
+      // no need to read those.
+      if (!only_multiplied_[op.results[0]] || IsSmall(tensor.type()))
+        facts.hazard = HazardOf(LargestFinite(tensor), narrow_);
       facts.is_flexible = facts.hazard == Hazard::kNone && !role.exact;
     }
     // A small one is stored in whichever types its users want.
@@ -409,6 +413,7 @@ class Mixer {
   const Graph& graph_;
   const DType narrow_;
   const Roles roles_;
+  const IdVector<ValueId, bool> only_multiplied_;
   Builder builder_;
   IdVector<ValueId, Facts> facts_;
   IdVector<ValueId, Value> values_;    // As stored.

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <vector>
 
+#include "absl/strings/str_format.h"
 #include "ir/minifloat.h"
 
 namespace tilewright {
@@ -34,10 +35,7 @@ int AddCast(Expr& expr, int at, DType to) {
   return undoes_widening ? step.operands[0] : expr.Add({Fn::kCast, to, {at}});
 }
 
-}  // namespace
-
-Tensor Converted(const Tensor& tensor, DType to, double factor) {
-  if (tensor.dtype() == to && factor == 1) return tensor;
+Tensor Convert(const Tensor& tensor, DType to, double factor) {
   Tensor converted({to, tensor.shape()});
   auto* halves = reinterpret_cast<uint16_t*>(converted.mutable_data());
   ForEachFloat(tensor, [&](int64_t i, double value) {
@@ -50,13 +48,27 @@ Tensor Converted(const Tensor& tensor, DType to, double factor) {
   return converted;
 }
 
-double LargestFinite(const Tensor& tensor) {
+}  // namespace
+
+Parameter Converted(const Parameter& value, DType to, double factor) {
+  if (value.dtype() == to && factor == 1) return value;
+  return Parameter::Derived(
+      {to, value.shape()},
+      {absl::StrFormat("convert, times %a", factor),
+       {value},
+       [=](absl::Span<const Tensor> in) { return Convert(in[0], to, factor); },
+       Parameter::Recipe::Kind::kElementwise});
+}
+
+double LargestFinite(const Parameter& value) {
   double largest = 0;
-  ForEachFloat(tensor, [&](int64_t, double value) {
-    if (std::fabs(value) > largest && std::isfinite(value))
-      largest = std::fabs(value);
+  const absl::Status read = value.ForEachPart([&](const Tensor& part) {
+    ForEachFloat(part, [&](int64_t, double one) {
+      if (std::fabs(one) > largest && std::isfinite(one))
+        largest = std::fabs(one);
+    });
   });
-  return largest;
+  return read.ok() ? largest : 1;
 }
 
 Expr Retyped(const Expr& expr, absl::Span<const DType> args,

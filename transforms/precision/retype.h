@@ -8,11 +8,13 @@
 
 namespace tilewright {
 
-// Returns `tensor * factor` as `to`, rounding once. Both types are floats.
-Tensor Converted(const Tensor& tensor, DType to, double factor = 1);
+// Returns `value * factor` as `to`, rounding once. Both types are floats. The
+// work is done when the result is read.
+Parameter Converted(const Parameter& value, DType to, double factor = 1);
 
-// The largest magnitude among the finite elements, or zero.
-double LargestFinite(const Tensor& tensor);
+// The largest magnitude among the finite elements, or zero. It is one for a
+// value that can't be read.
+double LargestFinite(const Parameter& value);
 
 // Rebuilds `expr` for arguments of the types `args`. `retype` maps each
 // instruction's old type to its new one, and the result is cast to `result`.

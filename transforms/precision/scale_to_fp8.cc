@@ -40,8 +40,6 @@ std::array<Format, 2> FormatsFor(DType a, DType b, int64_t terms) {
   return {{{a, std::min(top(a), room - second)}, {b, second}}};
 }
 
-bool IsBackward(const Op& op) { return op.origin.op_type.ends_with("Grad"); }
-
 bool Rearranges(const Op& op) {
   return op.Is<op::Reshape>() || op.Is<op::Permute>() || op.Is<op::Reverse>() ||
          op.Is<op::Broadcast>();
@@ -51,7 +49,7 @@ class Scaler {
  public:
   Scaler(const Graph& graph, Fp8Types types) : graph_(graph), types_(types) {
     for (const Op& op : graph.ops()) {
-      if (!IsProduct(op) || IsBackward(op)) continue;
+      if (!IsProduct(op) || op.origin.role == OpRole::kGradient) continue;
       forward_.insert({SourceOf(op.operands[0]), SourceOf(op.operands[1])});
     }
   }

@@ -15,8 +15,8 @@ TEST(ScaleToFp8, GivesOnlyGradientsTheirFormat) {
     %x = input() type=f16[1,4,4]  %w = input() type=f16[1,4,4]
     %g = input() type=f16[1,4,4]
     %y = matmul(%x, %w) from "fc" "MatMul"
-    %dw = matmul(%x, %g) from "fc" "MatMulGrad"
-    %dx = matmul(%g, %w) from "fc" "MatMulGrad"
+    %dw = matmul(%x, %g) from "fc" "MatMulGrad" gradient
+    %dx = matmul(%g, %w) from "fc" "MatMulGrad" gradient
     return "y" %y, "dw" %dw, "dx" %dx)"),
                                  {})
                           .value();

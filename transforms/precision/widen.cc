@@ -18,11 +18,11 @@ absl::StatusOr<Graph> Rebuild(const Graph& graph, bool keeps_boundary) {
   Builder builder;
   Values inputs;
   for (const ValueId id : graph.inputs()) {
-    const auto& [dtype, shape] = graph.type(id);
+    op::Input input = *graph.producer(id).As<op::Input>();
+    const DType own =
+        std::exchange(input.type.dtype, outside(input.type.dtype));
     builder.set_origin(graph.producer(id).origin);
-    inputs.push_back(
-        Cast(builder.Input(graph.input_name(id), {outside(dtype), shape}),
-             Widened(dtype)));
+    inputs.push_back(Cast(builder.Add(input), Widened(own)));
   }
   const Values outputs = InlineWidened(builder, graph, inputs);
   for (size_t i = 0; builder.ok() && i < outputs.size(); ++i) {

@@ -37,7 +37,7 @@ std::vector<size_t> Candidates(absl::Span<const LayerLoad> layers,
 }  // namespace
 
 std::vector<LayerLoad> LoadsOf(
-    const Graph& outermost, int64_t state,
+    const Graph& outermost,
     absl::FunctionRef<double(const Graph&, const Op&)> cycles_of) {
   const Graph& graph = Innermost(outermost);
   const IdVector<OpId, StepPart> parts = PartsOfStep(graph);
@@ -88,7 +88,7 @@ std::vector<LayerLoad> LoadsOf(
         if (Footprint::Works(producer)) {
           layers[at].cycles += cycles_of(graph, producer);
         } else if (producer.Is<op::Constant>() || &graph != &outermost ||
-                   (state > 0 && root <= graph.inputs()[state - 1])) {
+                   producer.As<op::Input>()->role == InputRole::kState) {
           layers[at].lasting_bytes += graph.type(root).bytes();
         }
       } else if (is_forward && sent_to[root] < at) {

@@ -24,7 +24,7 @@ struct LayerLoad {
 
 // Returns the load of each node that does work in the forward pass, in order.
 std::vector<LayerLoad> LoadsOf(
-    const Graph& outermost, int64_t state,
+    const Graph& outermost,
     absl::FunctionRef<double(const Graph&, const Op&)> cycles_of);
 
 // The cost model of one pipeline stage.

@@ -5,7 +5,8 @@
 namespace tilewright {
 
 bool SpansStages(const Op& op) {
-  return op.Is<op::Loop>() && op.origin.op_type == kStepLoop;
+  return op.Is<op::Loop>() && (op.origin.role == OpRole::kBatchLoop ||
+                               op.origin.role == OpRole::kMicroBatchLoop);
 }
 
 IdVector<OpId, StepPart> PartsOfStep(const Graph& graph) {
@@ -29,7 +30,7 @@ IdVector<OpId, StepPart> PartsOfStep(const Graph& graph) {
                              depths[op.id] < kMaxFloatingOps)) {
       continue;
     }
-    parts[op.id] = op.origin.op_type.ends_with("Grad") ? StepPart::kGradient
+    parts[op.id] = op.origin.role == OpRole::kGradient ? StepPart::kGradient
                    : after >= StepPart::kGradient || SpansStages(op)
                        ? StepPart::kUpdate
                        : StepPart::kForward;

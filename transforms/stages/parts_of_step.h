@@ -5,7 +5,6 @@
 #include <cstdint>
 
 #include "ir/graph.h"
-#include "ir/layer_marks.h"  // IWYU pragma: export
 
 namespace tilewright {
 

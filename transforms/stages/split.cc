@@ -133,7 +133,7 @@ class Level {
   absl::Status VisitLoop(const Op& op) {
     const auto& [trips, body] = *op.As<op::Loop>();
     const int64_t carried = std::ssize(body->outputs());
-    const bool is_micro = op.origin.node == kMicroBatchLoop;
+    const bool is_micro = op.origin.role == OpRole::kMicroBatchLoop;
     (is_micro ? context_.result.micro_batches : context_.result.batches) =
         trips.value_or(1);
     auto delay = [&](int chip) {
@@ -277,8 +277,7 @@ class Level {
 };
 
 // Puts a piece's inputs in the whole graph's order.
-absl::StatusOr<StageGraph> Finished(const Graph& whole, int64_t state,
-                                    const Piece& piece) {
+absl::StatusOr<StageGraph> Finished(const Graph& whole, const Piece& piece) {
   std::vector<size_t> order(piece.takes.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](size_t i) { return piece.takes[i]; });
@@ -292,7 +291,6 @@ absl::StatusOr<StageGraph> Finished(const Graph& whole, int64_t state,
     stage.inputs.push_back(
         std::ranges::lower_bound(whole.inputs(), piece.takes[i]) -
         whole.inputs().begin());
-    if (stage.inputs.back() < state) ++stage.state;
   }
   const Values outputs = Inline(builder, piece.graph, inputs);
   for (size_t i = 0; i < outputs.size(); ++i)
@@ -303,15 +301,14 @@ absl::StatusOr<StageGraph> Finished(const Graph& whole, int64_t state,
 
 }  // namespace
 
-absl::StatusOr<Stages> SplitIntoStages(const Graph& graph, int64_t state,
-                                       const Cuts& cuts) {
+absl::StatusOr<Stages> SplitIntoStages(const Graph& graph, const Cuts& cuts) {
   Stages stages;
   Context context{cuts, stages, static_cast<int>(cuts.stash_budgets.size())};
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Piece> pieces,
-                        Level(graph, context, false).Split(0, state));
+  ABSL_ASSIGN_OR_RETURN(
+      const std::vector<Piece> pieces,
+      Level(graph, context, false).Split(0, graph.state_count()));
   for (const Piece& piece : pieces) {
-    ABSL_ASSIGN_OR_RETURN(stages.graphs.emplace_back(),
-                          Finished(graph, state, piece));
+    ABSL_ASSIGN_OR_RETURN(stages.graphs.emplace_back(), Finished(graph, piece));
     stages.graphs.back().recomputes =
         context.recomputes[stages.graphs.size() - 1];
   }

@@ -30,7 +30,6 @@ struct StageGraph {
   // its state comes first.
   std::vector<int64_t> inputs;
   std::vector<int64_t> outputs;
-  int64_t state = 0;
   bool recomputes = false;  // Whether it runs its forward pass twice.
 };
 
@@ -42,7 +41,6 @@ struct Stages {
   bool overlap = true;
 };
 
-absl::StatusOr<Stages> SplitIntoStages(const Graph& graph, int64_t state,
-                                       const Cuts& cuts);
+absl::StatusOr<Stages> SplitIntoStages(const Graph& graph, const Cuts& cuts);
 
 }  // namespace tilewright

@@ -1,10 +1,9 @@
-#include "runtime/training/update.h"
+#include "compiler/training/update.h"
 
 #include <algorithm>
 
 #include "ir/compose.h"
 #include "optimizer/loss_scaling.h"
-#include "transforms/stages/parts_of_step.h"
 
 namespace tilewright {
 namespace {
@@ -154,7 +153,7 @@ void AddUpdate(const TrainingSetup& setup, const BatchResult& batch,
     if (batch.reached[i]) state[i] = next.weights[i];
   }
   std::ranges::copy(next.state, own_state);
-  builder.set_origin({std::string(kBatchLoop), std::string(kStepLoop)});
+  builder.set_origin(BatchLoop());
   updates = applies ? updates + Cast(*applies, DType::kI64) : updates + 1;
   if (!applies) return;
   for (const size_t i : batch.statistics) {

@@ -1,4 +1,4 @@
-#include "runtime/training/losses.h"
+#include "compiler/training/losses.h"
 
 #include "absl/functional/overload.h"
 #include "ir/compose.h"

@@ -1,12 +1,12 @@
-#include "runtime/training/setup.h"
+#include "compiler/training/setup.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "absl/strings/strip.h"
+#include "compiler/training/losses.h"
 #include "optimizer/loss_scaling.h"
-#include "runtime/replicas/shares.h"
-#include "runtime/training/losses.h"
+#include "support/arithmetic.h"
 #include "support/suggestion.h"
 #include "support/text.h"
 #include "transforms/precision/retype.h"
@@ -293,15 +293,16 @@ std::vector<NamedType> TrainingSetup::DeviceState() const {
   std::vector<NamedType> state = State();
   for (int64_t i = 0; i < std::ssize(state); ++i) {
     TensorType& type = state[i].type;
-    if (IsSharded(i))
-      type.shape = {ShardSize(type.elements(), options.replicas)};
+    if (IsSharded(i)) type.shape = {CeilDiv(type.elements(), options.replicas)};
   }
   return state;
 }
 
-std::vector<Tensor> TrainingSetup::InitialState() const {
+absl::StatusOr<std::vector<Tensor>> TrainingSetup::InitialState() const {
   std::vector<Tensor> state;
-  for (const Initializer& variable : variables) state.push_back(variable.value);
+  for (const Initializer& variable : variables) {
+    ABSL_ASSIGN_OR_RETURN(state.emplace_back(), variable.value.Read());
+  }
   for (const Tensor& one : optimizer.InitialState(
            absl::MakeSpan(state).first(optimizer.weights().size()))) {
     state.push_back(one);

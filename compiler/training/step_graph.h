@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/training/setup.h"
+#include "compiler/training/setup.h"
 
 namespace tilewright {
 

@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
+#include "compiler/training/training_options.h"
 #include "ir/builder.h"
-#include "runtime/training/training_options.h"
 
 namespace tilewright {
 

@@ -8,11 +8,11 @@
 #include <string>
 #include <vector>
 
+#include "compiler/options.h"
+#include "compiler/training/training_options.h"
 #include "importer/trainable_model.h"
 #include "optimizer/optimizer.h"
-#include "runtime/options.h"
-#include "runtime/replicas/collectives.h"
-#include "runtime/training/training_options.h"
+#include "transforms/parallel/collectives.h"
 
 namespace tilewright {
 
@@ -48,7 +48,7 @@ struct TrainingSetup {
   static DType TypeOf(Extra scalar);
   // Returns the name and the unsharded type of each state tensor.
   std::vector<NamedType> State() const;
-  std::vector<Tensor> InitialState() const;
+  absl::StatusOr<std::vector<Tensor>> InitialState() const;
   // Whether each replica has a shard of this state tensor, rather than a copy.
   bool IsSharded(int64_t index) const;
   // Like State, but with the types that one replica holds.

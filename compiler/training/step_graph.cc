@@ -1,19 +1,18 @@
-#include "runtime/training/step_graph.h"
+#include "compiler/training/step_graph.h"
 
 #include <algorithm>
 #include <utility>
 
+#include "compiler/training/losses.h"
+#include "compiler/training/reach.h"
+#include "compiler/training/update.h"
 #include "ir/compose.h"
 #include "ir/inline.h"
 #include "optimizer/rounder.h"
-#include "runtime/training/losses.h"
-#include "runtime/training/reach.h"
-#include "runtime/training/update.h"
 #include "support/text.h"
 #include "transforms/autodiff/autodiff.h"
 #include "transforms/control.h"
 #include "transforms/precision/widen.h"
-#include "transforms/stages/parts_of_step.h"
 
 namespace tilewright {
 namespace {
@@ -67,7 +66,7 @@ class StepBuilder {
     Values all;
     const std::vector<NamedType> state = setup_.DeviceState();
     for (const auto& [name, type] : state)
-      all.push_back(builder.Input(name, type));
+      all.push_back(builder.Input(name, type, InputRole::kState));
     auto add_slots = [&](const std::string& name, const TensorType& type,
                          int64_t slots) {
       all.push_back(
@@ -115,7 +114,7 @@ class StepBuilder {
       }
     }
 
-    builder.set_origin({std::string(kBatchLoop), std::string(kStepLoop)});
+    builder.set_origin(BatchLoop());
     Repeat(options_.batches_per_step, all,
            [&](Value batch, Values& values) { AddBatch(batch, values); });
     for (size_t i = 0; i < state.size(); ++i)
@@ -184,8 +183,7 @@ class StepBuilder {
   // Gives the sums of the gradients.
   Values AddAccumulation(Value batch, Values& all) const {
     Builder& builder = batch.builder();
-    const Origin origin{std::string(kMicroBatchLoop), std::string(kStepLoop)};
-    builder.set_origin(origin);
+    builder.set_origin(MicroBatchLoop());
     const int64_t end = std::ssize(all);
     all.push_back(batch);
     for (int64_t i = 0; i < trained(); ++i) {

@@ -1,4 +1,4 @@
-#include "runtime/training/reach.h"
+#include "compiler/training/reach.h"
 
 #include "support/text.h"
 

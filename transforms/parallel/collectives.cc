@@ -1,9 +1,9 @@
-#include "runtime/replicas/collectives.h"
+#include "transforms/parallel/collectives.h"
 
 #include <map>
 
 #include "ir/compose.h"
-#include "runtime/replicas/shares.h"
+#include "support/arithmetic.h"
 
 namespace tilewright {
 namespace {
@@ -46,7 +46,7 @@ Value Widen(Value x) { return Cast(x, WideType(x.dtype())); }
 
 // A row for each replica's shard.
 Value Rows(Value x, int64_t replicas) {
-  const int64_t size = ShardSize(x.elements(), replicas);
+  const int64_t size = CeilDiv(x.elements(), replicas);
   return Reshape(Pad(Flat(x), {0}, {size * replicas - x.elements()},
                      Scalar::FromInt(x.dtype(), 0)),
                  {replicas, size});
@@ -97,7 +97,7 @@ Values Collectives::ReduceScatter(const Values& tensors, DType sent) const {
     const Value means = MeanOfOwnRow(Concat(parts, 1));
     int64_t start = 0;
     for (const size_t i : bucket) {
-      const int64_t size = ShardSize(all[i].elements(), replicas);
+      const int64_t size = CeilDiv(all[i].elements(), replicas);
       all[i] = Slice(means, 0, start, size);
       start += size;
     }

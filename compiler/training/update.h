@@ -9,9 +9,17 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/training/setup.h"
+#include "compiler/training/setup.h"
 
 namespace tilewright {
+
+// The origins of a step's two loops, and of the counting that goes with them.
+inline Origin BatchLoop() {
+  return {"batches", "Training loop", OpRole::kBatchLoop};
+}
+inline Origin MicroBatchLoop() {
+  return {"micro-batches", "Training loop", OpRole::kMicroBatchLoop};
+}
 
 // Stochastic rounding has two random streams, separate from dropout's: one for
 // the update, and one for the weights as the forward pass reads them.

@@ -1,0 +1,22 @@
+// What the compiler takes: a graph, whose inputs have roles (ir/roles.h) and
+// whose constants are parameters (ir/parameter.h).
+
+#pragma once
+
+#include <vector>
+
+#include "ir/graph.h"  // IWYU pragma: export
+
+namespace tilewright {
+
+struct Module {
+  Graph graph;
+  // Whether it is one segment of several, which takes only the chips that it
+  // can use.
+  bool is_segment = false;
+};
+
+// The values of a graph's constants in order, with those of its bodies.
+std::vector<Parameter> ParametersOf(const Graph& graph);
+
+}  // namespace tilewright
