@@ -11,14 +11,27 @@
 
 namespace tilewright {
 
+// Divides the replicas into groups of `count` that lie `stride` apart.
+struct Peers {
+  // Where a replica stands in its group, and who stands at another position.
+  int64_t PositionOf(int64_t replica) const { return replica / stride % count; }
+  int64_t At(int64_t position, int64_t replica) const {
+    return replica + (position - PositionOf(replica)) * stride;
+  }
+
+  int64_t count = 1;
+  int64_t stride = 1;
+};
+
 // Calls may wait for other chips. If one of those fails, they give an error.
 class Fabric {
  public:
   virtual ~Fabric() = default;
 
-  // Swaps data among the replicas of one pipeline stage. Both spans have a
-  // slice for each replica, and slice i goes to replica i and comes from it.
-  virtual absl::Status AllToAll(int64_t stage, absl::Span<const std::byte> sent,
+  // Swaps data among peers in one pipeline stage. Slice i of `received` comes
+  // from peer i. `sent` has a slice for each peer, or one that all get.
+  virtual absl::Status AllToAll(int64_t stage, Peers peers,
+                                absl::Span<const std::byte> sent,
                                 absl::Span<std::byte> received) = 0;
 
   // Reports that this replica has failed, waking blocked calls on all replicas.

@@ -28,7 +28,8 @@ struct ChipProgram {
   ChipProgram& operator=(const ChipProgram&) = delete;
 
   // `step_runs` says how often each step ran. Without it, this is an estimate.
-  Profile ProfileOf(absl::Span<const int64_t> step_runs = {}) const;
+  Profile ProfileOf(absl::Span<const int64_t> step_runs = {},
+                    Seat seat = {}) const;
 
   const Target target;
   Program program;  // It has addresses, but may not fit: ask the profiler.

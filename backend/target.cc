@@ -20,7 +20,11 @@ namespace {
 
 namespace pb = google::protobuf;
 
-constexpr int64_t kFormatVersion = 2;
+constexpr int64_t kFormatVersion = 3;
+// The number of the last field that each older version has.
+constexpr std::array<int, kFormatVersion> kLastFields = {
+    0, Target::kCopyCodeBytesFieldNumber,
+    Target::kLinkLatencySecondsFieldNumber};
 constexpr int64_t kMaxFileBytes = 1 << 20;
 
 using Preset = std::pair<std::string_view, std::string_view>;
@@ -69,6 +73,8 @@ std::string Explain(const FirstError& error) {
 std::pair<double, double> RangeOf(std::string_view field) {
   if (field == "tiles") return {1, kMaxTiles};
   if (field == "tile_bytes") return {1, kMaxTileBytes};
+  if (field == "exchange_efficiency") return {0.01, 1};
+  if (field == "io_tile_group") return {0, kMaxTiles};
   if (field == "remote_bytes") return {0, 1e15};
   if (field == "link_latency_seconds") return {0, 1};
   if (field.ends_with("_per_second")) return {1e6, 1e15};
@@ -81,15 +87,20 @@ std::pair<double, double> RangeOf(std::string_view field) {
   return {1, 1 << 16};
 }
 
-absl::Status CheckFields(const pb::Message& message) {
+// Fields after the number `last_required` may be unset.
+absl::Status CheckFields(const pb::Message& message,
+                         int last_required = pb::FieldDescriptor::kMaxNumber) {
   const pb::Reflection& reflection = *message.GetReflection();
   for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
     const pb::FieldDescriptor* field = message.GetDescriptor()->field(i);
     if (field->is_repeated()) continue;
     if (!reflection.HasField(message, field)) {
+      if (field->number() > last_required) continue;
       return Invalid(field->name(), " is not set");
     }
-    if (field->type() == pb::FieldDescriptor::TYPE_STRING) continue;
+    if (field->type() == pb::FieldDescriptor::TYPE_STRING ||
+        field->type() == pb::FieldDescriptor::TYPE_BOOL)
+      continue;
     const double value =
         field->type() == pb::FieldDescriptor::TYPE_DOUBLE
             ? reflection.GetDouble(message, field)
@@ -97,8 +108,9 @@ absl::Status CheckFields(const pb::Message& message) {
     const auto [least, most] = RangeOf(field->name());
     if (std::isnan(value) || value < least || value > most) {
       return Invalid(field->name(), " is ", value, ", but must be from ",
-                     static_cast<int64_t>(least), " to ",
-                     static_cast<int64_t>(most));
+                     least < 1 ? absl::StrCat(least)
+                               : absl::StrCat(static_cast<int64_t>(least)),
+                     " to ", static_cast<int64_t>(most));
     }
   }
   return absl::OkStatus();
@@ -124,10 +136,10 @@ absl::Status CheckVersion(const Target& target) {
 
 // The fields that a file's version lacks take mk2's figures.
 void Upgrade(Target& target) {
-  if (target.format_version() != 1) return;
-  constexpr int kLastOfVersion1 = Target::kCopyCodeBytesFieldNumber;
+  const int64_t version = target.format_version();
+  if (version < 1 || version >= kFormatVersion) return;
   Target upgraded = LoadTarget("mk2").value();
-  for (int number = 1; number <= kLastOfVersion1; ++number) {
+  for (int number = 1; number <= kLastFields[version]; ++number) {
     upgraded.GetReflection()->ClearField(
         &upgraded, Target::descriptor()->FindFieldByNumber(number));
   }
@@ -199,7 +211,16 @@ std::string TargetText(const Target& target) {
 
 absl::Status CheckTarget(const Target& target) {
   ABSL_RETURN_IF_ERROR(CheckVersion(target));
-  ABSL_RETURN_IF_ERROR(CheckFields(target));
+  // A program may have filled in a target of version 2, field by field.
+  ABSL_RETURN_IF_ERROR(target.format_version() < kFormatVersion
+                           ? CheckFields(target, kLastFields[2])
+                           : CheckFields(target));
+  const std::vector<std::string> topologies = {"ring", "mesh", "switch"};
+  if (target.has_link_topology() &&
+      std::ranges::count(topologies, target.link_topology()) == 0) {
+    return Invalid("link_topology is ", Quoted(target.link_topology()),
+                   ", but must be one of ", QuotedList(topologies));
+  }
   for (const MatrixMode& mode : target.matrix_modes()) {
     ABSL_RETURN_IF_ERROR(InContext(CheckMode(mode), "matrix_modes"));
     if (FindMatrixMode(target, ParseDType(mode.input()).value_or(DType::kF32),
@@ -224,8 +245,12 @@ absl::StatusOr<Target> WithField(Target target, std::string_view field,
   FirstError error;
   pb::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
-  if (!parser.MergeFromString(
-          absl::StrCat(field, ": ", WithoutLeadingZeros(value)), &target)) {
+  if (descriptor->type() == pb::FieldDescriptor::TYPE_STRING &&
+      value.find_first_of("\"'") == std::string_view::npos) {
+    target.GetReflection()->SetString(&target, descriptor, std::string(value));
+  } else if (!parser.MergeFromString(
+                 absl::StrCat(field, ": ", WithoutLeadingZeros(value)),
+                 &target)) {
     return Invalid("cannot set ", field, " to ", value, ": ", Explain(error));
   }
   ABSL_RETURN_IF_ERROR(CheckTarget(target));

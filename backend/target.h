@@ -16,6 +16,7 @@ namespace tilewright {
 
 inline constexpr int64_t kMaxTiles = 1 << 16;
 inline constexpr int64_t kMaxTileBytes = int64_t{1} << 32;
+inline constexpr int64_t kMaxChips = 1024;
 
 std::vector<std::string> PresetNames();
 // Returns a preset's text, to copy and edit, with the source of each figure.
@@ -28,7 +29,8 @@ absl::StatusOr<Target> ParseTarget(std::string_view text);
 std::string TargetText(const Target& target);
 absl::Status CheckTarget(const Target& target);
 
-// A copy with one field changed. `value` is written as in a target file.
+// A copy with one field changed. `value` is written as in a target file, but
+// a word needs no quotes.
 absl::StatusOr<Target> WithField(Target target, std::string_view field,
                                  std::string_view value);
 

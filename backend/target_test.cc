@@ -38,6 +38,22 @@ TEST(TargetTest, AFileOfFormat2Opens) {
   const Target target = LoadTarget("backend/testdata/target_v2.txtpb").value();
   EXPECT_EQ(target.tiles(), 1472);
   EXPECT_EQ(target.exchange_setup_cycles(), 750);
+  EXPECT_EQ(target.link_topology(), "ring");
+  EXPECT_EQ(target.io_tile_group(), 32);
+}
+
+TEST(TargetTest, AFileOfFormat3Opens) {
+  const Target target = LoadTarget("backend/testdata/target_v3.txtpb").value();
+  EXPECT_EQ(target.link_topology(), "switch");
+  EXPECT_EQ(target.link_bytes_per_second(), 64e9);
+}
+
+TEST(TargetTest, ATargetFilledInAsFormat2NeedsNoLaterField) {
+  Target target = LoadTarget("mk2").value();
+  target.clear_link_topology();
+  EXPECT_ERROR(CheckTarget(target), "link_topology is not set");
+  target.set_format_version(2);
+  EXPECT_TRUE(CheckTarget(target).ok());
 }
 
 TEST(TargetTest, AFileSavedOnWindowsIsTheSame) {
@@ -60,8 +76,8 @@ TEST(TargetTest, ErrorsNameTheCause) {
                "\"fp32\" is not a float");
   EXPECT_ERROR(ParseTarget(Mk2With("partials: \"f16\"", "partials: \"f32\"")),
                "twice");
-  EXPECT_ERROR(ParseTarget(Mk2With("version: 2", "version: 3 novelty: 1")),
-               "reads up to 2");
+  EXPECT_ERROR(ParseTarget(Mk2With("version: 3", "version: 4 novelty: 1")),
+               "reads up to 3");
   EXPECT_ERROR(ParseTarget(std::string("\xFF\xFE#\0", 4)), "Save it as UTF-8");
 }
 
@@ -74,6 +90,9 @@ TEST(TargetTest, AFieldCanBeChanged) {
                "Did you mean \"tile_bytes\"?");
   EXPECT_ERROR(ParseTarget(Mk2With("clock_hz:", "clock_hs:")),
                "Did you mean \"clock_hz\"?");
+  EXPECT_EQ(WithField(mk2, "link_topology", "mesh").value().link_topology(),
+            "mesh");
+  EXPECT_ERROR(WithField(mk2, "link_topology", "star"), "must be one of");
   EXPECT_ERROR(WithField(mk2, "cores", "1"), "no field \"cores\"");
   EXPECT_ERROR(WithField(mk2, "tiles", "1.5"), "cannot set tiles to 1.5");
 }

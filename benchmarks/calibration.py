@@ -6,6 +6,7 @@ come from and what their columns are.
 
 import argparse
 import csv
+import json
 import re
 import statistics
 import sys
@@ -19,11 +20,13 @@ from typing import Any, Literal
 import numpy as np
 
 import tilewright as tw
+from benchmarks import whole_models
 
 Row = dict[str, str]
 Planner = Callable[..., dict[str, Any]]
 
 PRECISIONS: dict[str, Literal["fp16", "fp32"]] = {"half": "fp16", "float": "fp32"}
+FITTED_LAYERS = {"resnet50 on mk2", "mobilenet on mk2", "fc on mk2"}
 
 
 @dataclass
@@ -33,6 +36,7 @@ class Case:
     target: str
     plan: Planner
     cycles: float  # As published.
+    is_fitted: bool  # Whether a figure of the targets was fitted to it.
 
 
 def kernel_case(row: Row) -> Case:
@@ -49,7 +53,9 @@ def kernel_case(row: Row) -> Case:
             target=target,
         )
 
-    return Case("one tile", f"{rows} rows", "bow", plan, float(row["cycles_per_tile_derived"]))
+    return Case(
+        "one tile", f"{rows} rows", "bow", plan, float(row["cycles_per_tile_derived"]), True
+    )
 
 
 def hardware_case(row: Row) -> Case:
@@ -57,7 +63,14 @@ def hardware_case(row: Row) -> Case:
     precision = PRECISIONS[row["data_type"]]
     seconds = 2 * m * k * n / (float(row["tflops_read_from_figure"]) * 1e12)
     plan = partial(tw.plan_matmul, m, k, n, precision=precision, partials=precision)
-    return Case(precision, f"{m}x{k}x{n}", "bow", plan, seconds * tw.target("bow").clock_hz)
+    return Case(
+        precision,
+        f"{m}x{k}x{n}",
+        "bow",
+        plan,
+        seconds * tw.target("bow").clock_hz,
+        precision == "fp16",
+    )
 
 
 def held_case(row: Row) -> Case:
@@ -96,7 +109,9 @@ def poplibs_case(row: Row) -> Case:
         partials=PRECISIONS[row["partials_type"]],
     )
     family = f"{re.split('_', row['name'])[0]} on {row['target']}"
-    return Case(family, row["name"], row["target"], plan, float(row["cycles"]))
+    return Case(
+        family, row["name"], row["target"], plan, float(row["cycles"]), family in FITTED_LAYERS
+    )
 
 
 # Each table is known by a column that only it has.
@@ -108,27 +123,83 @@ TABLES = [
 ]
 
 
-def read_tables(paths: list[Path]) -> Iterator[tuple[str, list[Case]]]:
-    for path in (file for one in paths for file in (sorted(one.glob("*.csv")) or [one])):
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            reader = csv.DictReader(file)
-            rows = list(reader)
-        known = [table for table in TABLES if table[0] in (reader.fieldnames or [])]
-        if not known:
-            raise ValueError(f"{path} is none of the tables that docs/timing.md describes")
-        for _, title, to_case in known:
-            try:
-                yield title, [to_case(row) for row in rows]
-            except (KeyError, TypeError, ValueError) as error:
-                raise ValueError(f"{path} has a row that can't be read: {error}") from None
+MODELS_COLUMN = "items_per_s"
+
+
+def read_tables(paths: list[Path]) -> Iterator[tuple[Path, list[str], list[Row]]]:
+    """Each table's columns and rows. A folder's other files are passed over."""
+    columns = {MODELS_COLUMN, *(table[0] for table in TABLES)}
+    for given in paths:
+        for path in sorted(given.glob("*.csv")) or [given]:
+            with path.open(encoding="utf-8-sig", newline="") as file:
+                reader = csv.DictReader(file)
+                rows = list(reader)
+            if columns & set(reader.fieldnames or []):
+                yield path, list(reader.fieldnames or []), rows
+            elif path == given:
+                raise ValueError(f"{path} is none of the tables that docs/timing.md describes")
 
 
 def describe(name: str, errors: list[float]) -> str:
     sizes = np.abs(errors)
     return (
-        f"  {name:<20}{len(errors):>5}{statistics.median(errors):>+9.1%}"
+        f"  {name:<48}{len(errors):>5}{statistics.median(errors):>+9.1%}"
         f"{np.median(sizes):>9.1%}{np.percentile(sizes, 90):>9.1%}{sizes.max():>9.1%}"
     )
+
+
+def summarise(title: str, errors: list[tuple[str, bool, float]]) -> None:
+    """Takes each row's family, whether it was fitted, and its error."""
+    groups = defaultdict(list)
+    for family, is_fitted, error in errors:
+        groups[f"{family}, fitted" if is_fitted else family].append(error)
+    for name, wanted in (("all that were fitted", True), ("all that were never fitted", False)):
+        groups[name] = [error for _, is_fitted, error in errors if is_fitted == wanted]
+    print(f"{title:<50}{'Rows':>5}{'Signed':>9}{'Absolute':>9}{'90th':>9}{'Worst':>9}")
+    for name, group in groups.items():
+        if group:
+            print(describe(name, group), flush=True)
+
+
+def compare_layers(
+    title: str, cases: list[Case], fields: dict[str, Any], verbose: bool
+) -> list[float]:
+    """Returns the errors of the planner's own estimates."""
+    errors, planner_errors = [], []
+    for case in cases:
+        report = case.plan(target=tw.target(case.target, **fields))
+        error = report["cycles"]["total"] / case.cycles - 1
+        marked = ", marked unconfirmed" if any(p["note"] for p in report["plans"]) else ""
+        errors.append((case.family + marked, case.is_fitted, error))
+        planner_errors += [p["estimated_cycles"] / p["cycles"] - 1 for p in report["plans"]]
+        if verbose:
+            print(f"    {case.name} on {case.target}: {error:+.1%} of {case.cycles:.0f}")
+            for p in report["plans"]:
+                print(f"      {p['cycles']} (planned {p['estimated_cycles']}): {p['plan']}")
+    summarise(f"{title}, in cycles", errors)
+    return planner_errors
+
+
+def compare_models(
+    title: str, runs: list[whole_models.Run], fields: dict[str, Any], verbose: bool
+) -> None:
+    errors = []
+    # For each family, the largest batch that fits the hardware, and that fits for us.
+    largest: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+    for run in runs:
+        report = run.estimate(target=tw.target(run.target, **fields))
+        for i, fits in enumerate((run.items_per_second is not None, report["fits"])):
+            largest[run.family][i] = max(largest[run.family][i], run.items * fits)
+        if run.items_per_second is None:
+            continue
+        error = run.rate(report) / run.items_per_second - 1 if report["fits"] else -1
+        errors.append((run.family, run.is_fitted, error))
+        if verbose:
+            print(f"    {run.name}: {error:+.1%} of {run.items_per_second:.0f}", flush=True)
+    summarise(f"{title}, in items a second", errors)
+    for family in dict.fromkeys(run.family for run in runs if run.items_per_second is None):
+        theirs, ours = largest[family]
+        print(f"  {family}: the largest batch that fits is {ours}, and on hardware {theirs}")
 
 
 def main() -> None:
@@ -136,27 +207,33 @@ def main() -> None:
     parser.add_argument("tables", nargs="+", type=Path, help="CSV files, or folders of them")
     parser.add_argument("--set", action="append", default=[], metavar="FIELD=N", help="of targets")
     parser.add_argument("--rows", action="store_true", help="print every row too")
+    parser.add_argument("--phase", choices=("inference", "training"), help="of whole models")
     arguments = parser.parse_args()
-    fields = {name: int(value) for name, value in (text.split("=") for text in arguments.set)}
+    fields = {
+        name: json.loads(value) for name, value in (text.split("=") for text in arguments.set)
+    }
 
     planner_errors = []
-    for title, cases in read_tables(arguments.tables):
-        print(f"{title:<30}{'Signed':>8}{'Absolute':>9}{'90th':>8}{'Worst':>9}")
-        families = defaultdict(list)
-        for case in cases:
-            report = case.plan(target=tw.target(case.target, **fields))
-            error = report["cycles"]["total"] / case.cycles - 1
-            families[case.family].append(error)
-            planner_errors += [p["estimated_cycles"] / p["cycles"] - 1 for p in report["plans"]]
-            if arguments.rows:
-                print(f"    {case.name} on {case.target}: {error:+.1%} of {case.cycles:.0f}")
-                for p in report["plans"]:
-                    print(f"      {p['cycles']} (planned {p['estimated_cycles']}): {p['plan']}")
-        for family, errors in families.items():
-            print(describe(family, errors))
-        print(describe("all", [error for errors in families.values() for error in errors]))
-    print("The planner's estimates against the counted cycles")
-    print(describe("all", planner_errors))
+    for path, columns, rows in read_tables(arguments.tables):
+        try:
+            tables = {
+                title: [to_case(row) for row in rows]
+                for column, title, to_case in TABLES
+                if column in columns
+            }
+            phases = defaultdict(list)
+            for row in rows if MODELS_COLUMN in columns else []:
+                if arguments.phase in (None, row["phase"]) and (run := whole_models.run_of(row)):
+                    phases[row["phase"].capitalize()].append(run)
+        except (KeyError, TypeError, ValueError) as error:
+            raise ValueError(f"{path} has a row that can't be read: {error}") from None
+        for title, cases in tables.items():
+            planner_errors += compare_layers(title, cases, fields, arguments.rows)
+        for title, runs in phases.items():
+            compare_models(title, runs, fields, arguments.rows)
+    if planner_errors:
+        print("The planner's estimates against the counted cycles")
+        print(describe("all", planner_errors))
 
 
 if __name__ == "__main__":

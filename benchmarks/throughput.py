@@ -1,4 +1,4 @@
-"""Whole-model cycles: planned layer by layer and with neighbours, and beside the vendor's."""
+"""Whole-model cycles: planned layer by layer, and with neighbours."""
 
 import tempfile
 from pathlib import Path
@@ -32,14 +32,6 @@ def compare_planning(title: str, model: Path | bytes, **options: Any) -> None:
     )
 
 
-def beside_vendor(title: str, model: bytes, batch: int, vendor: int, **options: Any) -> None:
-    report = tw.estimate(model, precision="fp16", partials="fp16", **options)
-    cycles = report["cycles"]
-    rate = batch / report["seconds"]
-    on_chip = rate * cycles["total"] / (cycles["total"] - cycles["host"] + cycles["remote"])
-    print(f"{title:<32}{rate:>12,.0f}{on_chip:>12,.0f}{vendor:>12,}")
-
-
 def main() -> None:
     print(f"{'Cycles on mk2':<32}{'Alone':>12}{'Together':>12}{'Saved':>8}", end="")
     print(f"{'Within 5%':>14}{'Gaps':>8}")
@@ -52,11 +44,6 @@ def main() -> None:
     config = transformers.BertConfig(num_hidden_layers=4, num_labels=10)
     bert = zoo.export_for_training(*zoo.text(transformers.BertForSequenceClassification(config)))
     compare_planning("4-layer BERT step, fp16", bert, precision="fp16", **TRAINING)
-
-    print(f"\n{'ResNet-50 in fp16, images/s':<32}{'Ours':>12}{'No host':>12}{'Vendor':>12}")
-    inference = zoo.export_bytes(torchvision.models.resnet50(), {"x": torch.randn(32, 3, 224, 224)})
-    beside_vendor("Inference on c600, batch 32", inference, 32, 13_499, target="c600")
-    beside_vendor("Training on bow, batch 4", resnet50(4), 4, 2_627, target="bow", **TRAINING)
 
 
 if __name__ == "__main__":

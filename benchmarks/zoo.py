@@ -69,7 +69,7 @@ def _cnn(model: nn.Module, size: int = 224) -> Example:
     return model, {"x": torch.randn(1, 3, size, size)}
 
 
-def _by_name(model: nn.Module, **inputs: torch.Tensor) -> Example:
+def by_name(model: nn.Module, **inputs: torch.Tensor) -> Example:
     return _FirstOutput(model, list(inputs)), inputs
 
 
@@ -77,14 +77,14 @@ def text(model: nn.Module, batch: int = 1) -> Example:
     mask = torch.ones(batch, TOKENS, dtype=torch.int64)
     mask[:, -TOKENS // 8 :] = 0
     ids = torch.randint(model.config.vocab_size, (batch, TOKENS))
-    return _by_name(model, input_ids=ids, attention_mask=mask)
+    return by_name(model, input_ids=ids, attention_mask=mask)
 
 
 MODELS: dict[str, Callable[[], Example]] = {
     "resnet50": lambda: _cnn(torchvision.models.resnet50()),
     "mobilenet_v2": lambda: _cnn(torchvision.models.mobilenet_v2()),
     "unet": lambda: _cnn(_UNet(), 256),
-    "vit_b_16": lambda: _by_name(
+    "vit_b_16": lambda: by_name(
         transformers.ViTForImageClassification(transformers.ViTConfig(num_labels=1000)),
         pixel_values=torch.randn(1, 3, 224, 224),
     ),
@@ -99,15 +99,15 @@ MODELS: dict[str, Callable[[], Example]] = {
         torchvision.models.video.r2plus1d_18(),
         {"x": torch.randn(1, 3, 8, 112, 112)},
     ),
-    "whisper_encoder": lambda: _by_name(
+    "whisper_encoder": lambda: by_name(
         transformers.WhisperModel(transformers.WhisperConfig()).encoder,
         input_features=torch.randn(1, 80, 3000),
     ),
-    "wav2vec2": lambda: _by_name(
+    "wav2vec2": lambda: by_name(
         transformers.Wav2Vec2Model(transformers.Wav2Vec2Config(num_hidden_layers=2)),
         input_values=torch.randn(1, 32000),
     ),
-    "lstm": lambda: _by_name(nn.LSTM(256, 512, num_layers=2), input=torch.randn(TOKENS, 4, 256)),
+    "lstm": lambda: by_name(nn.LSTM(256, 512, num_layers=2), input=torch.randn(TOKENS, 4, 256)),
 }
 
 
@@ -123,17 +123,30 @@ def export(name: str, folder: Path, dynamo: bool = False) -> tuple[Path, Feeds]:
     return path, {key: np.asarray(value) for key, value in inputs.items()}
 
 
-def export_bytes(model: nn.Module, inputs: dict[str, torch.Tensor]) -> bytes:
+def _open_axes(inputs: dict[str, torch.Tensor], open_batch: bool) -> dict[str, dict[int, str]]:
+    return {name: {0: "batch"} for name in inputs if open_batch}
+
+
+def export_bytes(
+    model: nn.Module, inputs: dict[str, torch.Tensor], open_batch: bool = False
+) -> bytes:
     """The model for inference."""
     exported = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            model.eval(), tuple(inputs.values()), exported, input_names=list(inputs), dynamo=False
+            model.eval(),
+            tuple(inputs.values()),
+            exported,
+            input_names=list(inputs),
+            dynamic_axes=_open_axes(inputs, open_batch),
+            dynamo=False,
         )
     return exported.getvalue()
 
 
-def export_for_training(model: nn.Module, inputs: dict[str, torch.Tensor]) -> bytes:
+def export_for_training(
+    model: nn.Module, inputs: dict[str, torch.Tensor], open_batch: bool = False
+) -> bytes:
     """The model in training mode, with the output "y" and each weight under PyTorch's name."""
     exported = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
@@ -143,6 +156,7 @@ def export_for_training(model: nn.Module, inputs: dict[str, torch.Tensor]) -> by
             exported,
             input_names=list(inputs),
             output_names=["y"],
+            dynamic_axes=_open_axes(inputs, open_batch),
             training=torch.onnx.TrainingMode.TRAINING,
             do_constant_folding=False,
             keep_initializers_as_inputs=True,

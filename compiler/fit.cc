@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "backend/program/program_text.h"
 #include "compiler/op_cycles.h"
+#include "compiler/transfer_space.h"
 #include "ir/footprint.h"
 #include "ir/pass_manager.h"
 #include "ir/printer.h"
@@ -19,8 +20,6 @@
 
 namespace tilewright {
 namespace {
-
-using Result = absl::StatusOr<std::unique_ptr<ChipProgram>>;
 
 void AddAssumptions(const Graph& graph, std::vector<std::string>& assumptions) {
   for (const Op& op : graph.ops()) {
@@ -51,8 +50,11 @@ struct Attempt {
   int64_t reserve = 0;
   Relieved relief;  // Without its graph.
 
+  // Of the tiles that compute. No reserve changes what the I/O tiles hold.
   int64_t excess() const {
-    return profile.memory().peak_tile_bytes() - profile.memory().tile_bytes();
+    const auto& bytes = profile.details(0).tiles().bytes();
+    return *std::max_element(bytes.begin(), bytes.end() - profile.io_tiles()) -
+           profile.memory().tile_bytes();
   }
   // Less is better.
   std::tuple<bool, int64_t> rank() const {
@@ -112,6 +114,17 @@ void Explain(Attempt& attempt, int64_t plain_reserve, int64_t plain_cycles) {
   }
 }
 
+// For the tensors on all tiles. It leaves each op room for a lean plan.
+int64_t LimitOf(const Target& target, int64_t reserve) {
+  return (target.tile_bytes() - reserve - target.tile_bytes() / 8) *
+         target.tiles();
+}
+
+// The most that the tensors take with nothing recomputed or streamed.
+int64_t UnrelievedBytes(const Graph& graph) {
+  return LastingBytes(graph) + Footprint(graph, graph.state_count()).Peak();
+}
+
 // A tile's bytes go to a reserve for code and unevenness, to the tensors, and
 // to temporaries. The reserve is a guess at first, which each program corrects.
 class Fitter {
@@ -119,14 +132,14 @@ class Fitter {
   Fitter(const Graph& graph, const Options& options, LowerOptions how,
          ThreadPool& pool)
       : graph_(graph),
-        target_(options.target),
+        whole_(options.target),
+        target_(Without(whole_, how.space)),
         how_(std::move(how)),
         pool_(pool),
         costs_{[&](const Graph& owner, const Op& op) {
           return RoughCycles(target_, owner, op);
         }},
-        unrelieved_(LastingBytes(graph) +
-                    Footprint(graph, graph.state_count()).Peak()) {
+        unrelieved_(UnrelievedBytes(graph)) {
     const MachineModel machine(target_);
     if (options.memory == MemoryMode::kAuto && target_.remote_bytes() > 0)
       costs_.remote_cycles_per_byte = machine.RemoteCycles(1);
@@ -137,7 +150,7 @@ class Fitter {
     costs_.remote_latency = static_cast<double>(machine.RemoteLatency());
   }
 
-  Result Fit() {
+  absl::StatusOr<Attempt> Fit() {
     const int64_t tile = target_.tile_bytes();
     const int64_t start = how_.reserve.value_or(GuessReserve(graph_, target_));
     // Where the tensors alone nearly fill the chip, they may still fit as they
@@ -159,7 +172,7 @@ class Fitter {
       ABSL_RETURN_IF_ERROR(Search(start, excess));
     }
     Explain(best_, start, first_cycles);
-    return std::move(best_.compiled);
+    return std::move(best_);
   }
 
  private:
@@ -209,11 +222,7 @@ class Fitter {
     return attempt.relief.peak / target_.tiles() > target_.tile_bytes();
   }
 
-  // For the tensors on all tiles. It leaves each op room for a lean plan.
-  int64_t Limit(int64_t reserve) const {
-    return (target_.tile_bytes() - reserve - target_.tile_bytes() / 8) *
-           target_.tiles();
-  }
+  int64_t Limit(int64_t reserve) const { return LimitOf(target_, reserve); }
 
   absl::StatusOr<Attempt> Try(int64_t reserve, bool relieves) {
     Attempt attempt{.reserve = how_.reserve.emplace(reserve)};
@@ -230,9 +239,9 @@ class Fitter {
           RunPass({"relieve", relieve, /*enters_bodies=*/true}, graph_));
     }
     ABSL_ASSIGN_OR_RETURN(Lowered lowered, Lower(relieves ? relieved : graph_,
-                                                 target_, how_, pool_));
+                                                 whole_, how_, pool_));
     attempt.compiled = std::make_unique<ChipProgram>(std::move(lowered.program),
-                                                     target_, pool_);
+                                                     whole_, pool_);
     attempt.compiled->plans = std::move(lowered.plans);
     attempt.compiled->warnings = std::move(lowered.warnings);
     attempt.compiled->reserve = lowered.reserve;
@@ -241,12 +250,13 @@ class Fitter {
     if (how_.logs && relieves)
       attempt.compiled->dumps["relieve.ir"] =
           ToText(relieved, kMaxDumpedElements);
-    attempt.profile = attempt.compiled->profiler.TotalsOf();
+    attempt.profile = attempt.compiled->profiler.ProfileOf();
     return attempt;
   }
 
   const Graph& graph_;
-  const Target& target_;
+  const Target& whole_;
+  const Target target_;  // Without the transfer space.
   LowerOptions how_;
   ThreadPool& pool_;
   EvictionCosts costs_;
@@ -254,10 +264,74 @@ class Fitter {
   Attempt best_;
 };
 
+absl::StatusOr<Attempt> FitWithSpace(const Graph& graph, const Options& options,
+                                     LowerOptions how, TransferSpace space,
+                                     ThreadPool& pool) {
+  how.space = space;
+  if (space == TransferSpace() || !HasCollectives(graph))
+    return Fitter(graph, options, std::move(how), pool).Fit();
+  auto durations = [&](const Graph& owner, const Op& op) {
+    return Durations{RoughCycles(options.target, owner, op),
+                     RoughLinkCycles(options.target, owner, op)};
+  };
+  auto overlap = [&](const Graph& own) {
+    return OverlapCollectives(own, own.state_count(), durations);
+  };
+  ABSL_ASSIGN_OR_RETURN(
+      const Graph overlapped,
+      RunPass({"overlap_collectives", overlap, /*enters_bodies=*/true}, graph));
+  ABSL_ASSIGN_OR_RETURN(Attempt attempt,
+                        Fitter(overlapped, options, how, pool).Fit());
+  if (how.logs) {
+    attempt.compiled->dumps["overlap_collectives.ir"] =
+        ToText(overlapped, kMaxDumpedElements);
+  }
+  return attempt;
+}
+
+// Rough costs choose a transfer space among those that leave the tensors room.
+// Where memory is short, a program with no space shows what one could hide, and
+// the faster of the two wins.
+absl::StatusOr<Attempt> FitAndOverlap(const Graph& graph,
+                                      const Options& options, LowerOptions how,
+                                      ThreadPool& pool) {
+  const Target& target = options.target;
+  auto fit = [&](TransferSpace space) {
+    return FitWithSpace(graph, options, how, space, pool);
+  };
+  if (options.io_tiles) return fit(SpaceOf(target, *options.io_tiles));
+  Workload workload = WorkloadOf(graph, target, how.overlaps_runs);
+  const int64_t reserve = how.reserve.value_or(GuessReserve(graph, target));
+  const int64_t needed = UnrelievedBytes(graph);
+  const TransferSpace roomy =
+      ChooseSpace(target, workload, [&](TransferSpace space) {
+        return needed <= LimitOf(Without(target, space), reserve);
+      });
+  ABSL_ASSIGN_OR_RETURN(Attempt first, fit(roomy));
+  if (roomy != TransferSpace())
+    return first.profile.fits() ? std::move(first) : fit({});
+  if (!first.profile.fits() || first.relief.cycles == 0) return first;
+
+  Measure(*first.compiled, first.profile, workload);
+  const TransferSpace space =
+      ChooseSpace(target, workload, [&](TransferSpace one) {
+        return LimitOf(Without(target, one), first.reserve) > 0;
+      });
+  if (space == TransferSpace()) return first;
+  how.reserve = first.reserve;
+  ABSL_ASSIGN_OR_RETURN(Attempt second, fit(space));
+  return std::move(second.profile.fits() && second.profile.runs_per_second() >
+                                                first.profile.runs_per_second()
+                       ? second
+                       : first);
+}
+
 }  // namespace
 
-Result LowerGraph(const Graph& graph, const Options& options, LowerOptions how,
-                  ThreadPool& pool) {
+absl::StatusOr<std::unique_ptr<ChipProgram>> LowerGraph(const Graph& graph,
+                                                        const Options& options,
+                                                        LowerOptions how,
+                                                        ThreadPool& pool) {
   const Phase phase(options.on_phase, "Planning layers and placing tensors");
   how.conv = options.conv;
   how.planning = options.planning;
@@ -268,8 +342,9 @@ Result LowerGraph(const Graph& graph, const Options& options, LowerOptions how,
   ABSL_ASSIGN_OR_RETURN(
       const Graph scheduled,
       RunPass({"schedule", schedule, /*enters_bodies=*/true}, graph));
-  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<ChipProgram> compiled,
-                        Fitter(scheduled, options, std::move(how), pool).Fit());
+  ABSL_ASSIGN_OR_RETURN(
+      Attempt attempt, FitAndOverlap(scheduled, options, std::move(how), pool));
+  std::unique_ptr<ChipProgram> compiled = std::move(attempt.compiled);
   AddAssumptions(graph, compiled->assumptions);
   if (dumps)
     compiled->dumps["schedule.ir"] = ToText(scheduled, kMaxDumpedElements);

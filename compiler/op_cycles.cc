@@ -61,4 +61,14 @@ double RoughCycles(const Target& target, const Graph& graph, const Op& op) {
          MacsOf(graph, op) / (tiles * rate * kEfficiency);
 }
 
+double RoughLinkCycles(const Target& target, const Graph& graph, const Op& op) {
+  if (!op.Is<op::AllToAll>() && !op.Is<op::Put>() && !op.Is<op::Get>())
+    return 0;
+  const TensorType& type =
+      graph.type(op.Is<op::Put>() ? op.operands[0] : op.results[0]);
+  // An all-to-all keeps one slice, and sends the others both ways.
+  return static_cast<double>(MachineModel(target).LinkCycles(
+      op.Is<op::AllToAll>() ? type.bytes() / 2 : type.bytes()));
+}
+
 }  // namespace tilewright

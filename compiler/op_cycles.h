@@ -10,4 +10,7 @@ namespace tilewright {
 // About what a working op takes, its bodies included.
 double RoughCycles(const Target& target, const Graph& graph, const Op& op);
 
+// The cycles for which an op keeps the links between chips busy.
+double RoughLinkCycles(const Target& target, const Graph& graph, const Op& op);
+
 }  // namespace tilewright

@@ -38,6 +38,20 @@ absl::Status CheckChips(const Options& options) {
   return absl::OkStatus();
 }
 
+absl::Status CheckIoTiles(const Options& options) {
+  const int64_t count = options.io_tiles.value_or(0);
+  const int64_t group = options.target.io_tile_group();
+  if (count == 0) return absl::OkStatus();
+  if (group == 0)
+    return Invalid("io_tiles is ", count,
+                   ", but the target's io_tile_group is 0");
+  if (count > 0 && count % group == 0 && count < options.target.tiles())
+    return absl::OkStatus();
+  return Invalid("io_tiles is ", count, ", but must be a multiple of ", group,
+                 " that is under the target's ", options.target.tiles(),
+                 " tiles");
+}
+
 }  // namespace
 
 absl::Status CheckCommonOptions(const Options& options) {
@@ -47,6 +61,7 @@ absl::Status CheckCommonOptions(const Options& options) {
   if (options.planning.temporary_bytes.value_or(0) < 0 ||
       options.cache.max_bytes < 0)
     return Invalid("temporary_bytes and cache_bytes can't be negative");
+  ABSL_RETURN_IF_ERROR(CheckIoTiles(options));
   return CheckChips(options);
 }
 

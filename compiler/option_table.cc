@@ -18,7 +18,8 @@ using enum OptionRow::Scope;
 using Text = std::string_view;
 
 // Gives a function from the options to one of their fields.
-#define FIELD(path) [](Options& options) -> auto& { return options.path; }
+#define FIELD(path) \
+  [](Options & options) -> auto& { return options.path; }
 
 // What a row's kind decides: all of it but its name, scope and help.
 struct Form {
@@ -163,6 +164,8 @@ std::vector<OptionRow> MakeTable() {
           Either(FIELD(memory), "auto", MemoryMode::kAuto, "on_chip",
                  MemoryMode::kOnChip),
           "With on_chip, nothing is streamed from remote memory"),
+      Row("io_tiles", kModel, Count<int64_t>(FIELD(io_tiles), 0, kMaxTiles),
+          "Tiles set aside to overlap transfers; by default, what pays"),
       Row("backend", kNamed,
           Either(FIELD(backend), "simulator", BackendKind::kSimulator, "host",
                  BackendKind::kHost),

@@ -27,7 +27,6 @@ enum class BackendKind : uint8_t { kSimulator, kHost };
 enum class MemoryMode : uint8_t { kAuto, kOnChip };
 
 inline constexpr int kMaxThreads = 1024;
-inline constexpr int64_t kMaxChips = 1024;
 
 inline absl::Status CheckThreads(int threads) {
   if (threads >= 0 && threads <= kMaxThreads) return absl::OkStatus();
@@ -95,16 +94,19 @@ struct Options {
   // For an estimate: names or globs of inputs that are really weights, and so
   // stay on the device.
   std::vector<std::string> weight_inputs;
+  // The tiles to set aside, so that transfers overlap with compute. By default
+  // the compiler chooses. With zero, the tiles wait for every transfer.
+  std::optional<int64_t> io_tiles;
 
   // The fields that the cache's key covers: all but those that only say how to
   // do the work. The binding must name every field, or it won't compile.
   auto Keyed() const {
     const auto& [target, dims, shapes, precision, fp8_format, conv, planning,
                  memory, checks_remedies, chips, stages, backend, checked,
-                 threads, dump_ir, on_phase, cache, seed, weight_inputs] =
-        *this;
+                 threads, dump_ir, on_phase, cache, seed, weight_inputs,
+                 io_tiles] = *this;
     return std::tie(target, dims, shapes, precision, fp8_format, conv, planning,
-                    memory, chips, stages, backend);
+                    memory, chips, stages, backend, io_tiles);
   }
 
   // Whether the precision is one under fp32.

@@ -1,8 +1,10 @@
 #include "compiler/passes.h"
 
+#include "transforms/avoid_divisions.h"
 #include "transforms/fold_batch_norm.h"
 #include "transforms/fold_constants.h"
 #include "transforms/fuse_elementwise.h"
+#include "transforms/fuse_reductions.h"
 #include "transforms/merge_common.h"
 #include "transforms/precision/mix_precision.h"
 #include "transforms/precision/scale_to_fp8.h"
@@ -62,6 +64,9 @@ std::vector<Pass> PassesFor(const Graph& graph, const Options& options) {
   add(precision == Precision::kFp8, {{"scale_to_fp8", scale}});
   // Again, for the casts and scales that those two add.
   add(options.narrows(), {{"fuse_elementwise", FuseElementwise}});
+  add(true, {// Once the types are final, as they decide what rounding can show.
+             {"avoid_divisions", AvoidDivisions},
+             {"fuse_reductions", FuseReductions}});
   return passes;
 }
 

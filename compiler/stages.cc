@@ -223,9 +223,10 @@ absl::StatusOr<Package> CompileWhole(const Graph& graph, const Options& options,
 }  // namespace
 
 absl::StatusOr<Package> CompileStages(const Graph& graph,
-                                      const Options& options,
-                                      const LowerOptions& how, ThreadPool& pool,
-                                      bool is_segment) {
+                                      const Options& options, LowerOptions how,
+                                      ThreadPool& pool, bool is_segment) {
+  // A run waits for the last one's state, or for the host between segments.
+  how.overlaps_runs = graph.state_count() == 0 && !is_segment;
   const Target& target = options.target;
   std::vector<std::string> cuts = options.stages;
   int64_t count = options.chips.value_or(std::ssize(cuts) + 1);

@@ -13,8 +13,8 @@ namespace tilewright {
 // `is_segment` marks one segment of several. It may have fewer layers than
 // there are chips, and takes only those named cuts that lie in it.
 absl::StatusOr<Package> CompileStages(const Graph& graph,
-                                      const Options& options,
-                                      const LowerOptions& how, ThreadPool& pool,
+                                      const Options& options, LowerOptions how,
+                                      ThreadPool& pool,
                                       bool is_segment = false);
 
 // For a model of several segments: an error if none of them had a named cut.

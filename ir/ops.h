@@ -60,7 +60,11 @@ struct Reduce {
   static constexpr std::string_view kName = "reduce";
   Fn fn = Fn::kAdd;
   Dims axes;
-  TW_FIELDS(Reduce, fn, axes)
+  // The last pass fuses elementwise work in. If there is a prologue, its result
+  // over all operands is what is reduced. An epilogue has only $0, the result.
+  Expr prologue;
+  Expr epilogue;
+  TW_FIELDS(Reduce, fn, axes, prologue, epilogue)
 };
 
 // Pooling: reduces every window that lies wholly within the operand. Each list
@@ -156,11 +160,15 @@ struct Remote {
 
 // The next three move tensors between chips.
 
-// Takes [replicas, ...]. Slice i of the result is what replica i had in this
-// replica's slice. With a reduction or a broadcast, it makes every collective.
+// Swaps slices within groups of `peers` replicas that lie `stride` apart. With
+// 2 and 2, replicas 0 and 2 are one group, and 1 and 3 another. The operand has
+// a slice for each peer, or one slice for them all. Slice i of the result comes
+// from peer i. With sums on the tiles, it makes every collective.
 struct AllToAll {
   static constexpr std::string_view kName = "all_to_all";
-  TW_FIELDS(AllToAll)
+  int64_t peers = 1;
+  int64_t stride = 1;
+  TW_FIELDS(AllToAll, peers, stride)
 };
 
 // Sends its operand to the pipeline stage that gets from the channel. It has no

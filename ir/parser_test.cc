@@ -51,7 +51,7 @@ constexpr std::string_view kEveryOp =
 %31 = receive(%2, %22) : i64[]
 %32 = send(%2, %22, %31) : i64[2]
 %33 = remote(%2) : i64[2]
-%34 = all_to_all(%2) : i64[2]
+%34 = all_to_all(%2) peers=2 stride=4 : i64[2]
 %35 = get() channel=3 type=f32[2] : f32[2]
 put(%35) channel=4
 return "first, second" %3, "" %30

@@ -7,9 +7,10 @@ namespace tilewright {
 std::string TextWriter::Text(const Parameter& value) const {
   std::string text = absl::StrCat(value.type(), "{");
   if (Abridges(value)) return text + "...}";
-  const Tensor tensor = *value.Read();
-  for (int64_t i = 0; i < tensor.elements(); ++i)
-    absl::StrAppend(&text, i == 0 ? "" : ",", tensor.Get(i).ToString());
+  const absl::StatusOr<Tensor> tensor = value.Read();
+  if (!tensor.ok()) return text + "...}";
+  for (int64_t i = 0; i < tensor->elements(); ++i)
+    absl::StrAppend(&text, i == 0 ? "" : ",", tensor->Get(i).ToString());
   return text + "}";
 }
 

@@ -49,7 +49,7 @@ class TextWriter {
   }
 
   bool Abridges(const Parameter& value) const {
-    return value.elements() > max_elements_ || !value.is_held();
+    return value.elements() > max_elements_ || value.is_missing();
   }
 
  private:

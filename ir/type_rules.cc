@@ -33,6 +33,8 @@ constexpr Arity kArity<op::Iota> = {0, false};
 template <>
 constexpr Arity kArity<op::Map> = {1, true};
 template <>
+constexpr Arity kArity<op::Reduce> = {1, true};
+template <>
 constexpr Arity kArity<op::Conv> = {2, true};
 template <>
 constexpr Arity kArity<op::Matmul> = {2, true};
@@ -85,11 +87,19 @@ Result Infer(const op::Map& op, Operands in) {
 }
 
 Result Infer(const op::Reduce& op, Operands in) {
-  ABSL_RETURN_IF_ERROR(CheckCombiner(op.fn, in[0].dtype));
-  ABSL_RETURN_IF_ERROR(CheckAxes(op.axes, in[0].shape));
-  TensorType out = in[0];
-  for (const int64_t axis : op.axes) out.shape[axis] = 1;
-  return Types{out};
+  Types out(in.begin(), in.end());
+  if (!op.prologue.empty()) {
+    ABSL_ASSIGN_OR_RETURN(out, Infer(op::Map{op.prologue}, in));
+  }
+  if (out.size() > 1)
+    return Invalid("only a prologue can take several operands");
+  if (op.prologue.Uses(Fn::kStochasticCast) ||
+      op.epilogue.Uses(Fn::kStochasticCast))
+    return Invalid("only a map can hold a stochastic cast");
+  ABSL_RETURN_IF_ERROR(CheckCombiner(op.fn, out[0].dtype));
+  ABSL_RETURN_IF_ERROR(CheckAxes(op.axes, out[0].shape));
+  for (const int64_t axis : op.axes) out[0].shape[axis] = 1;
+  return op.epilogue.empty() ? out : Infer(op::Map{op.epilogue}, out);
 }
 
 Result Infer(const op::Window& op, Operands in) {
@@ -235,10 +245,14 @@ Result Infer(const op::Send&, Operands in) {
 
 Result Infer(const op::Remote&, Operands in) { return Types{in[0]}; }
 
-Result Infer(const op::AllToAll&, Operands in) {
-  if (in[0].rank() == 0)
-    return Invalid("a scalar has no slice for each replica");
-  return Types{in[0]};
+Result Infer(const op::AllToAll& op, Operands in) {
+  if (op.peers < 1 || op.stride < 1)
+    return Invalid("the peers and their stride must be at least 1");
+  if (in[0].rank() == 0 || (in[0].shape[0] != op.peers && in[0].shape[0] != 1))
+    return Invalid(in[0], " has no slice for each of ", op.peers, " peers");
+  TensorType result = in[0];
+  result.shape[0] = op.peers;
+  return Types{result};
 }
 
 Result Infer(const op::Put&, Operands) { return Types{}; }

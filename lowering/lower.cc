@@ -21,6 +21,7 @@
 #include "lowering/placement.h"
 #include "lowering/tasks/carried.h"
 #include "lowering/tasks/graph_tasks.h"
+#include "lowering/transfers/overlap.h"
 #include "support/interrupt.h"
 #include "support/text.h"
 
@@ -312,7 +313,7 @@ class GraphLowering {
               return one(EmitElementwise(op, map.expr, in));
             },
             [&](const op::Reduce& reduce) {
-              return one(EmitReduce(e, reduce, in[0]));
+              return one(EmitReduce(e, reduce, in));
             },
             [&](const op::Window& window) {
               return one(EmitWindow(e, window, in[0]));
@@ -361,7 +362,9 @@ class GraphLowering {
               return one(EmitSend(e, in[0], in[1], in[2]));
             },
             [&](const op::Remote&) { return one(EmitRemote(e, in[0])); },
-            [&](const op::AllToAll&) { return one(EmitAllToAll(e, in[0])); },
+            [&](const op::AllToAll& swap) {
+              return one(EmitAllToAll(e, swap, in[0]));
+            },
             [&](const op::Put& put) -> Result {
               EmitPut(e, put.channel, in[0]);
               return Sources();
@@ -414,8 +417,16 @@ absl::Status CanLower(const Op& op) {
   return Unsupported("the size of its result depends on the data");
 }
 
-absl::StatusOr<Lowered> Lower(const Graph& graph, const Target& target,
+Target Without(Target target, TransferSpace space) {
+  target.set_tiles(target.tiles() - space.io_tiles);
+  if (space.io_tiles == 0)
+    target.set_tile_bytes(target.tile_bytes() - space.bytes);
+  return target;
+}
+
+absl::StatusOr<Lowered> Lower(const Graph& graph, const Target& whole,
                               const LowerOptions& options, ThreadPool& pool) {
+  const Target target = Without(whole, options.space);
   Lowered lowered{.reserve =
                       options.reserve.value_or(GuessReserve(graph, target))};
   const Budgets budgets(graph, target, lowered.reserve);
@@ -439,6 +450,13 @@ absl::StatusOr<Lowered> Lower(const Graph& graph, const Target& target,
   lowered.plans = std::move(convs.records());
   lowered.program = std::move(emitter.program());
   AssignAddresses(lowered.program, pool);
+  if (options.space == TransferSpace()) return lowered;
+  const std::vector<int64_t> moved = OverlapTransfers(
+      lowered.program, options.space, options.overlaps_runs, pool);
+  for (PlanRecord& plan : lowered.plans) {
+    plan.first_step = moved[plan.first_step];
+    plan.end_step = moved[plan.end_step];
+  }
   return lowered;
 }
 

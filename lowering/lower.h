@@ -16,6 +16,7 @@
 #include "lowering/conv/plan_cache.h"
 #include "lowering/conv/plan_options.h"
 #include "lowering/conv/validation.h"
+#include "lowering/transfers/staging.h"
 #include "support/status.h"
 #include "support/thread_pool.h"
 
@@ -30,6 +31,10 @@ struct LowerOptions {
   // If false, inputs are taken to be on the tiles already, and outputs stay
   // there. Such a program can be timed, but not run.
   bool uses_host = true;
+  // Set aside for transfers in the background, which the rest plans without.
+  TransferSpace space;
+  // Whether one run's transfers with the host may overlap with the next run.
+  bool overlaps_runs = false;
   bool logs = false;  // Whether to fill in Lowered::log.
   // Copies of the options share it.
   std::shared_ptr<PlanCache> plan_cache = std::make_shared<PlanCache>();
@@ -47,9 +52,12 @@ struct Lowered {
 // Returns an error that says why, if a tile program can't express `op`.
 absl::Status CanLower(const Op& op);
 
+// What is left of a target to compute with, besides a transfer space.
+Target Without(Target target, TransferSpace space);
+
 // No op of `graph` may take or give an empty tensor. The result is the same for
 // any number of threads.
-absl::StatusOr<Lowered> Lower(const Graph& graph, const Target& target,
+absl::StatusOr<Lowered> Lower(const Graph& graph, const Target& whole,
                               const LowerOptions& options, ThreadPool& pool);
 
 }  // namespace tilewright

@@ -10,7 +10,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "report/numbers.h"
-#include "report/stage_schedule.h"
 #include "support/text.h"
 
 namespace tilewright {
@@ -152,10 +151,17 @@ void RankLayers(const Profile& profile, Ranking& ranking) {
 }
 
 void RankStages(const Profile& profile, Ranking& ranking) {
-  if (profile.stages().empty() || !StagesOverlap(profile)) return;
-  const StageTotals totals = TotalsOf(profile);
-  const auto [sum, slowest, once_sum, once_slowest, batches] = totals;
-  const int64_t total = totals.Overlapped();
+  const int64_t batches = profile.micro_batches();
+  if (profile.stages().empty()) return;
+  int64_t sum = 0;
+  int64_t slowest = 0;
+  int64_t once = 0;
+  for (const Profile::Stage& stage : profile.stages()) {
+    sum += stage.cycles();
+    slowest = std::max(slowest, stage.cycles());
+    once = std::max(once, stage.once_cycles());
+  }
+  const int64_t total = sum + (batches - 1) * slowest + once;
   AddTime(ranking, Share(sum - slowest, total), kBound,
           "Put more micro-batches through the pipeline",
           StrCat("A batch has ", batches, ". Filling and draining take ",

@@ -1,5 +1,7 @@
 #include "report/numbers.h"
 
+#include <cmath>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 
@@ -30,6 +32,11 @@ std::string Duration(double seconds) {
   if (seconds >= 1) return absl::StrFormat("%.2f s", seconds);
   return seconds >= 1e-3 ? absl::StrFormat("%.2f ms", seconds * 1e3)
                          : absl::StrFormat("%.1f us", seconds * 1e6);
+}
+
+std::string Rate(double per_second) {
+  return per_second >= 100 ? Grouped(std::llround(per_second))
+                           : absl::StrFormat("%.3g", per_second);
 }
 
 }  // namespace tilewright

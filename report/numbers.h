@@ -20,4 +20,7 @@ std::string Percent(int64_t part, int64_t whole);
 // "1.20 s", "3.45 ms" or "6.7 us".
 std::string Duration(double seconds);
 
+// As in "1,234" or "0.0567": a whole number, or three digits if it is small.
+std::string Rate(double per_second);
+
 }  // namespace tilewright

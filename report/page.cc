@@ -4,7 +4,6 @@
 #include "absl/strings/str_replace.h"
 #include "report/advice.h"
 #include "report/json.h"
-#include "report/stage_schedule.h"
 
 namespace tilewright {
 namespace {
@@ -34,8 +33,6 @@ std::string ToPage(const Profile& profile, const PageExtras& extras) {
   notes.set_title(extras.title);
   for (const Advice& advice : Advise(profile)) *notes.add_advice() = advice;
   notes.mutable_losses()->Assign(extras.losses.begin(), extras.losses.end());
-  for (const std::vector<int64_t>& starts : StageStarts(profile))
-    notes.mutable_starts()->Add(starts.begin(), starts.end());
   return Document(
       absl::StrCat(
           Data("profile", profile), Data("notes", notes),

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/types/span.h"
 #include "report/numbers.h"
 #include "support/text.h"
@@ -41,6 +42,29 @@ void AddMemory(std::string& text, const Profile& profile) {
           FormatBytes(memory.gap_bytes()));
 }
 
+void AddTime(std::string& text, const Profile& profile) {
+  const Profile::Cycles& cycles = profile.cycles();
+  auto share = [&](int64_t part) { return Percent(part, cycles.total()); };
+  AddLine(text, "Latency", Duration(profile.seconds()), ", an estimated ",
+          Grouped(cycles.total()), " cycles",
+          profile.not_timed().empty() ? "" : ", not counting ",
+          absl::StrJoin(profile.not_timed(), " or "));
+  AddLine(text, "Cycles", "compute ", share(cycles.compute()), ", exchange ",
+          share(cycles.exchange()), ", sync ", share(cycles.sync()), ", host ",
+          share(cycles.host()),
+          profile.chips() > 1 ? ", links " + share(cycles.chip_link()) : "",
+          " of the critical path");
+  // A report of an earlier release has neither.
+  if (!profile.has_busy()) return;
+  AddLine(text, "Throughput", Rate(profile.runs_per_second()),
+          " runs a second, in the steady state");
+  const Profile::Busy& busy = profile.busy();
+  AddLine(text, "Busy", "tiles ", Percent(busy.tiles()), ", network ",
+          Percent(busy.network()), ", host ", Percent(busy.host()),
+          busy.memory() > 0 ? ", remote memory " + Percent(busy.memory()) : "",
+          profile.chips() > 1 ? ", links " + Percent(busy.chip_link()) : "");
+}
+
 void AddLargest(std::string& text, const Profile::Memory& memory) {
   absl::StrAppendFormat(&text, "\nLargest on tile %d\n", memory.worst_tile());
   for (const Profile::LiveBuffer& buffer : memory.largest()) {
@@ -73,10 +97,11 @@ std::string ListPlans(const Profile& profile) {
   std::string text =
       absl::StrFormat(kRow, "Cycles", "Planned", "Temporaries", "Plan");
   for (const Profile::Plan& plan : profile.plans()) {
-    absl::StrAppendFormat(&text, kRow, Grouped(plan.cycles()),
-                          Grouped(plan.estimated_cycles()),
-                          FormatBytes(plan.temporary_bytes()),
-                          absl::StrCat(Quoted(plan.name()), ": ", plan.plan()));
+    absl::StrAppendFormat(
+        &text, kRow, Grouped(plan.cycles()), Grouped(plan.estimated_cycles()),
+        FormatBytes(plan.temporary_bytes()),
+        absl::StrCat(Quoted(plan.name()), ": ", plan.plan(),
+                     plan.note().empty() ? "" : " (unconfirmed)"));
   }
   return text;
 }
@@ -85,20 +110,16 @@ std::string Summarise(const Profile& profile) {
   std::string text;
   const bool on_device = profile.tiles() > 0;
   if (on_device) {
-    const Profile::Cycles& cycles = profile.cycles();
-    auto share = [&](int64_t part) { return Percent(part, cycles.total()); };
     AddLine(text, "Target", Quoted(profile.target()), ", ",
             Grouped(profile.tiles()), " tiles",
             profile.chips() > 1
                 ? absl::StrCat(" on each of ", profile.chips(), " chips")
-                : "");
+                : "",
+            profile.io_tiles() > 0 ? absl::StrCat(", with ", profile.io_tiles(),
+                                                  " set aside for transfers")
+                                   : "");
     AddMemory(text, profile);
-    AddLine(text, "Latency", Duration(profile.seconds()), ", an estimated ",
-            Grouped(cycles.total()), " cycles");
-    AddLine(text, "Cycles", "compute ", share(cycles.compute()), ", exchange ",
-            share(cycles.exchange()), ", sync ", share(cycles.sync()),
-            ", host ", share(cycles.host()),
-            profile.chips() > 1 ? ", links " + share(cycles.chip_link()) : "");
+    AddTime(text, profile);
     for (int i = 0; i < profile.stages_size(); ++i) {
       const Profile::Stage& stage = profile.stages(i);
       AddLine(text, absl::StrCat("Stage ", i), Grouped(stage.cycles()),

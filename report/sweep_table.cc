@@ -29,16 +29,18 @@ std::string CsvText(std::string_view text) {
 
 // Without the last, which is a remark of any length.
 Cells Figures(const SweepResult::Row& row, double best_seconds) {
-  if (!row.error().empty()) return {"error", "-", "-", "-", "-", "-"};
+  if (!row.error().empty()) return {"error", "-", "-", "-", "-", "-", "-", "-"};
   const std::string peak = FormatBytes(row.peak_tile_bytes());
-  if (!row.fits()) return {"no", peak, "-", "-", "-", "-"};
+  if (!row.fits()) return {"no", peak, "-", "-", "-", "-", "-", "-"};
   return {
       "yes",
       peak,
       Duration(row.seconds()),
       "+" + Percent(best_seconds > 0 ? row.seconds() / best_seconds - 1 : 0),
-      Grouped(std::llround(row.samples_per_second())),
-      Percent(row.utilisation())};
+      Rate(row.samples_per_second()),
+      Percent(row.utilisation()),
+      row.bound(),
+      absl::StrCat(row.busiest(), " ", Percent(row.busiest_share()))};
 }
 
 }  // namespace
@@ -51,8 +53,9 @@ std::string Tabulate(const SweepResult& sweep) {
   std::vector<Cells> lines(1);
   for (const std::string& axis : sweep.axes())
     lines[0].push_back(absl::Utf8SafeCEscape(axis));
-  lines[0].insert(lines[0].end(), {"Fits", "Worst tile", "Latency", "Over best",
-                                   "Samples/s", "Utilisation", "Pareto"});
+  lines[0].insert(lines[0].end(),
+                  {"Fits", "Worst tile", "Latency", "Over best", "Samples/s",
+                   "Utilisation", "Bound", "Busiest", "Pareto"});
   for (const SweepResult::Row& row : sweep.rows()) {
     Cells& cells = lines.emplace_back(row.values().begin(), row.values().end());
     for (const std::string& cell : Figures(row, best_seconds))
@@ -72,6 +75,12 @@ std::string Tabulate(const SweepResult& sweep) {
     absl::StripTrailingAsciiWhitespace(&text);
     text += "\n";
   }
+  const auto untimed = std::ranges::find_if(
+      sweep.rows(), [](const auto& row) { return !row.not_timed().empty(); });
+  if (untimed != sweep.rows().end()) {
+    absl::StrAppend(&text, "The times don't count ",
+                    absl::StrJoin(untimed->not_timed(), " or "), "\n");
+  }
   return text;
 }
 
@@ -84,7 +93,8 @@ std::string ToCsv(const SweepResult& sweep) {
   add_texts(sweep.axes());
   csv +=
       "fits,pareto,seconds,samples_per_second,cycles,utilisation,"
-      "peak_tile_bytes,total_tile_bytes,peak_layer,decisions,error\r\n";
+      "peak_tile_bytes,total_tile_bytes,peak_layer,decisions,error,"
+      "runs_per_second,bound,busiest,busiest_share,not_timed\r\n";
   for (const SweepResult::Row& row : sweep.rows()) {
     add_texts(row.values());
     absl::StrAppendFormat(&csv, "%v,%v,", row.fits(), row.pareto());
@@ -97,7 +107,13 @@ std::string ToCsv(const SweepResult& sweep) {
                                : ",,";
     absl::StrAppend(&csv, CsvText(row.peak_layer()), ",",
                     CsvText(absl::StrJoin(row.decisions(), ". ")), ",",
-                    CsvText(row.error()), "\r\n");
+                    CsvText(row.error()), ",");
+    csv += row.fits() ? absl::StrFormat("%.9g,%s,%s,%.9g,",
+                                        row.runs_per_second(), row.bound(),
+                                        row.busiest(), row.busiest_share())
+                      : ",,,,";
+    absl::StrAppend(&csv, CsvText(absl::StrJoin(row.not_timed(), ". ")),
+                    "\r\n");
   }
   return csv;
 }

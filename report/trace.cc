@@ -10,7 +10,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "report/json.h"
-#include "report/stage_schedule.h"
 #include "report/trace_events.pb.h"
 
 namespace tilewright {
@@ -30,13 +29,29 @@ class ChipTracer {
         ->set_name(absl::StrCat("Chip ", chip));
   }
 
-  void AddSchedule(const Profile::Stage& stage,
-                   const std::vector<int64_t>& starts) {
-    for (size_t i = 0; i + 1 < starts.size(); ++i) {
-      Slice("Pipeline", absl::StrCat("micro-batch ", i), starts[i],
-            stage.cycles());
+  // A row for each resource, and one for the chip's part of the critical path.
+  void AddActivities(const Detail& detail, bool is_stage, int64_t origin) {
+    const Detail::Activities& all = detail.activities();
+    for (int i = 0; i < all.resource_size(); ++i) {
+      const std::string& resource = all.resource(i);
+      const std::string& layer = detail.layer_names(static_cast<int>(
+          detail.steps().layer(static_cast<int>(all.step(i)))));
+      auto slice = [&](const std::string& thread, std::string_view name) {
+        if (TraceEvents::Args* args = Slice(thread, name, origin + all.start(i),
+                                            all.end(i) - all.start(i)))
+          args->set_layer(layer);
+      };
+      if (all.is_critical(i)) slice("Critical path", resource);
+      if (resource != "tiles") {
+        slice(FreeRow(resource, origin + all.start(i), origin + all.end(i)),
+              layer);
+      } else if (is_stage) {
+        slice("Pipeline",
+              all.micro_batch(i) < 0
+                  ? "once a batch"
+                  : absl::StrCat("micro-batch ", all.micro_batch(i)));
+      }
     }
-    Slice("Pipeline", "once a batch", starts.back(), stage.once_cycles());
   }
 
   // Gives the cycle at which the program ends.
@@ -57,6 +72,20 @@ class ChipTracer {
   }
 
  private:
+  // A chip has several links, and slices that overlap can't share a row.
+  std::string FreeRow(const std::string& resource, int64_t start, int64_t end) {
+    std::vector<int64_t>& ends = row_ends_[resource];
+    auto row =
+        std::ranges::find_if(ends, [&](int64_t free) { return free <= start; });
+    if (row == ends.end()) row = ends.insert(row, 0);
+    *row = end;
+    return absl::StrCat(
+        resource == "host"     ? "Host link"
+        : resource == "memory" ? "Remote memory"
+                               : "Chip links",
+        row == ends.begin() ? "" : absl::StrCat(" ", row - ends.begin() + 1));
+  }
+
   int64_t AddStep(const Detail& detail, int at, const std::string& layer,
                   int64_t start) {
     const Detail::Steps& steps = detail.steps();
@@ -79,6 +108,7 @@ class ChipTracer {
       slice("Phases", phase, end, cycles);
       end += runs * cycles;
     }
+    if (steps.in_background(at)) return end;
     for (const Detail::Sample& tile : detail.samples()) {
       const std::string thread = absl::StrCat(
           "Tile ", tile.tile(), " (", absl::StrJoin(tile.roles(), ", "), ")");
@@ -131,14 +161,22 @@ class ChipTracer {
   int process_;
   double clock_hz_;
   std::map<std::string, int> threads_;
+  std::map<std::string, std::vector<int64_t>> row_ends_;
 };
+
+// The end of the longest wait before a stage first computes.
+int64_t FirstWork(const Detail::Activities& all) {
+  for (int i = 0; i < all.resource_size(); ++i) {
+    if (all.resource(i) == "tiles" && all.start(i) > 0) return all.start(i);
+  }
+  return 0;
+}
 
 }  // namespace
 
 std::string ToTrace(const Profile& profile) {
   TraceEvents trace;
   trace.set_displaytimeunit("ns");
-  const std::vector<std::vector<int64_t>> starts = StageStarts(profile);
   const int stages = std::max(profile.stages_size(), 1);
   const auto chips = static_cast<int>(
       profile.details().empty()
@@ -148,13 +186,14 @@ std::string ToTrace(const Profile& profile) {
     const int stage = chip % stages;
     ChipTracer tracer(trace, chip, profile.details(0).clock_hz());
     int64_t now = 0;
-    if (!starts.empty()) {
-      tracer.AddSchedule(profile.stages(stage), starts[stage]);
-      now = starts[stage].front();
+    // Segments follow one another.
+    for (int i = stage; i < profile.details_size(); i += stages) {
+      const Detail& detail = profile.details(i);
+      tracer.AddActivities(detail, stages > 1, now);
+      // A stage's program is drawn from where its first work starts.
+      if (stages > 1) now += FirstWork(detail.activities());
+      now = tracer.AddProgram(detail, now);
     }
-    // With no stages, the programs are segments that follow one another.
-    for (int i = stage; i < profile.details_size(); i += stages)
-      now = tracer.AddProgram(profile.details(i), now);
   }
   return ToCompactJson(trace);
 }

@@ -61,8 +61,8 @@ absl::StatusOr<std::optional<Origin>> FindNode(const Model& model,
   return std::nullopt;
 }
 
-std::string Cause(const Model& model, const Options& options, uint64_t run,
-                  const std::string& name, Bindings& bindings) {
+std::string CauseOfNan(const Model& model, const Options& options, uint64_t run,
+                       const std::string& name, Bindings& bindings) {
   if (!model.has_graph()) return "Run the ONNX model to find the node";
   const absl::StatusOr<std::optional<Origin>> node =
       FindNode(model, options, run, name, bindings);
@@ -87,7 +87,7 @@ std::optional<std::string> WarnOfNan(const Model& model, const Options& options,
     return std::nullopt;
   return absl::StrCat("the output ", Quoted(output->first),
                       " holds NaN, though no input does. ",
-                      Cause(model, options, run, output->first, bindings));
+                      CauseOfNan(model, options, run, output->first, bindings));
 }
 
 }  // namespace tilewright

@@ -41,20 +41,23 @@ Result Run(const op::Remote&, Operands in, const Dims&) {
 }
 
 template <typename T>
-  requires std::same_as<T, op::Put> || std::same_as<T, op::Get>
-Result Run(const T&, Operands, const Dims&) {
+requires std::same_as<T, op::Put> || std::same_as<T, op::Get> Result
+Run(const T&, Operands, const Dims&) {
   return Unsupported("the host backend has no pipeline stages");
 }
 
 // The next three may use the links.
 
-Result Run(const op::AllToAll&, Operands in, const Surroundings& around) {
+Result Run(const op::AllToAll& op, Operands in, const Surroundings& around) {
   Fabric* const fabric = around.fabric;
   if (fabric == nullptr) return Invalid("the graph needs links to other chips");
-  Tensor received(in[0].type());
-  const size_t bytes = received.type().bytes();
-  ABSL_RETURN_IF_ERROR(fabric->AllToAll(/*stage=*/0, {in[0].data(), bytes},
-                                        {received.mutable_data(), bytes}));
+  TensorType type = in[0].type();
+  type.shape[0] = op.peers;
+  Tensor received(type);
+  ABSL_RETURN_IF_ERROR(
+      fabric->AllToAll(/*stage=*/0, {op.peers, op.stride},
+                       absl::MakeSpan(in[0].data(), in[0].type().bytes()),
+                       absl::MakeSpan(received.mutable_data(), type.bytes())));
   return Tensors{std::move(received)};
 }
 

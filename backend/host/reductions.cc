@@ -48,7 +48,12 @@ Tensor Compute(const op::Reduce& op, Operands in, const Dims& shape) {
   const Dims ones(shape.size(), 1);
   op::Window whole{op.fn, ones, ones, ones};
   for (const int64_t axis : op.axes) whole.sizes[axis] = in[0].shape()[axis];
-  return Compute(whole, in, shape);
+  const Tensor terms = op.prologue.empty()
+                           ? in[0]
+                           : Compute(op::Map{op.prologue}, in, in[0].shape());
+  const Tensor total = Compute(whole, {terms}, shape);
+  return op.epilogue.empty() ? total
+                             : Compute(op::Map{op.epilogue}, {total}, shape);
 }
 
 Tensor Compute(const op::Scan& op, Operands in, const Dims& shape) {

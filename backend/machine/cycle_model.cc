@@ -39,8 +39,9 @@ int64_t Instructions(const Target& target, Fn fn, DType type,
     case Fn::kLog:
     case Fn::kSigmoid:
     case Fn::kTanh:
-      return elements * target.special_function_instructions() *
-             Slowdown(target, type);
+      // Their unit is half as wide: one f32 or two f16 on an IPU.
+      return CeilDiv(elements, CeilDiv(Lanes(target, type), 2)) *
+             target.special_function_instructions() * Slowdown(target, type);
     case Fn::kRem:
     case Fn::kPow:
     case Fn::kExpm1:
@@ -57,8 +58,9 @@ int64_t Instructions(const Target& target, Fn fn, DType type,
     case Fn::kAsinh:
     case Fn::kAcosh:
     case Fn::kAtanh:
-      return elements * target.library_function_instructions() *
-             Slowdown(target, type);
+      // These are polynomials, in ordinary vector instructions.
+      return CeilDiv(elements, Lanes(target, type)) *
+             target.library_function_instructions() * Slowdown(target, type);
     default:
       return CeilDiv(elements, Lanes(target, type)) * Slowdown(target, type);
   }
@@ -217,6 +219,20 @@ int64_t LoopCycles(const Target& target, Fn fn, DType type, int64_t elements) {
       Instructions(target, fn, type, CeilDiv(elements, target.workers())));
 }
 
+int64_t ReduceCycles(const Target& target, Fn fn, const Expr& prologue,
+                     const TensorType& block, int64_t outputs) {
+  const int64_t elements = block.elements();
+  if (prologue.empty())
+    return LoopCycles(target, fn, block.dtype, elements + outputs);
+  // The terms are not stored, and the first load pairs with the sum as above.
+  const int64_t share = CeilDiv(elements, target.workers());
+  return LoopCycles(target, fn, prologue.type(), elements + outputs) +
+         target.workers() *
+             (ExprInstructions(target, prologue, elements) -
+              Instructions(target, Fn::kArg, prologue.type(), share) -
+              Instructions(target, Fn::kArg, block.dtype, share));
+}
+
 VertexCost CostOf(const Target& target, const Vertex& vertex,
                   absl::Span<const TensorType> inputs,
                   const TensorType& output) {
@@ -238,8 +254,8 @@ VertexCost CostOf(const Target& target, const Vertex& vertex,
             return loop(Fn::kAdd, output.dtype, outputs);
           },
           [&](const vertex::Reduce& reduce) {
-            return VertexCost{LoopCycles(target, reduce.fn, inputs[0].dtype,
-                                         inputs[0].elements() + outputs) +
+            return VertexCost{ReduceCycles(target, reduce.fn, reduce.prologue,
+                                           inputs[0], outputs) +
                               EpilogueCycles(target, reduce.epilogue, outputs)};
           },
           [&](const vertex::Window& window) {

@@ -67,6 +67,11 @@ int64_t LoopCycles(const Target& target, Fn fn, DType type, int64_t elements);
 int64_t EpilogueCycles(const Target& target, const Expr& epilogue,
                        int64_t elements);
 
+// Returns the cycles of a vertex that reduces `block`, or the result of a
+// prologue over it, to `outputs` values.
+int64_t ReduceCycles(const Target& target, Fn fn, const Expr& prologue,
+                     const TensorType& block, int64_t outputs);
+
 struct VertexCost {
   int64_t cycles = 0;
   int64_t macs = 0;

@@ -31,11 +31,12 @@ TransferCycles MachineModel::CyclesOf(const StepTraffic& step) const {
   return cycles;
 }
 
-int64_t MachineModel::LinkCycles(int64_t bytes, int64_t hops) const {
-  return CyclesIn(
-      static_cast<double>(hops) *
-      (target_.link_latency_seconds() +
-       static_cast<double>(bytes) / target_.link_bytes_per_second()));
+int64_t MachineModel::LinkCycles(int64_t bytes) const {
+  return CyclesIn(static_cast<double>(bytes) / target_.link_bytes_per_second());
+}
+
+int64_t MachineModel::LinkLatency(int64_t hops) const {
+  return CyclesIn(static_cast<double>(hops) * target_.link_latency_seconds());
 }
 
 }  // namespace tilewright

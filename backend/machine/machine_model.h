@@ -27,9 +27,6 @@ struct TileLoad {
   T send = 0;  // All three are cycles.
   T receive = 0;
   T local = 0;
-
-  // A tile sends while it receives, but makes its local copies apart.
-  T cycles() const { return std::max(send, receive) + local; }
 };
 
 // All that one step moves.
@@ -50,7 +47,11 @@ struct TransferCycles {
 // A view of a target, which must outlive it.
 class MachineModel {
  public:
-  explicit MachineModel(const Target& target) : target_(target) {}
+  explicit MachineModel(const Target& target)
+      : target_(target),
+        stretch_(target.has_exchange_efficiency()
+                     ? 1 / target.exchange_efficiency()
+                     : 1) {}
 
   int64_t BytesPerCycle(CopyPath path) const {
     return path == CopyPath::kLocal ? target_.load_bytes_per_cycle()
@@ -66,12 +67,28 @@ class MachineModel {
     return CeilDiv(bytes, BytesPerCycle(path));
   }
 
+  // Adds the gaps between messages to the cycles of runs between tiles.
+  template <typename T>
+  T WithGaps(T cycles) const {
+    return static_cast<T>(static_cast<double>(cycles) * stretch_);
+  }
+  // A tile sends while it receives, but makes its local copies apart.
+  template <typename T>
+  T CyclesOf(const TileLoad<T>& load) const {
+    return WithGaps(std::max(load.send, load.receive)) + load.local;
+  }
+
   int64_t SyncCycles() const { return target_.sync_cycles(); }
   // A whole step between tiles, whose busiest tile receives a run of `bytes`.
   int64_t ExchangeCycles(int64_t bytes = 0) const {
-    return SyncCycles() + target_.exchange_setup_cycles() + RunCycles(bytes);
+    return SyncCycles() + target_.exchange_setup_cycles() +
+           WithGaps(RunCycles(bytes));
   }
   TransferCycles CyclesOf(const StepTraffic& step) const;
+
+  double HostCycles(double bytes) const {
+    return bytes / target_.host_bytes_per_second() * target_.clock_hz();
+  }
 
   // A transfer from or to remote memory takes the sum of these two.
   int64_t RemoteLatency() const { return target_.remote_latency_cycles(); }
@@ -79,8 +96,10 @@ class MachineModel {
     return bytes / target_.remote_bytes_per_second() * target_.clock_hz();
   }
 
-  // A message of `bytes` that passes over `hops` links, one after another.
-  int64_t LinkCycles(int64_t bytes, int64_t hops = 1) const;
+  // A message keeps each link of its route busy for LinkCycles, and arrives
+  // LinkLatency after that.
+  int64_t LinkCycles(int64_t bytes) const;
+  int64_t LinkLatency(int64_t hops) const;
   double LinkCyclesPerByte() const {
     return target_.clock_hz() / target_.link_bytes_per_second();
   }
@@ -89,6 +108,7 @@ class MachineModel {
   int64_t CyclesIn(double seconds) const;
 
   const Target& target_;
+  double stretch_;
 };
 
 }  // namespace tilewright

@@ -62,8 +62,8 @@ TEST_F(MachineModelTest, RemoteMemorySharesTheHostLink) {
 }
 
 TEST_F(MachineModelTest, EachHopPaysTheLatencyAndTheBytes) {
-  EXPECT_EQ(machine_.LinkCycles(16), 512 + 64);
-  EXPECT_EQ(machine_.LinkCycles(16, 3), 3 * (512 + 64));
+  EXPECT_EQ(machine_.LinkCycles(16), 64);
+  EXPECT_EQ(machine_.LinkLatency(3), 3 * 512);
 }
 
 }  // namespace

@@ -147,7 +147,7 @@ class Walk {
       stride *= axis.size;
     }
     copy_.block = place.block;
-    copy_.tile = Wrapped(place.tile, tiles_);
+    copy_.tile = layout_.first_tile + Wrapped(place.tile, tiles_);
     copy_.from = from;
     copy_.to = place.to;
     copy_.nest.resize(0);

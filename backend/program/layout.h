@@ -51,7 +51,9 @@ struct Layout {
   // Tile offsets. Each block has a copy on its own tile plus each offset,
   // modulo the number of tiles.
   std::vector<int64_t> replicas = {0};
-  TW_FIELDS(Layout, axes, order, replicas)
+  // Added after that modulus. It is zero, except for a layout on the I/O tiles.
+  int64_t first_tile = 0;
+  TW_FIELDS(Layout, axes, order, replicas, first_tile)
 
   // One row-major block.
   static Layout Whole(const Dims& shape);
@@ -72,7 +74,7 @@ struct Layout {
     return block.index * std::ssize(replicas) + replica;
   }
   int64_t TileOf(const Block& block, int64_t replica, int64_t tiles) const {
-    return Wrapped(block.tile + replicas[replica], tiles);
+    return first_tile + Wrapped(block.tile + replicas[replica], tiles);
   }
 
   template <typename Visitor>

@@ -8,9 +8,14 @@ IdVector<BufferId, Lifetime> FindLifetimes(const Program& program) {
   IdVector<BufferId, Lifetime> lives(program.buffers.size());
   const int64_t steps = std::ssize(program.steps);
   std::vector<std::vector<BufferId>> used(steps);
+  std::vector<BufferId> always;
   for (int64_t at = 0; at < steps; ++at) {
     const Step& step = program.steps[at];
     used[at] = program.BuffersOf(step);
+    if (step.awaits) {
+      for (const BufferId id : program.BuffersOf(program.steps[*step.awaits]))
+        (*step.awaits < at ? used[at] : always).push_back(id);
+    }
     for (const BufferId id : used[at]) {
       lives[id] = {lives[id].last < 0 ? at : lives[id].first, at};
     }
@@ -22,10 +27,22 @@ IdVector<BufferId, Lifetime> FindLifetimes(const Program& program) {
     }
   }
   for (int64_t i = 0; i < program.buffers.size(); ++i) {
-    if (program.buffers[BufferId(i)].is_resident())
-      lives[BufferId(i)] = {0, std::max<int64_t>(steps - 1, 0)};
+    if (program.buffers[BufferId(i)].is_resident()) always.emplace_back(i);
   }
+  for (const BufferId id : always)
+    lives[id] = {0, std::max<int64_t>(steps - 1, 0)};
   return lives;
+}
+
+std::vector<int64_t> FindBasicBlocks(const Program& program) {
+  std::vector<int64_t> firsts = {0, std::ssize(program.steps)};
+  for (int64_t at = 0; at < std::ssize(program.steps); ++at) {
+    if (const std::optional<Jump>& jump = program.steps[at].jump)
+      firsts.insert(firsts.end(), {at + 1, jump->to});
+  }
+  std::ranges::sort(firsts);
+  firsts.erase(std::ranges::unique(firsts).begin(), firsts.end());
+  return firsts;
 }
 
 }  // namespace tilewright

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "backend/program/program.h"
 
@@ -19,7 +20,12 @@ struct Lifetime {
 };
 
 // Constants and state are always live. A buffer that is written before a loop
-// and used in it lives to the loop's end.
+// and used in it lives to the loop's end. A transfer's buffers live until it is
+// awaited, and always if that is in the next run or trip.
 IdVector<BufferId, Lifetime> FindLifetimes(const Program& program);
+
+// Returns the first step of each basic block, and then the number of steps. No
+// jump leaves a block before its last step, or enters it after its first.
+std::vector<int64_t> FindBasicBlocks(const Program& program);
 
 }  // namespace tilewright

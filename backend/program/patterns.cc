@@ -61,7 +61,7 @@ Patterns FindPatterns(const Program& program, ThreadPool& pool) {
 
 std::vector<int64_t> DataExtents(const Program& program,
                                  const Patterns& patterns) {
-  std::vector<int64_t> extents(program.tiles);
+  std::vector<int64_t> extents(program.all_tiles());
   for (int64_t i = 0; i < program.buffers.size(); ++i) {
     const Buffer& buffer = program.buffers[BufferId(i)];
     if (!buffer.on_tiles()) continue;

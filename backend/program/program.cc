@@ -1,8 +1,28 @@
 #include "backend/program/program.h"
 
+#include <algorithm>
+
 #include "absl/container/flat_hash_set.h"
 
 namespace tilewright {
+namespace {
+
+void Append(const std::vector<BufferId>& more, std::vector<BufferId>& found) {
+  found.insert(found.end(), more.begin(), more.end());
+}
+
+// An alias stands for the buffers that it lies in.
+void AddStorage(const Program& program, BufferId id,
+                std::vector<BufferId>& found) {
+  const Buffer& buffer = program.buffers[id];
+  if (buffer.kind == BufferKind::kAlias) {
+    Append(program.BuffersOf(buffer.alias), found);
+  } else {
+    found.push_back(id);
+  }
+}
+
+}  // namespace
 
 absl::StatusOr<Dims> ViewShape(const op::Unfold& view, const Dims& operand) {
   if (view.axis < 0 || view.axis >= std::ssize(operand) ||
@@ -33,29 +53,46 @@ std::vector<BufferId> Program::BuffersOf(SourceId source) const {
   return found;
 }
 
-std::vector<BufferId> Program::BuffersOf(const Step& step) const {
+std::vector<BufferId> Program::ReadsOf(const Step& step) const {
   std::vector<BufferId> found;
-  auto add_source = [&](SourceId source) {
-    for (const BufferId id : BuffersOf(source)) found.push_back(id);
-  };
-  auto add = [&](BufferId id) {
-    if (buffers[id].kind == BufferKind::kAlias) {
-      add_source(buffers[id].alias);
-    } else {
-      found.push_back(id);
-    }
-  };
-  for (const auto& [from, to] : step.exchanges) {
-    add_source(from);
-    add(to);
+  for (const Exchange& exchange : step.exchanges)
+    Append(BuffersOf(exchange.from), found);
+  if (step.compute) {
+    for (const BufferId id : step.compute->inputs) AddStorage(*this, id, found);
+  }
+  if (step.jump && step.jump->unless.valid())
+    AddStorage(*this, step.jump->unless, found);
+  if (step.stream) {
+    AddStorage(*this, step.stream->index, found);
+    found.push_back(step.stream->slots);
+  }
+  return found;
+}
+
+std::vector<BufferId> Program::WritesOf(const Step& step) const {
+  std::vector<BufferId> found;
+  for (const Exchange& exchange : step.exchanges) {
+    found.push_back(exchange.to);
+    if (step.stream && exchange.to == step.stream->window)
+      found.push_back(step.stream->slots);
   }
   if (step.compute) {
-    for (const BufferId id : step.compute->inputs) add(id);
-    for (const BufferId id : step.compute->outputs) add(id);
+    for (const BufferId id : step.compute->outputs)
+      AddStorage(*this, id, found);
   }
-  if (step.jump && step.jump->unless.valid()) add(step.jump->unless);
-  if (step.stream) add(step.stream->index);
   return found;
+}
+
+std::vector<BufferId> Program::BuffersOf(const Step& step) const {
+  std::vector<BufferId> found = ReadsOf(step);
+  Append(WritesOf(step), found);
+  return found;
+}
+
+bool Program::Lands(const Step& step) const {
+  return std::ranges::any_of(step.exchanges, [&](const Exchange& exchange) {
+    return buffers[exchange.to].on_tiles();
+  });
 }
 
 }  // namespace tilewright

@@ -136,19 +136,32 @@ struct Stream {
   TW_FIELDS(Stream, slots, window, index)
 };
 
-// Moves link buffers between chips, before the step's exchanges. With both
-// buffers it is an all-to-all among the replicas. With one, it is a send or a
-// receive on a channel between pipeline stages.
+// Moves link buffers between chips, after the step's exchanges have filled
+// `sent` and before they read `received`. With one buffer, it is a send or a
+// receive on a channel between pipeline stages. With both, it is an all-to-all
+// among replicas that lie `stride` apart, as in op::AllToAll.
 struct LinkUse {
   BufferId sent;
   BufferId received;
   int64_t channel = 0;
-  TW_FIELDS(LinkUse, sent, received, channel)
+  int64_t stride = 1;
+  TW_FIELDS(LinkUse, sent, received, channel, stride)
+
+  bool is_all_to_all() const { return sent.valid() && received.valid(); }
 };
 
 // One bulk-synchronous superstep: sync, exchange, compute, then perhaps jump. A
 // step writes no buffer that its exchanges read, so a tile need not wait for
 // the others before it computes.
+//
+// A step `in_background` only starts its transfer to or from the host, remote
+// memory or another chip, and the program goes on. Until a step `awaits` it,
+// nothing may use what it writes, or write what it reads. Transfers to one
+// place happen in the order that they were started.
+//
+// A wait that stands before its transfer is for the one that the last run, or
+// the last trip of a loop, started. That is how a run fetches the next run's
+// input. In the first, an incoming transfer starts with the run.
 struct Step {
   LayerId layer;
   std::vector<Exchange> exchanges;
@@ -158,7 +171,10 @@ struct Step {
   int64_t assumed_runs = 1;
   std::optional<Stream> stream;
   std::optional<LinkUse> link;
-  TW_FIELDS(Step, layer, exchanges, compute, jump, assumed_runs, stream, link)
+  bool in_background = false;
+  std::optional<int64_t> awaits;  // The index of a step in the background.
+  TW_FIELDS(Step, layer, exchanges, compute, jump, assumed_runs, stream, link,
+            in_background, awaits)
 };
 
 // What a constant buffer is loaded with.
@@ -169,7 +185,9 @@ struct InitialValue {
 };
 
 struct Program {
-  int64_t tiles = 0;
+  int64_t tiles = 0;  // Those that compute.
+  // Further tiles, numbered after those, that only hold transfers' buffers.
+  int64_t io_tiles = 0;
   IdVector<LayerId, Layer> layers;
   IdVector<BufferId, Buffer> buffers;
   IdVector<SourceId, Source> sources;
@@ -178,14 +196,20 @@ struct Program {
   std::vector<BufferId> outputs;
   std::vector<BufferId> state;
   std::vector<Step> steps;
-  TW_FIELDS(Program, tiles, layers, buffers, sources, initial_values, inputs,
-            outputs, state, steps)
+  TW_FIELDS(Program, tiles, io_tiles, layers, buffers, sources, initial_values,
+            inputs, outputs, state, steps)
+
+  int64_t all_tiles() const { return tiles + io_tiles; }
 
   // The buffers that a source reads, each once.
   std::vector<BufferId> BuffersOf(SourceId source) const;
-  // The buffers with memory that a step reads or writes, perhaps more than
-  // once.
+  // The buffers with memory that a step reads, that it writes, and both. One
+  // may be listed more than once.
+  std::vector<BufferId> ReadsOf(const Step& step) const;
+  std::vector<BufferId> WritesOf(const Step& step) const;
   std::vector<BufferId> BuffersOf(const Step& step) const;
+  // Whether a step's exchanges write any memory of the tiles.
+  bool Lands(const Step& step) const;
 };
 
 }  // namespace tilewright

@@ -20,7 +20,9 @@ struct BufferFields {
   Permutation order;
   std::vector<int64_t> replicas;
   std::vector<int64_t> addresses;
-  TW_FIELDS(BufferFields, layer, alias, axes, order, replicas, addresses)
+  int64_t first_tile = 0;
+  TW_FIELDS(BufferFields, layer, alias, axes, order, replicas, addresses,
+            first_tile)
 };
 struct StepFields {
   LayerId layer;
@@ -28,7 +30,10 @@ struct StepFields {
   std::optional<Jump> jump;
   std::optional<Stream> stream;
   std::optional<LinkUse> link;
-  TW_FIELDS(StepFields, layer, assumed_runs, jump, stream, link)
+  bool in_background = false;
+  std::optional<int64_t> awaits;
+  TW_FIELDS(StepFields, layer, assumed_runs, jump, stream, link, in_background,
+            awaits)
 };
 
 class ProgramParser : public FieldReader<ProgramParser> {
@@ -62,6 +67,10 @@ class ProgramParser : public FieldReader<ProgramParser> {
   absl::StatusOr<Program> Parse() {
     Expect("tiles");
     Read(program_.tiles);
+    if (Accept("io_tiles")) {
+      Expect("=");
+      Read(program_.io_tiles);
+    }
     while (NextIs<LayerId>())
       Define(program_.layers, [&] {
         Layer layer{Get<std::string>(), Get<std::string>()};
@@ -132,7 +141,7 @@ class ProgramParser : public FieldReader<ProgramParser> {
     const Layout whole = Layout::Whole(type.shape);
     BufferFields f{LayerId(0), {}, whole.axes, whole.order, whole.replicas};
     ReadFields(f);
-    Buffer buffer{kind,    type,    {f.axes, f.order, f.replicas},
+    Buffer buffer{kind,    type,    {f.axes, f.order, f.replicas, f.first_tile},
                   f.layer, f.alias, f.addresses};
     if (f.addresses.size() == 1) {
       int64_t blocks = std::ssize(f.replicas);
@@ -165,7 +174,9 @@ class ProgramParser : public FieldReader<ProgramParser> {
   Step ReadStep() {
     StepFields f{LayerId(0)};
     ReadFields(f);
-    Step step{f.layer, {}, {}, f.jump, f.assumed_runs, f.stream, f.link};
+    Step step{f.layer,        {},       {},     f.jump,
+              f.assumed_runs, f.stream, f.link, f.in_background,
+              f.awaits};
     while (!step.compute && NextIsValue()) {
       std::vector<BufferId> outputs;
       ReadList("=", [&] { outputs.push_back(Get<BufferId>()); });

@@ -26,7 +26,8 @@ class ProgramPrinter : public FieldWriter<ProgramPrinter> {
   }
 
   std::string Print(const Program& program) const {
-    std::string text = absl::StrCat("tiles ", program.tiles, "\n");
+    std::string text = absl::StrCat("tiles ", program.tiles,
+                                    Field("io_tiles", program.io_tiles), "\n");
     Define(program.layers, text);
     Define(program.buffers, text);
     Define(program.sources, text);
@@ -43,7 +44,9 @@ class ProgramPrinter : public FieldWriter<ProgramPrinter> {
       absl::StrAppend(&text, "step", Field("layer", step.layer, LayerId(0)),
                       Field("assumed_runs", step.assumed_runs, int64_t{1}),
                       Field("jump", step.jump), Field("stream", step.stream),
-                      Field("link", step.link), "  # ", at, ", ",
+                      Field("link", step.link),
+                      Field("in_background", step.in_background),
+                      Field("awaits", step.awaits), "  # ", at, ", ",
                       Quoted(layer.name), "\n", Work(step));
     }
     return text;
@@ -89,6 +92,7 @@ class ProgramPrinter : public FieldWriter<ProgramPrinter> {
         Field("axes", buffer.layout.axes, whole.axes),
         Field("order", buffer.layout.order, whole.order),
         Field("replicas", buffer.layout.replicas, whole.replicas),
+        Field("first_tile", buffer.layout.first_tile),
         Field("addresses", addresses));
   }
 

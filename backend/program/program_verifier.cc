@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "backend/program/liveness.h"
 #include "backend/program/vertex_rules.h"
 #include "backend/target.h"
 
@@ -63,8 +64,8 @@ absl::Status CheckLayout(const Layout& layout, const Dims& shape,
       Require(lowest >= 0, "a block lies before the first tile"));
   std::vector<bool> is_held(tiles);
   layout.ForEachInstance(tiles, [&](const Block&, int64_t, int64_t tile) {
-    if (!is_held[tile]) --instances;
-    is_held[tile] = true;
+    if (!is_held[tile - layout.first_tile]) --instances;
+    is_held[tile - layout.first_tile] = true;
   });
   return Require(instances == 0, "a tile holds two of its blocks");
 }
@@ -75,8 +76,10 @@ class Verifier {
       : program_(program), target_(target) {}
 
   absl::StatusOr<Patterns> Verify(ThreadPool& pool) {
-    ABSL_RETURN_IF_ERROR(Require(program_.tiles == target_.tiles(),
-                                 "the program is for another number of tiles"));
+    ABSL_RETURN_IF_ERROR(
+        Require(program_.io_tiles >= 0 && program_.io_tiles < target_.tiles() &&
+                    program_.tiles == target_.tiles() - program_.io_tiles,
+                "the program is for another number of tiles"));
     ABSL_RETURN_IF_ERROR(
         Each("buffer", program_.buffers, &Verifier::CheckBuffer));
     ABSL_RETURN_IF_ERROR(
@@ -85,6 +88,7 @@ class Verifier {
         Each("buffer", program_.buffers, &Verifier::CheckAlias));
     ABSL_RETURN_IF_ERROR(CheckPorts());
     ABSL_RETURN_IF_ERROR(Each("step", program_.steps, &Verifier::CheckStep));
+    ABSL_RETURN_IF_ERROR(CheckWaits());
     patterns_ = FindPatterns(program_, pool);
     ABSL_RETURN_IF_ERROR(Each("step", program_.steps, &Verifier::CheckBlocks));
     return std::move(patterns_);
@@ -117,7 +121,9 @@ class Verifier {
     });
   }
   bool IsOperand(BufferId id) const {
-    return Is(id, std::not_fn(&Buffer::off_tiles));
+    return Is(id, [](const Buffer& buffer) {
+      return !buffer.off_tiles() && buffer.layout.first_tile == 0;
+    });
   }
 
   absl::Status CheckBuffer(const Buffer& buffer) {
@@ -127,8 +133,15 @@ class Verifier {
     if (buffer.off_tiles())
       return Require(buffer.layout == Layout::Whole(buffer.type.shape),
                      "it is off the tiles, but not one block");
+    const bool is_io = buffer.layout.first_tile != 0;
+    ABSL_RETURN_IF_ERROR(
+        Require(!is_io || buffer.layout.first_tile == program_.tiles,
+                "its first tile is not the first I/O tile"));
     ABSL_RETURN_IF_ERROR(
         CheckLayout(buffer.layout, buffer.type.shape, program_.tiles));
+    ABSL_RETURN_IF_ERROR(Require(
+        !is_io || TileMap(buffer, program_.tiles).end() <= program_.all_tiles(),
+        "a block lies after the last tile"));
     return Require(
         !buffer.on_tiles() ||
             (std::ssize(buffer.addresses) == buffer.layout.instance_count() &&
@@ -241,9 +254,50 @@ class Verifier {
     if (sends != link.sent.valid() || receives != link.received.valid())
       return false;
     if (!sends || !receives) return sends || receives;
-    const TensorType& type = program_.buffers[link.sent].type;
-    return type == program_.buffers[link.received].type && type.rank() > 0 &&
-           type.elements() > 0;
+    const TensorType& sent = program_.buffers[link.sent].type;
+    TensorType received = program_.buffers[link.received].type;
+    if (received.rank() == 0 || received.elements() == 0 || link.stride < 1 ||
+        link.stride > kMaxChips / received.shape[0])
+      return false;
+    if (sent == received) return true;
+    received.shape[0] = 1;
+    return sent == received;
+  }
+
+  // It moves data between the tiles and one place off them, and does no more.
+  bool MayRunInBackground(const Step& step) const {
+    if (step.compute || step.jump || step.stream || step.awaits ||
+        step.exchanges.empty())
+      return false;
+    absl::flat_hash_set<BufferKind> places;
+    for (const BufferId id : program_.BuffersOf(step)) {
+      const Buffer& buffer = program_.buffers[id];
+      if (buffer.off_tiles()) {
+        places.insert(buffer.kind);
+      } else if (buffer.layout.first_tile == 0 && !target_.has_dma()) {
+        return false;
+      }
+    }
+    return places.size() == 1 &&
+           places.contains(BufferKind::kLink) == step.link.has_value();
+  }
+
+  absl::Status CheckWaits() const {
+    const std::vector<int64_t> blocks = FindBasicBlocks(program_);
+    std::vector<int> waits(program_.steps.size());
+    for (int64_t at = 0; at < std::ssize(waits); ++at) {
+      const std::optional<int64_t>& awaited = program_.steps[at].awaits;
+      if (!awaited) continue;
+      if (std::ranges::upper_bound(blocks, at) !=
+          std::ranges::upper_bound(blocks, *awaited))
+        return Invalid("step ", at, " awaits one outside its basic block");
+      ++waits[*awaited];
+    }
+    for (size_t at = 0; at < waits.size(); ++at) {
+      if (waits[at] != (program_.steps[at].in_background ? 1 : 0))
+        return Invalid("step ", at, " is awaited ", waits[at], " times");
+    }
+    return absl::OkStatus();
   }
 
   absl::Status CheckStep(const Step& step) {
@@ -261,7 +315,10 @@ class Verifier {
         Require(!step.jump || IsValid(*step.jump), "its jump is not valid"));
     ABSL_RETURN_IF_ERROR(Require(!step.stream || IsValid(*step.stream),
                                  "its stream is not valid"));
-    return Require(!step.link || IsValid(*step.link), "its link is not valid");
+    ABSL_RETURN_IF_ERROR(
+        Require(!step.link || IsValid(*step.link), "its link is not valid"));
+    return Require(!step.in_background || MayRunInBackground(step),
+                   "this target can't run it in the background");
   }
 
   // Holds the vertex against each combination of block shapes that it meets.

@@ -67,6 +67,7 @@ TileMap::TileMap(const Buffer& buffer, int64_t tiles) : shapes_(1) {
       slot = {instance++, block, static_cast<int32_t>(blocks[block].shape)};
     }
   }
+  begin_ += layout.first_tile;
 }
 
 }  // namespace tilewright

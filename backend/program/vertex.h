@@ -42,7 +42,10 @@ struct Iota {
 struct Reduce {
   Fn fn = Fn::kAdd;
   Expr epilogue;
-  TW_FIELDS(Reduce, fn, epilogue)
+  // If there is one, it reads all inputs, and its result is what is reduced.
+  // The first input is then not broadcast.
+  Expr prologue;
+  TW_FIELDS(Reduce, fn, epilogue, prologue)
 };
 
 // These three do to a block what the ops of the same names do to a tensor.

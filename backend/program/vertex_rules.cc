@@ -77,7 +77,13 @@ struct Rules {
   bool operator()(const vertex::Reduce& reduce) const {
     if (in.empty() || !RepeatsTo(out.shape, in[0].shape)) return false;
     if (reduce.fn == Fn::kOr)
-      return in[0].dtype == out.dtype && reduce.epilogue.code.size() <= 1;
+      return in[0].dtype == out.dtype && reduce.epilogue.code.size() <= 1 &&
+             reduce.prologue.empty();
+    if (const Expr& first = reduce.prologue; !first.empty()) {
+      return Combines(reduce.fn) && !first.Uses(Fn::kStochasticCast) &&
+             Computes(first, std::nullopt, in, {first.type(), in[0].shape}) &&
+             Computes(reduce.epilogue, first.type(), {}, out);
+    }
     return Combines(reduce.fn) &&
            Computes(reduce.epilogue, in[0].dtype, in.subspan(1), out);
   }

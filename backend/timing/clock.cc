@@ -11,17 +11,6 @@
 namespace tilewright {
 namespace {
 
-// Replicas form a ring, in which each passes on one slice at a time. A message
-// between stages is charged where it lands.
-int64_t LinkCycles(const Program& program, const Target& target,
-                   const LinkUse& link) {
-  if (!link.received.valid()) return 0;
-  const TensorType& type = program.buffers[link.received].type;
-  const int64_t slices = link.sent.valid() ? type.shape[0] : 1;
-  const int64_t hops = link.sent.valid() ? slices - 1 : 1;
-  return MachineModel(target).LinkCycles(type.bytes() / slices, hops);
-}
-
 // Halos and multicast count on each tile that gets them.
 int64_t DeliveredBytes(const Buffer& buffer) {
   int64_t bytes =
@@ -40,6 +29,7 @@ void Charge(const Target& target, const std::vector<Traffic>& traffic,
             std::vector<int64_t>& by_tile) {
   std::vector<TileLoad<int64_t>> tiles(target.tiles());
   by_tile.resize(target.tiles());
+  const MachineModel machine(target);
   StepTraffic step;
   for (const int pattern : patterns) {
     step.host_bytes += traffic[pattern].host_bytes;
@@ -50,18 +40,18 @@ void Charge(const Target& target, const std::vector<Traffic>& traffic,
       sum.send += one.send;
       sum.receive += one.receive;
       sum.local += one.local;
-      by_tile[one.tile] = sum.cycles();
-      step.busiest_tile = std::max(step.busiest_tile, sum.cycles());
+      by_tile[one.tile] = machine.CyclesOf(sum);
+      step.busiest_tile = std::max(step.busiest_tile, by_tile[one.tile]);
     }
   }
-  static_cast<TransferCycles&>(cost) = MachineModel(target).CyclesOf(step);
+  static_cast<TransferCycles&>(cost) = machine.CyclesOf(step);
 }
 
 StepCost TimeCompute(const Program& program, const Patterns& patterns,
                      const Target& target, const Compute& compute,
                      std::vector<int64_t>& by_tile) {
   StepCost cost;
-  by_tile.resize(program.tiles);
+  by_tile.resize(target.tiles());
   std::vector<BufferId> operands = {compute.outputs[0]};
   operands.insert(operands.end(), compute.inputs.begin(), compute.inputs.end());
   std::vector<const TileMap*> maps;
@@ -94,7 +84,7 @@ StepCost TimeCompute(const Program& program, const Patterns& patterns,
     cost.macs += one.macs;
     cost.peak_cycles += one.peak_cycles;
   });
-  cost.peak_cycles /= static_cast<double>(program.tiles);
+  cost.peak_cycles /= static_cast<double>(target.tiles());
   return cost;
 }
 
@@ -116,7 +106,7 @@ std::vector<int64_t> CodeBytes(const Program& program, const Target& target,
                               ? target.vertex_code_bytes()
                               : target.copy_code_bytes();
   }
-  std::vector<int64_t> bytes(program.tiles, target.resident_code_bytes());
+  std::vector<int64_t> bytes(target.tiles(), target.resident_code_bytes());
   for (size_t i = 0; i < traffic.size(); ++i) {
     for (const Traffic::Tile& tile : traffic[i].tiles)
       bytes[tile.tile] +=
@@ -180,11 +170,7 @@ ProgramCost TimeProgram(const Program& program, const Patterns& patterns,
     StepCost& one = cost.steps.emplace_back(costs[first_of[at]]);
     for (const Exchange& exchange : program.steps[at].exchanges)
       one.exchanged_bytes += DeliveredBytes(program.buffers[exchange.to]);
-    if (const std::optional<LinkUse>& link = program.steps[at].link) {
-      one.chip_link = LinkCycles(program, target, *link);
-      one.exchange = std::max<int64_t>(0, one.exchange - one.chip_link);
-      one.sync += MachineModel(target).SyncCycles();
-    }
+    if (program.steps[at].link) one.sync += MachineModel(target).SyncCycles();
     // Every tile must learn the condition.
     const std::optional<Jump>& jump = program.steps[at].jump;
     if (jump && jump->unless.valid())

@@ -1,4 +1,4 @@
-// The timing model. It counts each step's cycles from the bytes that each tile
+// The clock. It counts each step's cycles from the bytes that each tile
 // sends and receives and the sizes of its vertex, without running the program.
 
 #pragma once
@@ -12,15 +12,16 @@
 namespace tilewright {
 
 // One step's cycles, by phase. Each phase takes as long as its slowest tile.
+// The time on links between chips depends on other chips, and is the
+// timeline's.
 struct StepCost : TransferCycles {
-  int64_t chip_link = 0;
   int64_t compute = 0;
   int64_t macs = 0;
   int64_t exchanged_bytes = 0;
   // What the MACs would take if they kept every tile busy.
   double peak_cycles = 0;
 
-  int64_t total() const { return sync + exchange + host + chip_link + compute; }
+  int64_t total() const { return sync + exchange + host + compute; }
 };
 
 // What one step costs each tile. A phase that the step lacks is empty.

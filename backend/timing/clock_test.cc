@@ -78,8 +78,6 @@ StepCost TimeText(std::string_view text) {
   target.set_tiles(2);
   target.set_clock_hz(1e9);
   target.set_remote_bytes_per_second(0.5e9);
-  target.set_link_bytes_per_second(1e9);
-  target.set_link_latency_seconds(0.5e-6 - 1e-12);
   const Program program = ParseProgram(text).value();
   ThreadPool pool(1);
   return TimeProgram(program, FindPatterns(program, pool), target, pool)
@@ -96,24 +94,6 @@ TEST(ClockTest, RemoteMemoryPaysItsLatencyOnceAndSendsAMulticastOnce) {
         %b2 = exchange(%b0))");
   EXPECT_NEAR(cost.remote, 2000 + 2 * 1024 * 2, 1);
   EXPECT_EQ(cost.total(), 150 + cost.remote);
-}
-
-TEST(ClockTest, AMessageBetweenStagesIsChargedWhereItLands) {
-  const std::string buffers = "tiles 2 %b0 = link f32[256] ";
-  EXPECT_EQ(TimeText(buffers + "step link=(sent=%b0)").chip_link, 0);
-  EXPECT_EQ(TimeText(buffers + "step link=(received=%b0)").chip_link,
-            500 + 1024);
-}
-
-TEST(ClockTest, AnAllToAllPassesOneSliceAtATimeAroundTheRing) {
-  const StepCost cost = TimeText(R"(tiles 2
-      %b0 = link f32[4,64]
-      %b1 = link f32[4,64]
-      %b2 = activation f32[4,64]
-      step link=(sent=%b0 received=%b1)
-        %b2 = exchange(%b1))");
-  EXPECT_EQ(cost.chip_link, 3 * (500 + 256));
-  EXPECT_EQ(cost.exchange, 0);  // The tile receives while the link works.
 }
 
 }  // namespace

@@ -3,17 +3,18 @@
 #include <algorithm>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
 
 namespace tilewright {
 
-Profile JoinProfiles(absl::Span<const Profile> segments) {
+Profile JoinChips(absl::Span<const Profile> parts) {
   Profile all;
   all.set_fits(true);
   Profile::Cycles& cycles = *all.mutable_cycles();
   Profile::Memory& memory = *all.mutable_memory();
   double busy_cycles = 0;
   int64_t weight_bytes = 0;
-  for (const Profile& one : segments) {
+  for (const Profile& one : parts) {
     all.set_fits(all.fits() && one.fits());
     all.set_seconds(all.seconds() + one.seconds());
     all.set_compile_seconds(all.compile_seconds() + one.compile_seconds());
@@ -36,6 +37,7 @@ Profile JoinProfiles(absl::Span<const Profile> segments) {
     }
     all.mutable_layers()->MergeFrom(one.layers());
     all.set_chips(std::max(all.chips(), one.chips()));
+    all.set_io_tiles(std::max(all.io_tiles(), one.io_tiles()));
     all.set_replicas(std::max(all.replicas(), one.replicas()));
     all.mutable_stages()->MergeFrom(one.stages());
     all.set_micro_batches(std::max(all.micro_batches(), one.micro_batches()));
@@ -53,11 +55,39 @@ Profile JoinProfiles(absl::Span<const Profile> segments) {
   }
   memory.set_weight_bytes(weight_bytes);
   all.set_from_cache(all.tiles() > 0 &&
-                     absl::c_all_of(segments, [](const Profile& one) {
+                     absl::c_all_of(parts, [](const Profile& one) {
                        return one.tiles() == 0 || one.from_cache();
                      }));
   all.set_utilisation(
       busy_cycles / static_cast<double>(std::max<int64_t>(cycles.total(), 1)));
+  return all;
+}
+
+Profile JoinProfiles(absl::Span<const Profile> segments) {
+  Profile all = JoinChips(segments);
+  Profile::Busy& busy = *all.mutable_busy();
+  // The host works between segments, so their runs don't overlap.
+  const double rate = segments.size() == 1 ? segments[0].runs_per_second()
+                      : all.seconds() > 0  ? 1 / all.seconds()
+                                           : 0;
+  all.set_runs_per_second(rate);
+  int64_t on_chip = 0;
+  for (const Profile& one : segments) {
+    if (one.runs_per_second() == 0) continue;
+    ++on_chip;
+    const double weight = rate / one.runs_per_second();
+    busy.set_tiles(busy.tiles() + weight * one.busy().tiles());
+    busy.set_network(busy.network() + weight * one.busy().network());
+    busy.set_memory(busy.memory() + weight * one.busy().memory());
+    busy.set_host(busy.host() + weight * one.busy().host());
+    busy.set_chip_link(busy.chip_link() + weight * one.busy().chip_link());
+  }
+  if (const int ops = all.host_ops_size(); ops > 0)
+    all.add_not_timed(
+        absl::StrCat(ops, ops == 1 ? " op" : " ops", " on the host"));
+  if (on_chip > 1)
+    all.add_not_timed(
+        absl::StrCat("loading each of ", on_chip, " programs in turn"));
   return all;
 }
 

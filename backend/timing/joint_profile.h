@@ -1,4 +1,5 @@
-// The profile of a model that runs as several segments, one after another.
+// The profile of a model that has several programs: one for each segment,
+// or for each chip of a pipeline.
 
 #pragma once
 
@@ -7,8 +8,12 @@
 
 namespace tilewright {
 
-// Cycles and layers add up. Each segment has the chip to itself, so the memory
-// is that of the one that needs most.
+// Cycles and layers add up, and the memory is that of the one that needs most.
+// It leaves out the throughput.
+Profile JoinChips(absl::Span<const Profile> parts);
+
+// The same for segments, which run one after another, each with the chip to
+// itself. It also says what that leaves untimed.
 Profile JoinProfiles(absl::Span<const Profile> segments);
 
 }  // namespace tilewright

@@ -107,7 +107,7 @@ void MeasureMemory(const Program& program, const Patterns& patterns,
   Profile::Memory& memory = *detail.mutable_memory();
   const std::vector<int64_t> extents = DataExtents(program, patterns);
   memory.set_tile_bytes(tile_bytes);
-  for (int64_t tile = 0; tile < program.tiles; ++tile) {
+  for (int64_t tile = 0; tile < program.all_tiles(); ++tile) {
     const int64_t bytes = extents[tile] + code_bytes[tile];
     memory.set_data_bytes(memory.data_bytes() + extents[tile]);
     detail.mutable_tiles()->add_bytes(bytes);

@@ -3,47 +3,42 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backend/timing/activity.h"
 #include "backend/timing/joint_profile.h"
 
 namespace tilewright {
 namespace {
 
-// A chip's cycles within the loops over micro-batches, and outside them.
-struct Shares {
-  Profile::Cycles within;
-  Profile::Cycles outside;
-};
-
-Shares SharesOf(const ChipProgram& chip, bool has_micro_batches) {
-  const std::vector<Step>& steps = chip.program.steps;
-  std::vector<int64_t> within(steps.size());
-  std::vector<int64_t> outside(steps.size());
-  for (size_t at = 0; at < steps.size(); ++at)
-    (has_micro_batches ? outside : within)[at] = steps[at].assumed_runs;
-  for (size_t end = 0; has_micro_batches && end < steps.size(); ++end) {
+// Splits a chip's own time into that of a micro-batch, and the rest of a batch.
+void MeasureStage(const TimedChip& chip, const Profile::ChipDetail::Steps& took,
+                  Batching batching, Profile::Stage& stage) {
+  const std::vector<Step>& steps = chip.program->steps;
+  std::vector<bool> is_within(steps.size(), batching.micro_batches == 1);
+  for (int64_t end = 0; end < std::ssize(steps); ++end) {
     // A loop ends with its jump back.
-    const Layer& layer = chip.program.layers[steps[end].layer];
     const std::optional<Jump>& jump = steps[end].jump;
-    if (!jump || layer.role != OpRole::kMicroBatchLoop) continue;
-    for (auto at = static_cast<size_t>(jump->to); at <= end; ++at)
-      within[at] += std::exchange(outside[at], 0);
+    if (!jump ||
+        chip.program->layers[steps[end].layer].role != OpRole::kMicroBatchLoop)
+      continue;
+    for (int64_t at = jump->to; at <= end; ++at) is_within[at] = true;
   }
-  return {chip.profiler.TotalsOf(within).cycles(),
-          chip.profiler.TotalsOf(outside).cycles()};
-}
-
-void Add(const Profile::Cycles& part, double times, Profile::Cycles& sum) {
-  auto scaled = [&](int64_t cycles) {
-    return std::llround(static_cast<double>(cycles) * times);
-  };
-  sum.set_compute(sum.compute() + scaled(part.compute()));
-  sum.set_exchange(sum.exchange() + scaled(part.exchange()));
-  sum.set_sync(sum.sync() + scaled(part.sync()));
-  sum.set_chip_link(sum.chip_link() + scaled(part.chip_link()));
-  sum.set_host(sum.host() + scaled(part.host()));
-  sum.set_remote(sum.remote() + scaled(part.remote()));
-  sum.set_total(sum.compute() + sum.exchange() + sum.sync() + sum.chip_link() +
-                sum.host());
+  double within = 0;
+  double remote = 0;
+  double outside = 0;
+  for (int at = 0; at < took.runs_size(); ++at) {
+    const double runs = static_cast<double>(took.runs(at)) /
+                        static_cast<double>(batching.batches);
+    (is_within[at] ? within : outside) +=
+        runs *
+        static_cast<double>(took.sync(at) + took.chip_link(at) + took.host(at) +
+                            took.exchange(at) + took.compute(at));
+    if (is_within[at])
+      remote += runs * static_cast<double>(chip.cost->steps[at].remote);
+  }
+  const auto count = static_cast<double>(batching.micro_batches);
+  stage.set_cycles(std::llround(within / count));
+  stage.set_remote_cycles(std::llround(std::min(remote, within) / count));
+  stage.set_once_cycles(std::llround(outside));
 }
 
 }  // namespace
@@ -52,17 +47,16 @@ Profile ProfileOf(const Package& package) {
   const auto& [stages, batches, micro_batches, overlap] = package;
   if (stages.size() == 1) return stages[0].chip->ProfileOf();
   std::vector<Profile> profiles;
-  std::vector<Shares> shares;
+  std::vector<TimedChip> chips;
   for (const auto& [chip, inputs, outputs, first_layer, recomputes] : stages) {
-    Profile& profile = profiles.emplace_back(chip->ProfileOf());
-    const Shares& own = shares.emplace_back(SharesOf(*chip, micro_batches > 1));
-    const size_t index = profiles.size() - 1;
+    const int64_t index = std::ssize(chips);
+    Profile& profile =
+        profiles.emplace_back(chip->ProfileOf({}, {index, std::ssize(stages)}));
     Profile::Stage& stage = *profile.add_stages();
     stage.set_first_layer(first_layer);
-    stage.set_cycles(own.within.total() / (batches * micro_batches));
-    stage.set_remote_cycles(own.within.remote() / (batches * micro_batches));
-    stage.set_once_cycles(own.outside.total() / batches);
     stage.set_peak_tile_bytes(profile.memory().peak_tile_bytes());
+    MeasureStage(chips.emplace_back(chip->profiler.Timed(index)),
+                 profile.details(0).steps(), {batches, micro_batches}, stage);
     if (recomputes) {
       profile.add_decisions(
           absl::StrCat("Stashed only the inputs of each micro-batch, and ran "
@@ -72,36 +66,21 @@ Profile ProfileOf(const Package& package) {
     for (std::string& decision : *profile.mutable_decisions())
       decision = absl::StrCat("On stage ", index, ": ", decision);
   }
-  Profile all = JoinProfiles(profiles);
+  Profile all = JoinChips(profiles);
   const double busy =
       all.utilisation() * static_cast<double>(all.cycles().total());
-
-  // A batch takes one micro-batch through every stage, the others through the
-  // slowest, and then the slowest update.
-  Profile::Cycles cycles;
-  const double one = 1 / static_cast<double>(micro_batches);
-  for (const Shares& own : shares) Add(own.within, overlap ? one : 1, cycles);
-  if (overlap) {
-    Add(std::ranges::max(shares, {},
-                         [](const Shares& own) { return own.within.total(); })
-            .within,
-        1 - one, cycles);
-  } else {
+  ShowTimeline(TimelineOf(chips, std::ssize(chips), {batches, micro_batches},
+                          package.target()),
+               package.target().clock_hz(), all);
+  if (!overlap) {
     all.add_warnings(
         "each micro-batch needs what a later stage makes of the one before, so "
         "the stages take turns");
   }
-  Add(std::ranges::max(shares, {},
-                       [](const Shares& own) { return own.outside.total(); })
-          .outside,
-      1, cycles);
-  *all.mutable_cycles() = cycles;
-  all.set_seconds(static_cast<double>(cycles.total()) /
-                  package.target().clock_hz());
   all.set_chips(std::ssize(profiles));
   all.set_micro_batches(micro_batches);
   all.set_utilisation(busy / static_cast<double>(std::max<int64_t>(
-                                 1, cycles.total() * all.chips())));
+                                 1, all.cycles().total() * all.chips())));
   return all;
 }
 

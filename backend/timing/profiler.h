@@ -1,4 +1,5 @@
-// Measures a program without running it: its cycles, and whether it fits.
+// Measures one chip's program without running it: its cycles, and whether it
+// fits.
 
 #pragma once
 
@@ -7,10 +8,17 @@
 
 #include "absl/types/span.h"
 #include "backend/profile.pb.h"
-#include "backend/timing/clock.h"
+#include "backend/timing/timeline.h"
 #include "support/thread_pool.h"
 
 namespace tilewright {
+
+// Where a chip stands in its pipeline, which decides the routes of its
+// messages.
+struct Seat {
+  int64_t stage = 0;
+  int64_t stages = 1;
+};
 
 class Profiler {
  public:
@@ -21,14 +29,17 @@ class Profiler {
     return detail_.memory().peak_tile_bytes() <= detail_.memory().tile_bytes();
   }
 
-  // `step_runs` says how many times each step ran. If it is empty, each step's
+  // The chip's profile by itself, with no waiting for other stages. `step_runs`
+  // says how many times each step ran. If it is empty, each step's
   // `assumed_runs` is used.
-  Profile ProfileOf(absl::Span<const int64_t> step_runs = {}) const;
+  Profile ProfileOf(absl::Span<const int64_t> step_runs = {},
+                    Seat seat = {}) const;
 
-  // Like ProfileOf, but faster, because it leaves out the details.
-  Profile TotalsOf(absl::Span<const int64_t> step_runs = {}) const;
+  // The chip as a timeline takes it. The result points into the profiler.
+  TimedChip Timed(int64_t stage,
+                  absl::Span<const int64_t> step_runs = {}) const;
 
-  // Returns the cycles to run each of the steps in [first, end) once.
+  // Returns the tiles' cycles to run each of the steps in [first, end) once.
   int64_t CyclesOf(int64_t first, int64_t end) const;
 
   // Returns the cycles spent recomputing activations that were dropped to save
@@ -36,8 +47,6 @@ class Profiler {
   int64_t RecomputedCycles() const;
 
  private:
-  std::vector<int64_t> OrAssumed(absl::Span<const int64_t> step_runs) const;
-
   const Program& program_;
   const Target& target_;
   ProgramCost cost_;

@@ -33,23 +33,23 @@ class Counter {
       : program_(program),
         machine_(target),
         finder_(program),
-        sent_bytes_(program.tiles),
-        receiving_(program.tiles + 1, -1) {
-    traffic_.tiles.resize(program.tiles);
+        sent_bytes_(program.all_tiles()),
+        receiving_(program.all_tiles() + 1, -1) {
+    traffic_.tiles.resize(program.all_tiles());
   }
 
   Traffic Count(const Exchange& exchange, const Patterns& patterns) {
     const Buffer& buffer = program_.buffers[exchange.to];
     buffer.layout.ForEachBlock(
         [&](const Block& block) { AddBlock(exchange.from, buffer, block); });
-    std::vector<int64_t> held_bytes(program_.tiles);
+    std::vector<int64_t> held_bytes(program_.all_tiles());
     for (const BufferId id : program_.BuffersOf(exchange.from)) {
       const TileMap& map = patterns.MapOf(id);
       map.ForEach([&](int64_t tile, TileMap::Slot slot) {
         held_bytes[tile] += map.BytesOf(slot);
       });
     }
-    for (int64_t i = 0; i < program_.tiles; ++i) {
+    for (int64_t i = 0; i < program_.all_tiles(); ++i) {
       Traffic::Tile& tile = traffic_.tiles[i];
       tile.tile = i;
       // Blocks that overlap listen to one multicast, so no tile sends more than
@@ -66,7 +66,7 @@ class Counter {
   }
 
  private:
-  // A link's own time is charged where the step uses it.
+  // A link's own time is the timeline's to count.
   void AddOffTiles(const Buffer& buffer, int64_t bytes) {
     if (buffer.kind == BufferKind::kHost) traffic_.host_bytes += bytes;
     if (buffer.kind == BufferKind::kRemote) traffic_.remote_bytes += bytes;

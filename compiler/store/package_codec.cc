@@ -58,7 +58,8 @@ absl::StatusOr<std::shared_ptr<ChipProgram>> DecodeChip(
       return Invalid("a plan's steps are out of range");
     compiled->plans.push_back({plan.name(), plan.text(),
                                plan.estimated_cycles(), plan.temporary_bytes(),
-                               plan.first_step(), plan.end_step()});
+                               plan.first_step(), plan.end_step(),
+                               plan.is_unconfirmed()});
   }
   compiled->warnings = ToVector(chip.warnings());
   compiled->decisions = ToVector(chip.decisions());
@@ -145,6 +146,7 @@ absl::StatusOr<std::vector<Tensor>> EncodePackage(
       plan.set_temporary_bytes(record.temporary_bytes);
       plan.set_first_step(record.first_step);
       plan.set_end_step(record.end_step);
+      plan.set_is_unconfirmed(record.is_unconfirmed);
     }
     auto copy = [](const auto& list, auto* field) {
       field->Assign(list.begin(), list.end());

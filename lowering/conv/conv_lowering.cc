@@ -37,6 +37,18 @@ std::optional<int64_t> ShiftOf(Emitter& emitter, SourceId source,
   return emitter.LiesIn(source, layout) ? std::optional(shift) : std::nullopt;
 }
 
+// Whether a plan streams a large matrix through the matrix unit, past a thin
+// one that the unit holds. docs/timing.md says why no measurement confirms
+// that.
+bool IsUnconfirmed(const ConvProblem& restated, const ConvPlan& plan) {
+  constexpr int64_t kLarge = 2048 * int64_t{2048};
+  constexpr int64_t kThin = 32;
+  const int64_t rows = Product(DimSpan(restated.sizes).first(restated.group()));
+  const int64_t in = restated.sizes[restated.in()];
+  return plan.method == ConvMethod::kMatrix && rows * in >= kLarge &&
+         restated.sizes[restated.out()] * kThin <= std::min(rows, in);
+}
+
 }  // namespace
 
 SourceId ConvLowering::Emit(const Op& op, const Sources& operands) {
@@ -166,6 +178,7 @@ SourceId ConvLowering::EmitProblem(const Op& op,
   records_.push_back({product.name, PlanToString(problem, plan), cost.cycles,
                       std::max<int64_t>(cost.bytes, 0), first_step,
                       std::ssize(emitter_.program().steps),
+                      IsUnconfirmed(restated.problem, plan),
                       cost.cycles - model.Of(at_once, arrivals).cycles});
   return emitter_.Apply(restated.from_output, result);
 }

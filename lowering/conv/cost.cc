@@ -187,7 +187,7 @@ double ConvCostModel::OneStep(const Feeds& feeds, const Sizes& part,
          (syncs == 0 && streaming > 0
               ? static_cast<double>(machine_.SyncCycles())
               : 0) +
-         std::max(load.cycles(), streaming) +
+         std::max(machine_.CyclesOf(load), streaming) +
          static_cast<double>(timer_.Cycles(WorkOf(piece)));
 }
 
@@ -231,9 +231,10 @@ ConvCost ConvCostModel::Of(const ConvPlan& plan,
     Feeds ordered = feeds;
     ordered[tensor.port] = FeedOf(tensor, plan, {.block = share});
     const double after = StepCycles(plan, ordered, part, piece, 0);
-    const int64_t extra = machine_.ExchangeCycles() +
-                          Moving(std::max(share, arrivals[port].block),
-                                 arrivals[port].run, CopyPath::kExchange);
+    const int64_t extra =
+        machine_.ExchangeCycles() +
+        machine_.WithGaps(Moving(std::max(share, arrivals[port].block),
+                                 arrivals[port].run, CopyPath::kExchange));
     if (after + static_cast<double>(extra) >= cycles) continue;
     cost.rearranges[port] = true;
     cost.bytes += share * element_bytes_;
@@ -274,11 +275,13 @@ ConvCost ConvCostModel::Of(const ConvPlan& plan,
         steps * timer_.FinishCycles(finish_, CeilDiv(results, steps));
   }
   const int64_t rate = machine_.BytesPerCycle(CopyPath::kExchange);
-  cost.cycles += std::min(results, part[p.out()]) * p.bias_bytes / rate;
+  cost.cycles +=
+      machine_.WithGaps(std::min(results, part[p.out()]) * p.bias_bytes / rate);
   if (!arrivals[kOutput].in_place && p.extra_bytes > 0) {
     const int64_t run = std::min(results, arrivals[kOutput].run);
-    cost.cycles += std::max(results, arrivals[kOutput].block) *
-                   machine_.RunCycles(run * p.extra_bytes) / run;
+    cost.cycles +=
+        machine_.WithGaps(std::max(results, arrivals[kOutput].block) *
+                          machine_.RunCycles(run * p.extra_bytes) / run);
     if (!has_partials && feeds[kInput].in_place && feeds[kWeights].in_place)
       cost.cycles += steps * machine_.ExchangeCycles();
   }

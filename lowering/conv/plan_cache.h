@@ -1,9 +1,10 @@
-// Caches the planner's results for one target, so that equal layers, later
-// shapes and later attempts to fit search only once.
+// Caches the planner's results for one kind of tile, so that equal layers,
+// later shapes and later attempts to fit search only once.
 
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -27,7 +28,10 @@ class PlanCache {
 
  private:
   std::mutex mutex_;
-  absl::node_hash_map<Request, std::vector<ConvPlan>> plans_;
+  // By the number of tiles and their bytes, which a transfer space lessens.
+  std::map<std::pair<int64_t, int64_t>,
+           absl::node_hash_map<Request, std::vector<ConvPlan>>>
+      plans_;
 };
 
 }  // namespace tilewright

@@ -15,14 +15,6 @@ BufferId MoveOff(Emitter& emitter, BufferKind kind, SourceId source) {
   return buffer;
 }
 
-// The step that lands a message waits for it.
-SourceId Land(Emitter& emitter, const LinkUse& link, const Layout& home) {
-  const BufferId landed =
-      Materialise(emitter, emitter.Read(link.received), home);
-  emitter.program().steps.back().link = link;
-  return emitter.Read(landed);
-}
-
 }  // namespace
 
 SourceId EmitRemote(Emitter& emitter, SourceId source) {
@@ -30,29 +22,37 @@ SourceId EmitRemote(Emitter& emitter, SourceId source) {
   return emitter.Read(MoveOff(emitter, BufferKind::kRemote, source));
 }
 
-SourceId EmitAllToAll(Emitter& emitter, SourceId source) {
-  const TensorType type = emitter.type(source);
+SourceId EmitAllToAll(Emitter& emitter, const op::AllToAll& op,
+                      SourceId source) {
+  TensorType type = emitter.type(source);
+  type.shape[0] = op.peers;
+  const LinkUse link{.sent = MoveOff(emitter, BufferKind::kLink, source),
+                     .received = OffTiles(emitter, BufferKind::kLink, type),
+                     .stride = op.stride};
   // The slices of one element meet on one tile, which can then combine them.
-  const Layout home =
-      Spread(emitter, type.shape, Permutation::Identity(type.rank()), {0});
-  return Land(emitter,
-              {.sent = MoveOff(emitter, BufferKind::kLink, source),
-               .received = OffTiles(emitter, BufferKind::kLink, type)},
-              emitter.Rotated(home));
+  const BufferId landed = emitter.NewBuffer(
+      BufferKind::kActivation, type.dtype,
+      emitter.Rotated(Spread(emitter, type.shape,
+                             Permutation::Identity(type.rank()), {0})));
+  const SourceId received = emitter.Read(link.received);
+  Step& step = emitter.program().steps.back();
+  step.exchanges.push_back({received, landed});
+  step.link = link;
+  return emitter.Read(landed);
 }
 
 void EmitPut(Emitter& emitter, int64_t channel, SourceId source) {
   const BufferId sent = MoveOff(emitter, BufferKind::kLink, source);
-  emitter.EndStep();
   emitter.program().steps.back().link = {.sent = sent, .channel = channel};
 }
 
 SourceId EmitGet(Emitter& emitter, int64_t channel, const TensorType& type,
                  const Layout& home) {
-  return Land(emitter,
-              {.received = OffTiles(emitter, BufferKind::kLink, type),
-               .channel = channel},
-              home);
+  const BufferId received = OffTiles(emitter, BufferKind::kLink, type);
+  const BufferId landed = Materialise(emitter, emitter.Read(received), home);
+  emitter.program().steps.back().link = {.received = received,
+                                         .channel = channel};
+  return emitter.Read(landed);
 }
 
 }  // namespace tilewright

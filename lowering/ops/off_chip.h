@@ -12,7 +12,8 @@ namespace tilewright {
 // exchanges.
 SourceId EmitRemote(Emitter& emitter, SourceId source);
 
-SourceId EmitAllToAll(Emitter& emitter, SourceId source);
+SourceId EmitAllToAll(Emitter& emitter, const op::AllToAll& op,
+                      SourceId source);
 
 void EmitPut(Emitter& emitter, int64_t channel, SourceId source);
 

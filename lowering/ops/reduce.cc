@@ -31,13 +31,16 @@ int64_t DepthOf(const Layout& layout, DimSpan axes) {
 Layout ChooseLayout(Emitter& emitter, const op::Reduce& reduce,
                     SourceId source) {
   const TensorType type = emitter.type(source);
+  const DType term =
+      reduce.prologue.empty() ? type.dtype : reduce.prologue.type();
   auto cycles = [&](const Layout& layout, bool moves) {
     const int64_t block = Product(layout.LargestBlock());
     return (moves ? MachineModel(emitter.target())
                         .ExchangeCycles(block * BytesOf(type.dtype))
                   : 0) +
-           LoopCycles(emitter.target(), reduce.fn, type.dtype, block) +
-           CombineCost(emitter.target(), type.dtype, type.dtype,
+           ReduceCycles(emitter.target(), reduce.fn, reduce.prologue,
+                        {type.dtype, {block}}, 0) +
+           CombineCost(emitter.target(), term, term,
                        DepthOf(layout, reduce.axes),
                        layout.order.Apply(
                            PartialsOf(layout, reduce.axes).LargestBlock()))
@@ -57,6 +60,26 @@ Layout ChooseLayout(Emitter& emitter, const op::Reduce& reduce,
           cycles(moved, true) + kCyclesPerPiece * DepthOf(*home, reduce.axes))
     return *home;
   return emitter.Rotated(moved);
+}
+
+// Swaps the operand that the layout should follow to the front: the one with
+// the finest home, or else one that is not broadcast.
+void LeadWithBest(const Emitter& emitter, Expr& prologue, Sources& operands) {
+  const auto best = static_cast<uint64_t>(
+      std::ranges::min_element(
+          operands, {},
+          [&](SourceId operand) {
+            const std::optional<Layout> home = HomeOf(emitter, operand);
+            return std::pair(
+                IsRepeated(emitter, operand),
+                home ? Product(home->LargestBlock()) : kMaxElements);
+          }) -
+      operands.begin());
+  std::swap(operands[0], operands[best]);
+  for (Instruction& step : prologue.code) {
+    if (step.fn == Fn::kArg && (step.immediate == 0 || step.immediate == best))
+      step.immediate = best - step.immediate;
+  }
 }
 
 // For a window too large for a tile: takes one axis at a time, and windows that
@@ -85,25 +108,33 @@ std::optional<SourceId> EmitLargeWindow(Emitter& emitter,
   const SourceId windows =
       emitter.Apply({SliceOf(used), op::Reshape{apart}}, source);
   return emitter.Apply(op::Reshape{result},
-                       EmitReduce(emitter, {window.fn, {axis + 1}}, windows));
+                       EmitReduce(emitter, {window.fn, {axis + 1}}, {windows}));
 }
 
 }  // namespace
 
-SourceId EmitReduce(Emitter& emitter, const op::Reduce& reduce,
-                    SourceId source) {
-  const auto& [fn, axes] = reduce;
-  const DType dtype = emitter.type(source).dtype;
+SourceId EmitReduce(Emitter& emitter, op::Reduce reduce, Sources operands) {
+  LeadWithBest(emitter, reduce.prologue, operands);
+  const auto& [fn, axes, prologue, epilogue] = reduce;
+  const SourceId source = operands[0];
+  const DType dtype =
+      prologue.empty() ? emitter.type(source).dtype : prologue.type();
+  const Expr finish = epilogue.empty() ? Expr::Identity(dtype) : epilogue;
   const Layout layout = ChooseLayout(emitter, reduce, source);
   const int64_t depth = DepthOf(layout, axes);
-  const DType sum_type =
-      depth > 1 && IsFloat(dtype) && BitsOf(dtype) < 32 ? DType::kF32 : dtype;
+  const Expr store =
+      depth == 1
+          ? finish
+          : Expr::Identity(IsFloat(dtype) && BitsOf(dtype) < 32 ? DType::kF32
+                                                                : dtype);
   const BufferId sums = emitter.NewBuffer(
-      depth > 1 ? BufferKind::kTemporary : BufferKind::kActivation, sum_type,
-      PartialsOf(layout, axes));
-  emitter.EndStep(Compute{vertex::Reduce{fn, Expr::Identity(sum_type)},
-                          {emitter.Fetch(source, layout)},
-                          {sums}});
+      depth > 1 ? BufferKind::kTemporary : BufferKind::kActivation,
+      store.type(), PartialsOf(layout, axes));
+  std::vector<BufferId> inputs = {emitter.Fetch(source, layout)};
+  for (const SourceId operand : absl::MakeSpan(operands).subspan(1))
+    inputs.push_back(FetchRepeated(emitter, operand, layout));
+  emitter.EndStep(
+      Compute{vertex::Reduce{fn, store, prologue}, std::move(inputs), {sums}});
   if (depth == 1) return emitter.Read(sums);
 
   Dims reduced_first = axes;
@@ -120,7 +151,7 @@ SourceId EmitReduce(Emitter& emitter, const op::Reduce& reduce,
                      op::Reshape{Join({{depth}, shape})}},
                     emitter.Read(sums));
   return CombinePartials(emitter, fn, partials, Collapsed(layout, axes),
-                         Expr::Identity(dtype));
+                         finish);
 }
 
 SourceId EmitWindow(Emitter& emitter, const op::Window& window,
@@ -140,7 +171,7 @@ SourceId EmitWindow(Emitter& emitter, const op::Window& window,
         return window.sizes[axis] == type.shape[axis] ||
                shape[axis] == type.shape[axis];
       })) {
-    return EmitReduce(emitter, {window.fn, whole_axes}, source);
+    return EmitReduce(emitter, {window.fn, whole_axes}, {source});
   }
 
   if (Product(spans) * BytesOf(type.dtype) > emitter.budget() / 2) {

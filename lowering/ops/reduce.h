@@ -9,8 +9,7 @@ namespace tilewright {
 
 // Either reduces each block where it lies and combines the partials, or first
 // brings whole lines together, whichever is estimated to be faster.
-SourceId EmitReduce(Emitter& emitter, const op::Reduce& reduce,
-                    SourceId source);
+SourceId EmitReduce(Emitter& emitter, op::Reduce reduce, Sources operands);
 
 // Spreads the result, and sends each tile its windows with their halos.
 SourceId EmitWindow(Emitter& emitter, const op::Window& window,

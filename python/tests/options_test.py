@@ -81,6 +81,8 @@ BAD = {
     "cache": 3,
     "cache_bytes": -1,
     "seed": -1,
+    "weight_inputs": "x",
+    "io_tiles": 3,
 }
 
 
@@ -123,7 +125,17 @@ CHANGES = {
     "cache": ("kept", {}),
 }
 # These change no result, or only that of some models. Other files test them.
-HOW_TO_WORK = {"threads", "checked", "cache_bytes", "seed", "planning", "temporary_bytes", "memory"}
+HOW_TO_WORK = {
+    "threads",
+    "checked",
+    "cache_bytes",
+    "seed",
+    "planning",
+    "temporary_bytes",
+    "memory",
+    "weight_inputs",
+    "io_tiles",
+}
 # The pairs that docs/api.md lists as having no effect, or whose effect a row of a sweep can't show.
 NO_EFFECT = {
     "cache": "plan_.*",

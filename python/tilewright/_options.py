@@ -38,6 +38,7 @@ class Options(TypedDict, total=False):
     cache_bytes: int | None
     seed: int
     weight_inputs: Sequence[str] | None
+    io_tiles: int | None
 
 
 _Kind = _core.OptionKind

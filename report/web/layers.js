@@ -5,7 +5,8 @@ const boundTag = (phase) => [swatch(phase), phaseName(phase)];
 // By node. A node's later products add "#2" and on to its name.
 function plansByNode(profile) {
   const plans = new Map();
-  for (const {name, plan} of profile.plans) {
+  for (const {name, plan: text, note: remark} of profile.plans) {
+    const plan = remark ? `${text} (unconfirmed)` : text;
     const node = name.replace(/#\d+$/, '');
     if (node !== name && plans.has(node)) plans.get(node).add(plan);
     else plans.set(name, (plans.get(name) ?? new Set()).add(plan));

@@ -11,7 +11,7 @@ function total(key, show = grouped) {
 }
 
 function verdict() {
-  const {memory, fits, seconds} = profile;
+  const {memory, fits} = profile;
   const figure = (label, value, ...remark) =>
     box('figure', note(label), el('strong', {}, value), note(remark));
   const spare = memory.tile_bytes - memory.peak_tile_bytes;
@@ -22,9 +22,10 @@ function verdict() {
     figure('Worst tile', total('memory.peak_tile_bytes', bytes),
       `${percent(memory.peak_tile_bytes / memory.tile_bytes)} of `, total('memory.tile_bytes', bytes),
       ', on tile ', total('memory.worst_tile', String)),
-    figure(`Latency${ifItFitted}`, total('seconds', duration), 'an estimated ', total('cycles.total'), ' cycles'),
-    figure(`Throughput${ifItFitted}`, seconds > 0 ? `${rate(1 / seconds)} runs/s` : '–',
-      total('utilisation', percent), ' of the peak MAC rate'));
+    figure(`Latency${ifItFitted}`, total('seconds', duration), 'an estimated ', total('cycles.total'), ' cycles',
+      profile.not_timed.length > 0 && `, not counting ${profile.not_timed.join(' or ')}`),
+    figure(`Throughput${ifItFitted}`, [total('runs_per_second', rate), ' runs/s'],
+      'in the steady state. One run reaches ', total('utilisation', percent), ' of the peak MAC rate'));
 }
 
 function adviceView() {
@@ -40,11 +41,22 @@ function cyclesBar() {
   const phases = [...PHASES].reverse().filter((phase) => profile.cycles[phase] > 0);
   const all = sum(phases.map((phase) => profile.cycles[phase]));
   return [
+    el('h3', {}, 'The critical path of one run'),
     box('bar', phases.map((phase) =>
       el('div', {style: `background: var(--${phase}); width: ${100 * profile.cycles[phase] / all}%`}))),
     legend(phases.map((phase) => [
       phase, `${phaseName(phase)} `, total(`cycles.${phase}`), ` (${percent(profile.cycles[phase] / all)})`,
     ])),
+  ];
+}
+
+function busyView() {
+  const used = Object.keys(RESOURCES).filter((key) => profile.busy[key] > 0);
+  return [
+    el('h3', {}, 'How busy each resource is, in the steady state'),
+    box('columns', used.map((key) => box('stack',
+      note(`${RESOURCES[key].name} `, total(`busy.${key}`, percent)),
+      box('bar', el('div', {style: `background: var(--${RESOURCES[key].color}); width: ${100 * profile.busy[key]}%`}))))),
   ];
 }
 
@@ -92,8 +104,9 @@ function showProfile() {
   const names = profile.details.map(
     (_, i) => `${profile.stages.length === 0 && profile.details.length > 1 ? 'Segment' : 'Chip'} ${i}`);
   const chips = profile.chips > 1 ? ` on each of ${profile.chips} chips` : '';
+  const aside = profile.io_tiles > 0 ? `, with ${profile.io_tiles} set aside for transfers` : '';
   showPage(notes.title || 'Report',
-    onDevice ? `${profile.target}, ${grouped(profile.tiles)} tiles${chips}`
+    onDevice ? `${profile.target}, ${grouped(profile.tiles)} tiles${chips}${aside}`
              : 'All of the model is on the host, which counts no cycles',
     onDevice && [verdict(), adviceView()],
     listView('decisions', profile.fits ? 'What was done to fit' : 'What was tried to fit', profile.decisions),
@@ -101,7 +114,7 @@ function showProfile() {
     comparison && comparisonView(comparison),
     onDevice && [
       chipViews(names),
-      section('timeline', 'Time', cyclesBar(), timelineView(profile, notes.starts, names)),
+      section('timeline', 'Time', cyclesBar(), busyView(), timelineView(profile, names)),
       section('layers', 'Layers', layersTable(profile)),
       rooflineView(profile),
     ],

@@ -58,6 +58,9 @@ showPage(readData('notes').title || 'Sweep',
     {title: 'Over best', value: (row) => (row.fits ? row.seconds / best - 1 : null), show: (share) => `+${percent(share)}`},
     {title: 'Samples/s', value: (row) => row.samples_per_second, show: rate},
     {title: 'Utilisation', value: (row) => row.utilisation, show: percent},
+    {title: 'Bound', kind: 'text', value: (row) => row.bound || null},
+    {title: 'Busiest', kind: 'text', value: (row) => (row.fits ? `${row.busiest} ${percent(row.busiest_share)}` : null)},
     {title: 'Pareto', kind: 'text', value: (row) => (row.pareto ? 'yes' : null)},
-    {title: 'Remarks', kind: 'words', value: (row) => row.error || row.decisions.join('\n')},
+    {title: 'Remarks', kind: 'words', value: (row) => row.error ||
+      [...row.decisions, ...row.not_timed.map((what) => `Not timed: ${what}`)].join('\n')},
   ], sweep.rows)));

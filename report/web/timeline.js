@@ -3,7 +3,14 @@
 // In their order within a step.
 const PHASES = ['sync', 'chip_link', 'host', 'exchange', 'compute'];
 const phaseName = (phase) => (phase === 'chip_link' ? 'links' : phase);
-const LANE_LEFT = 66;
+const RESOURCES = {
+  tiles: {name: 'Tiles', color: 'compute'},
+  network: {name: 'Network', color: 'exchange'},
+  memory: {name: 'Remote', color: 'constant'},
+  host: {name: 'Host', color: 'host'},
+  chip_link: {name: 'Links', color: 'chip_link'},
+};
+const LANE_LEFT = 96;
 
 const stepCycles = ({steps}, at) => steps.runs[at] * sum(PHASES.map((phase) => steps[phase][at]));
 const programCycles = (chip) => sum(chip.steps.runs.map((_, at) => stepCycles(chip, at)));
@@ -38,7 +45,8 @@ function drawLane(pen, slices, x, [left, right], top, height) {
   for (const [color, columns] of shares) {
     pen.fillStyle = colorOf(color);
     columns.forEach((share, i) => {
-      if (share > 0) pen.fillRect(left + i, top + height * (1 - (filled[i] += share)), 1, height * share);
+      const room = Math.min(share, 1 - filled[i]);
+      if (room > 0) pen.fillRect(left + i, top + height * (1 - (filled[i] += room)), 1, height * room);
     });
   }
   for (const {start, end, label} of slices) {
@@ -54,7 +62,7 @@ function drawLane(pen, slices, x, [left, right], top, height) {
 // Dragging zooms in, and a double click out.
 function lanesChart(label, lanes, laneHeight) {
   const pitch = laneHeight + 8;
-  const whole = {from: 0, to: Math.max(1, most(lanes.map(({slices}) => slices.at(-1)?.end ?? 0))), whole: true};
+  const whole = {from: 0, to: Math.max(1, most(lanes.map(({slices}) => most([0, ...slices.map(({end}) => end)])))), whole: true};
   let axis = whole;
   let cycleAt = null;
   let drag = null;
@@ -106,38 +114,59 @@ function lanesChart(label, lanes, laneHeight) {
   return canvas;
 }
 
-function pipelineView(profile, starts) {
-  const entries = starts.length / profile.stages.length;
-  const lanes = profile.stages.map((stage, s) => ({
-    name: `Chip ${s}`,
-    slices: starts.slice(s * entries, (s + 1) * entries).map((start, i) => {
-      const isOnce = i + 1 === entries;
-      const cycles = isOnce ? stage.once_cycles : stage.cycles;
-      return {
-        start, end: start + cycles, color: isOnce ? 'code' : 'constant', label: isOnce ? 'once' : `${i}`,
-        text: `${isOnce ? 'Once a batch' : `Micro-batch ${i}`}: ${grouped(cycles)} cycles`,
+// One run: a lane for each resource of each chip, under one for the critical path.
+function resourcesView(profile, names) {
+  const critical = [];
+  const lanes = [];
+  const stages = Math.max(profile.stages.length, 1);
+  let origin = 0;
+  let end = 0;
+  profile.details.forEach((chip, index) => {
+    // A segment starts when the one before it has ended.
+    if (profile.stages.length === 0 || index % stages === 0) origin = end;
+    const all = chip.activities;
+    const own = new Map();
+    all.resource.forEach((resource, i) => {
+      const {name, color} = RESOURCES[resource];
+      const batch = profile.micro_batches > 1 && all.micro_batch[i] >= 0 ? `${all.micro_batch[i]}` : '';
+      const slice = {
+        start: origin + all.start[i], end: origin + all.end[i], color, label: resource === 'tiles' && batch,
+        text: `${names[index]}, ${name.toLowerCase()}: ${grouped(all.end[i] - all.start[i])} cycles` +
+          `${batch && ` of micro-batch ${batch}`}\nFrom ${chip.layer_names[chip.steps.layer[all.step[i]]]}`,
       };
-    }),
-  }));
+      end = Math.max(end, slice.end);
+      if (!own.has(resource)) own.set(resource, []);
+      own.get(resource).push(slice);
+      if (all.is_critical[i]) critical.push({...slice, label: ''});
+    });
+    for (const [resource, {name}] of Object.entries(RESOURCES)) {
+      const prefix = names.length > 1 ? `${names[index]} ` : '';
+      if (own.has(resource)) lanes.push({name: prefix + (prefix ? name.toLowerCase() : name), slices: own.get(resource)});
+    }
+  });
+  const drawn = profile.details[0].activities.micro_batches;
   return [
-    el('h3', {}, "One batch's micro-batches through the pipeline"),
-    lanesChart('The pipeline', lanes, 22),
-    table([
-      {title: 'Chip', kind: 'text', value: (stage) => profile.stages.indexOf(stage)},
-      {title: 'Starts at', kind: 'name', value: (stage) => stage.first_layer},
-      {title: 'Cycles a micro-batch', value: (stage) => stage.cycles, show: grouped},
-      {title: 'Cycles once a batch', value: (stage) => stage.once_cycles, show: grouped},
-      {title: 'Worst tile', value: (stage) => stage.peak_tile_bytes, show: bytes},
-    ], profile.stages),
-    el('h3', {}, "Each chip's program"),
+    el('h3', {}, profile.micro_batches > 1 ? "One batch's micro-batches through the pipeline" : 'One run, by resource'),
+    lanesChart('Resources over time', [{name: 'Critical path', slices: critical}, ...lanes], 18),
+    drawn < profile.micro_batches && note(`Drawn with ${drawn} of its ${grouped(profile.micro_batches)} micro-batches.`),
   ];
 }
 
-function timelineView(profile, starts, names) {
+const stagesTable = ({stages}) => table([
+  {title: 'Chip', kind: 'text', value: (stage) => stages.indexOf(stage)},
+  {title: 'Starts at', kind: 'name', value: (stage) => stage.first_layer},
+  {title: 'Cycles a micro-batch', value: (stage) => stage.cycles, show: grouped},
+  {title: 'Cycles once a batch', value: (stage) => stage.once_cycles, show: grouped},
+  {title: 'Worst tile', value: (stage) => stage.peak_tile_bytes, show: bytes},
+], stages);
+
+function timelineView(profile, names) {
   const lanes = profile.details.map((chip, i) => ({name: names[i], slices: phaseSlices(chip)}));
   const repeats = profile.details.some((chip) => chip.steps.runs.some((runs) => runs > 1));
   return [
-    profile.stages.length > 0 && pipelineView(profile, starts),
+    resourcesView(profile, names),
+    profile.stages.length > 0 && stagesTable(profile),
+    el('h3', {}, lanes.length > 1 ? "Each chip's program, by itself" : 'What the tiles do or wait for'),
     lanesChart('Phases over time', lanes, lanes.length > 1 ? 40 : 72),
     note('Drag to zoom in, and double-click to zoom out.',
       repeats && ' A step that repeats is drawn once, as long as all of its runs.',

@@ -63,43 +63,50 @@ absl::Status Switchboard::Connect(int64_t stage, int64_t replica, Call call) {
 }
 
 absl::Status Switchboard::Move(int64_t stage, absl::Span<const Call> calls) {
-  const size_t local = calls.size();
-  const size_t hosts = hosts_.size();
-  const size_t own = hosts_.rank();
-  const size_t slice = calls[0].sent.size() / (local * hosts);
-  // What one replica has for, or gets from, all those of one process.
-  const size_t block = slice * local;
+  const int64_t local = std::ssize(calls);
+  const int64_t own = hosts_.rank();
+  const Peers peers = calls[0].peers;
+  const size_t slice = calls[0].received.size() / peers.count;
+  if (local * hosts_.size() % (peers.count * peers.stride) != 0)
+    return Mismatch();
   for (const Call& call : calls) {
-    if (call.sent.size() != block * hosts ||
-        call.received.size() != block * hosts)
+    if (call.received.size() != slice * peers.count ||
+        (call.sent.size() != slice && call.sent.size() != slice * peers.count))
       return Mismatch();
   }
-  std::vector<std::string> messages(hosts);
-  for (size_t host = 0; host < hosts; ++host) {
-    if (host == own) continue;
-    for (const Call& call : calls) {
-      messages[host].append(
-          reinterpret_cast<const char*>(call.sent.data() + host * block),
-          block);
+  // Calls visit(from, to) for each slice that a process's replicas send.
+  auto for_each_slice = [&](int64_t host, auto visit) {
+    for (int64_t from = host * local; from < (host + 1) * local; ++from) {
+      for (int64_t i = 0; i < peers.count; ++i) visit(from, peers.At(i, from));
     }
-  }
+  };
+  auto deliver = [&](int64_t from, int64_t to, const void* bytes) {
+    std::memcpy(
+        calls[to % local].received.data() + peers.PositionOf(from) * slice,
+        bytes, slice);
+  };
+
+  std::vector<std::string> messages(hosts_.size());
+  for_each_slice(own, [&](int64_t from, int64_t to) {
+    const absl::Span<const std::byte> sent = calls[from % local].sent;
+    const std::byte* bytes =
+        sent.data() + (sent.size() == slice ? 0 : peers.PositionOf(to) * slice);
+    if (to / local == own) return deliver(from, to, bytes);
+    messages[to / local].append(reinterpret_cast<const char*>(bytes), slice);
+  });
   ABSL_ASSIGN_OR_RETURN(messages,
                         hosts_.Exchange(stage, std::move(messages),
                                         [&] { return is_aborted_.load(); }));
-  for (size_t host = 0; host < hosts; ++host) {
-    if (host != own && messages[host].size() != block * local)
-      return Mismatch();
-    for (size_t from = 0; from < local; ++from) {
-      const std::byte* source =
-          host == own
-              ? calls[from].sent.data() + own * block
-              : reinterpret_cast<const std::byte*>(messages[host].data()) +
-                    from * block;
-      for (size_t to = 0; to < local; ++to) {
-        std::memcpy(calls[to].received.data() + host * block + from * slice,
-                    source + to * slice, slice);
-      }
-    }
+  for (int64_t host = 0; host < hosts_.size(); ++host) {
+    if (host == own) continue;
+    size_t read = 0;
+    for_each_slice(host, [&](int64_t from, int64_t to) {
+      if (to / local != own) return;
+      read += slice;
+      if (read <= messages[host].size())
+        deliver(from, to, messages[host].data() + read - slice);
+    });
+    if (read != messages[host].size()) return Mismatch();
   }
   return absl::OkStatus();
 }

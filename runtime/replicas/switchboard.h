@@ -30,6 +30,7 @@ class Switchboard {
 
  private:
   struct Call {
+    Peers peers;
     absl::Span<const std::byte> sent;
     absl::Span<std::byte> received;
   };
@@ -39,9 +40,10 @@ class Switchboard {
     Port(Switchboard& board, int64_t replica)
         : board_(board), replica_(replica) {}
 
-    absl::Status AllToAll(int64_t stage, absl::Span<const std::byte> sent,
+    absl::Status AllToAll(int64_t stage, Peers peers,
+                          absl::Span<const std::byte> sent,
                           absl::Span<std::byte> received) override {
-      return board_.Connect(stage, replica_, {sent, received});
+      return board_.Connect(stage, replica_, {peers, sent, received});
     }
     void Abort() override { board_.Abort(); }
 

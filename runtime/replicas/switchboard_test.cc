@@ -28,9 +28,10 @@ TEST(SwitchboardTest, StagesExchangeAtOnceAndApart) {
         expected[other] = Mark(stage, round, other, replica);
       }
       Slices received{};
-      EXPECT_TRUE(board.fabric(replica)
-                      .AllToAll(stage, sent, absl::MakeSpan(received))
-                      .ok());
+      EXPECT_TRUE(
+          board.fabric(replica)
+              .AllToAll(stage, {kReplicas}, sent, absl::MakeSpan(received))
+              .ok());
       EXPECT_EQ(received, expected);
     }
   };
@@ -39,13 +40,30 @@ TEST(SwitchboardTest, StagesExchangeAtOnceAndApart) {
     threads.emplace_back(run, i / kReplicas, i % kReplicas);
 }
 
+TEST(SwitchboardTest, OneSliceGoesToEachPeerOfAGroup) {
+  Hosts alone;
+  Switchboard board(alone, 4);
+  auto run = [&](int replica) {
+    const std::array sent = {static_cast<std::byte>(replica)};
+    std::array<std::byte, 2> received{};
+    EXPECT_TRUE(board.fabric(replica)
+                    .AllToAll(0, {.count = 2, .stride = 2}, sent,
+                              absl::MakeSpan(received))
+                    .ok());
+    EXPECT_EQ(received, (std::array{static_cast<std::byte>(replica % 2),
+                                    static_cast<std::byte>(replica % 2 + 2)}));
+  };
+  std::array<std::jthread, 4> threads;
+  for (int i = 0; i < 4; ++i) threads[i] = std::jthread(run, i);
+}
+
 TEST(SwitchboardTest, AbortReleasesThoseThatWait) {
   Hosts alone;
   Switchboard board(alone, kReplicas);
   auto run = [&](int replica) {
     Slices received{};
-    EXPECT_TRUE(absl::IsAborted(
-        board.fabric(replica).AllToAll(0, Slices{}, absl::MakeSpan(received))));
+    EXPECT_TRUE(absl::IsAborted(board.fabric(replica).AllToAll(
+        0, {kReplicas}, Slices{}, absl::MakeSpan(received))));
   };
   const std::jthread first(run, 0);
   const std::jthread second(run, 1);

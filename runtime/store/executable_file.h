@@ -12,7 +12,9 @@
 
 namespace tilewright {
 
-inline constexpr FileFormat kExecutableFormat{"TWEXECU\n", "executable", 1};
+// Version 2 has transfers in the background, which version 1's readers would
+// silently run at the wrong time.
+inline constexpr FileFormat kExecutableFormat{"TWEXECU\n", "executable", 2};
 
 using Ports = std::vector<std::pair<std::string, TensorType>>;
 

@@ -104,11 +104,16 @@ absl::Status Set(const Model& model, const std::string& name,
                  const std::string& value, Options& options) {
   if (name == "target") {
     ABSL_ASSIGN_OR_RETURN(options.target, LoadTarget(value));
-  } else if (name == "precision" || name == "chips") {
-    return OptionNamed(name).set(options, "", value);
+  } else if (name == "precision") {
+    options.precision = ParsePrecision(value);
+    if (!options.precision) return Invalid("expected fp32, fp16, bf16 or fp8");
+  } else if (name == "chips") {
+    ABSL_ASSIGN_OR_RETURN(options.chips, ParseCount(value));
   } else if (absl::c_linear_search(OpenDimensions(model), name)) {
     ABSL_ASSIGN_OR_RETURN(const int64_t size, ParseCount(value));
     SetDimension(model, name, size, options);
+  } else if (name == "io_tiles") {
+    return OptionNamed(name).set(options, "", value);
   } else if (name == "batch") {
     ABSL_ASSIGN_OR_RETURN(const int64_t batch, ParseCount(value));
     return SetBatch(model, batch, options);

@@ -15,8 +15,8 @@ namespace tilewright {
 inline constexpr int64_t kMaxSweepPoints = 10000;
 
 struct SweepAxis {
-  // "target", "precision", "chips", a field of the target, an open dimension of
-  // the model, or "batch" for axis 0 of every input.
+  // "target", "precision", "chips", "io_tiles", a field of the target, an open
+  // dimension of the model, or "batch" for axis 0 of every input.
   std::string name;
   // As the user typed them. A target field's may end in KiB, MiB or GiB.
   std::vector<std::string> values;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "backend/timing/activity.h"
 #include "runtime/absent_weights.h"
 #include "runtime/inference_session.h"
 #include "runtime/replicas/chips.h"
@@ -19,6 +20,19 @@ namespace tilewright {
 namespace {
 
 using Row = SweepResult::Row;
+
+void SetBottlenecks(const Profile& profile, Row& row) {
+  using Share = std::pair<std::string_view, double>;
+  const Profile::Busy& busy = profile.busy();
+  const Share busiest = std::ranges::max(
+      {Share("tiles", busy.tiles()), Share("network", busy.network()),
+       Share("memory", busy.memory()), Share("host", busy.host()),
+       Share("chip_link", busy.chip_link())},
+      {}, &Share::second);
+  row.set_busiest(busiest.first);
+  row.set_busiest_share(busiest.second);
+  row.set_bound(BoundOf(profile.cycles()));
+}
 
 absl::Status Measure(const Model& model, Options options,
                      const std::optional<TrainingOptions>& training, Row& row) {
@@ -41,9 +55,11 @@ absl::Status Measure(const Model& model, Options options,
     if (!shape.empty()) samples *= shape[0];
   }
   row.set_seconds(profile.seconds());
-  row.set_samples_per_second(
-      profile.seconds() > 0 ? static_cast<double>(samples) / profile.seconds()
-                            : 0);
+  row.set_runs_per_second(profile.runs_per_second());
+  row.set_samples_per_second(static_cast<double>(samples) *
+                             profile.runs_per_second());
+  SetBottlenecks(profile, row);
+  *row.mutable_not_timed() = profile.not_timed();
   row.set_cycles(profile.cycles().total());
   row.set_utilisation(profile.utilisation());
   return absl::OkStatus();

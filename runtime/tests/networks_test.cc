@@ -43,8 +43,27 @@ void Squeeze(const Graph& graph, int64_t percent, Options& options) {
   const absl::StatusOr<Package> compiled = roomy.Compile({graph});
   if (!compiled.ok()) return;
   const int64_t peak =
-      compiled->stages[0].chip->profiler.TotalsOf().memory().peak_tile_bytes();
+      compiled->stages[0].chip->profiler.ProfileOf().memory().peak_tile_bytes();
   options.target.set_tile_bytes(std::max<int64_t>(1024, peak * percent / 100));
+}
+
+// No resource is busy for longer than a run takes, and overlap never slows
+// runs.
+void ExpectSoundTimes(const Profile& profile) {
+  EXPECT_GE(profile.runs_per_second() * profile.seconds(), 1 - 1e-9);
+  int64_t layers = 0;
+  for (const Profile::Layer& layer : profile.layers()) layers += layer.cycles();
+  if (profile.chips() == 1) {
+    EXPECT_EQ(layers, profile.cycles().total());
+  }
+  for (const Profile::ChipDetail& chip : profile.details()) {
+    std::map<std::string, int64_t> free;
+    const Profile::ChipDetail::Activities& all = chip.activities();
+    for (int i = 0; i < all.resource_size(); ++i) {
+      if (all.resource(i) == "chip_link") continue;
+      EXPECT_GE(all.start(i), std::exchange(free[all.resource(i)], all.end(i)));
+    }
+  }
 }
 
 // Counts what kind of case it was.
@@ -70,12 +89,16 @@ void Compare(uint32_t seed, std::map<std::string, int>& counts) {
     const absl::StatusOr<Program> read =
         ParseProgram(ToText(stage.chip->program));
     ASSERT_OK(read);
-    EXPECT_TRUE(*read == stage.chip->program);
+    Program held = stage.chip->program;
+    for (InitialValue& one : held.initial_values)
+      one.value = one.value.Read().value();
+    EXPECT_TRUE(*read == held);
   }
   const auto device = Simulate(*loaded, compiler.pool(), options.checked);
   const Profile profile = device->profile();
   EXPECT_EQ(profile.SerializeAsString(),
             ProfileOf(*compiled).SerializeAsString());
+  ExpectSoundTimes(profile);
   if (!profile.fits()) {
     ++counts["did not fit"];
     return;
@@ -88,6 +111,9 @@ void Compare(uint32_t seed, std::map<std::string, int>& counts) {
   ++counts["ran"];
   if (options.precision)
     ++counts[absl::StrCat("ran in ", NameOf(*options.precision))];
+  const auto& steps = profile.details(0).steps();
+  counts["ran with transfers in the background"] +=
+      std::ranges::count(steps.in_background(), true) > 0 ? 1 : 0;
   counts["ran on several chips"] += profile.chips() > 1 ? 1 : 0;
   counts["ran after being made to fit"] += profile.decisions().empty() ? 0 : 1;
 }

@@ -130,12 +130,20 @@ bool RandomGraph::ExpectMatchesHost(const Values& outputs, const Target& target,
           RandomPlan(target, product.geometry.problem);
   }
   SCOPED_TRACE(testing::PrintToString(options.planning.pinned));
-  const Program program = Lower(graph, target, options, pool).value().program;
-  if (!Profiler(program, target, pool).fits()) return false;
+  // Half of the programs move their inputs and outputs in the background.
+  options.overlaps_runs = graph.ops().size() % 2 == 0;
+  Target whole = target;
+  if (options.overlaps_runs && graph.ops().size() % 4 == 0) {
+    options.space = {.io_tiles = 2, .bytes = target.tile_bytes() / 2};
+    whole.set_tiles(target.tiles() + 2);
+  } else if (options.overlaps_runs) {
+    options.space = {.bytes = target.tile_bytes() / 4};
+    whole.set_tile_bytes(target.tile_bytes() + options.space.bytes);
+  }
+  const Program program = Lower(graph, whole, options, pool).value().program;
+  if (!Profiler(program, whole, pool).fits()) return false;
   auto run = [&](bool checked) {
-    return Simulator::Load(program, target, pool, checked)
-        .value()
-        ->Run(inputs_);
+    return Simulator::Load(program, whole, pool, checked).value()->Run(inputs_);
   };
   const std::vector<Tensor> expected = Evaluate(graph, inputs_).value();
   const absl::StatusOr<std::vector<Tensor>> checked = run(true);

@@ -213,6 +213,11 @@ Options RandomOptions(RandomGraph& g, const Graph& network) {
   if (g.OneIn(4))
     options.planning.temporary_bytes = int64_t{1} << g.Between(8, 16);
   options.planning.with_neighbours = !g.OneIn(4);
+  options.target.set_io_tile_group(1);
+  options.target.set_link_topology(g.AnyOf({"ring", "mesh", "switch"}));
+  // Slow links make transfers worth hiding.
+  if (g.OneIn(2)) options.target.set_remote_bytes_per_second(1e9);
+  if (tiles > 3 && g.OneIn(3)) options.io_tiles = g.Between(1, tiles / 3);
   return options;
 }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <functional>
 
+#include "absl/algorithm/container.h"
 #include "support/text.h"
 
 namespace tilewright {
@@ -59,19 +60,60 @@ absl::Status Checker::Load() {
 
 void Checker::Reset() {
   for (const BufferId id : std::exchange(live_, {})) Close(id);
+  in_flight_.clear();
+  for (int64_t at = 0; at < std::ssize(program_.steps); ++at) {
+    const std::optional<int64_t>& awaited = program_.steps[at].awaits;
+    if (awaited && *awaited > at) in_flight_.push_back(*awaited);
+  }
 }
 
-absl::Status Checker::Check(int64_t at, const StepWork& work) {
-  const Step& step = program_.steps[at];
+void Checker::Enter(int64_t at) {
   std::erase_if(live_, [&](BufferId id) {
     if (!lifetimes_[id].Contains(at)) Close(id);
     return !is_live_[id];
   });
+  std::erase(in_flight_, program_.steps[at].awaits);
+}
+
+absl::Status Checker::Claim(int64_t at) {
+  const Step& step = program_.steps[at];
+  const std::vector<BufferId> used = program_.BuffersOf(step);
+  const std::vector<BufferId> written = program_.WritesOf(step);
+  for (const int64_t started : in_flight_) {
+    const Step& transfer = program_.steps[started];
+    auto trap = [&](BufferId id, std::string_view verb) {
+      return absl::InternalError(
+          absl::StrCat("step ", at, " ", verb, " ", Describe(id),
+                       " before the wait for the transfer of step ", started));
+    };
+    for (const BufferId id : program_.WritesOf(transfer)) {
+      // A later transfer queues behind this one.
+      const bool is_queued =
+          step.in_background && program_.buffers[id].off_tiles();
+      if (!is_queued && absl::c_linear_search(used, id))
+        return trap(id, "uses");
+    }
+    for (const BufferId id : program_.ReadsOf(transfer)) {
+      if (absl::c_linear_search(written, id)) return trap(id, "overwrites");
+    }
+  }
+  if (!step.in_background) return absl::OkStatus();
+  in_flight_.push_back(at);
+  return InContext(OpenBuffersOf(step), absl::StrCat("step ", at));
+}
+
+absl::Status Checker::OpenBuffersOf(const Step& step) {
   for (const BufferId id : program_.BuffersOf(step)) {
     if (!program_.buffers[id].on_tiles() || is_live_[id]) continue;
     live_.push_back(id);
     ABSL_RETURN_IF_ERROR(Open(id, State::kUnwritten));
   }
+  return absl::OkStatus();
+}
+
+absl::Status Checker::Check(int64_t at, const StepWork& work) {
+  const Step& step = program_.steps[at];
+  ABSL_RETURN_IF_ERROR(OpenBuffersOf(step));
   for (const Inflow& inflow : work.inflows) {
     const Delivery& delivery = *inflow.delivery;
     for (const Delivery::Piece& piece : delivery.pieces) {

@@ -1,6 +1,7 @@
 // Checked mode, a memory sanitizer for tile programs. Shadow memory records
 // whether each byte is dead, live but unwritten, or written, and each step is
-// checked against it before it runs.
+// checked against it before it runs. It also traps the use of a buffer that a
+// transfer in the background still holds.
 
 #pragma once
 
@@ -19,8 +20,16 @@ class Checker {
   // Makes the constants and the state live and written.
   absl::Status Load();
 
-  // Poisons the buffers that died before step `at`. Then reports a buffer that
-  // becomes live while overlapping another, or a read of unwritten bytes.
+  // Poisons the buffers that died before step `at`, and ends the transfer that
+  // the step awaits.
+  void Enter(int64_t at);
+
+  // Reports a buffer of the step that a transfer still holds. If the step is in
+  // the background, it now holds its own.
+  absl::Status Claim(int64_t at);
+
+  // Reports a buffer that becomes live while overlapping another, or a read of
+  // unwritten bytes.
   absl::Status Check(int64_t at, const StepWork& work);
 
   // Poisons all but the constants and the state, for a new run.
@@ -31,6 +40,7 @@ class Checker {
 
   State* ShadowOf(const std::byte* byte);
   absl::Status Open(BufferId id, State state);
+  absl::Status OpenBuffersOf(const Step& step);
   void Close(BufferId id);
   absl::Status Read(absl::Span<const Loop> nest, int64_t width,
                     const std::byte* from);
@@ -44,7 +54,8 @@ class Checker {
   const Memory& memory_;
   IdVector<BufferId, Lifetime> lifetimes_;
   IdVector<BufferId, bool> is_live_;
-  std::vector<BufferId> live_;  // Besides the constants and the state.
+  std::vector<BufferId> live_;      // Besides the constants and the state.
+  std::vector<int64_t> in_flight_;  // Steps that were started and not awaited.
   std::vector<State> shadow_;
 };
 

@@ -102,20 +102,13 @@ class Machine : public Simulator {
     const StepWork& work = work_.steps[at];
     ABSL_RETURN_IF_ERROR(CheckInterrupt());
     ++step_runs_[at];
-    if (step.link) ABSL_RETURN_IF_ERROR(Use(*step.link, fabric));
-    if (step.stream)
-      ABSL_RETURN_IF_ERROR(Move(*step.stream, work.slot, /*inwards=*/true));
-    if (checker_) {
-      ABSL_RETURN_IF_ERROR(
-          InContext(checker_->Check(at, work), absl::StrCat("step ", at)));
-      // As on the device, every tile ends its exchange before any computes.
-      ABSL_RETURN_IF_ERROR(RunTiles(work, /*exchange=*/true, std::nullopt));
-    }
-    ABSL_RETURN_IF_ERROR(RunTiles(work, /*exchange=*/!checker_, step.compute));
-
-    if (step.stream && std::ranges::count(step.exchanges, step.stream->window,
-                                          &Exchange::to) > 0)
-      ABSL_RETURN_IF_ERROR(Move(*step.stream, work.slot, /*inwards=*/false));
+    if (checker_) checker_->Enter(at);
+    if (step.awaits && program_.Lands(program_.steps[*step.awaits]))
+      ABSL_RETURN_IF_ERROR(DoWork(*step.awaits, fabric));
+    if (checker_) ABSL_RETURN_IF_ERROR(checker_->Claim(at));
+    // Incoming data lands as late as it may, so a missing wait shows.
+    if (!step.in_background || !program_.Lands(step))
+      ABSL_RETURN_IF_ERROR(DoWork(at, fabric));
 
     if (!step.jump ||
         (work.condition != nullptr && *work.condition != std::byte{0}))
@@ -130,6 +123,30 @@ class Machine : public Simulator {
     return to;
   }
 
+  // Runs a step's transfers and its vertex.
+  absl::Status DoWork(int64_t at, Fabric* fabric) {
+    const Step& step = program_.steps[at];
+    const StepWork& work = work_.steps[at];
+    if (step.link) {
+      runners_[0].Begin(work);
+      runners_[0].FillMessage();
+      ABSL_RETURN_IF_ERROR(Use(*step.link, fabric));
+    }
+    if (step.stream)
+      ABSL_RETURN_IF_ERROR(Move(*step.stream, work.slot, /*inwards=*/true));
+    if (checker_) {
+      ABSL_RETURN_IF_ERROR(
+          InContext(checker_->Check(at, work), absl::StrCat("step ", at)));
+      // As on the device, every tile ends its exchange before any computes.
+      ABSL_RETURN_IF_ERROR(RunTiles(work, /*exchange=*/true, std::nullopt));
+    }
+    ABSL_RETURN_IF_ERROR(RunTiles(work, /*exchange=*/!checker_, step.compute));
+    if (step.stream && std::ranges::count(step.exchanges, step.stream->window,
+                                          &Exchange::to) > 0)
+      return Move(*step.stream, work.slot, /*inwards=*/false);
+    return absl::OkStatus();
+  }
+
   absl::Status Use(const LinkUse& link, Fabric* fabric) const {
     if (fabric == nullptr)
       return Invalid("the program needs links to other chips");
@@ -141,8 +158,10 @@ class Machine : public Simulator {
       return fabric->Put(link.channel, bytes(link.sent));
     if (!link.sent.valid())
       return fabric->Get(link.channel, bytes(link.received));
-    return fabric->AllToAll(/*stage=*/0, bytes(link.sent),
-                            bytes(link.received));
+    return fabric->AllToAll(
+        /*stage=*/0,
+        {program_.buffers[link.received].type.shape[0], link.stride},
+        bytes(link.sent), bytes(link.received));
   }
 
   // Copies between a stream's window and the slots that it stands for.
@@ -169,6 +188,7 @@ class Machine : public Simulator {
   absl::Status RunTiles(const StepWork& work, bool exchange,
                         const std::optional<Compute>& compute) {
     const int64_t tiles = work.end - work.begin;
+    if (tiles <= 0) return absl::OkStatus();
     const int64_t threads =
         std::clamp<int64_t>(tiles / kMinRun, 1, std::ssize(runners_));
     const int64_t run = std::max(kMinRun, tiles / (kRunsPerThread * threads));

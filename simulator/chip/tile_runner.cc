@@ -45,11 +45,17 @@ void TileRunner::Fetch(const Inflow& inflow, int64_t block,
   }
 }
 
+void TileRunner::FillMessage() const {
+  for (const Inflow& inflow : work_->inflows) {
+    if (inflow.is_sent) Fetch(inflow, 0, memory_.Host(inflow.to));
+  }
+}
+
 void TileRunner::Receive(int64_t tile) {
   for (size_t i = 0; i < work_->inflows.size(); ++i) {
     const Inflow& inflow = work_->inflows[i];
     const TileMap::Slot held = (*inflow.map)[tile];
-    if (!held.is_held()) continue;
+    if (!held.is_held() || inflow.is_sent) continue;
     Inbox& inbox = inboxes_[i];
     if (inbox.slots == nullptr) {
       Fetch(inflow, held.block, memory_.At(inflow.to, held.instance, tile));

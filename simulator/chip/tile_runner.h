@@ -23,6 +23,9 @@ class TileRunner {
   // Starts a step, and drops the blocks that were staged for the previous one.
   void Begin(const StepWork& work);
 
+  // Fills the message that the step sends over a link.
+  void FillMessage() const;
+  // Fills the tile's blocks of all other buffers.
   void Receive(int64_t tile);
   // With `stages`, it must directly follow the tile's Receive.
   absl::Status Compute(const Vertex& vertex, int64_t tile);

@@ -12,12 +12,7 @@ namespace tilewright {
 namespace {
 
 absl::Status CheckNoHazard(const Program& program, const Step& step) {
-  Step writes;
-  writes.compute.emplace();
-  if (step.compute) writes.compute->outputs = step.compute->outputs;
-  for (const Exchange& exchange : step.exchanges)
-    writes.compute->outputs.push_back(exchange.to);
-  const std::vector<BufferId> written = program.BuffersOf(writes);
+  const std::vector<BufferId> written = program.WritesOf(step);
   for (const Exchange& exchange : step.exchanges) {
     for (const BufferId id : program.BuffersOf(exchange.from)) {
       if (absl::c_linear_search(written, id)) {
@@ -38,7 +33,7 @@ class Preparer {
 
   absl::Status AddStep(const Step& step) {
     ABSL_RETURN_IF_ERROR(CheckNoHazard(program_, step));
-    StepWork& work = work_.steps.emplace_back(program_.tiles);
+    StepWork& work = work_.steps.emplace_back(program_.all_tiles());
     auto cover = [&](const TileMap& map) {
       work.begin = std::min(work.begin, map.begin());
       work.end = std::max(work.end, map.end());
@@ -55,7 +50,8 @@ class Preparer {
                               program_.BuffersOf(from), to,
                               reads > 0 && !buffer.is_resident() &&
                                   lives_[to].first == lives_[to].last &&
-                                  std::ranges::count(used, to) == reads + 1});
+                                  std::ranges::count(used, to) == reads + 1,
+                              step.link && step.link->sent == to});
       cover(patterns_.MapOf(to));
     }
     if (!step.compute) return absl::OkStatus();

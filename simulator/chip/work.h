@@ -29,6 +29,7 @@ struct Inflow {
   BufferId to;
   // Whether nothing but this step's vertex ever reads `to`.
   bool is_fleeting = false;
+  bool is_sent = false;  // Whether `to` is the message of the step's link.
 };
 
 // Finds each tile's block of one input or output of a step's vertex.

@@ -21,11 +21,12 @@ class StageFabric : public Fabric {
   StageFabric(int64_t stage, Channels& channels, Fabric* replicas)
       : stage_(stage), channels_(channels), replicas_(replicas) {}
 
-  absl::Status AllToAll(int64_t /*stage*/, absl::Span<const std::byte> sent,
+  absl::Status AllToAll(int64_t /*stage*/, Peers peers,
+                        absl::Span<const std::byte> sent,
                         absl::Span<std::byte> received) override {
     if (replicas_ == nullptr)
       return Invalid("the program needs links to other replicas");
-    return replicas_->AllToAll(stage_, sent, received);
+    return replicas_->AllToAll(stage_, peers, sent, received);
   }
   absl::Status Put(int64_t channel,
                    absl::Span<const std::byte> message) override {

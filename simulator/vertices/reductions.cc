@@ -1,6 +1,7 @@
 // The vertices that reduce over windows or whole axes.
 
 #include <algorithm>
+#include <memory>
 
 #include "simulator/vertices/expression.h"
 #include "simulator/vertices/lanes.h"
@@ -73,6 +74,29 @@ BoundVertex BindSums(const vertex::Window& window, const Expr& epilogue,
   });
 }
 
+// The terms go through the host's scratch, where a tile would use its
+// registers.
+BoundVertex BindWithPrologue(const vertex::Window& window,
+                             const vertex::Reduce& reduce,
+                             const VertexCall& like) {
+  const Operand& first = like.inputs[0];
+  const auto geometry = std::make_shared<const Geometry>(
+      TensorType{reduce.prologue.type(), first.sizes()}, first.geometry->dense);
+  const Operand terms{nullptr, geometry.get()};
+  return
+      [geometry,
+       prologue = BoundExpr(reduce.prologue, /*is_epilogue=*/false, like.inputs,
+                            terms),
+       sum = BindSums(window, reduce.epilogue,
+                      {like.target, {&terms, 1}, like.outputs, like.scratch})](
+          const VertexCall& call) {
+        const Operand own{call.scratch.Bytes(geometry->type.bytes()),
+                          geometry.get()};
+        prologue.Run(nullptr, call.inputs, own, call.scratch);
+        return sum({call.target, {&own, 1}, call.outputs, call.scratch});
+      };
+}
+
 // Joins bits as bytes, whatever the type.
 void JoinBits(const vertex::Window& window, const VertexCall& call) {
   const Operand& input = call.inputs[0];
@@ -100,6 +124,7 @@ BoundVertex Bind(const vertex::Reduce& reduce, const VertexCall& like) {
   for (size_t i = 0; i < ones.size(); ++i) {
     if (output.sizes()[i] == 1) whole.sizes[i] = like.inputs[0].sizes()[i];
   }
+  if (!reduce.prologue.empty()) return BindWithPrologue(whole, reduce, like);
   if (reduce.fn != Fn::kOr) return BindSums(whole, reduce.epilogue, like);
   return [whole](const VertexCall& call) {
     JoinBits(whole, call);

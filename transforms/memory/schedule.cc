@@ -13,10 +13,12 @@ namespace {
 // A result of no more bytes can wait for long at no cost.
 constexpr int64_t kSmall = 1024;
 
-bool UsesLinks(const Op& op) {
-  return op.Is<op::AllToAll>() || op.Is<op::Put>() || op.Is<op::Get>() ||
+// Stages wait for each other's messages, so these keep their order. Replicas
+// all run one program, which may have its all-to-alls in any order.
+bool UsesChannels(const Op& op) {
+  return op.Is<op::Put>() || op.Is<op::Get>() ||
          std::ranges::any_of(BodiesOf(op.attrs), [](const GraphRef& body) {
-           return std::ranges::any_of(body->ops(), UsesLinks);
+           return std::ranges::any_of(body->ops(), UsesChannels);
          });
 }
 
@@ -35,7 +37,7 @@ ScheduleProblem ProblemOf(const Graph& graph, const Footprint& footprint,
     // An update in place comes after the readers of the old value.
     if (const ValueId old = footprint.overwritten(op.id); old.valid())
       node.after = readers[old];
-    if (UsesLinks(op)) {
+    if (UsesChannels(op)) {
       if (last_link >= 0) node.after.push_back(last_link);
       last_link = i;
     }
@@ -97,25 +99,91 @@ std::vector<const Op*> UpdatesFirst(const ScheduleProblem& problem,
   return order;
 }
 
-}  // namespace
-
-absl::StatusOr<Graph> ScheduleOps(const Graph& graph, int64_t carried) {
-  const Footprint footprint(graph, carried);
+std::vector<const Op*> WorkingOps(const Graph& graph) {
   std::vector<const Op*> ops;
   for (const Op& op : graph.ops()) {
     if (Footprint::Works(op)) ops.push_back(&op);
   }
-  if (carried > 0) ops = UpdatesFirst(ProblemOf(graph, footprint, ops), ops);
+  return ops;
+}
+
+// Rebuilds a graph with `ops` in this order, and with its bodies rewritten.
+absl::StatusOr<Graph> Reordered(
+    const Graph& graph, const Footprint& footprint,
+    const std::vector<const Op*>& ops, const std::vector<int>& order,
+    absl::FunctionRef<absl::StatusOr<Graph>(const Graph&, int64_t)> rewrite) {
   Replay replay(graph, footprint);
-  for (const int node : Schedule(ProblemOf(graph, footprint, ops))) {
+  for (const int node : order) {
     const Op& op = *ops[node];
     ABSL_ASSIGN_OR_RETURN(const OpAttrs attrs,
                           WithBodies(op, [&](const Graph& body) {
-                            return ScheduleOps(body, CarriedBy(op));
+                            return rewrite(body, CarriedBy(op));
                           }));
     replay.Run(op, attrs, op.origin);
   }
   return replay.Finish();
+}
+
+// The all-to-alls, what follows from them, and the cheap ops that only feed
+// them.
+std::vector<bool> AroundCollectives(const ScheduleProblem& problem,
+                                    const std::vector<const Op*>& ops) {
+  std::vector<bool> follows(ops.size());
+  for (size_t i = 0; i < ops.size(); ++i) {
+    follows[i] = ops[i]->Is<op::AllToAll>() ||
+                 std::ranges::any_of(problem[i].reads,
+                                     [&](int other) { return follows[other]; });
+  }
+  std::vector<bool> around(ops.size());
+  std::vector<bool> feeds(ops.size());
+  std::vector<bool> feeds_others(ops.size());
+  for (size_t i = ops.size(); i-- > 0;) {
+    const bool is_feeder =
+        ops[i]->Is<op::AllToAll>() ||
+        (feeds[i] && !feeds_others[i] && !IsProduct(*ops[i]));
+    around[i] = follows[i] || is_feeder;
+    for (const int other : problem[i].reads)
+      (is_feeder ? feeds : feeds_others)[other] = true;
+  }
+  return around;
+}
+
+}  // namespace
+
+absl::StatusOr<Graph> ScheduleOps(const Graph& graph, int64_t carried) {
+  const Footprint footprint(graph, carried);
+  std::vector<const Op*> ops = WorkingOps(graph);
+  if (carried > 0) ops = UpdatesFirst(ProblemOf(graph, footprint, ops), ops);
+  return Reordered(graph, footprint, ops,
+                   Schedule(ProblemOf(graph, footprint, ops)), ScheduleOps);
+}
+
+bool HasCollectives(const Graph& graph) {
+  return std::ranges::any_of(graph.ops(), [](const Op& op) {
+    return op.Is<op::AllToAll>() ||
+           std::ranges::any_of(BodiesOf(op.attrs), [](const GraphRef& body) {
+             return HasCollectives(*body);
+           });
+  });
+}
+
+absl::StatusOr<Graph> OverlapCollectives(
+    const Graph& graph, int64_t carried,
+    absl::FunctionRef<Durations(const Graph&, const Op&)> durations_of) {
+  const Footprint footprint(graph, carried);
+  const std::vector<const Op*> ops = WorkingOps(graph);
+  const ScheduleProblem problem = ProblemOf(graph, footprint, ops);
+  std::vector<Durations> durations;
+  for (const Op* op : ops) {
+    durations.push_back(durations_of(graph, *op));
+    if (!op->Is<op::AllToAll>()) durations.back().transfer = 0;
+  }
+  return Reordered(
+      graph, footprint, ops,
+      HideLatency(problem, durations, AroundCollectives(problem, ops)),
+      [&](const Graph& body, int64_t own) {
+        return OverlapCollectives(body, own, durations_of);
+      });
 }
 
 }  // namespace tilewright

@@ -1,6 +1,9 @@
 #include "transforms/memory/stream.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <tuple>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
@@ -178,10 +181,21 @@ std::vector<Streamable> FindStreamable(const Graph& graph) {
            static_cast<double>(bytes) * (writes + PassesOver(graph, input))});
   }
   Find(graph, 1, found);
-  std::ranges::stable_sort(found, {}, [](const Streamable& one) {
-    return std::pair(one.traffic / static_cast<double>(one.bytes), -one.bytes);
-  });
-  return found;
+  // Steps of the golden ratio visit equal tensors in an order of which any
+  // start is spread evenly. The layers between then compute while the next is
+  // fetched.
+  std::vector<std::tuple<double, int64_t, double, size_t>> keys;
+  for (const Streamable& one : found) {
+    keys.emplace_back(
+        one.traffic / static_cast<double>(one.bytes), -one.bytes,
+        std::fmod(static_cast<double>(keys.size() + 1) * std::numbers::phi, 1),
+        keys.size());
+  }
+  std::ranges::sort(keys);
+  std::vector<Streamable> sorted;
+  sorted.reserve(keys.size());
+  for (const auto& key : keys) sorted.push_back(found[std::get<size_t>(key)]);
+  return sorted;
 }
 
 absl::StatusOr<Graph> StreamTensors(const Graph& graph,

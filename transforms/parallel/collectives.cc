@@ -1,6 +1,7 @@
 #include "transforms/parallel/collectives.h"
 
 #include <map>
+#include <ranges>
 
 #include "ir/compose.h"
 #include "support/arithmetic.h"
@@ -52,20 +53,58 @@ Value Rows(Value x, int64_t replicas) {
                  {replicas, size});
 }
 
-Value AllToAll(Value rows) {
-  return rows.builder().Add(op::AllToAll(), {rows});
+// An all-to-all of n peers puts up to n * n / 4 slices on one link of a ring.
+// So many replicas work in rounds of a few peers, the nearest first.
+std::vector<op::AllToAll> RoundsOf(int64_t replicas) {
+  constexpr int64_t kMostInLastRound = 8;
+  std::vector<op::AllToAll> rounds;
+  int64_t stride = 1;
+  do {
+    const int64_t left = replicas / stride;
+    int64_t peers = left <= kMostInLastRound ? left : left % 4 == 0 ? 4 : 2;
+    while (left % peers != 0) ++peers;
+    rounds.push_back({peers, stride});
+    stride *= peers;
+  } while (stride < replicas);
+  return rounds;
+}
+
+// From [a * b, n] to [b * a, n].
+Value Interleaved(Value rows, int64_t a) {
+  return Reshape(
+      Transpose(Reshape(rows, {a, rows.dim(0) / a, rows.dim(1)}), {1, 0, 2}),
+      rows.shape());
 }
 
 Value SumOfRows(Value rows) { return Flat(Reduce(Fn::kAdd, Widen(rows), {0})); }
 
-// The mean of the rows that the replicas have for this one.
+// The mean of the rows that the replicas have for this one. After each round,
+// a replica has only the rows of those at its own position among their peers.
 Value MeanOfOwnRow(Value rows) {
-  return SumOfRows(AllToAll(rows)) / static_cast<double>(rows.dim(0));
+  const DType sent = rows.dtype();
+  for (const op::AllToAll& round : RoundsOf(rows.dim(0))) {
+    const int64_t left = rows.dim(0) / round.peers;
+    const Value slices = Reshape(Interleaved(Cast(rows, sent), left),
+                                 {round.peers, left * rows.dim(1)});
+    rows = Reshape(SumOfRows(rows.builder().Add(round, {slices})) /
+                       static_cast<double>(round.peers),
+                   {left, rows.dim(1)});
+  }
+  return Flat(rows);
 }
 
 // Each replica's vector, as a row.
 Value Gathered(Value vector, int64_t replicas) {
-  return AllToAll(BroadcastTo(vector, {replicas, vector.elements()}));
+  const int64_t size = vector.elements();
+  Value rows = Reshape(vector, {1, size});
+  const std::vector<op::AllToAll> rounds = RoundsOf(replicas);
+  for (const op::AllToAll& round : std::views::reverse(rounds)) {
+    const Value heard =
+        rows.builder().Add(round, {Reshape(rows, {1, rows.elements()})});
+    rows = Interleaved(Reshape(heard, {round.peers * rows.dim(0), size}),
+                       round.peers);
+  }
+  return rows;
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // Builds collectives among replicas, such as all-reduce, as IR. Links only move
-// bytes, so each is one or two all-to-alls, and the tiles do the sums. Every
+// bytes, so each is a few all-to-alls, and the tiles do the sums. Every
 // replica gets the same bits.
 
 #pragma once

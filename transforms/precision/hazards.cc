@@ -103,6 +103,8 @@ bool IsPlain(const Expr& expr, DType narrow, bool scaling) {
       case Fn::kCast:
         return first.type == narrow || first.type == DType::kBool ||
                step.type == narrow;
+      case Fn::kErf:  // In bf16, the 1 + erf of a GELU would lose its tail.
+        return scaling && narrow == DType::kF16;
       case Fn::kMul:
         return scaling && step.operands[0] != step.operands[1];
       case Fn::kDiv:

@@ -30,7 +30,8 @@ Hazard HazardOf(const Expr& expr, absl::Span<const Hazard> args, DType narrow);
 
 // Whether `expr` is simple enough to run in 16 bits: its f32 steps only add,
 // subtract, select and compare, with constants that fit `narrow`. `scaling`
-// also allows multiplications other than squares, and divisions by constants.
+// also allows multiplications other than squares, divisions by constants,
+// and in f16 the error function.
 bool IsPlain(const Expr& expr, DType narrow, bool scaling);
 
 }  // namespace tilewright

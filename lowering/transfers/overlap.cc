@@ -1,0 +1,322 @@
+#include "lowering/transfers/overlap.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "backend/program/liveness.h"
+#include "backend/program/patterns.h"
+#include "lowering/transfers/ring.h"
+#include "lowering/transfers/step_edits.h"
+
+namespace tilewright {
+namespace {
+
+using Side = StepEdits::Side;
+
+// The elements of a layout's blocks, with a multicast counted once.
+int64_t ElementsOf(const Layout& layout) {
+  int64_t elements = 1;
+  for (const Parts& parts : layout.axes) {
+    int64_t size = 0;
+    for (const Part& part : parts) size += part.size;
+    elements *= size;
+  }
+  return elements;
+}
+
+class Overlapper {
+ public:
+  Overlapper(Program& program, TransferSpace space, ThreadPool& pool)
+      : program_(program), space_(space), edits_(program) {
+    program.io_tiles = space.io_tiles;
+    floors_ = space.io_tiles > 0
+                  ? std::vector<int64_t>(program.all_tiles())
+                  : DataExtents(program, FindPatterns(program, pool));
+  }
+
+  std::vector<int64_t> Run(bool overlaps_runs) {
+    bool reads = false;
+    bool writes = false;
+    for (int64_t at = 0; at < std::ssize(program_.steps); ++at) {
+      const Step& step = program_.steps[at];
+      if (IsPort(step) && (step.link || overlaps_runs)) StagePort(at);
+      reads = reads || !RemoteReadsOf(step).empty();
+      writes = writes || IsQueuedSend(step);
+    }
+    const int64_t rest = space_.bytes - port_bytes_;
+    const int64_t for_reads =
+        !reads ? 0 : (writes ? rest / 2 : rest) / kAlignment * kAlignment;
+    const std::vector<int64_t> blocks = FindBasicBlocks(program_);
+    for (size_t i = 0; i + 1 < blocks.size(); ++i) {
+      const Stretch block{blocks[i], blocks[i + 1]};
+      Prefetch(block, {port_bytes_, for_reads});
+      SendBehind(block, {port_bytes_ + for_reads, rest - for_reads});
+    }
+    return edits_.Apply();
+  }
+
+ private:
+  struct Stretch {
+    int64_t first;
+    int64_t end;
+  };
+
+  // The steps of one layer that read a remote buffer, with no write between.
+  struct Read {
+    BufferId remote;
+    int64_t earliest = 0;  // The step after the last that wrote it.
+    std::vector<int64_t> steps;
+    int64_t elements = 0;  // That they read, at most.
+    Permutation order;
+  };
+
+  // A write to remote memory or an all-to-all that has been started.
+  struct Send {
+    int64_t transfer = 0;
+    LayerId layer;
+    BufferId result;  // A step that uses this must wait.
+    std::optional<Exchange> landing;
+    bool is_awaited = false;
+  };
+
+  BufferKind KindOf(BufferId id) const { return program_.buffers[id].kind; }
+  SourceId SourceOf(BufferId id) {
+    return program_.sources.Add({program_.buffers[id].type, id});
+  }
+  Layout LayoutOf(BufferId like, std::optional<Permutation> order = {}) const {
+    const TensorType& type = program_.buffers[like].type;
+    Layout layout = StagedLayout(
+        type.shape, order.value_or(Permutation::Identity(type.rank())),
+        space_.io_tiles > 0 ? space_.io_tiles : program_.tiles);
+    if (space_.io_tiles > 0) layout.first_tile = program_.tiles;
+    return layout;
+  }
+  int64_t BytesOf(BufferId like, const Layout& layout) const {
+    return StagedBytes(layout, program_.buffers[like].type.dtype);
+  }
+
+  BufferId NewBuffer(BufferId like, Layout layout, int64_t address) {
+    Buffer buffer{BufferKind::kTemporary, program_.buffers[like].type,
+                  std::move(layout), program_.buffers[like].layer};
+    buffer.layout.ForEachInstance(program_.tiles, [&](const auto&, int64_t,
+                                                      int64_t tile) {
+      buffer.addresses.push_back(RoundUp(floors_[tile], kAlignment) + address);
+    });
+    return program_.buffers.Add(std::move(buffer));
+  }
+
+  // The same views of `to` as `id` is of `from`.
+  SourceId Redirected(SourceId id, BufferId from, BufferId to,
+                      absl::flat_hash_map<SourceId, SourceId>& known) {
+    if (const auto entry = known.find(id); entry != known.end())
+      return entry->second;
+    Source source = program_.sources[id];
+    if (auto* buffer = std::get_if<BufferId>(&source.how);
+        buffer != nullptr && *buffer == from)
+      *buffer = to;
+    for (SourceId& operand : source.operands)
+      operand = Redirected(operand, from, to, known);
+    return known[id] = source == program_.sources[id]
+                           ? id
+                           : program_.sources.Add(std::move(source));
+  }
+  void Redirect(Step& step, BufferId from, BufferId to) {
+    absl::flat_hash_map<SourceId, SourceId> known;
+    for (Exchange& exchange : step.exchanges)
+      exchange.from = Redirected(exchange.from, from, to, known);
+  }
+
+  static bool OnlyMoves(const Step& step, size_t exchanges) {
+    return step.exchanges.size() == exchanges && !step.compute && !step.jump &&
+           !step.stream;
+  }
+
+  // Whether a step moves an input, an output or a message between stages.
+  bool IsPort(const Step& step) const {
+    if (!OnlyMoves(step, 1)) return false;
+    const auto [from, to] = step.exchanges[0];
+    const auto* read = std::get_if<BufferId>(&program_.sources[from].how);
+    return step.link || KindOf(to) == BufferKind::kHost ||
+           (read != nullptr && KindOf(*read) == BufferKind::kHost &&
+            program_.buffers[to].on_tiles());
+  }
+
+  bool IsQueuedSend(const Step& step) const {
+    return step.link ? step.link->is_all_to_all() && OnlyMoves(step, 2)
+                     : OnlyMoves(step, 1) &&
+                           KindOf(step.exchanges[0].to) == BufferKind::kRemote;
+  }
+
+  std::vector<BufferId> RemoteReadsOf(const Step& step) const {
+    std::vector<BufferId> found;
+    if (step.stream) return found;
+    for (const Exchange& exchange : step.exchanges) {
+      for (const BufferId id : program_.BuffersOf(exchange.from)) {
+        if (KindOf(id) == BufferKind::kRemote) found.push_back(id);
+      }
+    }
+    return found;
+  }
+
+  // The step keeps its exchange with the second buffer. The transfer follows
+  // it, and the wait for the last one goes before it.
+  void StagePort(int64_t at) {
+    Step& step = program_.steps[at];
+    auto& [from, to] = step.exchanges[0];
+    const bool lands = program_.Lands(step);
+    const BufferId outside = lands ? program_.BuffersOf(from)[0] : to;
+    Layout layout = LayoutOf(outside);
+    const int64_t bytes = BytesOf(outside, layout);
+    if (port_bytes_ + bytes > space_.bytes) return;
+    const BufferId second = NewBuffer(outside, std::move(layout), port_bytes_);
+    port_bytes_ += bytes;
+    const Exchange moved =
+        lands ? Exchange{std::exchange(from, SourceOf(second)), second}
+              : Exchange{SourceOf(second), std::exchange(to, second)};
+    const int64_t transfer = edits_.NewTransfer();
+    edits_.Await(at, Side::kBefore, step.layer, transfer);
+    edits_.Start(at, Side::kAfter,
+                 {.layer = step.layer,
+                  .exchanges = {moved},
+                  .link = std::exchange(step.link, std::nullopt)},
+                 transfer);
+  }
+
+  std::vector<Read> FindReads(Stretch block) const {
+    std::vector<Read> reads;
+    absl::flat_hash_map<BufferId, int64_t> earliest;
+    absl::flat_hash_map<BufferId, size_t> latest;
+    for (int64_t at = block.first; at < block.end; ++at) {
+      const Step& step = program_.steps[at];
+      for (const auto& [from, to] : step.exchanges) {
+        for (const BufferId id : program_.BuffersOf(from)) {
+          if (step.stream || KindOf(id) != BufferKind::kRemote) continue;
+          const Layout& wanted = program_.buffers[to].layout;
+          const auto [entry, is_new] = latest.try_emplace(id);
+          if (is_new || program_.steps[reads[entry->second].steps[0]].layer !=
+                            step.layer) {
+            entry->second = reads.size();
+            // In the reader's order, its exchange copies long runs.
+            const bool is_direct =
+                std::holds_alternative<BufferId>(program_.sources[from].how);
+            reads.push_back(
+                {.remote = id,
+                 .earliest =
+                     earliest.try_emplace(id, block.first).first->second,
+                 .order = is_direct ? wanted.order
+                                    : program_.buffers[id].layout.order});
+          }
+          reads[entry->second].steps.push_back(at);
+          reads[entry->second].elements += ElementsOf(wanted);
+        }
+      }
+      for (const BufferId id : program_.WritesOf(step)) {
+        if (KindOf(id) != BufferKind::kRemote) continue;
+        earliest[id] = at + 1;
+        latest.erase(id);
+      }
+    }
+    return reads;
+  }
+
+  // The ring's owners are the steps after which their buffers are free.
+  void Prefetch(Stretch block, Ring<int64_t> ring) {
+    int64_t floor = block.first;
+    for (const Read& read : FindReads(block)) {
+      Layout layout = LayoutOf(read.remote, read.order);
+      const int64_t bytes = BytesOf(read.remote, layout);
+      // Fetching all of a tensor to read a little of it would be slower.
+      if (!ring.CanHold(bytes) ||
+          2 * read.elements < program_.buffers[read.remote].type.elements())
+        continue;
+      int64_t free = floor;
+      for (size_t i = ring.InTheWay(bytes); i-- > 0;)
+        free = std::max(free, ring[i] + 1);
+      const int64_t start = std::max(free, read.earliest);
+      if (start >= read.steps[0]) continue;
+      floor = start;
+      const BufferId second = NewBuffer(read.remote, std::move(layout),
+                                        ring.Add(bytes, read.steps.back()));
+      const LayerId layer = program_.steps[read.steps[0]].layer;
+      const int64_t transfer = edits_.NewTransfer();
+      edits_.Start(
+          start, Side::kStart,
+          {.layer = layer, .exchanges = {{SourceOf(read.remote), second}}},
+          transfer);
+      edits_.Await(read.steps[0], Side::kBefore, layer, transfer);
+      for (const int64_t at : read.steps)
+        Redirect(program_.steps[at], read.remote, second);
+    }
+  }
+
+  void Finish(Send& send, int64_t at, Side side) {
+    if (std::exchange(send.is_awaited, true)) return;
+    edits_.Await(at, side, send.layer, send.transfer);
+    if (send.landing)
+      edits_.Insert(at, side,
+                    {.layer = send.layer, .exchanges = {*send.landing}});
+  }
+
+  // The ring's owners are positions in `sends`.
+  void SendBehind(Stretch block, Ring<size_t> ring) {
+    std::vector<Send> sends;
+    absl::flat_hash_map<BufferId, size_t> by_result;
+    for (int64_t at = block.first; at < block.end; ++at) {
+      Step& step = program_.steps[at];
+      for (const BufferId id : program_.BuffersOf(step)) {
+        if (const auto entry = by_result.find(id); entry != by_result.end())
+          Finish(sends[entry->second], at, Side::kBefore);
+      }
+      if (!IsQueuedSend(step)) continue;
+      const BufferId outside = step.exchanges[0].to;
+      const BufferId received = step.link ? step.link->received : outside;
+      Layout out = LayoutOf(outside);
+      Layout in = LayoutOf(received);
+      const int64_t out_bytes = BytesOf(outside, out);
+      const int64_t bytes = out_bytes + (step.link ? BytesOf(received, in) : 0);
+      if (!ring.CanHold(bytes)) continue;
+      for (size_t i = 0, count = ring.InTheWay(bytes); i < count; ++i)
+        Finish(sends[ring[i]], at, Side::kBefore);
+      const int64_t address = ring.Add(bytes, sends.size());
+      Send& send =
+          sends.emplace_back(Send{edits_.NewTransfer(), step.layer, outside});
+      const BufferId second = NewBuffer(outside, std::move(out), address);
+      Step moved{.layer = step.layer,
+                 .exchanges = {{SourceOf(second), outside}},
+                 .link = std::exchange(step.link, std::nullopt)};
+      step.exchanges[0].to = second;
+      if (moved.link) {
+        const BufferId third =
+            NewBuffer(received, std::move(in), address + out_bytes);
+        const auto [from, to] = step.exchanges[1];
+        moved.exchanges.push_back({from, third});
+        send.landing = {SourceOf(third), to};
+        send.result = to;
+        step.exchanges.pop_back();
+      }
+      by_result[send.result] = sends.size() - 1;
+      edits_.Start(at, Side::kAfter, std::move(moved), send.transfer);
+    }
+    const int64_t last = block.end - 1;
+    for (Send& send : sends)
+      Finish(send, last,
+             program_.steps[last].jump ? Side::kBefore : Side::kAfter);
+  }
+
+  Program& program_;
+  TransferSpace space_;
+  StepEdits edits_;
+  std::vector<int64_t> floors_;  // Where the space starts on each tile.
+  int64_t port_bytes_ = 0;
+};
+
+}  // namespace
+
+std::vector<int64_t> OverlapTransfers(Program& program, TransferSpace space,
+                                      bool overlaps_runs, ThreadPool& pool) {
+  return Overlapper(program, space, pool).Run(overlaps_runs);
+}
+
+}  // namespace tilewright

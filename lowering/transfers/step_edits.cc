@@ -1,0 +1,49 @@
+#include "lowering/transfers/step_edits.h"
+
+#include <utility>
+
+namespace tilewright {
+
+void StepEdits::Insert(int64_t at, Side side, Step step) {
+  step.assumed_runs = program_.steps[at].assumed_runs;
+  added_[at].push_back({side, std::move(step)});
+}
+
+void StepEdits::Start(int64_t at, Side side, Step step, int64_t transfer) {
+  step.in_background = true;
+  Insert(at, side, std::move(step));
+  added_[at].back().transfer = transfer;
+}
+
+void StepEdits::Await(int64_t at, Side side, LayerId layer, int64_t transfer) {
+  Insert(at, side, {.layer = layer, .awaits = transfer});
+}
+
+std::vector<int64_t> StepEdits::Apply() {
+  std::vector<Step> steps;
+  std::vector<int64_t> firsts;
+  std::vector<int64_t> starts(transfers_);
+  for (size_t at = 0; at < added_.size(); ++at) {
+    auto add = [&](Side side) {
+      for (Added& one : added_[at]) {
+        if (one.side != side) continue;
+        if (one.transfer >= 0) starts[one.transfer] = std::ssize(steps);
+        steps.push_back(std::move(one.step));
+      }
+    };
+    firsts.push_back(std::ssize(steps));
+    add(Side::kStart);
+    add(Side::kBefore);
+    steps.push_back(std::move(program_.steps[at]));
+    add(Side::kAfter);
+  }
+  firsts.push_back(std::ssize(steps));
+  for (Step& step : steps) {
+    if (step.jump) step.jump->to = firsts[step.jump->to];
+    if (step.awaits) step.awaits = starts[*step.awaits];
+  }
+  program_.steps = std::move(steps);
+  return firsts;
+}
+
+}  // namespace tilewright
