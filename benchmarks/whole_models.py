@@ -31,6 +31,8 @@ BERT_SIZES = {
         "intermediate_size": 4096,
     },
 }
+# The vendor's own for 16 chips, from a row that has no measurement.
+RESNET_RECIPE = (18, 57, 16)
 # Pretraining predicts only the tokens that it has masked.
 MASKED_SHARE = 0.15
 
@@ -125,19 +127,11 @@ def _inference(row: Row, model: Callable[[], Path]) -> Run:
     )
 
 
-def _recipe(row: Row) -> tuple[int, int]:
-    """The micro-batch and the replicas. Where the row has none, they follow its neighbours'."""
-    if row["micro_batch"]:
-        return int(row["micro_batch"]), int(row["replicas"])
-    if row["model"].startswith("ResNet-50"):
-        return 20, 16
-    tokens, replicas = (4096, 4) if "base" in row["model"] else (1536, 2)
-    return tokens // int(row["sequence_length"]), replicas
-
-
 def _training(row: Row, model: Callable[[], Path]) -> Run:
-    micro_batch, replicas = _recipe(row)
-    accumulation = round(int(row["batch"]) / (micro_batch * replicas))
+    columns = ("micro_batch", "accumulations", "replicas")
+    micro_batch, accumulation, replicas = (
+        [int(row[column]) for column in columns] if row["micro_batch"] else RESNET_RECIPE
+    )
     is_resnet = row["model"].startswith("ResNet-50")
     options: dict[str, Any] = {
         "loss": tw.CrossEntropy("y", axis=-1),
@@ -146,14 +140,13 @@ def _training(row: Row, model: Callable[[], Path]) -> Run:
         "accumulation": accumulation,
         "replicas": replicas,
         "chips": int(row["chips"]),
-        "shard_optimizer": not is_resnet,
         "precision": "fp16",
         "partials": "fp16",
     }
     tokens = f", {row['sequence_length']} tokens" if row["sequence_length"] else ""
     return Run(
-        family=f"Training, {'published' if row['micro_batch'] else 'assumed'} recipe",
-        name=f"{row['model']}{tokens}, {micro_batch} x {accumulation} x {replicas}",
+        family=row["model"],
+        name=f"{row['model']}{tokens}, {row['system']}",
         target=row["system"].split("_")[0],
         items=micro_batch * accumulation * replicas,
         items_per_second=float(row["items_per_s"]),
@@ -165,9 +158,15 @@ def _training(row: Row, model: Callable[[], Path]) -> Run:
 def run_of(row: Row) -> Run | None:
     """None for a row that can't be compared with an estimate."""
     model = _model_of(row)
-    if model is None or row["packed"] == "1" or row["precision"] not in ("fp32", "fp16"):
+    if model is None or row["packed"] == "1" or row["precision"] == "fp8":
         return None
     if row["phase"] == "inference":
         # Our models take floats, so they send four times the bytes of those rows.
         return None if "8-bit input" in row["note"] else _inference(row, model)
-    return _training(row, model) if row["status"] == "ok" and row["chips"] == "16" else None
+    # Throughput depends on the micro-batch and the accumulation, so we need a recipe.
+    is_wanted = bool(row["micro_batch"]) or row["model"].startswith("ResNet-50")
+    return (
+        _training(row, model)
+        if is_wanted and row["status"] == "ok" and row["chips"] == "16"
+        else None
+    )

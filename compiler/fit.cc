@@ -290,8 +290,8 @@ absl::StatusOr<Attempt> FitWithSpace(const Graph& graph, const Options& options,
 }
 
 // Rough costs choose a transfer space among those that leave the tensors room.
-// Where memory is short, a program with no space shows what one could hide, and
-// the faster of the two wins.
+// Where memory is short anyway, a program with no space shows what one could
+// hide. Whenever two programs are made, the faster wins.
 absl::StatusOr<Attempt> FitAndOverlap(const Graph& graph,
                                       const Options& options, LowerOptions how,
                                       ThreadPool& pool) {
@@ -300,30 +300,52 @@ absl::StatusOr<Attempt> FitAndOverlap(const Graph& graph,
     return FitWithSpace(graph, options, how, space, pool);
   };
   if (options.io_tiles) return fit(SpaceOf(target, *options.io_tiles));
+  auto faster = [](Attempt& plain, Attempt& overlapped) {
+    const bool overlaps =
+        overlapped.profile.fits() &&
+        (!plain.profile.fits() || overlapped.profile.runs_per_second() >
+                                      plain.profile.runs_per_second());
+    return std::move(overlaps ? overlapped : plain);
+  };
+  // A smaller gain may be none, by such rough costs. A second fit asks for
+  // more, as it doubles the time to compile.
+  constexpr double kLeastGain = 0.02;
+  constexpr double kWorthASecondFit = 0.08;
+
   Workload workload = WorkloadOf(graph, target, how.overlaps_runs);
-  const int64_t reserve = how.reserve.value_or(GuessReserve(graph, target));
   const int64_t needed = UnrelievedBytes(graph);
   const TransferSpace roomy =
-      ChooseSpace(target, workload, [&](TransferSpace space) {
-        return needed <= LimitOf(Without(target, space), reserve);
+      ChooseSpace(target, workload, kLeastGain, [&](TransferSpace space) {
+        return needed <=
+               LimitOf(Without(target, space), target.resident_code_bytes());
       });
-  ABSL_ASSIGN_OR_RETURN(Attempt first, fit(roomy));
-  if (roomy != TransferSpace())
-    return first.profile.fits() ? std::move(first) : fit({});
-  if (!first.profile.fits() || first.relief.cycles == 0) return first;
-
+  // A pinned plan may need the tiles that a space takes, which is an error that
+  // the compiler's own choice must not cause.
+  auto fit_or_none = [&](TransferSpace space) -> absl::StatusOr<Attempt> {
+    absl::StatusOr<Attempt> attempt = fit(space);
+    return absl::IsInvalidArgument(attempt.status()) ? Attempt()
+                                                     : std::move(attempt);
+  };
+  auto is_tight = [](const Attempt& one) {
+    return !one.profile.fits() || one.relief.cycles > 0;
+  };
+  if (roomy != TransferSpace()) {
+    ABSL_ASSIGN_OR_RETURN(Attempt overlapped, fit_or_none(roomy));
+    if (!is_tight(overlapped)) return overlapped;
+    ABSL_ASSIGN_OR_RETURN(Attempt plain, fit({}));
+    return faster(plain, overlapped);
+  }
+  ABSL_ASSIGN_OR_RETURN(Attempt first, fit({}));
+  if (!first.profile.fits() || !is_tight(first)) return first;
   Measure(*first.compiled, first.profile, workload);
   const TransferSpace space =
-      ChooseSpace(target, workload, [&](TransferSpace one) {
+      ChooseSpace(target, workload, kWorthASecondFit, [&](TransferSpace one) {
         return LimitOf(Without(target, one), first.reserve) > 0;
       });
   if (space == TransferSpace()) return first;
   how.reserve = first.reserve;
-  ABSL_ASSIGN_OR_RETURN(Attempt second, fit(space));
-  return std::move(second.profile.fits() && second.profile.runs_per_second() >
-                                                first.profile.runs_per_second()
-                       ? second
-                       : first);
+  ABSL_ASSIGN_OR_RETURN(Attempt second, fit_or_none(space));
+  return faster(first, second);
 }
 
 }  // namespace

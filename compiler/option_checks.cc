@@ -45,11 +45,11 @@ absl::Status CheckIoTiles(const Options& options) {
   if (group == 0)
     return Invalid("io_tiles is ", count,
                    ", but the target's io_tile_group is 0");
-  if (count > 0 && count % group == 0 && count < options.target.tiles())
+  if (count > 0 && count % group == 0 && count <= options.target.tiles() / 2)
     return absl::OkStatus();
   return Invalid("io_tiles is ", count, ", but must be a multiple of ", group,
-                 " that is under the target's ", options.target.tiles(),
-                 " tiles");
+                 " that is at most half of the target's ",
+                 options.target.tiles(), " tiles");
 }
 
 }  // namespace

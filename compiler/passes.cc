@@ -64,9 +64,10 @@ std::vector<Pass> PassesFor(const Graph& graph, const Options& options) {
   add(precision == Precision::kFp8, {{"scale_to_fp8", scale}});
   // Again, for the casts and scales that those two add.
   add(options.narrows(), {{"fuse_elementwise", FuseElementwise}});
-  add(true, {// Once the types are final, as they decide what rounding can show.
-             {"avoid_divisions", AvoidDivisions},
-             {"fuse_reductions", FuseReductions}});
+  add(true,
+      {// After the precision's passes, which judge a value by its formula.
+       {"avoid_divisions", AvoidDivisions},
+       {"fuse_reductions", FuseReductions}});
   return passes;
 }
 

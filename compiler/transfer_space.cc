@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/machine/machine_model.h"
+#include "backend/program/liveness.h"
 #include "compiler/op_cycles.h"
 
 namespace tilewright {
@@ -10,19 +11,23 @@ namespace {
 
 using Transfers = std::vector<Workload::Transfer>;
 
-// The costs are rough, so a smaller gain may be none.
-constexpr double kLeastGain = 0.02;
 // Each cycle that one run gets longer by must save this many in the steady
 // state.
 constexpr double kLatencyWeight = 1.5;
 
-void AddLinks(const Graph& graph, const Target& target, double times,
-              Workload& workload) {
+void AddTransfers(const Graph& graph, const Target& target, double times,
+                  Workload& workload) {
   // Sums that were accumulated in a loop are complete only after it.
   const bool has_products = std::ranges::any_of(graph.ops(), IsProduct);
   for (const Op& op : graph.ops()) {
     for (const GraphRef& body : BodiesOf(op.attrs))
-      AddLinks(*body, target, times * TripsOf(op), workload);
+      AddTransfers(*body, target, times * TripsOf(op), workload);
+    if (op.Is<op::Receive>() && times > 1) {
+      const TensorType& slot = graph.type(op.results[0]);
+      workload.host.push_back({slot, times,
+                               times * MachineModel(target).HostCycles(
+                                           static_cast<double>(slot.bytes()))});
+    }
     const double cycles = times * RoughLinkCycles(target, graph, op);
     if (cycles == 0) continue;
     const TensorType& type =
@@ -43,17 +48,11 @@ double CyclesOf(const Transfers& transfers) {
   return cycles;
 }
 
-int64_t BytesOn(int64_t tiles, const TensorType& type) {
-  return StagedBytes(
-      StagedLayout(type.shape, Permutation::Identity(type.rank()), tiles),
-      type.dtype);
-}
-
 int64_t PortBytes(int64_t tiles, const Workload& workload) {
   int64_t bytes = 0;
   for (const Transfers* ports : {&workload.host, &workload.messages}) {
     for (const Workload::Transfer& one : *ports)
-      bytes += BytesOn(tiles, one.type);
+      bytes += Stage(one.type, tiles).bytes;
   }
   return bytes;
 }
@@ -65,8 +64,8 @@ std::vector<TransferSpace> CandidatesFor(const Target& target,
   if (target.has_dma()) {
     const int64_t ports = PortBytes(target.tiles(), workload);
     for (const int64_t ring : {int64_t{0}, tile / 16, tile / 8, tile / 4}) {
-      if (ports + ring > 0 && ports + ring <= tile / 2)
-        spaces.push_back({.bytes = ports + ring});
+      const int64_t bytes = ring + (ports + ring <= tile / 2 ? ports : 0);
+      if (bytes > 0) spaces.push_back({.bytes = bytes});
     }
     return spaces;
   }
@@ -92,24 +91,38 @@ Forecast Predict(const Target& target, const Workload& workload,
                           static_cast<double>(target.tiles() - space.io_tiles);
   double on_tiles = workload.compute + slowdown;
   double staging = 0;
-  // Gives the cycles of those transfers whose buffers take at most `room`.
-  auto hide = [&](const Transfers& transfers, int64_t room, double scale = 1) {
+  // Gives the cycles of those transfers whose buffers `have_room`.
+  auto hide = [&](const Transfers& transfers, auto have_room,
+                  double scale = 1) {
     double hidden = 0;
     for (const auto& [type, times, cycles] : transfers) {
-      const int64_t bytes = BytesOn(tiles, type);
-      (bytes <= room ? hidden : on_tiles) += scale * cycles;
-      if (bytes <= room)
+      const int64_t bytes = Stage(type, tiles).bytes;
+      const bool is_staged = have_room(bytes);
+      (is_staged ? hidden : on_tiles) += scale * cycles;
+      if (is_staged)
         staging +=
             scale * times * static_cast<double>(machine.ExchangeCycles(bytes));
     }
     return hidden;
   };
-  const int64_t rest = space.bytes - PortBytes(tiles, workload);
-  const double host = hide(workload.host, rest >= 0 ? space.bytes : 0);
+  const int64_t limit = BytesForPorts(
+      space, !workload.remote.empty() || !workload.collectives.empty());
+  int64_t ports = 0;
+  auto take = [&](int64_t bytes) {
+    if (ports + bytes > limit) return false;
+    ports += bytes;
+    return true;
+  };
+  auto ring_of = [&](int64_t buffers) {
+    return [room = (space.bytes - ports) / buffers](int64_t bytes) {
+      return bytes <= room;
+    };
+  };
+  const double host = hide(workload.host, take);
   const double added_latency = slowdown + staging;
-  const double messages = hide(workload.messages, rest >= 0 ? space.bytes : 0);
+  const double messages = hide(workload.messages, take);
   // An all-to-all has two buffers, and two of them should be under way.
-  const double collectives = hide(workload.collectives, rest / 4);
+  const double collectives = hide(workload.collectives, ring_of(4));
 
   // What the space pushes off the tiles is streamed too.
   double stored = 0;
@@ -117,12 +130,13 @@ Forecast Predict(const Target& target, const Workload& workload,
     stored += static_cast<double>(one.type.bytes());
   const auto lost = static_cast<double>(tiles * space.bytes);
   const double remote =
-      hide(workload.remote, rest / 2, 1 + lost / std::max(stored, 1.0));
+      hide(workload.remote, ring_of(2), 1 + lost / std::max(stored, 1.0));
   on_tiles += staging;
   // Within a run, a queue has nothing to overlap with at its start and its end.
-  const double queued = std::max(remote, collectives);
-  return {std::max({std::max(on_tiles, queued) + std::min(on_tiles, queued) / 4,
-                    host, messages}),
+  const double overlapped = std::min(
+      on_tiles, std::min(remote, workload.remote_beside_compute) + collectives);
+  return {std::max({on_tiles + remote + collectives - 0.75 * overlapped, host,
+                    messages}),
           workload.host.empty() ? 0 : added_latency};
 }
 
@@ -133,7 +147,7 @@ Workload WorkloadOf(const Graph& graph, const Target& target,
   Workload workload;
   for (const Op& op : graph.ops())
     workload.compute += RoughCycles(target, graph, op);
-  AddLinks(graph, target, 1, workload);
+  AddTransfers(graph, target, 1, workload);
   if (!overlaps_runs) return workload;
   auto add = [&](ValueId value) {
     const TensorType& type = graph.type(value);
@@ -159,6 +173,20 @@ void Measure(const ChipProgram& chip, const Profile& profile,
   const double passes =
       static_cast<double>(cycles.remote()) /
       MachineModel(chip.target).RemoteCycles(std::max(stored, 1.0));
+  const TimedChip timed = chip.profiler.Timed(0);
+  const std::vector<int64_t> blocks = FindBasicBlocks(chip.program);
+  for (size_t i = 0; i + 1 < blocks.size(); ++i) {
+    int64_t remote = 0;
+    int64_t on_tiles = 0;
+    for (int64_t at = blocks[i]; at < blocks[i + 1]; ++at) {
+      const StepCost& cost = timed.cost->steps[at];
+      remote += cost.remote;
+      on_tiles += cost.total() - cost.host;
+    }
+    workload.remote_beside_compute +=
+        static_cast<double>(timed.runs[blocks[i]]) *
+        static_cast<double>(std::min(remote, on_tiles));
+  }
   for (const Buffer& buffer : chip.program.buffers) {
     if (buffer.kind != BufferKind::kRemote) continue;
     workload.remote.push_back({buffer.type, passes,
@@ -177,12 +205,13 @@ TransferSpace SpaceOf(const Target& target, int64_t io_tiles) {
 }
 
 TransferSpace ChooseSpace(const Target& target, const Workload& workload,
+                          double least_gain,
                           absl::FunctionRef<bool(TransferSpace)> allowed) {
   const double serial =
       workload.compute + CyclesOf(workload.host) + CyclesOf(workload.messages) +
       CyclesOf(workload.collectives) + CyclesOf(workload.remote);
   TransferSpace best;
-  double to_beat = serial * (1 - kLeastGain);
+  double to_beat = serial * (1 - least_gain);
   if (workload.compute >= to_beat) return best;
   for (const TransferSpace space : CandidatesFor(target, workload)) {
     const auto [period, added_latency] = Predict(target, workload, space);
@@ -190,7 +219,7 @@ TransferSpace ChooseSpace(const Target& target, const Workload& workload,
         !allowed(space))
       continue;
     best = space;
-    to_beat = period * (1 - kLeastGain / 2);
+    to_beat = period * 0.99;  // A larger space must be clearly better.
   }
   return best;
 }

@@ -27,6 +27,8 @@ struct Workload {
   std::vector<Transfer> messages;  // Between stages.
   std::vector<Transfer> collectives;
   std::vector<Transfer> remote;
+  // The most cycles of streaming that have compute in their own basic block.
+  double remote_beside_compute = 0;
 };
 
 // It knows of no remote memory yet. `overlaps_runs` is as in LowerOptions.
@@ -41,8 +43,9 @@ void Measure(const ChipProgram& chip, const Profile& profile,
 TransferSpace SpaceOf(const Target& target, int64_t io_tiles);
 
 // Returns the space that promises most runs a second, among those that are
-// `allowed`, or none.
+// `allowed`. It is none unless that saves a share of `least_gain`.
 TransferSpace ChooseSpace(const Target& target, const Workload& workload,
+                          double least_gain,
                           absl::FunctionRef<bool(TransferSpace)> allowed);
 
 }  // namespace tilewright

@@ -13,7 +13,7 @@ TransferSpace SpaceFor(std::string_view preset, int64_t floats,
   const double cycles =
       MachineModel(target).HostCycles(static_cast<double>(type.bytes()));
   return ChooseSpace(target, {.compute = 1e6, .host = {{type, 1, cycles}}},
-                     [&](TransferSpace) { return is_allowed; });
+                     0.02, [&](TransferSpace) { return is_allowed; });
 }
 
 TEST(TransferSpaceTest, AShortTransferIsNotWorthAnyTiles) {

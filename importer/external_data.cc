@@ -1,5 +1,6 @@
 #include "importer/external_data.h"
 
+#include <cerrno>
 #include <fstream>
 #include <system_error>
 
@@ -46,6 +47,8 @@ absl::StatusOr<Parameter> OpenExternalData(const fs::path& model,
                    ", but its type and shape need ", type.bytes());
   }
   const auto size = static_cast<int64_t>(fs::file_size(path, error));
+  if (!error && !std::ifstream(path))
+    error.assign(errno, std::generic_category());
   if (error) {
     return Parameter::Missing(
         tensor, type,
@@ -61,14 +64,18 @@ absl::StatusOr<Parameter> OpenExternalData(const fs::path& model,
                 ". Was the download cut off?"));
   }
   auto read = [name, path = fs::absolute(path), offset = data.offset,
-               dtype = type.dtype](int64_t first,
-                                   int64_t count) -> absl::StatusOr<Tensor> {
+               written = fs::last_write_time(path, error), dtype = type.dtype](
+                  int64_t first, int64_t count) -> absl::StatusOr<Tensor> {
     Tensor part(TensorType{dtype, {count}});
     std::ifstream file(path, std::ios::binary);
     if (!file.seekg(offset + first * BytesOf(dtype))
              .read(reinterpret_cast<char*>(part.mutable_data()),
                    part.type().bytes()))
       return Invalid("cannot read its external data ", name);
+    std::error_code ignored;
+    if (fs::last_write_time(path, ignored) != written)
+      return Invalid("its external data ", name,
+                     " changed while it was in use");
     return part;
   };
   return Parameter::Stored(tensor, type, read);

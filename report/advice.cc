@@ -152,7 +152,10 @@ void RankLayers(const Profile& profile, Ranking& ranking) {
 
 void RankStages(const Profile& profile, Ranking& ranking) {
   const int64_t batches = profile.micro_batches();
-  if (profile.stages().empty()) return;
+  // Where no two stages ever work at once, neither change gains anything.
+  const bool take_turns = batches > 1 && profile.has_busy() &&
+                          profile.busy().tiles() * profile.stages_size() <= 1;
+  if (profile.stages().empty() || take_turns) return;
   int64_t sum = 0;
   int64_t slowest = 0;
   int64_t once = 0;

@@ -75,6 +75,8 @@ std::string Tabulate(const SweepResult& sweep) {
     absl::StripTrailingAsciiWhitespace(&text);
     text += "\n";
   }
+  for (const std::string& warning : sweep.warnings())
+    absl::StrAppend(&text, "Warning: ", warning, "\n");
   const auto untimed = std::ranges::find_if(
       sweep.rows(), [](const auto& row) { return !row.not_timed().empty(); });
   if (untimed != sweep.rows().end()) {

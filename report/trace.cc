@@ -164,12 +164,18 @@ class ChipTracer {
   std::map<std::string, std::vector<int64_t>> row_ends_;
 };
 
-// The end of the longest wait before a stage first computes.
-int64_t FirstWork(const Detail::Activities& all) {
-  for (int i = 0; i < all.resource_size(); ++i) {
-    if (all.resource(i) == "tiles" && all.start(i) > 0) return all.start(i);
+// When a stage would have started, had it never waited for the others.
+int64_t LatestStart(const Detail& detail) {
+  const Detail::Steps& steps = detail.steps();
+  int64_t start = 0;
+  for (const int64_t end : detail.activities().end())
+    start = std::max(start, end);
+  for (int at = 0; at < steps.runs_size(); ++at) {
+    start -= steps.runs(at) *
+             (steps.sync(at) + steps.chip_link(at) + steps.host(at) +
+              steps.exchange(at) + steps.compute(at));
   }
-  return 0;
+  return std::max<int64_t>(start, 0);
 }
 
 }  // namespace
@@ -190,8 +196,7 @@ std::string ToTrace(const Profile& profile) {
     for (int i = stage; i < profile.details_size(); i += stages) {
       const Detail& detail = profile.details(i);
       tracer.AddActivities(detail, stages > 1, now);
-      // A stage's program is drawn from where its first work starts.
-      if (stages > 1) now += FirstWork(detail.activities());
+      if (stages > 1) now += LatestStart(detail);
       now = tracer.AddProgram(detail, now);
     }
   }

@@ -43,6 +43,20 @@ absl::StatusOr<Estimated> WithWeightInputs(Estimated given) {
     }
     std::ranges::copy_if(names, std::inserter(chosen, chosen.end()), matches);
   }
+  // An input's shape also sizes the dimensions that it shares with others.
+  for (const Declaration& input : model.inputs()) {
+    const auto fed = feeds.find(input.name);
+    if (!input.shape ||
+        (fed == feeds.end() && !options.shapes.contains(input.name)))
+      continue;
+    const Dims shape = fed != feeds.end() ? fed->second.shape()
+                                          : options.shapes.at(input.name);
+    for (size_t i = 0; i < std::min(shape.size(), input.shape->size()); ++i) {
+      if (const Dimension& dim = (*input.shape)[i];
+          !dim.size && !dim.name.empty())
+        options.dims.try_emplace(dim.name, shape[i]);
+    }
+  }
   std::map<std::string, Parameter> weights;
   for (const Declaration& input : model.inputs()) {
     if (!chosen.contains(input.name)) continue;

@@ -204,7 +204,7 @@ absl::StatusOr<InferenceSession> InferenceSession::Load(
   absl::StatusOr<ExecutableFile> file = ExecutableFile::Parse(bytes, *pool);
   ABSL_RETURN_IF_ERROR(AboutFile(path, file.status()));
   if (const Target& target = file->package.target();
-      options.target && TargetText(*options.target) != TargetText(target)) {
+      options.target && !file->IsFor(*options.target)) {
     return AboutFile(
         path,
         Invalid("was compiled for another target, ", Quoted(target.name()),

@@ -12,29 +12,18 @@
 namespace tilewright {
 namespace {
 
-std::optional<Scalar> ReciprocalOf(const Instruction& divisor, DType result) {
+std::optional<Scalar> ExactReciprocal(const Instruction& divisor) {
   if (divisor.fn != Fn::kConst || !IsFloat(divisor.type)) return std::nullopt;
   const double value = Scalar{divisor.type, divisor.immediate}.ToDouble();
   const Scalar reciprocal = Scalar::FromDouble(divisor.type, 1 / value);
   int exponent = 0;
   const bool is_exact = std::fabs(std::frexp(value, &exponent)) == 0.5 &&
                         reciprocal.ToDouble() * value == 1;
-  const bool is_hidden = IsHalf(result) && divisor.type == DType::kF32 &&
-                         std::isnormal(static_cast<float>(1 / value));
-  return is_exact || is_hidden ? std::optional(reciprocal) : std::nullopt;
-}
-
-// After a rounding down or a comparison, one bit more or less shows.
-bool IsSmooth(const Expr& expr) {
-  return std::ranges::none_of(expr.code, [](const Instruction& step) {
-    return !IsFloat(step.type) || step.fn == Fn::kFloor ||
-           step.fn == Fn::kCeil || step.fn == Fn::kRound || step.fn == Fn::kRem;
-  });
+  return is_exact ? std::optional(reciprocal) : std::nullopt;
 }
 
 // Multiplies by constants' reciprocals, and by argument `inverted`, if any.
 Expr WithMultiplications(const Expr& expr, std::optional<uint64_t> inverted) {
-  const DType result = IsSmooth(expr) ? expr.type() : DType::kF64;
   Expr faster;
   std::vector<int> positions;
   for (Instruction step : expr.code) {
@@ -42,7 +31,7 @@ Expr WithMultiplications(const Expr& expr, std::optional<uint64_t> inverted) {
     for (int i = 0; i < Info(step.fn).operands; ++i)
       step.operands[i] = positions[step.operands[i]];
     if (step.fn == Fn::kDiv) {
-      if (const std::optional<Scalar> factor = ReciprocalOf(divisor, result)) {
+      if (const std::optional<Scalar> factor = ExactReciprocal(divisor)) {
         step.fn = Fn::kMul;
         step.operands[1] = faster.Const(*factor);
       } else if (divisor.fn == Fn::kArg && divisor.immediate == inverted) {
@@ -54,24 +43,39 @@ Expr WithMultiplications(const Expr& expr, std::optional<uint64_t> inverted) {
   return faster.Extract(positions.back());
 }
 
+// The reduction that a value is a broadcast of, if it is one with this
+// function.
+const Op* BroadcastReduction(const Graph& graph, ValueId value, Fn fn) {
+  const Op& view = graph.producer(value);
+  if (!view.Is<op::Broadcast>()) return nullptr;
+  const Op& op = graph.producer(view.operands[0]);
+  const auto* reduce = op.As<op::Reduce>();
+  return reduce != nullptr && reduce->fn == fn ? &op : nullptr;
+}
+
 // Whether a value is the sum of exp(x - max(x)), broadcast back along its
 // lines.
 bool IsSoftmaxSum(const Graph& graph, ValueId value) {
-  auto reduced = [&](ValueId id, Fn fn) -> const Op* {
-    const Op& view = graph.producer(id);
-    if (!view.Is<op::Broadcast>()) return nullptr;
-    const Op& op = graph.producer(view.operands[0]);
-    const auto* reduce = op.As<op::Reduce>();
-    return reduce != nullptr && reduce->fn == fn
-               ? &graph.producer(op.operands[0])
-               : nullptr;
+  const Op* sum = BroadcastReduction(graph, value, Fn::kAdd);
+  if (sum == nullptr) return false;
+  const Op& powers = graph.producer(sum->operands[0]);
+  if (!powers.Is<op::Map>() || powers.operands.size() != 2) return false;
+  const Op* most = BroadcastReduction(graph, powers.operands[1], Fn::kMax);
+  if (most == nullptr || most->operands[0] != powers.operands[0] ||
+      most->As<op::Reduce>()->axes != sum->As<op::Reduce>()->axes)
+    return false;
+  Expr expected;
+  auto wide = [&](int i) {
+    const DType type = graph.type(powers.operands[i]).dtype;
+    const int argument = expected.Arg(i, type);
+    return type == DType::kF32
+               ? argument
+               : expected.Add({Fn::kCast, DType::kF32, {argument}});
   };
-  const Op* powers = reduced(value, Fn::kAdd);
-  const auto* map = powers != nullptr ? powers->As<op::Map>() : nullptr;
-  return map != nullptr && map->expr.type() == DType::kF32 &&
-         map->expr.code.back().fn == Fn::kExp && powers->operands.size() == 2 &&
-         map->expr.code[map->expr.code.back().operands[0]].fn == Fn::kSub &&
-         reduced(powers->operands[1], Fn::kMax) != nullptr;
+  const int shifted = expected.Add({Fn::kSub, DType::kF32, {wide(0), wide(1)}});
+  const Expr& found = powers.As<op::Map>()->expr;
+  return expected.Extract(expected.Add({Fn::kExp, DType::kF32, {shifted}})) ==
+         found.Extract(static_cast<int>(found.code.size()) - 1);
 }
 
 // Whether an argument is read only as a divisor.

@@ -1,9 +1,6 @@
-// Turns divisions into multiplications, which vector units do several times
-// faster, where no result can show more than a rounding for it:
-//
-// - by a power of two, which is exact;
-// - by another constant, in f32, if the result is then rounded to 16 bits;
-// - by the sum of a softmax, which lies between 1 and the length of its line.
+// Turns two kinds of division into multiplications, which vector units do
+// several times faster: that by a power of two, which stays exact, and that by
+// the sum of a softmax, which lies between 1 and the length of its line.
 
 #pragma once
 

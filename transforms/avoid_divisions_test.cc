@@ -19,14 +19,11 @@ std::string MapAfter(std::string_view expr) {
                             expr, R"(} return "y" %y)"));
 }
 
-TEST(AvoidDivisions, MultipliesWhereNoResultShowsIt) {
+TEST(AvoidDivisions, MultipliesByExactReciprocals) {
   EXPECT_THAT(MapAfter("div($0:f32, 8:f32)"),
               HasSubstr("mul($0:f32, 0.125:f32)"));
-  EXPECT_THAT(MapAfter("cast:f16(div($0:f32, 10:f32))"),
-              HasSubstr("mul($0:f32, 0.1:f32)"));
-  for (const char* kept :
-       {"div($0:f32, 10:f32)", "div($0:f32, 0:f32)",
-        "cast:f16(floor(div($0:f32, 10:f32)))", "div(cast:i32($0:f32), 8:i32)"})
+  for (const char* kept : {"div($0:f32, 10:f32)", "div($0:f32, 0:f32)",
+                           "div(cast:i32($0:f32), 8:i32)"})
     EXPECT_THAT(MapAfter(kept), HasSubstr(kept));
 }
 
@@ -41,6 +38,9 @@ TEST(AvoidDivisions, InvertsOnlyASumThatIsAtLeastOne) {
     %y = map(%powers, %sums) expr={div($0:f32, $1:f32)}
     return "y" %y)";
   EXPECT_THAT(After(kSoftmax), HasSubstr("mul($0:f32, $1:f32)"));
+  EXPECT_THAT(After(absl::StrReplaceAll(kSoftmax,
+                                        {{"max axes=[1]", "max axes=[0,1]"}})),
+              HasSubstr("div($0:f32, $1:f32)"));
   EXPECT_THAT(After(absl::StrReplaceAll(kSoftmax, {{"fn=max", "fn=add"}})),
               HasSubstr("div($0:f32, $1:f32)"));
 }

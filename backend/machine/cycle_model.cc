@@ -78,15 +78,22 @@ int64_t ExprInstructions(const Target& target, const Expr& expr,
                          int64_t elements) {
   const int64_t share = CeilDiv(elements, target.workers());
   int64_t total = Instructions(target, Fn::kArg, expr.type(), share);
-  // A stochastic cast's key stands for the hardware's generator, which is free.
-  const bool has_keys = expr.Uses(Fn::kStochasticCast);
+  // Keys and counters stand for the hardware's generator, which needs neither.
+  // It gives a vector of random numbers at once, and rounds stochastically
+  // free.
+  const bool is_rounding = expr.Uses(Fn::kStochasticCast);
+  const bool has_keys = is_rounding || expr.Uses(Fn::kRandom);
   for (const Instruction& step : expr.code) {
-    if (has_keys && step.type == DType::kU64) continue;
+    if (has_keys && step.type == DType::kU64 &&
+        (is_rounding || step.fn != Fn::kRandom))
+      continue;
     // A comparison runs at the rate of its operands.
     const DType type = step.type == DType::kBool && Info(step.fn).operands > 0
                            ? expr.code[step.operands[0]].type
                            : step.type;
-    total += Instructions(target, step.fn, type, share);
+    total += Instructions(target, step.fn,
+                          has_keys && type == DType::kU64 ? DType::kF32 : type,
+                          share);
   }
   return total;
 }
@@ -222,7 +229,11 @@ int64_t LoopCycles(const Target& target, Fn fn, DType type, int64_t elements) {
 int64_t ReduceCycles(const Target& target, Fn fn, const Expr& prologue,
                      const TensorType& block, int64_t outputs) {
   const int64_t elements = block.elements();
-  if (prologue.empty())
+  // The accumulators are f32, so a sum of 16-bit floats needs no cast.
+  const bool only_widens =
+      prologue.code.size() == 2 && prologue.code[1].fn == Fn::kCast &&
+      IsHalf(block.dtype) && prologue.type() == DType::kF32;
+  if (prologue.empty() || only_widens)
     return LoopCycles(target, fn, block.dtype, elements + outputs);
   // The terms are not stored, and the first load pairs with the sum as above.
   const int64_t share = CeilDiv(elements, target.workers());

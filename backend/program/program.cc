@@ -63,7 +63,8 @@ std::vector<BufferId> Program::ReadsOf(const Step& step) const {
   if (step.jump && step.jump->unless.valid())
     AddStorage(*this, step.jump->unless, found);
   if (step.stream) {
-    AddStorage(*this, step.stream->index, found);
+    if (step.stream->index.valid())
+      AddStorage(*this, step.stream->index, found);
     found.push_back(step.stream->slots);
   }
   return found;

@@ -128,7 +128,8 @@ struct Jump {
 // Streams part of an off-tile tensor, such as one micro-batch of many. For one
 // step, `window` stands for the slots (slices) of `slots` that `index` selects.
 // Both are off the tiles. `index` is one block of i64, with an element for each
-// slot of the window.
+// slot of the window. A stream in the background has no index, and takes the
+// slots in turn.
 struct Stream {
   BufferId slots;
   BufferId window;

@@ -235,14 +235,16 @@ class Verifier {
                                            TensorType{DType::kBool, {}}));
   }
 
-  bool IsValid(const Stream& stream) const {
+  bool IsValid(const Stream& stream, bool in_background) const {
     if (!Is(stream.slots, &Buffer::off_tiles) ||
-        !Is(stream.window, &Buffer::off_tiles) || !IsOperand(stream.index))
+        !Is(stream.window, &Buffer::off_tiles) || stream.slots == stream.window)
       return false;
+    const int64_t bytes = program_.buffers[stream.window].type.bytes();
+    if (in_background) return !stream.index.valid() && bytes > 0;
+    if (!IsOperand(stream.index)) return false;
     const Buffer& index = program_.buffers[stream.index];
     const int64_t count = index.type.elements();
-    const int64_t bytes = program_.buffers[stream.window].type.bytes();
-    return stream.slots != stream.window && index.type.dtype == DType::kI64 &&
+    return index.type.dtype == DType::kI64 &&
            index.layout.LargestBlock() == index.type.shape &&
            index.layout.block_count() == 1 &&
            (index.on_tiles() || count == 1) && bytes > 0 && bytes % count == 0;
@@ -266,8 +268,7 @@ class Verifier {
 
   // It moves data between the tiles and one place off them, and does no more.
   bool MayRunInBackground(const Step& step) const {
-    if (step.compute || step.jump || step.stream || step.awaits ||
-        step.exchanges.empty())
+    if (step.compute || step.jump || step.awaits || step.exchanges.empty())
       return false;
     absl::flat_hash_set<BufferKind> places;
     for (const BufferId id : program_.BuffersOf(step)) {
@@ -313,8 +314,9 @@ class Verifier {
                                  "its vertex has an operand off the tiles"));
     ABSL_RETURN_IF_ERROR(
         Require(!step.jump || IsValid(*step.jump), "its jump is not valid"));
-    ABSL_RETURN_IF_ERROR(Require(!step.stream || IsValid(*step.stream),
-                                 "its stream is not valid"));
+    ABSL_RETURN_IF_ERROR(
+        Require(!step.stream || IsValid(*step.stream, step.in_background),
+                "its stream is not valid"));
     ABSL_RETURN_IF_ERROR(
         Require(!step.link || IsValid(*step.link), "its link is not valid"));
     return Require(!step.in_background || MayRunInBackground(step),

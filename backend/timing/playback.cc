@@ -92,6 +92,8 @@ class Playback {
     // By step: when a transfer in the background ends or, for a message from
     // another stage, when its buffer became free.
     absl::flat_hash_map<int64_t, Moment> transfers;
+    // The steps of those that stream all later slots of a loop at once.
+    std::vector<int64_t> streams;
     // The end of the last transfer that the run is not over without.
     Moment last_sent;
     int64_t last_sent_step = 0;
@@ -108,7 +110,7 @@ class Playback {
       const std::optional<int64_t>& at = chip.step(line.step).awaits;
       if (!line.work && at && *at > line.step &&
           chip.player.program->Lands(chip.step(*at)))
-        Start(chip, {.step = *at, .times = line.times});
+        Start(chip, {.step = *at});
     }
   }
 
@@ -138,8 +140,17 @@ class Playback {
     } else {
       PlayStep(chip, line);
     }
+    if (line.back_to) EndLoop(chip, *line.back_to);
     ++chip.next;
     return true;
+  }
+
+  // The last trip of a loop can't end before its slot of a stream has arrived.
+  void EndLoop(Chip& chip, int64_t first) {
+    while (!chip.streams.empty() && chip.streams.back() >= first) {
+      Await(chip, {.step = chip.streams.back()}, chip.streams.back());
+      chip.streams.pop_back();
+    }
   }
 
   bool EndRun(size_t index) {
@@ -220,6 +231,12 @@ class Playback {
   void PlayStep(Chip& chip, const Line& line) {
     const Step& step = chip.step(line.step);
     const StepCost& cost = chip.cost(line.step);
+    if (step.in_background && step.stream && line.times > 1) {
+      // The first slot came before the loop.
+      Start(chip, {.step = line.step, .times = line.times - 1});
+      chip.streams.push_back(line.step);
+      return;
+    }
     if (step.in_background) {
       // No run follows the last, so it fetches no input for one.
       if (!FeedsNextRun(chip, line.step) || chip.run + 1 < options_.runs)
@@ -250,7 +267,8 @@ class Playback {
 
   static bool FeedsNextRun(const Chip& chip, int64_t at) {
     const StepCost& cost = chip.cost(at);
-    return cost.host > cost.remote && chip.player.program->Lands(chip.step(at));
+    return cost.host > cost.remote && !chip.step(at).stream &&
+           chip.player.program->Lands(chip.step(at));
   }
 
   void Start(Chip& chip, const Line& line) {

@@ -68,7 +68,8 @@ Script ScriptOf(const Program& program, const ProgramCost& cost,
   auto loop = loops.begin();
   for (int64_t at = 0; at < std::ssize(runs); ++at) {
     const bool is_plain = IsPlain(program.steps[at], cost.steps[at]);
-    if (!is_plain || is_head[at] || lines.empty() || !lines.back().work) {
+    if (!is_plain || is_head[at] || lines.empty() || !lines.back().work ||
+        lines.back().back_to) {
       lines.push_back({.step = at,
                        .times = times[at],
                        .in_micro_batch = in_micro_batch[at]});
@@ -77,7 +78,12 @@ Script ScriptOf(const Program& program, const ProgramCost& cost,
     if (std::optional<PathCycles>& work = lines.back().work)
       work->Add(CyclesOf(cost.steps[at]), times[at]);
     line_of[at] = std::ssize(lines) - 1;
-    if (loop == loops.end() || loop->last != at) continue;
+    if (loop == loops.end() || loop->last != at) {
+      if (const std::optional<Jump>& jump = program.steps[at].jump;
+          jump && jump->to <= at)
+        lines.back().back_to = jump->to;
+      continue;
+    }
     lines.push_back({.step = at,
                      .loop = loop->role,
                      .head = line_of[loop->first],

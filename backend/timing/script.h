@@ -28,6 +28,9 @@ struct Script {
     int64_t head = 0;
     int64_t trips = 1;
     bool in_micro_batch = false;
+    // If the line ends a loop that is timed once: the step that it jumps back
+    // to.
+    std::optional<int64_t> back_to;
   };
 
   std::vector<Line> lines;

@@ -7,6 +7,7 @@
 #include "backend/machine/cycle_model.h"
 #include "backend/machine/machine_model.h"
 #include "lowering/layout/partition.h"
+#include "lowering/ops/elementwise.h"
 #include "lowering/ops/partials.h"
 #include "lowering/placement.h"
 
@@ -82,6 +83,20 @@ void LeadWithBest(const Emitter& emitter, Expr& prologue, Sources& operands) {
   }
 }
 
+// Whether a prologue is better off as a map of its own, which sends a broadcast
+// only once and can work in several steps.
+bool MovesTooMuch(const Emitter& emitter, const Sources& operands,
+                  const Layout& layout) {
+  if (IsRepeated(emitter, operands[0])) return true;
+  int64_t bytes = 0;
+  for (const SourceId operand : operands) {
+    if (!IsRepeated(emitter, operand) && !emitter.LiesIn(operand, layout))
+      bytes +=
+          Product(layout.LargestBlock()) * BytesOf(emitter.type(operand).dtype);
+  }
+  return operands.size() > 1 && bytes > emitter.budget();
+}
+
 // For a window too large for a tile: takes one axis at a time, and windows that
 // lie end to end along one as a reduction.
 std::optional<SourceId> EmitLargeWindow(Emitter& emitter,
@@ -115,12 +130,16 @@ std::optional<SourceId> EmitLargeWindow(Emitter& emitter,
 
 SourceId EmitReduce(Emitter& emitter, op::Reduce reduce, Sources operands) {
   LeadWithBest(emitter, reduce.prologue, operands);
+  Layout layout = ChooseLayout(emitter, reduce, operands[0]);
+  if (!reduce.prologue.empty() && MovesTooMuch(emitter, operands, layout)) {
+    operands = {EmitMap(emitter, std::exchange(reduce.prologue, {}), operands)};
+    layout = ChooseLayout(emitter, reduce, operands[0]);
+  }
   const auto& [fn, axes, prologue, epilogue] = reduce;
   const SourceId source = operands[0];
   const DType dtype =
       prologue.empty() ? emitter.type(source).dtype : prologue.type();
   const Expr finish = epilogue.empty() ? Expr::Identity(dtype) : epilogue;
-  const Layout layout = ChooseLayout(emitter, reduce, source);
   const int64_t depth = DepthOf(layout, axes);
   const Expr store =
       depth == 1

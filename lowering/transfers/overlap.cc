@@ -31,6 +31,9 @@ class Overlapper {
   Overlapper(Program& program, TransferSpace space, ThreadPool& pool)
       : program_(program), space_(space), edits_(program) {
     program.io_tiles = space.io_tiles;
+    for (const Step& step : program.steps) {
+      if (step.stream) ++streams_[step.stream->slots];
+    }
     floors_ = space.io_tiles > 0
                   ? std::vector<int64_t>(program.all_tiles())
                   : DataExtents(program, FindPatterns(program, pool));
@@ -39,11 +42,14 @@ class Overlapper {
   std::vector<int64_t> Run(bool overlaps_runs) {
     bool reads = false;
     bool writes = false;
+    for (const Step& step : program_.steps) {
+      reads = reads || ReadsRemote(step);
+      writes = writes || IsQueuedSend(step);
+    }
     for (int64_t at = 0; at < std::ssize(program_.steps); ++at) {
       const Step& step = program_.steps[at];
-      if (IsPort(step) && (step.link || overlaps_runs)) StagePort(at);
-      reads = reads || !RemoteReadsOf(step).empty();
-      writes = writes || IsQueuedSend(step);
+      if (IsFeed(step) || (IsPort(step) && (step.link || overlaps_runs)))
+        StagePort(at, BytesForPorts(space_, reads || writes));
     }
     const int64_t rest = space_.bytes - port_bytes_;
     const int64_t for_reads =
@@ -85,21 +91,24 @@ class Overlapper {
   SourceId SourceOf(BufferId id) {
     return program_.sources.Add({program_.buffers[id].type, id});
   }
-  Layout LayoutOf(BufferId like, std::optional<Permutation> order = {}) const {
+  // Reshapes a source to the shape of a buffer.
+  SourceId Like(BufferId like, SourceId source) {
     const TensorType& type = program_.buffers[like].type;
-    Layout layout = StagedLayout(
-        type.shape, order.value_or(Permutation::Identity(type.rank())),
-        space_.io_tiles > 0 ? space_.io_tiles : program_.tiles);
-    if (space_.io_tiles > 0) layout.first_tile = program_.tiles;
-    return layout;
+    if (program_.sources[source].type == type) return source;
+    return program_.sources.Add(
+        {type, View(op::Reshape{type.shape}), {source}});
   }
-  int64_t BytesOf(BufferId like, const Layout& layout) const {
-    return StagedBytes(layout, program_.buffers[like].type.dtype);
+  Exchange Copy(SourceId from, BufferId to) { return {Like(to, from), to}; }
+
+  Staged StagedLike(BufferId like,
+                    const std::optional<Permutation>& order = {}) const {
+    return Stage(program_.buffers[like].type,
+                 space_.io_tiles > 0 ? space_.io_tiles : program_.tiles, order);
   }
 
-  BufferId NewBuffer(BufferId like, Layout layout, int64_t address) {
-    Buffer buffer{BufferKind::kTemporary, program_.buffers[like].type,
-                  std::move(layout), program_.buffers[like].layer};
+  BufferId NewBuffer(const Staged& staged, LayerId layer, int64_t address) {
+    Buffer buffer{BufferKind::kTemporary, staged.type, staged.layout, layer};
+    if (space_.io_tiles > 0) buffer.layout.first_tile = program_.tiles;
     buffer.layout.ForEachInstance(program_.tiles, [&](const auto&, int64_t,
                                                       int64_t tile) {
       buffer.addresses.push_back(RoundUp(floors_[tile], kAlignment) + address);
@@ -113,9 +122,9 @@ class Overlapper {
     if (const auto entry = known.find(id); entry != known.end())
       return entry->second;
     Source source = program_.sources[id];
-    if (auto* buffer = std::get_if<BufferId>(&source.how);
+    if (const auto* buffer = std::get_if<BufferId>(&source.how);
         buffer != nullptr && *buffer == from)
-      *buffer = to;
+      return known[id] = Like(from, SourceOf(to));
     for (SourceId& operand : source.operands)
       operand = Redirected(operand, from, to, known);
     return known[id] = source == program_.sources[id]
@@ -143,45 +152,52 @@ class Overlapper {
             program_.buffers[to].on_tiles());
   }
 
+  // Whether a step is the only one to stream from the host's slots, and runs
+  // once for each of several.
+  bool IsFeed(const Step& step) const {
+    if (!step.stream || step.exchanges.size() != 1 || step.compute ||
+        step.jump || KindOf(step.stream->slots) != BufferKind::kHost ||
+        !program_.Lands(step))
+      return false;
+    return step.assumed_runs > 1 && streams_.at(step.stream->slots) == 1 &&
+           step.assumed_runs ==
+               program_.buffers[step.stream->slots].type.shape[0];
+  }
+
   bool IsQueuedSend(const Step& step) const {
     return step.link ? step.link->is_all_to_all() && OnlyMoves(step, 2)
                      : OnlyMoves(step, 1) &&
                            KindOf(step.exchanges[0].to) == BufferKind::kRemote;
   }
 
-  std::vector<BufferId> RemoteReadsOf(const Step& step) const {
-    std::vector<BufferId> found;
-    if (step.stream) return found;
-    for (const Exchange& exchange : step.exchanges) {
-      for (const BufferId id : program_.BuffersOf(exchange.from)) {
-        if (KindOf(id) == BufferKind::kRemote) found.push_back(id);
-      }
-    }
-    return found;
+  bool ReadsRemote(const Step& step) const {
+    return !step.stream &&
+           std::ranges::any_of(program_.ReadsOf(step), [&](BufferId id) {
+             return KindOf(id) == BufferKind::kRemote;
+           });
   }
 
   // The step keeps its exchange with the second buffer. The transfer follows
   // it, and the wait for the last one goes before it.
-  void StagePort(int64_t at) {
+  void StagePort(int64_t at, int64_t limit) {
     Step& step = program_.steps[at];
-    auto& [from, to] = step.exchanges[0];
-    const bool lands = program_.Lands(step);
-    const BufferId outside = lands ? program_.BuffersOf(from)[0] : to;
-    Layout layout = LayoutOf(outside);
-    const int64_t bytes = BytesOf(outside, layout);
-    if (port_bytes_ + bytes > space_.bytes) return;
-    const BufferId second = NewBuffer(outside, std::move(layout), port_bytes_);
-    port_bytes_ += bytes;
-    const Exchange moved =
-        lands ? Exchange{std::exchange(from, SourceOf(second)), second}
-              : Exchange{SourceOf(second), std::exchange(to, second)};
+    const auto [from, to] = step.exchanges[0];
+    const Staged staged =
+        StagedLike(program_.Lands(step) ? program_.BuffersOf(from)[0] : to);
+    if (port_bytes_ + staged.bytes > limit) return;
+    const BufferId second = NewBuffer(staged, step.layer, port_bytes_);
+    port_bytes_ += staged.bytes;
+    Step moved{.layer = step.layer,
+               .exchanges = {Copy(SourceOf(second), to)},
+               .stream = std::exchange(step.stream, std::nullopt),
+               .link = std::exchange(step.link, std::nullopt)};
+    if (moved.stream) moved.stream->index = {};
+    step.exchanges = {Copy(from, second)};
+    if (program_.buffers[to].on_tiles())
+      std::swap(step.exchanges, moved.exchanges);
     const int64_t transfer = edits_.NewTransfer();
     edits_.Await(at, Side::kBefore, step.layer, transfer);
-    edits_.Start(at, Side::kAfter,
-                 {.layer = step.layer,
-                  .exchanges = {moved},
-                  .link = std::exchange(step.link, std::nullopt)},
-                 transfer);
+    edits_.Start(at, Side::kAfter, std::move(moved), transfer);
   }
 
   std::vector<Read> FindReads(Stretch block) const {
@@ -225,8 +241,8 @@ class Overlapper {
   void Prefetch(Stretch block, Ring<int64_t> ring) {
     int64_t floor = block.first;
     for (const Read& read : FindReads(block)) {
-      Layout layout = LayoutOf(read.remote, read.order);
-      const int64_t bytes = BytesOf(read.remote, layout);
+      const Staged staged = StagedLike(read.remote, read.order);
+      const int64_t bytes = staged.bytes;
       // Fetching all of a tensor to read a little of it would be slower.
       if (!ring.CanHold(bytes) ||
           2 * read.elements < program_.buffers[read.remote].type.elements())
@@ -237,13 +253,13 @@ class Overlapper {
       const int64_t start = std::max(free, read.earliest);
       if (start >= read.steps[0]) continue;
       floor = start;
-      const BufferId second = NewBuffer(read.remote, std::move(layout),
-                                        ring.Add(bytes, read.steps.back()));
       const LayerId layer = program_.steps[read.steps[0]].layer;
+      const BufferId second =
+          NewBuffer(staged, layer, ring.Add(bytes, read.steps.back()));
       const int64_t transfer = edits_.NewTransfer();
       edits_.Start(
           start, Side::kStart,
-          {.layer = layer, .exchanges = {{SourceOf(read.remote), second}}},
+          {.layer = layer, .exchanges = {Copy(SourceOf(read.remote), second)}},
           transfer);
       edits_.Await(read.steps[0], Side::kBefore, layer, transfer);
       for (const int64_t at : read.steps)
@@ -272,27 +288,25 @@ class Overlapper {
       if (!IsQueuedSend(step)) continue;
       const BufferId outside = step.exchanges[0].to;
       const BufferId received = step.link ? step.link->received : outside;
-      Layout out = LayoutOf(outside);
-      Layout in = LayoutOf(received);
-      const int64_t out_bytes = BytesOf(outside, out);
-      const int64_t bytes = out_bytes + (step.link ? BytesOf(received, in) : 0);
+      const Staged out = StagedLike(outside);
+      const Staged in = StagedLike(received);
+      const int64_t bytes = out.bytes + (step.link ? in.bytes : 0);
       if (!ring.CanHold(bytes)) continue;
       for (size_t i = 0, count = ring.InTheWay(bytes); i < count; ++i)
         Finish(sends[ring[i]], at, Side::kBefore);
       const int64_t address = ring.Add(bytes, sends.size());
       Send& send =
           sends.emplace_back(Send{edits_.NewTransfer(), step.layer, outside});
-      const BufferId second = NewBuffer(outside, std::move(out), address);
+      const BufferId second = NewBuffer(out, step.layer, address);
       Step moved{.layer = step.layer,
-                 .exchanges = {{SourceOf(second), outside}},
+                 .exchanges = {Copy(SourceOf(second), outside)},
                  .link = std::exchange(step.link, std::nullopt)};
-      step.exchanges[0].to = second;
+      step.exchanges[0] = Copy(step.exchanges[0].from, second);
       if (moved.link) {
-        const BufferId third =
-            NewBuffer(received, std::move(in), address + out_bytes);
+        const BufferId third = NewBuffer(in, step.layer, address + out.bytes);
         const auto [from, to] = step.exchanges[1];
-        moved.exchanges.push_back({from, third});
-        send.landing = {SourceOf(third), to};
+        moved.exchanges.push_back(Copy(from, third));
+        send.landing = Copy(SourceOf(third), to);
         send.result = to;
         step.exchanges.pop_back();
       }
@@ -309,6 +323,7 @@ class Overlapper {
   TransferSpace space_;
   StepEdits edits_;
   std::vector<int64_t> floors_;  // Where the space starts on each tile.
+  absl::flat_hash_map<BufferId, int> streams_;  // How many steps use its slots.
   int64_t port_bytes_ = 0;
 };
 

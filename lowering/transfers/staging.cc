@@ -1,19 +1,24 @@
 #include "lowering/transfers/staging.h"
 
+#include <algorithm>
+
 #include "backend/program/program.h"
 #include "lowering/layout/partition.h"
 #include "support/arithmetic.h"
 
 namespace tilewright {
 
-Layout StagedLayout(const Dims& shape, const Permutation& order,
-                    int64_t tiles) {
+Staged Stage(const TensorType& type, int64_t tiles,
+             const std::optional<Permutation>& order) {
   constexpr int64_t kMinElements = 16;
-  return Refine(Unsplit(shape, order), tiles, kMinElements);
-}
-
-int64_t StagedBytes(const Layout& layout, DType dtype) {
-  return RoundUp(Product(layout.LargestBlock()) * BytesOf(dtype), kAlignment);
+  const Layout layout = Refine(
+      Unsplit(type.shape, order.value_or(Permutation::Identity(type.rank()))),
+      tiles, kMinElements);
+  const int64_t block = Product(layout.LargestBlock());
+  const int64_t even = std::max(type.elements() / tiles, 8 * kMinElements);
+  if (type.rank() > 1 && layout.order.IsIdentity() && block > even + even / 8)
+    return Stage({type.dtype, {type.elements()}}, tiles);
+  return {type, layout, RoundUp(block * BytesOf(type.dtype), kAlignment)};
 }
 
 }  // namespace tilewright

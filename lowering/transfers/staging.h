@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "backend/program/layout.h"
 
@@ -17,10 +18,22 @@ struct TransferSpace {
   TW_FIELDS(TransferSpace, io_tiles, bytes)
 };
 
-// Spreads a second buffer evenly over `tiles` tiles.
-Layout StagedLayout(const Dims& shape, const Permutation& order, int64_t tiles);
+// The most that inputs, outputs and messages may take of a space, where
+// transfers that queue in a ring want the rest.
+inline int64_t BytesForPorts(TransferSpace space, bool has_queues) {
+  return has_queues ? space.bytes / 2 : space.bytes;
+}
 
-// The bytes that such a buffer takes on each of them.
-int64_t StagedBytes(const Layout& layout, DType dtype);
+// A second buffer, before it has an address.
+struct Staged {
+  TensorType type;  // The tensor's, or flattened if that spreads more evenly.
+  Layout layout;
+  int64_t bytes = 0;  // That it takes on each tile.
+};
+
+// Spreads a tensor over `tiles` tiles, with its axes in `order` if one is
+// given.
+Staged Stage(const TensorType& type, int64_t tiles,
+             const std::optional<Permutation>& order = {});
 
 }  // namespace tilewright

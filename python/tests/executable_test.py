@@ -13,6 +13,8 @@ import tilewright as tw
 
 # Of awkward_model, with `--target tiny --dim batch=2 --chips 2`.
 VERSION_1 = Path("runtime/store/testdata/version1.twx").resolve()
+# The same with `--io-tiles 2`, so that it has transfers in the background.
+VERSION_2 = Path("runtime/store/testdata/version2.twx").resolve()
 FIXED = {"target": "tiny", "dims": {"batch": 2}}
 X = {"x": floats(2, 64)}
 
@@ -127,8 +129,9 @@ def test_a_bad_file_says_what_is_wrong():
         tw.InferenceSession(VERSION_1, precision="fp16")
 
 
-def test_a_file_of_version_1_still_runs():
-    session = tw.InferenceSession(VERSION_1, checked=True)
+@pytest.mark.parametrize("path", [VERSION_1, VERSION_2])
+def test_a_file_of_each_version_still_runs(path):
+    session = tw.InferenceSession(path, checked=True, target="tiny")
     u, v, w = (onnx.numpy_helper.to_array(one) for one in awkward_model().graph.initializer)
     np.testing.assert_allclose(session.run(None, X)[0], X["x"] @ u @ v @ w, atol=1e-5)
     assert session.report()["chips"] == 2

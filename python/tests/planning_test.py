@@ -135,3 +135,10 @@ def test_a_matmul_follows_weights_that_were_moved_to_emptier_tiles():
     cycles = [(plan["cycles"], plan["estimated_cycles"]) for plan in session.report()["plans"]]
     assert all(real < 1.25 * estimate for real, estimate in cycles)
     assert max(cycles)[0] < 1.25 * cycles[0][0]
+
+
+def test_a_plan_that_no_measurement_confirms_is_marked():
+    streamed, square = (tw.plan_matmul(4096, 4096, n, target="bow") for n in (8, 1024))
+    assert streamed["plans"][0]["note"].startswith("unconfirmed: ")
+    assert "unconfirmed plans" in streamed["warnings"][0]
+    assert not square["plans"][0]["note"] and not square["warnings"]

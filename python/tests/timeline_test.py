@@ -56,7 +56,17 @@ def test_second_buffers_count_as_memory():
 
 
 def test_short_transfers_get_no_tiles():
-    assert tw.estimate(chain(16, 64, 512)[0], target="mk2")["io_tiles"] == 0
+    assert tw.estimate(chain(16, 4, 512)[0], target="mk2")["io_tiles"] == 0
+
+
+def test_a_pinned_plan_keeps_the_tiles_that_it_needs():
+    target = tw.target(IPU, host_bytes_per_second=2e9)
+    model, _ = chain(4, 256, 128)
+    name = tw.estimate(model, target=target)["plans"][0]["name"]
+    report = tw.estimate(model, target=target, plans={name: "matrix flatten batch=128"})
+    assert report["fits"] and report["io_tiles"] == 0
+    with pytest.raises(tw.Error, match="at most half of the target's 128 tiles"):
+        tw.estimate(model, target=target, io_tiles=72)
 
 
 @pytest.mark.parametrize("chip", ["tiny", IPU])
@@ -83,6 +93,19 @@ def test_streamed_state_is_written_back_in_the_background():
     streamed = trained(mlp(), 4, target=target, io_tiles=2, **options)
     assert streamed[0].report()["busy"]["memory"] > 0
     assert_same_training(streamed, trained(mlp(), 4, **options))
+
+
+@pytest.mark.parametrize(
+    "batching", [{"accumulation": 6}, {"batches_per_step": 2, "accumulation": 3}]
+)
+def test_the_next_micro_batch_arrives_while_one_computes(batching):
+    target = tw.target("tiny", host_bytes_per_second=2e7)
+    overlapped, serial = (
+        trained(mlp(), 4, target=target, io_tiles=n, **batching) for n in (None, 0)
+    )
+    assert_same_training(overlapped, serial)
+    cycles = [session.report()["cycles"]["total"] for session, _ in (overlapped, serial)]
+    assert 6 * 4 * 64 * 4 / 2e7 * 1e9 < cycles[0] < 0.9 * cycles[1]
 
 
 def test_a_pipeline_starts_a_run_when_its_slowest_stage_is_free():

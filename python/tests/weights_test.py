@@ -75,7 +75,8 @@ def test_only_estimates_and_sweeps_do_without_the_data(tmp_path):
     model = saved(network(), tmp_path)
     (tmp_path / "data").unlink()
     assert json.loads(tilewright("estimate", model, "--dim", "batch=2", "--json").stdout)["fits"]
-    assert all(row["fits"] for row in tw.sweep(model, {"batch": [1, 2]}))
+    rows = tw.sweep(model, {"batch": [1, 2]})
+    assert all(row["fits"] for row in rows) and "missing weights" in str(rows)
     assert "external data" in tilewright("run", model, "--dim", "batch=2", code=1).stderr
     with pytest.raises(tw.Error, match="external data"):
         tw.compile(model, tmp_path / "out.twx", **BATCH)
@@ -134,6 +135,15 @@ def test_large_inputs_that_act_as_weights_are_warned_of(tmp_path):
         tw.estimate(path, dims=dims, weight_inputs=["fc1"])
     with pytest.raises(tw.Error, match="is for estimates"):
         tw.InferenceSession(path, dims=dims, weight_inputs=["fc_*"])
+
+
+def test_weight_inputs_share_open_dimensions_with_the_others():
+    model = parse("g (float[b, n] x, float[n, n] w) => (float[b, n] y) { y = MatMul(x, w) }")
+    named = {"weight_inputs": ["w"], "target": "tiny"}
+    wanted = tw.estimate(model, dims={"b": 4, "n": 32}, **named)["cycles"]
+    assert tw.estimate(model, shapes={"x": (4, 32)}, **named)["cycles"] == wanted
+    assert tw.estimate(model, shapes={"w": (32, 32)}, dims={"b": 4}, **named)["cycles"] == wanted
+    assert tw.sweep(model, {"n": [16, 32], "batch": [4]}, **named)[1]["cycles"] == wanted["total"]
 
 
 GENERATORS = {

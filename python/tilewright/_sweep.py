@@ -19,6 +19,8 @@ from tilewright._training_options import Loss, OptionsWithTraining, split
 _BAR_WIDTH = 30
 _SET_WHERE_KNOWN = (
     "seconds",
+    "runs_per_second",
+    "busiest_share",
     "samples_per_second",
     "cycles",
     "utilisation",
@@ -93,9 +95,9 @@ def sweep(
 ) -> SweepRows:
     """Estimates every combination of the values in `vary`, in parallel.
 
-    Its keys are fields of the target, open dimensions, "batch", "precision", "chips" and "target".
-    With a loss or an optimizer, each point is a training step. The CSV and the page with the
-    Pareto plots are written again as each point finishes.
+    Its keys are fields of the target, open dimensions, "batch", "precision", "chips", "io_tiles"
+    and "target". With a loss or an optimizer, each point is a training step. The CSV and the page
+    with the Pareto plots are written again as each point finishes.
     """
     loaded, axes = load(model, to_estimate=True), _axes(vary)
     training, common = None, options

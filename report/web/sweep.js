@@ -63,4 +63,5 @@ showPage(readData('notes').title || 'Sweep',
     {title: 'Pareto', kind: 'text', value: (row) => (row.pareto ? 'yes' : null)},
     {title: 'Remarks', kind: 'words', value: (row) => row.error ||
       [...row.decisions, ...row.not_timed.map((what) => `Not timed: ${what}`)].join('\n')},
-  ], sweep.rows)));
+  ], sweep.rows)),
+  sweep.warnings.map((warning) => note(`Warning: ${warning}`)));

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "compiler/store/package_codec.h"
+#include "google/protobuf/text_format.h"
 #include "importer/part_names.h"
 #include "support/text.h"
 
@@ -60,6 +61,9 @@ absl::StatusOr<ExecutableFile> Decode(const Unsealed& parts, ThreadPool& pool) {
     return Invalid("its index can't be read");
   ABSL_ASSIGN_OR_RETURN(const Target target, ParseTarget(index.target()));
   ExecutableFile file;
+  if (!google::protobuf::TextFormat::ParseFromString(index.target(),
+                                                     &file.stated))
+    return Invalid("its target can't be read");
   GraphOutline graph;
   ABSL_ASSIGN_OR_RETURN(file.inputs, ReadPorts(index.inputs()));
   ABSL_ASSIGN_OR_RETURN(file.outputs, ReadPorts(index.outputs()));
@@ -83,6 +87,20 @@ absl::StatusOr<ExecutableFile> Decode(const Unsealed& parts, ThreadPool& pool) {
 }
 
 }  // namespace
+
+bool ExecutableFile::IsFor(Target target) const {
+  const google::protobuf::Reflection& fields = *Target::GetReflection();
+  for (int i = 0; i < Target::descriptor()->field_count(); ++i) {
+    const auto* field = Target::descriptor()->field(i);
+    if (!field->is_repeated() && !fields.HasField(stated, field))
+      fields.ClearField(&target, field);
+  }
+  target.set_format_version(stated.format_version());
+  // A link's rate goes with its topology, and no program depends on it.
+  if (!stated.has_link_topology())
+    target.set_link_bytes_per_second(stated.link_bytes_per_second());
+  return TargetText(target) == TargetText(stated);
+}
 
 absl::StatusOr<std::string> ExecutableFile::Serialize() const {
   stored::Executable index;

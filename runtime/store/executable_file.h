@@ -26,6 +26,12 @@ struct ExecutableFile {
   Ports operands;
   Ports results;
   Package package;
+  // The package's target as the file has it, without the fields of later
+  // formats.
+  Target stated;
+
+  // Whether it was compiled for this target, as far as the file can tell.
+  bool IsFor(Target target) const;
 
   absl::StatusOr<std::string> Serialize() const;
   // Verifies all of it. Errors are worded to follow the file's name.

@@ -28,17 +28,19 @@ std::vector<std::string> OpenDimensions(const Model& model) {
 absl::Status CheckAxes(const Model& model, absl::Span<const SweepAxis> axes) {
   if (axes.empty()) return Invalid("a sweep needs something to vary");
   std::vector<std::string> known = OpenDimensions(model);
-  known.insert(known.end(), {"target", "precision", "chips", "batch"});
+  known.insert(known.end(),
+               {"target", "precision", "chips", "io_tiles", "batch"});
   for (int i = 0; i < Target::descriptor()->field_count(); ++i)
     known.emplace_back(Target::descriptor()->field(i)->name());
   std::set<std::string> seen;
   int64_t points = 1;
   for (const auto& [name, values] : axes) {
     if (!absl::c_linear_search(known, name)) {
-      return Invalid("cannot vary ", Quoted(name),
-                     ": it is not target, precision, chips, batch, a field of "
-                     "the target or an open dimension of the model",
-                     Suggestion(name, known));
+      return Invalid(
+          "cannot vary ", Quoted(name),
+          ": it is not target, precision, chips, io_tiles, batch, a field of "
+          "the target or an open dimension of the model",
+          Suggestion(name, known));
     }
     if (!seen.insert(name).second)
       return Invalid(Quoted(name), " is varied twice");
@@ -71,8 +73,13 @@ std::string WithoutUnit(const std::string& text) {
 }
 
 absl::Status SetBatch(const Model& model, int64_t batch, Options& options) {
+  auto is_weight = [&](const std::string& name) {
+    return absl::c_any_of(options.weight_inputs, [&](const std::string& glob) {
+      return MatchesGlob(glob, name);
+    });
+  };
   for (const Declaration& input : model.inputs()) {
-    if (!input.shape || input.shape->empty()) continue;
+    if (!input.shape || input.shape->empty() || is_weight(input.name)) continue;
     const Dimension& first = input.shape->front();
     if (first.size.value_or(batch) != batch) {
       return Invalid("the model fixes axis 0 of ", Quoted(input.name), " at ",
@@ -81,7 +88,7 @@ absl::Status SetBatch(const Model& model, int64_t batch, Options& options) {
     if (!first.size && !first.name.empty()) options.dims[first.name] = batch;
   }
   for (auto& [name, shape] : options.shapes) {
-    if (!shape.empty()) shape[0] = batch;
+    if (!shape.empty() && !is_weight(name)) shape[0] = batch;
   }
   return absl::OkStatus();
 }

@@ -34,8 +34,10 @@ void SetBottlenecks(const Profile& profile, Row& row) {
   row.set_bound(BoundOf(profile.cycles()));
 }
 
-absl::Status Measure(const Model& model, Options options,
+absl::Status Measure(const Model& whole, const Options& given,
                      const std::optional<TrainingOptions>& training, Row& row) {
+  ABSL_ASSIGN_OR_RETURN(Estimated subject, WithWeightInputs({whole, given}));
+  auto& [model, options, feeds] = subject;
   options.checks_remedies = false;
   ABSL_ASSIGN_OR_RETURN(const Profile profile,
                         training ? EstimateTraining(model, *training, options)
@@ -97,21 +99,24 @@ absl::StatusOr<SweepResult> Sweep(
   if (base.backend != BackendKind::kSimulator)
     return Invalid("a sweep counts cycles, which the host backend doesn't");
   ABSL_RETURN_IF_ERROR(CheckThreads(base.threads));
-  ABSL_ASSIGN_OR_RETURN(const Estimated subject,
-                        WithWeightInputs({model, base}));
   ABSL_ASSIGN_OR_RETURN(std::vector<SweepPoint> points,
-                        SweepPoints(subject.model, subject.options, axes));
+                        SweepPoints(model, base, axes));
   // An option that no point can take must not cost the user an earlier table.
-  auto check = [&](const SweepPoint& point) {
+  auto check = [&](const SweepPoint& point) -> absl::Status {
     const absl::StatusOr<Options> own =
         training ? OptionsOfReplica(point.options, training->replicas)
                  : point.options;
-    return own.ok() ? CheckOptions(subject.model, *own) : own.status();
+    ABSL_RETURN_IF_ERROR(own.status());
+    ABSL_RETURN_IF_ERROR(CheckOptions(model, *own));
+    return WithWeightInputs({model, *own}).status();
   };
   if (std::ranges::none_of(points, &absl::Status::ok, check))
     return check(points[0]);
   SweepResult result;
   for (const SweepAxis& axis : axes) result.add_axes(axis.name);
+  Profile notes;
+  WarnOfMissingWeights(model, notes);
+  *result.mutable_warnings() = notes.warnings();
   result.set_points(std::ssize(points));
   if (!watch(result)) return result;
 
@@ -127,7 +132,7 @@ absl::StatusOr<SweepResult> Sweep(
       options.on_phase = nullptr;
       Row row;
       row.mutable_values()->Assign(values.begin(), values.end());
-      row.set_error(Measure(subject.model, options, training, row).message());
+      row.set_error(Measure(model, options, training, row).message());
       const std::scoped_lock lock(mutex);
       finished[i] = std::move(row);
     }

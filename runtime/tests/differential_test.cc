@@ -1,5 +1,6 @@
 // Seeded random graphs give the host evaluator's values on the simulator.
 
+#include <algorithm>
 #include <cmath>
 
 #include "ir/parser.h"
@@ -167,6 +168,28 @@ TEST_P(DifferentialTest, ViewChains) {
   });
 }
 
+// Four windows that turn around a fifth, which no cut along one axis gives.
+TEST_P(DifferentialTest, WindowsOfSeveralAxesInAnyOrder) {
+  ForSeeds(5, [](RandomGraph& g) {
+    const int64_t a = g.Between(1, 20);
+    const int64_t b = a + g.Between(1, 20);
+    std::vector<Box> windows = {{{0, 0}, {a, b}},
+                                {{0, b}, {b, a}},
+                                {{b, a}, {a, b}},
+                                {{a, 0}, {b, a}},
+                                {{a, a}, {b - a, b - a}}};
+    std::rotate(windows.begin(), windows.begin() + g.Between(0, 4),
+                windows.end());
+    Values parts = SplitWindows(g.Leaf({kF32, {a + b, a + b}}), windows);
+    std::vector<Dims> origins;
+    for (size_t i = 0; i < parts.size(); ++i) {
+      parts[i] = parts[i] + static_cast<double>(i);
+      origins.push_back(windows[i].origin);
+    }
+    return Values{ConcatWindows(parts, {a + b, a + b}, origins), parts[0]};
+  });
+}
+
 TEST_P(DifferentialTest, AChainLongerThanAnExchangeFollows) {
   ForSeeds(3, [](RandomGraph& g) -> Values {
     Value x = g.Leaf({kF32, {6, 10, 15}});
@@ -194,6 +217,24 @@ TEST_P(DifferentialTest, Reductions) {
     const Value total =
         Reduce(g.AnyOf({Fn::kAdd, Fn::kMax, Fn::kMin}), x, axes);
     return {total, x - total};
+  });
+}
+
+TEST_P(DifferentialTest, FusedReductions) {
+  ForSeeds(30, [](RandomGraph& g) {
+    const Dims shape = g.Shape(3, 24);
+    Dims thin = shape;
+    thin[g.Between(0, 2)] = 1;
+    Values operands = {g.Leaf({kF32, shape}),
+                       BroadcastTo(g.Leaf({kF32, thin}), shape)};
+    if (g.OneIn(2)) std::swap(operands[0], operands[1]);
+    op::Reduce reduce{g.AnyOf({Fn::kAdd, Fn::kMax}),
+                      g.AnyOf<Dims>({{0}, {2}, {0, 1}})};
+    Expr& first = reduce.prologue;
+    first.Add({Fn::kSub, kF32, {first.Arg(0, kF32), first.Arg(1, kF32)}});
+    reduce.epilogue.Add(
+        {Fn::kCast, DType::kI32, {reduce.epilogue.Arg(0, kF32)}});
+    return Values{g.builder().Add(reduce, operands)};
   });
 }
 

@@ -123,7 +123,7 @@ absl::Status Checker::Check(int64_t at, const StepWork& work) {
   }
   for (int64_t tile = work.begin; tile < work.end; ++tile)
     ABSL_RETURN_IF_ERROR(CheckTile(step, work, tile));
-  if (step.stream) {
+  if (step.stream && step.stream->index.valid()) {
     ABSL_RETURN_IF_ERROR(Read({Loop()},
                               program_.buffers[step.stream->index].type.bytes(),
                               work.slot));

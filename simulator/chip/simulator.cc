@@ -62,6 +62,7 @@ class Machine : public Simulator {
     if (checker_) checker_->Reset();
     backup_.Save();
     step_runs_.assign(program_.steps.size(), 0);
+    turns_.assign(program_.steps.size(), 0);
     repeats_.assign(program_.steps.size(), 0);
     for (int64_t at = 0; at < std::ssize(program_.steps);) {
       const absl::StatusOr<int64_t> next = RunStep(at, fabric);
@@ -132,8 +133,12 @@ class Machine : public Simulator {
       runners_[0].FillMessage();
       ABSL_RETURN_IF_ERROR(Use(*step.link, fabric));
     }
+    const int64_t turn = turns_[at]++;
+    const std::byte* slot = step.in_background
+                                ? reinterpret_cast<const std::byte*>(&turn)
+                                : work.slot;
     if (step.stream)
-      ABSL_RETURN_IF_ERROR(Move(*step.stream, work.slot, /*inwards=*/true));
+      ABSL_RETURN_IF_ERROR(Move(*step.stream, slot, /*inwards=*/true));
     if (checker_) {
       ABSL_RETURN_IF_ERROR(
           InContext(checker_->Check(at, work), absl::StrCat("step ", at)));
@@ -143,7 +148,7 @@ class Machine : public Simulator {
     ABSL_RETURN_IF_ERROR(RunTiles(work, /*exchange=*/!checker_, step.compute));
     if (step.stream && std::ranges::count(step.exchanges, step.stream->window,
                                           &Exchange::to) > 0)
-      return Move(*step.stream, work.slot, /*inwards=*/false);
+      return Move(*step.stream, slot, /*inwards=*/false);
     return absl::OkStatus();
   }
 
@@ -167,7 +172,9 @@ class Machine : public Simulator {
   // Copies between a stream's window and the slots that it stands for.
   absl::Status Move(const Stream& stream, const std::byte* indices,
                     bool inwards) const {
-    const int64_t count = program_.buffers[stream.index].type.elements();
+    const int64_t count = stream.index.valid()
+                              ? program_.buffers[stream.index].type.elements()
+                              : 1;
     const int64_t bytes = program_.buffers[stream.window].type.bytes() / count;
     const int64_t slots = program_.buffers[stream.slots].type.bytes() / bytes;
     for (int64_t i = 0; i < count; ++i) {
@@ -224,6 +231,7 @@ class Machine : public Simulator {
   std::optional<Checker> checker_;
   StateBackup backup_{program_, memory_};
   std::vector<int64_t> step_runs_;
+  std::vector<int64_t> turns_;  // How often each step has done its work.
   // Of each backward jump, since its loop began.
   std::vector<int64_t> repeats_;
 };

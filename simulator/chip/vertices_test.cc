@@ -76,6 +76,14 @@ TEST(VerticesTest, AReductionAppliesItsEpilogue) {
             "f32[2,1]{-6,-15}");
 }
 
+TEST(VerticesTest, AReductionSumsItsPrologue) {
+  EXPECT_EQ(Vertex("reduce", {"f32[2,3]{1,2,3,4,5,6}", "f32[2,1]{1,4}"},
+                   "fn=add epilogue={$0:f32} prologue={sub($0:f32, $1:f32)}",
+                   {"f32[2,1]"})
+                .value(),
+            "f32[2,1]{3,3}");
+}
+
 TEST(VerticesTest, AWindowStridesAndDilates) {
   EXPECT_EQ(Vertex("window", {"f32[6]{1,9,2,4,3,8}"},
                    "fn=max sizes=[2] strides=[3] dilations=[2]", {"f32[2]"})

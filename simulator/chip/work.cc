@@ -138,7 +138,7 @@ absl::Status PrepareSteps(const Program& program, const Patterns& patterns,
     if (step.jump && step.jump->unless.valid())
       scalars.emplace_back(preparer.AccessTo(step.jump->unless),
                            &work.steps[at].condition);
-    if (step.stream)
+    if (step.stream && step.stream->index.valid())
       scalars.emplace_back(preparer.AccessTo(step.stream->index),
                            &work.steps[at].slot);
   }

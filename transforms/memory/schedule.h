@@ -13,7 +13,8 @@
 namespace tilewright {
 
 // The first `carried` outputs overwrite the first `carried` inputs. Ops that
-// communicate between chips keep their order, which the other chips count on.
+// send or receive between stages keep their order, which the other chips count
+// on.
 absl::StatusOr<Graph> ScheduleOps(const Graph& graph, int64_t carried);
 
 // Whether a graph, or a body in it, has an all-to-all.

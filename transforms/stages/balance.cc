@@ -34,6 +34,15 @@ std::vector<size_t> Candidates(absl::Span<const LayerLoad> layers,
   return places;
 }
 
+// Whether a tensor holds feeds or results, and so stays on the host.
+bool HoldsSlots(const Graph& graph, ValueId value) {
+  return std::ranges::any_of(graph.users(value), [&](OpId id) {
+    const Op& user = graph.op(id);
+    return (user.Is<op::Receive>() || user.Is<op::Send>()) &&
+           user.operands[0] == value;
+  });
+}
+
 }  // namespace
 
 std::vector<LayerLoad> LoadsOf(
@@ -81,7 +90,7 @@ std::vector<LayerLoad> LoadsOf(
       pending.pop_back();
       const Op& producer = graph.producer(root);
       if (parts[producer.id] == StepPart::kFloating) {
-        if (is_counted[root]) continue;
+        if (is_counted[root] || HoldsSlots(graph, root)) continue;
         is_counted[root] = true;
         for (const ValueId read : footprint.ReadsOf(producer))
           pending.push_back(read);
