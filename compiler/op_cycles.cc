@@ -40,6 +40,10 @@ double RoughCycles(const Target& target, const Graph& graph, const Op& op) {
   int64_t bytes = 0;
   for (const ValueIds* values : {&op.operands, &op.results}) {
     for (const ValueId value : *values) {
+      // A stream moves only one slot of the tensor that it is given.
+      if ((op.Is<op::Receive>() || op.Is<op::Send>()) &&
+          graph.type(value) == graph.type(op.operands[0]))
+        continue;
       elements = std::max(elements, graph.type(value).elements());
       bytes = std::max(bytes, graph.type(value).bytes());
     }

@@ -11,10 +11,6 @@ namespace {
 
 using Transfers = std::vector<Workload::Transfer>;
 
-// Each cycle that one run gets longer by must save this many in the steady
-// state.
-constexpr double kLatencyWeight = 1.5;
-
 void AddTransfers(const Graph& graph, const Target& target, double times,
                   Workload& workload) {
   // Sums that were accumulated in a loop are complete only after it.
@@ -215,8 +211,8 @@ TransferSpace ChooseSpace(const Target& target, const Workload& workload,
   if (workload.compute >= to_beat) return best;
   for (const TransferSpace space : CandidatesFor(target, workload)) {
     const auto [period, added_latency] = Predict(target, workload, space);
-    if (period >= to_beat || serial - period < kLatencyWeight * added_latency ||
-        !allowed(space))
+    // One run may get longer, but by no more than the steady state saves.
+    if (period >= to_beat || serial - period < added_latency || !allowed(space))
       continue;
     best = space;
     to_beat = period * 0.99;  // A larger space must be clearly better.

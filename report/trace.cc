@@ -45,7 +45,9 @@ class ChipTracer {
       if (resource != "tiles") {
         slice(FreeRow(resource, origin + all.start(i), origin + all.end(i)),
               layer);
-      } else if (is_stage) {
+      }
+      if (is_stage &&
+          !detail.steps().in_background(static_cast<int>(all.step(i)))) {
         slice("Pipeline",
               all.micro_batch(i) < 0
                   ? "once a batch"

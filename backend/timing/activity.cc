@@ -122,7 +122,7 @@ void ShowTimeline(const Timeline& timeline, double clock_hz, Profile& profile) {
   const double period = timeline.period < timeline.latency.total()
                             ? std::min(timeline.period, total)
                             : total;
-  profile.set_runs_per_second(period > 0 ? clock_hz / period : 0);
+  profile.set_runs_per_second(period > 0 ? 1 / (period / clock_hz) : 0);
 
   auto share = [&](double cycles) {
     return std::min(1.0, cycles / std::max(timeline.period, 1.0));

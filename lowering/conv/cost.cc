@@ -155,7 +155,12 @@ double ConvCostModel::OneStep(const Feeds& feeds, const Sizes& part,
             (span == all ? filled : std::min(span, outputs * p.strides[axis]));
     }
     own = std::min(own, real);
-    const int64_t run = std::min(RunIn(port, piece), feed.run);
+    int64_t run = std::min(RunIn(port, piece), feed.run);
+    // Each tap shifts a run of positions, so most span two of the home's
+    // blocks.
+    if (port == kWeights && restated_.form.swap &&
+        !restated_.form.expanded.empty())
+      run = CeilDiv(run, 2);
     auto cycles = [&](int64_t count, CopyPath path) {
       return feed.share * static_cast<double>(Moving(count, run, path));
     };

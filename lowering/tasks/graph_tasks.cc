@@ -24,6 +24,19 @@ std::vector<TaskId> ReadersOf(
   return readers;
 }
 
+// Views that lead only to outputs cost nothing, and let those leave at once.
+IdVector<OpId, bool> FindOutputViews(const Graph& graph) {
+  IdVector<OpId, bool> found(graph.ops().size());
+  for (int64_t i = graph.ops().size(); i-- > 0;) {
+    const Op& op = graph.op(OpId(i));
+    found[op.id] =
+        (op.Is<op::Reshape>() || op.Is<op::Slice>() || op.Is<op::Permute>()) &&
+        std::ranges::all_of(graph.users(op.results[0]),
+                            [&](OpId user) { return found[user]; });
+  }
+  return found;
+}
+
 }  // namespace
 
 TaskGraph TasksOf(const Graph& graph, bool is_body, int64_t carried) {
@@ -59,6 +72,7 @@ TaskGraph TasksOf(const Graph& graph, bool is_body, int64_t carried) {
       create(input, task::StreamFromHost{i});
     }
   }
+  const IdVector<OpId, bool> is_output_view = FindOutputViews(graph);
   for (const Op& op : graph.ops()) {
     if (op.Is<op::Constant>()) {
       create(op.results[0], task::SetInitialValue{op.results[0]});
@@ -72,7 +86,9 @@ TaskGraph TasksOf(const Graph& graph, bool is_body, int64_t carried) {
           if (reader != TaskId(task::LowerOp{op.id})) earlier.push_back(reader);
         }
       }
-      tasks.Add(task::LowerOp{op.id}, -op.id.index(), std::move(earlier));
+      tasks.Add(task::LowerOp{op.id},
+                is_output_view[op.id] ? kAtOnce : -op.id.index(),
+                std::move(earlier));
       for (const ValueId result : op.results)
         ready[result] = task::LowerOp{op.id};
     }

@@ -63,7 +63,7 @@ def test_a_pinned_plan_keeps_the_tiles_that_it_needs():
     target = tw.target(IPU, host_bytes_per_second=2e9)
     model, _ = chain(4, 256, 128)
     name = tw.estimate(model, target=target)["plans"][0]["name"]
-    report = tw.estimate(model, target=target, plans={name: "matrix flatten batch=128"})
+    report = tw.estimate(model, target=target, plans={name: "matrix batch=128"})
     assert report["fits"] and report["io_tiles"] == 0
     with pytest.raises(tw.Error, match="at most half of the target's 128 tiles"):
         tw.estimate(model, target=target, io_tiles=72)

@@ -58,8 +58,12 @@ absl::Status Measure(const Model& whole, const Options& given,
   }
   row.set_seconds(profile.seconds());
   row.set_runs_per_second(profile.runs_per_second());
-  row.set_samples_per_second(static_cast<double>(samples) *
-                             profile.runs_per_second());
+  // Where runs don't overlap, this has the bits of samples / seconds.
+  row.set_samples_per_second(
+      profile.seconds() > 0 &&
+              profile.runs_per_second() == 1 / profile.seconds()
+          ? static_cast<double>(samples) / profile.seconds()
+          : static_cast<double>(samples) * profile.runs_per_second());
   SetBottlenecks(profile, row);
   *row.mutable_not_timed() = profile.not_timed();
   row.set_cycles(profile.cycles().total());

@@ -134,8 +134,9 @@ bool RandomGraph::ExpectMatchesHost(const Values& outputs, const Target& target,
   options.overlaps_runs = graph.ops().size() % 2 == 0;
   Target whole = target;
   if (options.overlaps_runs && graph.ops().size() % 4 == 0) {
-    options.space = {.io_tiles = 2, .bytes = target.tile_bytes() / 2};
-    whole.set_tiles(target.tiles() + 2);
+    options.space = {.io_tiles = std::min<int64_t>(2, target.tiles()),
+                     .bytes = target.tile_bytes() / 2};
+    whole.set_tiles(target.tiles() + options.space.io_tiles);
   } else if (options.overlaps_runs) {
     options.space = {.bytes = target.tile_bytes() / 4};
     whole.set_tile_bytes(target.tile_bytes() + options.space.bytes);
