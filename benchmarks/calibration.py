@@ -186,8 +186,13 @@ def compare_models(
     errors = []
     # For each family, the largest batch that fits the hardware, and that fits for us.
     largest: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+    too_large: dict[str, int] = {}
     for run in runs:
+        if run.items_per_second is None and run.items >= too_large.get(run.family, sys.maxsize):
+            continue
         report = run.estimate(target=tw.target(run.target, **fields))
+        if not report["fits"]:
+            too_large[run.family] = run.items
         for i, fits in enumerate((run.items_per_second is not None, report["fits"])):
             largest[run.family][i] = max(largest[run.family][i], run.items * fits)
         if run.items_per_second is None:

@@ -110,8 +110,13 @@ def _inference(row: Row, model: Callable[[], Path]) -> Run:
     options: dict[str, Any] = {"precision": row["precision"], "partials": row["partials"]}
     if row["host_io"] != "overlapped":
         options["io_tiles"] = 0
-    if row["status"] != "ok":
-        options["memory"] = "on_chip"
+
+    def estimate(target: tw.Target) -> dict[str, Any]:
+        if row["status"] == "ok":
+            return tw.estimate(model(), dims={"batch": batch}, target=target, **options)
+        # A sweep doesn't go on to look for remedies.
+        return tw.sweep(model(), {"batch": [batch]}, target=target, memory="on_chip", **options)[0]
+
     name = row["model"].split(" ")[0]
     return Run(
         family=f"{name}, {row['precision']}, host {row['host_io']}",
@@ -120,9 +125,7 @@ def _inference(row: Row, model: Callable[[], Path]) -> Run:
         items=batch,
         items_per_second=float(row["items_per_s"]) if row["status"] == "ok" else None,
         is_fitted=name != "ResNet-50" or (row["host_io"] == "none" and batch in FITTED_BATCHES),
-        estimate=lambda target: tw.estimate(
-            model(), dims={"batch": batch}, target=target, **options
-        ),
+        estimate=estimate,
         counts_host=row["host_io"] != "none",
     )
 

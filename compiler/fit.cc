@@ -314,10 +314,11 @@ absl::StatusOr<Attempt> FitAndOverlap(const Graph& graph,
 
   Workload workload = WorkloadOf(graph, target, how.overlaps_runs);
   const int64_t needed = UnrelievedBytes(graph);
+  // The reserve's tenth for unevenness is a guess, and usually too much.
+  const int64_t code = GuessReserve(graph, target) - target.tile_bytes() / 10;
   const TransferSpace roomy =
       ChooseSpace(target, workload, kLeastGain, [&](TransferSpace space) {
-        return needed <=
-               LimitOf(Without(target, space), target.resident_code_bytes());
+        return needed <= LimitOf(Without(target, space), code);
       });
   // A pinned plan may need the tiles that a space takes, which is an error that
   // the compiler's own choice must not cause.

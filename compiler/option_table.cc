@@ -18,8 +18,7 @@ using enum OptionRow::Scope;
 using Text = std::string_view;
 
 // Gives a function from the options to one of their fields.
-#define FIELD(path) \
-  [](Options & options) -> auto& { return options.path; }
+#define FIELD(path) [](Options& options) -> auto& { return options.path; }
 
 // What a row's kind decides: all of it but its name, scope and help.
 struct Form {
@@ -42,13 +41,15 @@ OptionRow Row(const std::string& name, OptionRow::Scope scope, Form form,
 }
 
 // `parse` gives the value for each of the words.
-Form Choice(auto field, const std::vector<std::string>& words, auto parse) {
+Form Choice(auto field, const std::vector<std::string>& words,
+            const auto& parse) {
   auto set = [=](Options& options, Text, Text text) {
     if (std::ranges::count(words, text) == 0) {
       return Invalid("is ", Quoted(text), ", but must be one of ",
                      absl::StrJoin(words, ", "));
     }
-    field(options) = parse(text).value();
+    const auto value = parse(text).value();
+    field(options) = value;
     return absl::OkStatus();
   };
   return {kChoice, set, words};

@@ -63,12 +63,18 @@ class Cutter {
         // The rest of a tile goes to code and temporaries.
         capacity_(target_.tiles() * target_.tile_bytes() * 2 / 3),
         recomputes_(count),
-        reserves_(count) {
+        reserves_(count),
+        held_(count) {
     // Training reads a weight twice, and reads and writes a sum.
     const double passes = graph.state_count() > 0 ? 2 : 1;
     const MachineModel machine(target_);
-    models_.assign(count, {capacity_, machine.RemoteCycles(passes),
+    streaming_cycles_per_byte_ = machine.RemoteCycles(passes);
+    models_.assign(count, {capacity_, streaming_cycles_per_byte_,
                            machine.LinkCyclesPerByte()});
+    for (int64_t stage = 1; stage + 1 < count; ++stage) {
+      models_[stage].stashed_inputs =
+          std::min(2 * (count - 1 - stage), MicroBatchesOf(graph) - 1);
+    }
     if (options.memory == MemoryMode::kAuto && target_.remote_bytes() > 0)
       return;
     // Optimizer state must lie with its weight, though no micro-batch reads it.
@@ -122,7 +128,7 @@ class Cutter {
       ABSL_ASSIGN_OR_RETURN(Package next, Compile(firsts));
       const Profile profile = ProfileOf(next);
       for (int stage = 0; stage < profile.stages_size(); ++stage)
-        Learn(stage, Sum(LayersOf(firsts, stage)), next, profile.stages(stage));
+        Learn(stage, firsts, next, profile.stages(stage));
       const auto [fastest, slowest] =
           std::ranges::minmax(profile.stages(), {}, &Profile::Stage::cycles);
       if (const std::tuple rank(!profile.fits(), slowest.cycles(),
@@ -159,23 +165,36 @@ class Cutter {
     return absl::MakeSpan(layers_).subspan(firsts[stage], end - firsts[stage]);
   }
 
-  void Learn(int stage, const LayerLoad& load, const Package& compiled,
-             const Profile::Stage& took) {
+  void Learn(int stage, const std::vector<size_t>& firsts,
+             const Package& compiled, const Profile::Stage& took) {
     StageModel& model = models_[stage];
-
-    reserves_[stage] = compiled.stages[stage].chip->reserve;
+    const absl::Span<const LayerLoad> layers = LayersOf(firsts, stage);
+    const LayerLoad load = Sum(layers);
+    if (took.peak_tile_bytes() <= target_.tile_bytes())
+      model.measured[{firsts[stage], firsts[stage] + layers.size()}] =
+          static_cast<double>(took.cycles());
+    const int64_t lasting =
+        load.lasting_bytes + model.stashed_inputs * load.crossing_bytes;
     // A little streaming, such as a gather's rows, is part of the work.
     const int64_t streaming =
         took.remote_cycles() * 16 > took.cycles() ? took.remote_cycles() : 0;
+    // The next fit starts from this reserve, unless shortage has inflated it.
+    reserves_[stage] = streaming == 0
+                           ? std::optional(compiled.stages[stage].chip->reserve)
+                           : std::nullopt;
     const double crossing = static_cast<double>(load.crossing_bytes) *
                             model.cycles_per_crossing_byte;
-    model.slowdown =
-        std::max(1.0,
-                 static_cast<double>(took.cycles() - streaming) - crossing) /
-        std::max(1.0, load.cycles);
+    // A stage that is short of memory also recomputes more than it would with
+    // fewer layers, which says little about those.
+    if (streaming == 0 || held_[stage] == 0) {
+      model.slowdown =
+          std::max(1.0,
+                   static_cast<double>(took.cycles() - streaming) - crossing) /
+          std::max(1.0, load.cycles);
+    }
     const int64_t excess =
         static_cast<int64_t>(static_cast<double>(streaming) /
-                             model.cycles_per_excess_byte) +
+                             streaming_cycles_per_byte_) +
         std::max<int64_t>(0, took.peak_tile_bytes() - target_.tile_bytes()) *
             target_.tiles();
     // Its slowdown holds only as long as it goes on doing so.
@@ -184,13 +203,24 @@ class Cutter {
                              stage + 1 < std::ssize(models_) &&
                              !recomputes_[stage];
     if (excess == 0) {
-      model.room = std::max(model.room, load.lasting_bytes + capacity_ / 16);
+      held_[stage] = std::max(held_[stage], lasting);
+      model.room = std::max(model.room, held_[stage]);
     } else if (stashes_all) {
       // A second forward pass is far cheaper than streaming.
       recomputes_[stage] = true;
       model.slowdown *= 4.0 / 3;
+      model.measured.clear();
     } else {
-      model.room = load.lasting_bytes - excess;
+      // Each layer also brings activations, so the cost rises faster than the
+      // weights do. The room is above what the stage has held, and not far
+      // below what it holds now.
+      const int64_t least = held_[stage] > 0 && held_[stage] < lasting
+                                ? (3 * held_[stage] + lasting) / 4
+                                : lasting * 3 / 4;
+      model.room = std::max(lasting - excess, least);
+      model.cycles_per_excess_byte =
+          streaming_cycles_per_byte_ * static_cast<double>(excess) /
+          static_cast<double>(std::max<int64_t>(1, lasting - model.room));
     }
   }
 
@@ -201,10 +231,13 @@ class Cutter {
   LowerOptions how_;
   ThreadPool& pool_;
   int64_t capacity_;
+  double streaming_cycles_per_byte_;
   // For each stage.
   std::vector<StageModel> models_;
   std::vector<bool> recomputes_;
   std::vector<std::optional<int64_t>> reserves_;
+  std::vector<int64_t>
+      held_;  // The most lasting bytes that needed no streaming.
 };
 
 absl::StatusOr<Package> CompileWhole(const Graph& graph, const Options& options,

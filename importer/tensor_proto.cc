@@ -168,7 +168,7 @@ absl::StatusOr<Tensor> ReadStored(const Proto& proto, const TensorType& type,
 
 absl::StatusOr<TensorType> TypeOf(const Proto& proto) {
   ABSL_ASSIGN_OR_RETURN(const DType dtype, DTypeFromOnnx(proto.data_type()));
-  const TensorType type{dtype, {proto.dims().begin(), proto.dims().end()}};
+  TensorType type{dtype, {proto.dims().begin(), proto.dims().end()}};
   ABSL_RETURN_IF_ERROR(CheckHostTensor(type));
   return type;
 }
@@ -201,7 +201,7 @@ absl::StatusOr<Parameter> ReadParameter(const Proto& proto,
                                         const TensorStore& store) {
   if (store.is_lazy && proto.data_location() == Proto::EXTERNAL) {
     ABSL_ASSIGN_OR_RETURN(const TensorType type, TypeOf(proto));
-    ABSL_ASSIGN_OR_RETURN(const Parameter stored,
+    ABSL_ASSIGN_OR_RETURN(Parameter stored,
                           FromFile(proto, StoredType(type), store));
     if (stored.is_missing() || !IsSmall(type)) {
       if (stored.type() == type) return stored;

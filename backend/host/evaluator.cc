@@ -41,8 +41,8 @@ Result Run(const op::Remote&, Operands in, const Dims&) {
 }
 
 template <typename T>
-requires std::same_as<T, op::Put> || std::same_as<T, op::Get> Result
-Run(const T&, Operands, const Dims&) {
+  requires std::same_as<T, op::Put> || std::same_as<T, op::Get>
+Result Run(const T&, Operands, const Dims&) {
   return Unsupported("the host backend has no pipeline stages");
 }
 

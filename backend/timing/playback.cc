@@ -20,7 +20,7 @@ struct Moment {
   int64_t activity = -1;  // The last on that path.
 };
 
-const Moment& Later(const Moment& a, const Moment& b) {
+Moment Later(const Moment& a, const Moment& b) {
   return b.time > a.time ? b : a;
 }
 

@@ -21,7 +21,7 @@ struct TransferSpace {
 // The most that inputs, outputs and messages may take of a space, where
 // transfers that queue in a ring want the rest.
 inline int64_t BytesForPorts(TransferSpace space, bool has_queues) {
-  return has_queues ? space.bytes / 2 : space.bytes;
+  return has_queues ? space.bytes * 3 / 4 : space.bytes;
 }
 
 // A second buffer, before it has an address.

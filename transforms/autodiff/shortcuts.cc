@@ -1,5 +1,6 @@
 #include "transforms/autodiff/shortcuts.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -56,6 +57,7 @@ class Matcher {
   }
 
   bool Require(bool condition) { return ok_ = ok_ && condition; }
+  bool ok() const { return ok_; }
   const Dims& axes() const { return axes_; }
 
   std::optional<Shortcut> Finish(Value source,
@@ -105,6 +107,19 @@ std::optional<Shortcut> LogSoftmax(Value y) {
   });
 }
 
+// The h and the gain of h * gain, if the gain is the same all along `axes`.
+std::optional<std::pair<Value, Value>> WithoutGain(Value scaled,
+                                                   const Dims& axes) {
+  Matcher match;
+  const auto [h, factor] = match.Operands(Fn::kMul, scaled);
+  const Value gain = match.Repeated(factor);
+  if (!match.ok() || std::ranges::any_of(axes, [&](int64_t axis) {
+        return gain.dim(axis) > 1;
+      }))
+    return std::nullopt;
+  return std::pair(h, gain);
+}
+
 // (x - mean) * (1 / sqrt(variance + epsilon)).
 std::optional<Shortcut> Standardized(Value y) {
   Matcher match;
@@ -119,9 +134,16 @@ std::optional<Shortcut> Standardized(Value y) {
   const auto [x, mean] = match.Operands(Fn::kSub, centred);
   match.Require(match.Averaged(match.Repeated(mean)) == x);
   return match.Finish(x, [y, inverse, axes = match.axes()](Value g) {
+    // Applied last, a batch norm's gain lets these two sums be the ones that
+    // its own gradient and the bias's need.
+    Value scale = inverse;
+    if (const auto parts = WithoutGain(g, axes)) {
+      g = parts->first;
+      scale = inverse * parts->second;
+    }
     const Value offset = Mean(g, axes);
     const Value slope = Mean(g * y, axes);
-    return (g - offset - y * slope) * inverse;
+    return (g - offset - y * slope) * scale;
   });
 }
 

@@ -113,6 +113,14 @@ std::vector<LayerLoad> LoadsOf(
   return layers;
 }
 
+int64_t MicroBatchesOf(const Graph& graph) {
+  const auto loop = std::ranges::find_if(graph.ops(), SpansStages);
+  if (loop == graph.ops().end()) return 1;
+  const auto& [trips, body] = *loop->As<op::Loop>();
+  return loop->origin.role == OpRole::kMicroBatchLoop ? trips.value_or(1)
+                                                      : MicroBatchesOf(*body);
+}
+
 std::vector<size_t> Balance(absl::Span<const LayerLoad> layers,
                             absl::Span<const StageModel> stages) {
   std::vector<double> cycles = {0};
@@ -122,8 +130,13 @@ std::vector<size_t> Balance(absl::Span<const LayerLoad> layers,
     bytes.push_back(bytes.back() + layer.lasting_bytes);
   }
   auto cost = [&](const StageModel& stage, size_t first, size_t end) {
-    const int64_t excess =
-        std::max<int64_t>(0, bytes[end] - bytes[first] - stage.room);
+    if (const auto known = stage.measured.find({first, end});
+        known != stage.measured.end())
+      return known->second;
+    const int64_t excess = std::max<int64_t>(
+        0, bytes[end] - bytes[first] +
+               stage.stashed_inputs * layers[first].crossing_bytes -
+               stage.room);
     return (cycles[end] - cycles[first]) * stage.slowdown +
            static_cast<double>(excess) * stage.cycles_per_excess_byte +
            static_cast<double>(layers[first].crossing_bytes) *

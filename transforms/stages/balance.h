@@ -4,7 +4,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -33,7 +35,15 @@ struct StageModel {
   double cycles_per_excess_byte = 0;
   double cycles_per_crossing_byte = 0;
   double slowdown = 1;
+  // In training, it stashes what it receives for each micro-batch under way.
+  int64_t stashed_inputs = 0;
+  // The cycles of the ranges of layers, [first, end), that it was compiled
+  // with.
+  std::map<std::pair<size_t, size_t>, double> measured;
 };
+
+// The micro-batches in a training step's batch, or 1.
+int64_t MicroBatchesOf(const Graph& graph);
 
 // Returns each stage's first layer. Needs at least as many layers as stages.
 std::vector<size_t> Balance(absl::Span<const LayerLoad> layers,
