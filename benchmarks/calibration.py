@@ -123,7 +123,7 @@ TABLES = [
 ]
 
 
-MODELS_COLUMN = "items_per_s"
+MODELS_COLUMN = "host_io"
 
 
 def read_tables(paths: list[Path]) -> Iterator[tuple[Path, list[str], list[Row]]]:

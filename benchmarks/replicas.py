@@ -19,8 +19,14 @@ def main() -> None:
     print("|---|---|---|---|---|---|")
     for replicas in arguments.replicas:
         for shard in (False, True) if replicas > 1 else (False,):
+            # With I/O tiles the fullest tile would be one of them, which holds no state.
             report = tw.estimate(
-                model, tw.CrossEntropy("y"), tw.Adam(), replicas=replicas, shard_optimizer=shard
+                model,
+                tw.CrossEntropy("y"),
+                tw.Adam(),
+                replicas=replicas,
+                shard_optimizer=shard,
+                io_tiles=0,
             )
             cycles, memory = report["cycles"], report["memory"]
             print(
