@@ -18,8 +18,8 @@ absl::Status DoesNotFit(const Profile& profile) {
                     " of ", Quoted(buffer.name()));
   };
   const auto& largest = memory.largest();
-  absl::Status status = absl::ResourceExhaustedError(absl::StrCat(
-      "the model does not fit: tile ", memory.worst_tile(), " needs ",
+  const std::string on_tiles = absl::StrCat(
+      "tile ", memory.worst_tile(), " needs ",
       FormatBytes(memory.peak_tile_bytes()), " of ",
       FormatBytes(memory.tile_bytes()), ", ",
       FormatBytes(memory.peak_tile_bytes() - memory.tile_bytes()),
@@ -33,7 +33,14 @@ absl::Status DoesNotFit(const Profile& profile) {
       FormatBytes(memory.code_bytes()), " of code. Largest: ",
       absl::StrJoin(largest.begin(),
                     largest.begin() + std::min(3, largest.size()), ", ",
-                    describe),
+                    describe));
+  const std::string off_tiles =
+      absl::StrCat("it needs ", FormatBytes(memory.remote_bytes()),
+                   " of remote memory, and the target has ",
+                   FormatBytes(memory.remote_capacity_bytes()));
+  absl::Status status = absl::ResourceExhaustedError(absl::StrCat(
+      "the model does not fit: ",
+      memory.peak_tile_bytes() > memory.tile_bytes() ? on_tiles : off_tiles,
       profile.remedies().empty()
           ? ". Try a smaller input, a lower precision, or a target with more "
             "or larger tiles"

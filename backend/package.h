@@ -41,9 +41,9 @@ struct ChipProgram {
   // What an estimate takes for granted about loops and branches.
   std::vector<std::string> assumptions;
 
-  // The rest is not stored in files. `reserve` is the bytes of each tile that
-  // the lowering left for code and unevenness.
-  int64_t reserve = 0;
+  // The rest is not stored in files. `room` is the bytes of each tile that
+  // tensors and temporaries were planned for.
+  int64_t room = 0;
   // For --dump-ir: texts from the lowering, by the ends of their files' names.
   std::map<std::string, std::string> dumps;
   bool from_cache = false;

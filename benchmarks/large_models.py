@@ -13,7 +13,7 @@ import transformers
 from torch import nn
 
 import tilewright as tw
-from benchmarks import zoo
+from benchmarks import large_tensors, zoo
 
 
 def describe(report: dict[str, Any]) -> None:
@@ -92,9 +92,7 @@ def bert_base() -> None:
     train(*bert(4), tw.AdamW(lr=1e-5), lambda weights: torch.optim.AdamW(weights, lr=1e-5))
 
 
-def gpt2_medium() -> None:
-    config = transformers.GPT2Config(n_embd=1024, n_layer=24, n_head=16, use_cache=False)
-    model, inputs = zoo.text(transformers.GPT2LMHeadModel(config))
+def infer(model: nn.Module, inputs: dict[str, torch.Tensor]) -> None:
     exported = zoo.export_bytes(model, inputs)
     del model
     feeds = {name: value.numpy() for name, value in inputs.items()}
@@ -102,7 +100,32 @@ def gpt2_medium() -> None:
     session = tw.InferenceSession(exported, checked=True)
     error = np.abs(session.run(None, feeds)[0] - wanted).max() / np.abs(wanted).max()
     describe(session.report())
-    print(f"  off by {error:.1e} of onnxruntime's largest output")
+    print(f"  off by {error:.1e} of onnxruntime's largest output", flush=True)
+
+
+def train_by_sgd(model: nn.Module, inputs: dict[str, torch.Tensor]) -> None:
+    train(model, inputs, tw.SGD(lr=0.1), lambda weights: torch.optim.SGD(weights, lr=0.1))
+
+
+def gpt2_medium() -> None:
+    config = transformers.GPT2Config(n_embd=1024, n_layer=24, n_head=16, use_cache=False)
+    infer(*zoo.text(transformers.GPT2LMHeadModel(config)))
+
+
+def attention() -> None:
+    example = large_tensors.attention(8192)
+    infer(*example)
+    train_by_sgd(*example)
+
+
+def large_image() -> None:
+    example = large_tensors.cnn(2048)
+    infer(*example)
+    train_by_sgd(*example)
+
+
+def embedding() -> None:
+    train_by_sgd(*large_tensors.embedding(501 * 512))
 
 
 def bert_large() -> None:
@@ -128,7 +151,10 @@ def bert_large() -> None:
         )
 
 
-CASES = {case.__name__: case for case in (resnet50, bert_base, gpt2_medium, bert_large)}
+CASES = {
+    case.__name__: case
+    for case in (resnet50, bert_base, gpt2_medium, attention, large_image, embedding, bert_large)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -12,9 +12,14 @@
 
 namespace tilewright {
 
-// Lowers an optimised graph, recomputing and streaming as needed. Not fitting
-// is no error: ask the result's profiler. The options fill in the rest of
-// `how`, and a reserve in `how` is tried first.
+inline bool MayStream(const Options& options) {
+  return options.memory == MemoryMode::kAuto &&
+         options.target.remote_bytes() > 0;
+}
+
+// Lowers an optimised graph, slicing, recomputing and streaming as needed. Not
+// fitting is no error: ask the result's profiler. The options fill in the rest
+// of `how`, and a room in `how` is tried first.
 absl::StatusOr<std::unique_ptr<ChipProgram>> LowerGraph(const Graph& graph,
                                                         const Options& options,
                                                         LowerOptions how,

@@ -5,6 +5,7 @@
 #include "backend/machine/cycle_model.h"
 #include "backend/machine/machine_model.h"
 #include "ir/footprint.h"
+#include "transforms/slicing/limits.h"
 
 namespace tilewright {
 namespace {
@@ -23,7 +24,8 @@ double MacsOf(const Graph& graph, const Op& op) {
 }  // namespace
 
 double RoughCycles(const Target& target, const Graph& graph, const Op& op) {
-  if (!Footprint::Works(op) || op.Is<op::Remote>()) return 0;
+  if (!Footprint::Works(op) || op.Is<op::Remote>() || op.Is<op::Blank>())
+    return 0;
   const MachineModel machine(target);
   const auto tiles = static_cast<double>(target.tiles());
   const auto exchange = static_cast<double>(
@@ -38,16 +40,15 @@ double RoughCycles(const Target& target, const Graph& graph, const Op& op) {
   }
   int64_t elements = 0;
   int64_t bytes = 0;
-  for (const ValueIds* values : {&op.operands, &op.results}) {
-    for (const ValueId value : *values) {
-      // A stream moves only one slot of the tensor that it is given.
-      if ((op.Is<op::Receive>() || op.Is<op::Send>()) &&
-          graph.type(value) == graph.type(op.operands[0]))
-        continue;
-      elements = std::max(elements, graph.type(value).elements());
-      bytes = std::max(bytes, graph.type(value).bytes());
-    }
+  auto add = [&](ValueId value) {
+    elements = std::max(elements, graph.type(value).elements());
+    bytes = std::max(bytes, graph.type(value).bytes());
+  };
+  for (size_t i = 0; i < op.operands.size(); ++i) {
+    if (op.Is<op::Gather>() || !slicing::LeavesOffTiles(graph, op, i))
+      add(op.operands[i]);
   }
+  if (!slicing::WritesOffTiles(op)) std::ranges::for_each(op.results, add);
   const double moving =
       static_cast<double>(bytes) / tiles /
       static_cast<double>(machine.BytesPerCycle(CopyPath::kExchange));

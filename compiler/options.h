@@ -97,6 +97,9 @@ struct Options {
   // The tiles to set aside, so that transfers overlap with compute. By default
   // the compiler chooses. With zero, the tiles wait for every transfer.
   std::optional<int64_t> io_tiles;
+  // Whether to stop at the first program that fits, which may be slow. That
+  // answers "does it fit?" soonest.
+  bool takes_first_fit = false;
 
   // The fields that the cache's key covers: all but those that only say how to
   // do the work. The binding must name every field, or it won't compile.
@@ -104,9 +107,9 @@ struct Options {
     const auto& [target, dims, shapes, precision, fp8_format, conv, planning,
                  memory, checks_remedies, chips, stages, backend, checked,
                  threads, dump_ir, on_phase, cache, seed, weight_inputs,
-                 io_tiles] = *this;
+                 io_tiles, takes_first_fit] = *this;
     return std::tie(target, dims, shapes, precision, fp8_format, conv, planning,
-                    memory, chips, stages, backend, io_tiles);
+                    memory, chips, stages, backend, io_tiles, takes_first_fit);
   }
 
   // Whether the precision is one under fp32.

@@ -31,6 +31,7 @@ Profile WithRemedies(Profile profile, const Failure& failure) {
   if (profile.fits() || !failure.options.checks_remedies) return profile;
   Options same = failure.options;
   same.checks_remedies = false;
+  same.takes_first_fit = true;
   same.dump_ir.clear();
   for (const auto& [name, shape] : failure.shapes) same.shapes[name] = shape;
   auto offer = [&](const Options& options, std::string words) {

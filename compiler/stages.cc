@@ -14,6 +14,7 @@
 #include "support/suggestion.h"
 #include "support/text.h"
 #include "transforms/stages/balance.h"
+#include "transforms/stages/messages.h"
 #include "transforms/stages/split.h"
 
 namespace tilewright {
@@ -63,7 +64,7 @@ class Cutter {
         // The rest of a tile goes to code and temporaries.
         capacity_(target_.tiles() * target_.tile_bytes() * 2 / 3),
         recomputes_(count),
-        reserves_(count),
+        rooms_(count),
         held_(count) {
     // Training reads a weight twice, and reads and writes a sum.
     const double passes = graph.state_count() > 0 ? 2 : 1;
@@ -75,8 +76,7 @@ class Cutter {
       models_[stage].stashed_inputs =
           std::min(2 * (count - 1 - stage), MicroBatchesOf(graph) - 1);
     }
-    if (options.memory == MemoryMode::kAuto && target_.remote_bytes() > 0)
-      return;
+    if (MayStream(options)) return;
     // Optimizer state must lie with its weight, though no micro-batch reads it.
     const double scale =
         static_cast<double>(LastingBytes(graph)) /
@@ -101,9 +101,12 @@ class Cutter {
     LowerOptions how = how_;
     for (size_t stage = 0; stage < firsts.size(); ++stage) {
       StageGraph& own = split.graphs[stage];
-      how.reserve = reserves_[stage];
+      how.room = rooms_[stage];
       // The split gives several graphs, so it is a pass for each of them.
-      auto take = [&](const Graph&) { return std::move(own.graph); };
+      auto take = [&](const Graph&) -> absl::StatusOr<Graph> {
+        if (!MayStream(options_)) return std::move(own.graph);
+        return CutMessages(own.graph, capacity_ / 3);
+      };
       ABSL_ASSIGN_OR_RETURN(
           const Graph graph,
           RunPass({"split_stages", take, /*enters_bodies=*/true}, graph_));
@@ -139,8 +142,8 @@ class Cutter {
                            kEvenEnough * static_cast<double>(fastest.cycles());
       // With few layers in a stage, the cuts are too coarse for measuring to
       // help.
-      if (profile.fits() &&
-          (is_even || layers_.size() < kFewLayers * firsts.size()))
+      if (profile.fits() && (options_.takes_first_fit || is_even ||
+                             layers_.size() < kFewLayers * firsts.size()))
         break;
     }
     return best;
@@ -178,10 +181,10 @@ class Cutter {
     // A little streaming, such as a gather's rows, is part of the work.
     const int64_t streaming =
         took.remote_cycles() * 16 > took.cycles() ? took.remote_cycles() : 0;
-    // The next fit starts from this reserve, unless shortage has inflated it.
-    reserves_[stage] = streaming == 0
-                           ? std::optional(compiled.stages[stage].chip->reserve)
-                           : std::nullopt;
+    // The next fit starts from this room, unless shortage has shrunk it.
+    rooms_[stage] = streaming == 0
+                        ? std::optional(compiled.stages[stage].chip->room)
+                        : std::nullopt;
     const double crossing = static_cast<double>(load.crossing_bytes) *
                             model.cycles_per_crossing_byte;
     // A stage that is short of memory also recomputes more than it would with
@@ -235,7 +238,7 @@ class Cutter {
   // For each stage.
   std::vector<StageModel> models_;
   std::vector<bool> recomputes_;
-  std::vector<std::optional<int64_t>> reserves_;
+  std::vector<std::optional<int64_t>> rooms_;
   std::vector<int64_t>
       held_;  // The most lasting bytes that needed no streaming.
 };

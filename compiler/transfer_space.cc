@@ -1,6 +1,8 @@
 #include "compiler/transfer_space.h"
 
 #include <algorithm>
+#include <iterator>
+#include <set>
 
 #include "backend/machine/machine_model.h"
 #include "backend/program/liveness.h"
@@ -126,7 +128,12 @@ Forecast Predict(const Target& target, const Workload& workload,
     stored += static_cast<double>(one.type.bytes());
   const auto lost = static_cast<double>(tiles * space.bytes);
   const double remote =
-      hide(workload.remote, ring_of(2), 1 + lost / std::max(stored, 1.0));
+      hide(workload.remote, ring_of(2), 1 + lost / std::max(stored, 1.0)) +
+      workload.slice_cycles;
+  if (workload.slice_cycles > 0) {
+    staging += workload.slice_bytes / lost *
+               static_cast<double>(machine.ExchangeCycles(space.bytes));
+  }
   on_tiles += staging;
   // Within a run, a queue has nothing to overlap with at its start and its end.
   const double overlapped = std::min(
@@ -164,31 +171,51 @@ void Measure(const ChipProgram& chip, const Profile& profile,
   const Profile::Cycles& cycles = profile.cycles();
   workload.compute =
       static_cast<double>(cycles.compute() + cycles.exchange() + cycles.sync());
-  // Each tensor is taken to be moved equally often.
-  const auto stored = static_cast<double>(profile.memory().remote_bytes());
-  const double passes =
-      static_cast<double>(cycles.remote()) /
-      MachineModel(chip.target).RemoteCycles(std::max(stored, 1.0));
   const TimedChip timed = chip.profiler.Timed(0);
   const std::vector<int64_t> blocks = FindBasicBlocks(chip.program);
+  std::set<BufferId> moved;
+  double whole = 0;  // The cycles of streaming whole tensors.
   for (size_t i = 0; i + 1 < blocks.size(); ++i) {
     int64_t remote = 0;
     int64_t on_tiles = 0;
     for (int64_t at = blocks[i]; at < blocks[i + 1]; ++at) {
       const StepCost& cost = timed.cost->steps[at];
-      remote += cost.remote;
+      const Step& step = chip.program.steps[at];
+      const auto runs = static_cast<double>(step.assumed_runs);
+      if (step.streams_slices()) {
+        workload.slice_bytes +=
+            runs * static_cast<double>(
+                       chip.program.buffers[step.stream->window].type.bytes());
+        workload.slice_cycles += runs * static_cast<double>(cost.host);
+        remote += cost.host;
+      } else if (!step.loads_code) {
+        whole += runs * static_cast<double>(cost.remote);
+        remote += cost.remote;
+        if (cost.remote > 0)
+          std::ranges::copy(chip.program.BuffersOf(step),
+                            std::inserter(moved, moved.end()));
+      }
       on_tiles += cost.total() - cost.host;
     }
     workload.remote_beside_compute +=
         static_cast<double>(timed.runs[blocks[i]]) *
         static_cast<double>(std::min(remote, on_tiles));
   }
-  for (const Buffer& buffer : chip.program.buffers) {
-    if (buffer.kind != BufferKind::kRemote) continue;
-    workload.remote.push_back({buffer.type, passes,
-                               static_cast<double>(cycles.remote()) *
-                                   static_cast<double>(buffer.type.bytes()) /
-                                   stored});
+  workload.compute += static_cast<double>(chip.profiler.LoadingCycles());
+  if (workload.slice_cycles > 0) workload.host.clear();
+  std::erase_if(moved, [&](BufferId id) {
+    return chip.program.buffers[id].kind != BufferKind::kRemote;
+  });
+  // Each tensor is taken to be moved equally often.
+  double stored = 0;
+  for (const BufferId id : moved)
+    stored += static_cast<double>(chip.program.buffers[id].type.bytes());
+  const double passes =
+      whole / MachineModel(chip.target).RemoteCycles(std::max(stored, 1.0));
+  for (const BufferId id : moved) {
+    const TensorType& type = chip.program.buffers[id].type;
+    workload.remote.push_back(
+        {type, passes, whole * static_cast<double>(type.bytes()) / stored});
   }
 }
 
@@ -203,9 +230,10 @@ TransferSpace SpaceOf(const Target& target, int64_t io_tiles) {
 TransferSpace ChooseSpace(const Target& target, const Workload& workload,
                           double least_gain,
                           absl::FunctionRef<bool(TransferSpace)> allowed) {
-  const double serial =
-      workload.compute + CyclesOf(workload.host) + CyclesOf(workload.messages) +
-      CyclesOf(workload.collectives) + CyclesOf(workload.remote);
+  const double serial = workload.compute + CyclesOf(workload.host) +
+                        CyclesOf(workload.messages) +
+                        CyclesOf(workload.collectives) +
+                        CyclesOf(workload.remote) + workload.slice_cycles;
   TransferSpace best;
   double to_beat = serial * (1 - least_gain);
   if (workload.compute >= to_beat) return best;

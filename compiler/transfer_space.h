@@ -27,6 +27,9 @@ struct Workload {
   std::vector<Transfer> messages;  // Between stages.
   std::vector<Transfer> collectives;
   std::vector<Transfer> remote;
+  // Of loops over slices, which will be cut to suit the space.
+  double slice_bytes = 0;
+  double slice_cycles = 0;
   // The most cycles of streaming that have compute in their own basic block.
   double remote_beside_compute = 0;
 };

@@ -63,12 +63,13 @@ void Footprint::Add(const Op& op) {
     roots_[result] = IsView(op.attrs) ? reads : ValueIds{result};
     bool takes_room =
         Works(op) && !op.Is<op::Send>() && !overwritten_[op.id].valid();
-    remote_[result] = op.Is<op::Remote>();
+    remote_[result] = op.Is<op::Remote>() || op.Is<op::Blank>() ||
+                      op.Is<op::Store>() || op.Is<op::StoreRows>();
     if (op.Is<op::Loop>()) {
       // It carries in place what is always there.
       const ValueId first = op.operands[i + 1];
       const Op& producer = graph_.producer(first);
-      remote_[result] = remote_[first];
+      remote_[result] = remote_[first] || StoresInto(op, i + 1);
       takes_room = !producer.Is<op::Input>() &&
                    (!producer.Is<op::Loop>() || bytes_[first] > 0);
     }
@@ -115,6 +116,15 @@ int64_t Footprint::Peak() const {
           std::max(peak, live[op.id] + Footprint(*body, CarriedBy(op)).Peak());
   }
   return peak;
+}
+
+bool StoresInto(const Op& loop, size_t operand) {
+  const Graph& body = *loop.As<op::Loop>()->body;
+  const ValueId next = body.outputs()[operand].value;
+  const Op& producer = body.producer(next);
+  return producer.Is<op::Store>() || producer.Is<op::StoreRows>() ||
+         (producer.Is<op::Loop>() &&
+          StoresInto(producer, 1 + next.index() - producer.results[0].index()));
 }
 
 bool IsHeldRemotely(const Graph& graph, ValueId value) {

@@ -52,6 +52,9 @@ class Footprint {
   IdVector<OpId, ValueId> overwritten_;
 };
 
+// Whether a loop carries that operand off the tiles, and stores slices into it.
+bool StoresInto(const Op& loop, size_t operand);
+
 // Whether an input or a constant is never on the tiles.
 bool IsHeldRemotely(const Graph& graph, ValueId value);
 

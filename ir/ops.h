@@ -158,6 +158,42 @@ struct Remote {
   TW_FIELDS(Remote)
 };
 
+// The next four work on tensors that are never whole on the tiles. Load and
+// Store take an i64 scalar for each slicing, which picks the slice. The last is
+// the iteration number of the loop that they stand in.
+
+// A tensor in remote memory, or the host's, for Store to fill.
+struct Blank {
+  static constexpr std::string_view kName = "blank";
+  TensorType type;
+  bool on_host = false;
+  TW_FIELDS(Blank, type, on_host)
+};
+
+// Takes a view of tensors that are off the tiles, and the indices. Brings that
+// slice onto the tiles or, with no slicing, all of the view.
+struct Load {
+  static constexpr std::string_view kName = "load";
+  std::vector<Slicing> slicings;
+  TW_FIELDS(Load, slicings)
+};
+
+// Takes a tensor that is off the tiles, a value and the indices, and returns
+// the tensor with that slice set. It works in place, so no later op may read
+// that slice of the old one.
+struct Store {
+  static constexpr std::string_view kName = "store";
+  std::vector<Slicing> slicings;
+  TW_FIELDS(Store, slicings)
+};
+
+// Takes a tensor that is off the tiles, i64 indices [1, count] and rows
+// [1, count, width]. Replaces those rows of it, in order and in place.
+struct StoreRows {
+  static constexpr std::string_view kName = "store_rows";
+  TW_FIELDS(StoreRows)
+};
+
 // The next three move tensors between chips.
 
 // Swaps slices within groups of `peers` replicas that lie `stride` apart. With
@@ -236,14 +272,13 @@ struct NonMaxSuppression {
 
 }  // namespace op
 
-using OpAttrs =
-    std::variant<op::Input, op::Constant, op::Iota, op::Map, op::Reduce,
-                 op::Window, op::Scan, op::Sort, op::Conv, op::Matmul,
-                 op::Reshape, op::Permute, op::Slice, op::Reverse,
-                 op::Broadcast, op::Pad, op::Concat, op::Split, op::Gather,
-                 op::Scatter, op::Receive, op::Send, op::Remote, op::AllToAll,
-                 op::Put, op::Get, op::If, op::Loop, op::Compress, op::Unique,
-                 op::NonMaxSuppression>;
+using OpAttrs = std::variant<
+    op::Input, op::Constant, op::Iota, op::Map, op::Reduce, op::Window,
+    op::Scan, op::Sort, op::Conv, op::Matmul, op::Reshape, op::Permute,
+    op::Slice, op::Reverse, op::Broadcast, op::Pad, op::Concat, op::Split,
+    op::Gather, op::Scatter, op::Receive, op::Send, op::Remote, op::Blank,
+    op::Load, op::Store, op::StoreRows, op::AllToAll, op::Put, op::Get, op::If,
+    op::Loop, op::Compress, op::Unique, op::NonMaxSuppression>;
 
 // The type of a conv or matmul before its epilogue.
 constexpr DType ProductType(DType input) {

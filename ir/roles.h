@@ -24,6 +24,7 @@ enum class OpRole : uint8_t {
   kBatchLoop,
   kMicroBatchLoop,
   kStraightThrough,  // See ir/straight_through.h.
+  kSliceLoop,        // Runs ops on a tensor that is too large, slice by slice.
 };
 
 // The words of the text forms, in the order of the values.
@@ -33,7 +34,7 @@ constexpr auto WordsOf(InputRole) {
 constexpr auto WordsOf(OpRole) {
   return std::to_array<std::string_view>({"plain", "gradient", "batch_loop",
                                           "micro_batch_loop",
-                                          "straight_through"});
+                                          "straight_through", "slice_loop"});
 }
 
 template <typename T>

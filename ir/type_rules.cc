@@ -49,6 +49,14 @@ constexpr Arity kArity<op::Receive> = {2, false};
 template <>
 constexpr Arity kArity<op::Send> = {3, false};
 template <>
+constexpr Arity kArity<op::Blank> = {0, false};
+template <>
+constexpr Arity kArity<op::Load> = {1, true};
+template <>
+constexpr Arity kArity<op::Store> = {3, true};
+template <>
+constexpr Arity kArity<op::StoreRows> = {3, false};
+template <>
 constexpr Arity kArity<op::Get> = {0, false};
 template <>
 constexpr Arity kArity<op::If> = {1, true};
@@ -244,6 +252,33 @@ Result Infer(const op::Send&, Operands in) {
 }
 
 Result Infer(const op::Remote&, Operands in) { return Types{in[0]}; }
+
+Result Infer(const op::Blank& op, Operands) { return Types{op.type}; }
+
+Result Infer(const op::Load& op, Operands in) {
+  ABSL_RETURN_IF_ERROR(
+      Expect("the indices", in.subspan(1),
+             Types(op.slicings.size(), ScalarOf(DType::kI64))));
+  ABSL_ASSIGN_OR_RETURN(Dims shape, SlicedShape(op.slicings, in[0].shape));
+  return Types{{in[0].dtype, std::move(shape)}};
+}
+
+Result Infer(const op::Store& op, Operands in) {
+  Types rest(in.begin() + 1, in.end());
+  rest[0] = in[0];
+  ABSL_ASSIGN_OR_RETURN(const Types slice, Infer(op::Load{op.slicings}, rest));
+  ABSL_RETURN_IF_ERROR(Expect("the values", in.subspan(1, 1), slice));
+  return Types{in[0]};
+}
+
+Result Infer(const op::StoreRows&, Operands in) {
+  const int64_t width = in[2].rank() == 3 ? in[2].shape[2] : 0;
+  if (width == 0 || in[0].elements() % width != 0)
+    return Invalid(in[0], " has no such rows as ", in[2]);
+  const TensorType table{in[0].dtype, {1, in[0].elements() / width, width}};
+  ABSL_RETURN_IF_ERROR(Infer(op::Scatter(), {table, in[1], in[2]}).status());
+  return Types{in[0]};
+}
 
 Result Infer(const op::AllToAll& op, Operands in) {
   if (op.peers < 1 || op.stride < 1)

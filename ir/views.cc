@@ -83,6 +83,22 @@ absl::Status CheckAxes(DimSpan axes, const Dims& shape) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<Dims> SlicedShape(absl::Span<const Slicing> slicings,
+                                 Dims shape) {
+  for (const auto& [whole, axis, first, step, size, count] : slicings) {
+    ABSL_RETURN_IF_ERROR(CheckShape(whole));
+    ABSL_RETURN_IF_ERROR(CheckAxes({axis}, whole));
+    if (Product(whole) != Product(shape) || std::min({step, size, count}) < 1 ||
+        step > 2 * kMaxElements / count || first < -kMaxElements ||
+        first > kMaxElements)
+      return Invalid("cannot cut ", ToString(shape), " into such slices");
+    shape = whole;
+    shape[axis] = size;
+    ABSL_RETURN_IF_ERROR(CheckShape(shape));
+  }
+  return shape;
+}
+
 op::Slice SliceOf(const Box& box) {
   return {box.origin, box.sizes, Dims(box.sizes.size(), 1)};
 }

@@ -76,6 +76,25 @@ struct Split {
 
 }  // namespace op
 
+// Cuts a tensor, reshaped to `shape`, into `count` slices along `axis`. Slice i
+// has the `size` positions from first + i * step on. So with -1, 8 and 10 it is
+// eight rows of an image with a halo of one. Positions outside the tensor read
+// as zero, and are not written.
+struct Slicing {
+  Dims shape;
+  int64_t axis = 0;
+  int64_t first = 0;
+  int64_t step = 1;
+  int64_t size = 1;
+  int64_t count = 1;
+  TW_FIELDS(Slicing, shape, axis, first, step, size, count)
+};
+
+// Checks slicings, of which each cuts a slice of the one before, and gives the
+// shape of the last one's slices.
+absl::StatusOr<Dims> SlicedShape(absl::Span<const Slicing> slicings,
+                                 Dims shape);
+
 // Checks a view against its operand's shape, and gives the result's.
 absl::StatusOr<Dims> ViewShape(const op::Reshape& view, const Dims& operand);
 absl::StatusOr<Dims> ViewShape(const op::Permute& view, const Dims& operand);

@@ -157,7 +157,7 @@ class GraphLowering {
   bool MayOverwrite(ValueId value) const {
     while (graph_.users(value).size() == 1 && !graph_.is_output(value)) {
       const Op& producer = graph_.producer(value);
-      if (producer.Is<op::Loop>()) return true;
+      if (producer.Is<op::Loop>() || producer.Is<op::Blank>()) return true;
       if (!producer.Is<op::Reshape>() && !producer.Is<op::Remote>()) {
         const std::optional<size_t> position = CarriedPosition(value);
         return position && BufferOf(value) == carried_[*position];
@@ -270,8 +270,10 @@ class GraphLowering {
     for (size_t i = 0; i < results.size(); ++i) {
       SourceId source = results[i];
       if (emitter_.depth(source) > kMaxViewDepth) {
+        const bool was_off_tiles = LiesOffTiles(emitter_, source);
         source = emitter_.Read(
             Materialise(emitter_, source, LayoutFor(emitter_, {source})));
+        if (was_off_tiles) source = EmitRemote(emitter_, source);
       }
       CHECK_EQ(emitter_.type(source), graph_.type(op.results[i]))
           << op.origin.ToString();
@@ -292,6 +294,11 @@ class GraphLowering {
     if (dying && HomeOf(emitter_, in[*dying]) == LayoutFor(emitter_, in))
       return EmitMapOver(emitter_, expr, in, in[*dying]);
     return EmitMap(emitter_, expr, in);
+  }
+
+  // The layout for a result that comes from off the chip.
+  Layout LandingOf(const Op& op) {
+    return homes_.ForNew(graph_, op.results[0], {}, /*is_resident=*/false);
   }
 
   Result Emit(const Op& op, const Sources& in) {
@@ -362,6 +369,20 @@ class GraphLowering {
               return one(EmitSend(e, in[0], in[1], in[2]));
             },
             [&](const op::Remote&) { return one(EmitRemote(e, in[0])); },
+            [&](const op::Blank& blank) {
+              return one(e.Read(e.NewBuffer(
+                  blank.on_host ? BufferKind::kHost : BufferKind::kRemote,
+                  blank.type.dtype, Layout::Whole(blank.type.shape))));
+            },
+            [&](const op::Load& load) {
+              return one(EmitLoad(e, load, in, LandingOf(op)));
+            },
+            [&](const op::Store& store) {
+              return one(EmitStore(e, store, in));
+            },
+            [&](const op::StoreRows&) {
+              return one(EmitStoreRows(e, in[0], in[1], in[2]));
+            },
             [&](const op::AllToAll& swap) {
               return one(EmitAllToAll(e, swap, in[0]));
             },
@@ -370,9 +391,7 @@ class GraphLowering {
               return Sources();
             },
             [&](const op::Get& get) {
-              return one(EmitGet(e, get.channel, get.type,
-                                 homes_.ForNew(graph_, op.results[0], {},
-                                               /*is_resident=*/false)));
+              return one(EmitGet(e, get.channel, get.type, LandingOf(op)));
             },
             [&](const op::If& branch) {
               return EmitIf(e, branch, in, lower_body);
@@ -385,7 +404,8 @@ class GraphLowering {
               return EmitLoop(
                   e, loop, moved,
                   [&](size_t i) {
-                    return moved[i] != in[i] || may_overwrite(i);
+                    return moved[i] != in[i] || StoresInto(op, i) ||
+                           may_overwrite(i);
                   },
                   lower_body);
             },
@@ -426,10 +446,12 @@ Target Without(Target target, TransferSpace space) {
 
 absl::StatusOr<Lowered> Lower(const Graph& graph, const Target& whole,
                               const LowerOptions& options, ThreadPool& pool) {
-  const Target target = Without(whole, options.space);
-  Lowered lowered{.reserve =
-                      options.reserve.value_or(GuessReserve(graph, target))};
-  const Budgets budgets(graph, target, lowered.reserve);
+  Target target = Without(whole, options.space);
+  const int64_t room = options.room ? *options.room : GuessRoom(graph, target);
+  // Nothing goes by the tiles' real size.
+  target.set_tile_bytes(room + room / 6);
+  const Budgets budgets(graph, target.tiles(), room);
+  Lowered lowered;
   auto budget_of = [&](const Op& op) {
     return options.planning.temporary_bytes.value_or(budgets.Of(op));
   };

@@ -25,9 +25,9 @@ namespace tilewright {
 struct LowerOptions {
   ConvOptions conv;
   PlanOptions planning;
-  // The bytes of each tile to leave for code and uneven layouts. By default it
-  // is estimated from the graph.
-  std::optional<int64_t> reserve;
+  // The bytes of each tile to plan tensors and temporaries for. The rest is for
+  // code and uneven layouts. By default it is estimated from the graph.
+  std::optional<int64_t> room;
   // If false, inputs are taken to be on the tiles already, and outputs stay
   // there. Such a program can be timed, but not run.
   bool uses_host = true;
@@ -42,7 +42,6 @@ struct LowerOptions {
 
 struct Lowered {
   Program program;  // It has addresses, but may not fit.
-  int64_t reserve = 0;
   std::vector<PlanRecord> plans;
   std::vector<std::string> warnings;
   // The tasks in the order that they ran, and who chose each new layout.

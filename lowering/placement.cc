@@ -214,16 +214,27 @@ SourceId EmitView(Emitter& emitter, const View& view, SourceId source) {
   return emitter.Apply(view, Unrepeated(emitter, source));
 }
 
+bool LiesOffTiles(const Emitter& emitter, SourceId source) {
+  const Program& program = emitter.program();
+  return std::ranges::all_of(program.BuffersOf(source), [&](BufferId id) {
+    return program.buffers[id].off_tiles();
+  });
+}
+
+SourceId OnTiles(Emitter& emitter, SourceId source) {
+  const Program& program = emitter.program();
+  if (std::ranges::none_of(program.BuffersOf(source), [&](BufferId id) {
+        return program.buffers[id].off_tiles();
+      }))
+    return source;
+  return emitter.Read(
+      Materialise(emitter, source, LayoutFor(emitter, {source})));
+}
+
 void CopyInto(Emitter& emitter, SourceId source, BufferId buffer) {
   const Program& program = emitter.program();
-  if (program.buffers[buffer].off_tiles() &&
-      std::ranges::any_of(program.BuffersOf(source), [&](BufferId id) {
-        return program.buffers[id].off_tiles();
-      })) {
-    // Nothing moves but through the tiles.
-    source = emitter.Read(
-        Materialise(emitter, source, LayoutFor(emitter, {source})));
-  }
+  // Nothing moves but through the tiles.
+  if (program.buffers[buffer].off_tiles()) source = OnTiles(emitter, source);
   if (program.buffers[buffer].off_tiles() || !IsRepeated(emitter, source)) {
     emitter.Copy(source, buffer);
     emitter.EndStep();

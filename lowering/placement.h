@@ -61,6 +61,12 @@ SourceId Unrepeated(Emitter& emitter, SourceId source);
 // Applies a view, first calling Unrepeated if the view would hide a broadcast.
 SourceId EmitView(Emitter& emitter, const View& view, SourceId source);
 
+// Whether none of it is on the tiles.
+bool LiesOffTiles(const Emitter& emitter, SourceId source);
+
+// Brings `source` onto the tiles, if any of it lies off them.
+SourceId OnTiles(Emitter& emitter, SourceId source);
+
 // Overwrites a buffer in a home layout with `source`, in a step of its own.
 void CopyInto(Emitter& emitter, SourceId source, BufferId buffer);
 

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <optional>
+
 #include "backend/host/arithmetic.h"
 #include "backend/host/kernels.h"
 
@@ -19,6 +22,22 @@ absl::StatusOr<std::vector<int64_t>> RowStarts(const Tensor& table,
                         index < 0 ? index + rows.size : index, 0);
   }
   return starts;
+}
+
+// Where an element of a slice lies in the whole tensor, unless it is outside.
+std::optional<int64_t> PositionOf(int64_t element,
+                                  absl::Span<const Slicing> slicings,
+                                  Operands indices) {
+  for (size_t i = slicings.size(); i-- > 0;) {
+    const Slicing& slicing = slicings[i];
+    const AroundAxis whole(slicing.shape, slicing.axis);
+    const int64_t along = element / whole.inner % slicing.size + slicing.first +
+                          indices[i].Get(0).ToInt() * slicing.step;
+    if (along < 0 || along >= whole.size) return std::nullopt;
+    element = whole.At(element / whole.inner / slicing.size, along,
+                       element % whole.inner);
+  }
+  return element;
 }
 
 }  // namespace
@@ -66,6 +85,39 @@ absl::StatusOr<Tensors> Compute(const op::Send&, Operands in,
                             in[2].Reshaped({1, 1, in[2].elements()})};
   ABSL_ASSIGN_OR_RETURN(const Tensors updated,
                         Compute(op::Scatter(), operands, table.shape()));
+  return Tensors{updated[0].Reshaped(shape)};
+}
+
+Tensor Compute(const op::Blank& op, Operands, const Dims&) {
+  return Tensor(op.type);
+}
+
+Tensor Compute(const op::Load& op, Operands in, const Dims& shape) {
+  Tensor slice({in[0].dtype(), shape});
+  for (int64_t i = 0; i < slice.elements(); ++i) {
+    if (const auto at = PositionOf(i, op.slicings, in.subspan(1)))
+      slice.Set(i, in[0].Get(*at));
+  }
+  return slice;
+}
+
+Tensor Compute(const op::Store& op, Operands in, const Dims&) {
+  Tensor whole(in[0].type());
+  std::copy_n(in[0].data(), whole.type().bytes(), whole.mutable_data());
+  for (int64_t i = 0; i < in[1].elements(); ++i) {
+    if (const auto at = PositionOf(i, op.slicings, in.subspan(2)))
+      whole.Set(*at, in[1].Get(i));
+  }
+  return whole;
+}
+
+absl::StatusOr<Tensors> Compute(const op::StoreRows&, Operands in,
+                                const Dims& shape) {
+  const int64_t width = in[2].shape()[2];
+  const Tensor table = in[0].Reshaped({1, in[0].elements() / width, width});
+  ABSL_ASSIGN_OR_RETURN(
+      const Tensors updated,
+      Compute(op::Scatter(), {table, in[1], in[2]}, table.shape()));
   return Tensors{updated[0].Reshaped(shape)};
 }
 

@@ -46,6 +46,11 @@ absl::StatusOr<Tensors> Compute(const op::Receive& op, Operands in,
                                 const Dims& shape);
 absl::StatusOr<Tensors> Compute(const op::Send& op, Operands in,
                                 const Dims& shape);
+Tensor Compute(const op::Blank& op, Operands in, const Dims& shape);
+Tensor Compute(const op::Load& op, Operands in, const Dims& shape);
+Tensor Compute(const op::Store& op, Operands in, const Dims& shape);
+absl::StatusOr<Tensors> Compute(const op::StoreRows& op, Operands in,
+                                const Dims& shape);
 
 // selection.cc
 Tensors Compute(const op::Sort& op, Operands in, const Dims& shape);

@@ -21,8 +21,12 @@ struct Lifetime {
 
 // Constants and state are always live. A buffer that is written before a loop
 // and used in it lives to the loop's end. A transfer's buffers live until it is
-// awaited, and always if that is in the next run or trip.
+// awaited. If that is in the next run or trip they always do, or for a stream
+// of slices throughout its loop.
 IdVector<BufferId, Lifetime> FindLifetimes(const Program& program);
+
+// For each step, the steps of the innermost loop around it, or else all steps.
+std::vector<Lifetime> FindInnermostLoops(const Program& program);
 
 // Returns the first step of each basic block, and then the number of steps. No
 // jump leaves a block before its last step, or enters it after its first.

@@ -67,6 +67,7 @@ std::vector<BufferId> Program::ReadsOf(const Step& step) const {
       AddStorage(*this, step.stream->index, found);
     found.push_back(step.stream->slots);
   }
+  if (step.streams_slices()) Append(BuffersOf(step.stream->source), found);
   return found;
 }
 

@@ -125,16 +125,26 @@ struct Jump {
   TW_FIELDS(Jump, unless, to)
 };
 
-// Streams part of an off-tile tensor, such as one micro-batch of many. For one
-// step, `window` stands for the slots (slices) of `slots` that `index` selects.
-// Both are off the tiles. `index` is one block of i64, with an element for each
-// slot of the window. A stream in the background has no index, and takes the
-// slots in turn.
+// Streams part of an off-tile tensor. For one step, the off-tile buffer
+// `window` stands for the part that `index` selects, which is one block of i64.
+//
+// With no slicings, that part is slots (rows) of `slots`, such as one
+// micro-batch of many, and `index` has an element for each. In the background
+// there is no index, and the stream takes the slots in turn.
+//
+// With slicings, it is a slice of `source`, which is a view of `slots` and
+// perhaps of more such buffers. `index` has an element for each slicing, and
+// the last counts the trips of the step's loop. In the background, the stream
+// is a trip ahead if it comes in, and a trip behind if it goes out. So the
+// first trip waits for all of its slice, and the loop's end for all of the
+// last.
 struct Stream {
   BufferId slots;
   BufferId window;
   BufferId index;
-  TW_FIELDS(Stream, slots, window, index)
+  std::vector<Slicing> slicings;
+  SourceId source;
+  TW_FIELDS(Stream, slots, window, index, slicings, source)
 };
 
 // Moves link buffers between chips, after the step's exchanges have filled
@@ -174,8 +184,13 @@ struct Step {
   std::optional<LinkUse> link;
   bool in_background = false;
   std::optional<int64_t> awaits;  // The index of a step in the background.
+  // If set, the tiles replace their code by that of the steps from here to the
+  // next such step, from remote memory. No jump enters such a part midway.
+  bool loads_code = false;
   TW_FIELDS(Step, layer, exchanges, compute, jump, assumed_runs, stream, link,
-            in_background, awaits)
+            in_background, awaits, loads_code)
+
+  bool streams_slices() const { return stream && !stream->slicings.empty(); }
 };
 
 // What a constant buffer is loaded with.

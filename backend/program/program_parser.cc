@@ -32,8 +32,9 @@ struct StepFields {
   std::optional<LinkUse> link;
   bool in_background = false;
   std::optional<int64_t> awaits;
+  bool loads_code = false;
   TW_FIELDS(StepFields, layer, assumed_runs, jump, stream, link, in_background,
-            awaits)
+            awaits, loads_code)
 };
 
 class ProgramParser : public FieldReader<ProgramParser> {
@@ -174,9 +175,9 @@ class ProgramParser : public FieldReader<ProgramParser> {
   Step ReadStep() {
     StepFields f{LayerId(0)};
     ReadFields(f);
-    Step step{f.layer,        {},       {},     f.jump,
-              f.assumed_runs, f.stream, f.link, f.in_background,
-              f.awaits};
+    Step step{f.layer,        {},          {},     f.jump,
+              f.assumed_runs, f.stream,    f.link, f.in_background,
+              f.awaits,       f.loads_code};
     while (!step.compute && NextIsValue()) {
       std::vector<BufferId> outputs;
       ReadList("=", [&] { outputs.push_back(Get<BufferId>()); });

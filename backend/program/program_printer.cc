@@ -41,13 +41,13 @@ class ProgramPrinter : public FieldWriter<ProgramPrinter> {
     for (size_t at = 0; at < program.steps.size(); ++at) {
       const Step& step = program.steps[at];
       const Layer& layer = program.layers[step.layer];
-      absl::StrAppend(&text, "step", Field("layer", step.layer, LayerId(0)),
-                      Field("assumed_runs", step.assumed_runs, int64_t{1}),
-                      Field("jump", step.jump), Field("stream", step.stream),
-                      Field("link", step.link),
-                      Field("in_background", step.in_background),
-                      Field("awaits", step.awaits), "  # ", at, ", ",
-                      Quoted(layer.name), "\n", Work(step));
+      absl::StrAppend(
+          &text, "step", Field("layer", step.layer, LayerId(0)),
+          Field("assumed_runs", step.assumed_runs, int64_t{1}),
+          Field("jump", step.jump), Field("stream", step.stream),
+          Field("link", step.link), Field("in_background", step.in_background),
+          Field("awaits", step.awaits), Field("loads_code", step.loads_code),
+          "  # ", at, ", ", Quoted(layer.name), "\n", Work(step));
     }
     return text;
   }

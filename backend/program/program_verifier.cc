@@ -78,7 +78,8 @@ class Verifier {
   absl::StatusOr<Patterns> Verify(ThreadPool& pool) {
     ABSL_RETURN_IF_ERROR(
         Require(program_.io_tiles >= 0 && program_.io_tiles < target_.tiles() &&
-                    program_.tiles == target_.tiles() - program_.io_tiles,
+                    program_.tiles >= 1 &&
+                    program_.tiles <= target_.tiles() - program_.io_tiles,
                 "the program is for another number of tiles"));
     ABSL_RETURN_IF_ERROR(
         Each("buffer", program_.buffers, &Verifier::CheckBuffer));
@@ -89,6 +90,7 @@ class Verifier {
     ABSL_RETURN_IF_ERROR(CheckPorts());
     ABSL_RETURN_IF_ERROR(Each("step", program_.steps, &Verifier::CheckStep));
     ABSL_RETURN_IF_ERROR(CheckWaits());
+    ABSL_RETURN_IF_ERROR(CheckParts());
     patterns_ = FindPatterns(program_, pool);
     ABSL_RETURN_IF_ERROR(Each("step", program_.steps, &Verifier::CheckBlocks));
     return std::move(patterns_);
@@ -240,14 +242,34 @@ class Verifier {
         !Is(stream.window, &Buffer::off_tiles) || stream.slots == stream.window)
       return false;
     const int64_t bytes = program_.buffers[stream.window].type.bytes();
-    if (in_background) return !stream.index.valid() && bytes > 0;
+    const bool has_slices = !stream.slicings.empty();
+    if (in_background && !has_slices) return !stream.index.valid() && bytes > 0;
     if (!IsOperand(stream.index)) return false;
     const Buffer& index = program_.buffers[stream.index];
     const int64_t count = index.type.elements();
     return index.type.dtype == DType::kI64 &&
            index.layout.LargestBlock() == index.type.shape &&
            index.layout.block_count() == 1 &&
-           (index.on_tiles() || count == 1) && bytes > 0 && bytes % count == 0;
+           (index.on_tiles() || count == 1) && bytes > 0 &&
+           (has_slices
+                ? count == std::ssize(stream.slicings) && CutsSlices(stream)
+                : bytes % count == 0);
+  }
+
+  bool CutsSlices(const Stream& stream) const {
+    constexpr size_t kMaxSlicings = 32;
+    if (!depths_.contains(stream.source) || depths_[stream.source] == 0 ||
+        stream.slicings.size() > kMaxSlicings)
+      return false;
+    const TensorType& whole = program_.sources[stream.source].type;
+    const TensorType& window = program_.buffers[stream.window].type;
+    const absl::StatusOr<Dims> shape =
+        SlicedShape(stream.slicings, whole.shape);
+    return shape.ok() && window == TensorType{whole.dtype, *shape} &&
+           std::ranges::all_of(
+               program_.BuffersOf(stream.source), [&](BufferId id) {
+                 return id != stream.window && Is(id, &Buffer::off_tiles);
+               });
   }
 
   bool IsValid(const LinkUse& link) const {
@@ -268,11 +290,13 @@ class Verifier {
 
   // It moves data between the tiles and one place off them, and does no more.
   bool MayRunInBackground(const Step& step) const {
-    if (step.compute || step.jump || step.awaits || step.exchanges.empty())
+    if (step.compute || step.jump || step.awaits || step.loads_code ||
+        step.exchanges.empty())
       return false;
     absl::flat_hash_set<BufferKind> places;
     for (const BufferId id : program_.BuffersOf(step)) {
       const Buffer& buffer = program_.buffers[id];
+      if (step.stream && id == step.stream->index) continue;
       if (buffer.off_tiles()) {
         places.insert(buffer.kind);
       } else if (buffer.layout.first_tile == 0 && !target_.has_dma()) {
@@ -297,6 +321,24 @@ class Verifier {
     for (size_t at = 0; at < waits.size(); ++at) {
       if (waits[at] != (program_.steps[at].in_background ? 1 : 0))
         return Invalid("step ", at, " is awaited ", waits[at], " times");
+    }
+    return absl::OkStatus();
+  }
+
+  // Whatever step runs, its code must be the code that was loaded last.
+  absl::Status CheckParts() const {
+    const std::vector<Step>& steps = program_.steps;
+    std::vector<int64_t> parts;
+    for (const Step& step : steps)
+      parts.push_back((parts.empty() ? 0 : parts.back()) +
+                      (step.loads_code ? 1 : 0));
+    if (parts.empty() || parts.back() == 0) return absl::OkStatus();
+    if (!steps[0].loads_code) return Invalid("the first step has no code");
+    for (size_t at = 0; at < steps.size(); ++at) {
+      const std::optional<Jump>& jump = steps[at].jump;
+      if (jump && jump->to < std::ssize(steps) &&
+          parts[jump->to] != parts[at] && !steps[jump->to].loads_code)
+        return Invalid("step ", at, " jumps to code that is not loaded");
     }
     return absl::OkStatus();
   }

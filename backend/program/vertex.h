@@ -71,7 +71,8 @@ struct Sort {
 
 // Input [batch, field..., group, in] and weights [kernel..., group, in, out]
 // give [1, batch, field..., group, out], with no padding. "Field" means the
-// spatial axes. Matmuls use this vertex too.
+// spatial axes. Matmuls use this vertex too. Where the partial sums are wider
+// than the output, a second output of its shape holds them meanwhile.
 struct Conv {
   ConvMethod method = ConvMethod::kMatrix;
   Dims strides;

@@ -163,7 +163,12 @@ struct Rules {
 
 absl::Status CheckVertex(const Vertex& vertex, const Target& target,
                          Types inputs, Types outputs) {
-  const size_t results = std::holds_alternative<vertex::Sort>(vertex) ? 2 : 1;
+  const auto* conv = std::get_if<vertex::Conv>(&vertex);
+  const bool has_partials =
+      conv != nullptr && outputs.size() == 2 &&
+      outputs.back() == TensorType{conv->partials, outputs[0].shape};
+  const size_t results =
+      std::holds_alternative<vertex::Sort>(vertex) || has_partials ? 2 : 1;
   if (outputs.size() == results &&
       std::visit(Rules{target, inputs, outputs}, vertex))
     return absl::OkStatus();

@@ -4,9 +4,8 @@
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "backend/machine/cycle_model.h"
-#include "backend/timing/traffic.h"
+#include "backend/timing/code.h"
 
 namespace tilewright {
 namespace {
@@ -88,44 +87,39 @@ StepCost TimeCompute(const Program& program, const Patterns& patterns,
   return cost;
 }
 
-// A further use of an exchange or a vertex only passes it addresses, in the
-// room of one copy.
-std::vector<int64_t> CodeBytes(const Program& program, const Target& target,
-                               const Patterns& patterns,
-                               const std::vector<Traffic>& traffic) {
-  std::vector<int64_t> uses(traffic.size());
-  absl::flat_hash_set<std::pair<Vertex, int>> vertices;
-  // By the pattern of an output, the bytes on each of its tiles.
-  absl::flat_hash_map<int, int64_t> computing;
-  for (size_t at = 0; at < program.steps.size(); ++at) {
-    for (const int pattern : patterns.of_step[at]) ++uses[pattern];
-    const std::optional<Compute>& compute = program.steps[at].compute;
-    if (!compute) continue;
-    const int pattern = patterns.of_buffer[compute->outputs[0]];
-    computing[pattern] += vertices.emplace(compute->vertex, pattern).second
-                              ? target.vertex_code_bytes()
-                              : target.copy_code_bytes();
+// A tile needs room for the largest part of the code, and each load takes time.
+void AddCode(const Program& program, const Target& target,
+             const CodeSizes& sizes, ProgramCost& cost) {
+  cost.code_bytes.assign(program.all_tiles(), target.resident_code_bytes());
+  const int64_t steps = std::ssize(program.steps);
+  for (int64_t first = 0, end = 1; first < steps; first = end++) {
+    while (end < steps && !program.steps[end].loads_code) ++end;
+    const std::vector<int64_t> bytes = sizes.Of(first, end);
+    StepTraffic load;
+    const MachineModel machine(target);
+    for (size_t tile = 0; tile < bytes.size(); ++tile) {
+      cost.code_bytes[tile] = std::max(
+          cost.code_bytes[tile], target.resident_code_bytes() + bytes[tile]);
+      load.remote_bytes += bytes[tile];
+      load.busiest_tile =
+          std::max(load.busiest_tile, machine.RunCycles(bytes[tile]));
+    }
+    if (!program.steps[first].loads_code) continue;
+    const TransferCycles loading = machine.CyclesOf(load);
+    StepCost& step = cost.steps[first];
+    step.sync += loading.sync;
+    step.exchange += loading.exchange;
+    step.host += loading.host;
+    step.remote += loading.remote;
   }
-  std::vector<int64_t> bytes(target.tiles(), target.resident_code_bytes());
-  for (size_t i = 0; i < traffic.size(); ++i) {
-    for (const Traffic::Tile& tile : traffic[i].tiles)
-      bytes[tile.tile] +=
-          (tile.copies + uses[i] - 1) * target.copy_code_bytes();
-  }
-  for (const auto& [pattern, more] : computing)
-    patterns.maps[pattern].ForEach(
-        [&](int64_t tile, TileMap::Slot) { bytes[tile] += more; });
-  return bytes;
 }
 
 }  // namespace
 
 ProgramCost TimeProgram(const Program& program, const Patterns& patterns,
                         const Target& target, ThreadPool& pool) {
-  std::vector<Traffic> traffic(patterns.first.size());
-  pool.For(std::ssize(traffic), [&](int64_t i) {
-    traffic[i] = TrafficOf(program, patterns, target, patterns.first[i]);
-  });
+  const std::vector<Traffic> traffic =
+      TrafficOfPatterns(program, patterns, target, pool);
 
   // Steps that are alike are timed once.
   absl::flat_hash_map<
@@ -163,9 +157,7 @@ ProgramCost TimeProgram(const Program& program, const Patterns& patterns,
       Charge(target, traffic, patterns.of_step[at], costs[at],
              tiles[at].exchange);
   });
-  ProgramCost cost{.first_alike = first_of,
-                   .tiles = std::move(tiles),
-                   .code_bytes = CodeBytes(program, target, patterns, traffic)};
+  ProgramCost cost{.first_alike = first_of, .tiles = std::move(tiles)};
   for (size_t at = 0; at < costs.size(); ++at) {
     StepCost& one = cost.steps.emplace_back(costs[first_of[at]]);
     for (const Exchange& exchange : program.steps[at].exchanges)
@@ -176,6 +168,7 @@ ProgramCost TimeProgram(const Program& program, const Patterns& patterns,
     if (jump && jump->unless.valid())
       one.sync += MachineModel(target).SyncCycles();
   }
+  AddCode(program, target, CodeSizes(program, patterns, target, traffic), cost);
   return cost;
 }
 

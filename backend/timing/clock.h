@@ -36,8 +36,7 @@ struct ProgramCost {
   // steps have their `tiles` filled in.
   std::vector<size_t> first_alike;
   std::vector<TileCycles> tiles;
-  // The code size on each tile. Exchanges that differ only in their buffers'
-  // addresses share their code.
+  // The room that the code takes on each tile.
   std::vector<int64_t> code_bytes;
 };
 

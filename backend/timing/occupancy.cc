@@ -99,6 +99,29 @@ void DescribeWorstTile(const Program& program, const Patterns& patterns,
   ListLiveAtPeak(program, held, detail);
 }
 
+// The most that is live at once. A stream's window is no memory of its own.
+int64_t RemoteBytes(const Program& program) {
+  if (std::ranges::count(program.buffers, BufferKind::kRemote, &Buffer::kind) ==
+      0)
+    return 0;
+  IdVector<BufferId, Lifetime> lives = FindLifetimes(program);
+  const int64_t steps = std::ssize(program.steps);
+  for (const BufferId id : program.state) lives[id] = {0, steps};
+  for (const auto& [id, value] : program.initial_values) lives[id] = {0, steps};
+  for (const Step& step : program.steps) {
+    if (step.stream) lives[step.stream->window] = {};
+  }
+  std::vector<int64_t> live(steps + 2);
+  for (int64_t i = 0; i < program.buffers.size(); ++i) {
+    const Buffer& buffer = program.buffers[BufferId(i)];
+    if (buffer.kind != BufferKind::kRemote) continue;
+    live[lives[BufferId(i)].first] += buffer.type.bytes();
+    live[lives[BufferId(i)].last + 1] -= buffer.type.bytes();
+  }
+  std::partial_sum(live.begin(), live.end(), live.begin());
+  return std::ranges::max(live);
+}
+
 }  // namespace
 
 void MeasureMemory(const Program& program, const Patterns& patterns,
@@ -121,10 +144,7 @@ void MeasureMemory(const Program& program, const Patterns& patterns,
   memory.set_fragmentation(
       static_cast<double>(memory.gap_bytes()) /
       static_cast<double>(std::max<int64_t>(memory.peak_tile_bytes(), 1)));
-  for (const Buffer& buffer : program.buffers) {
-    if (buffer.kind == BufferKind::kRemote)
-      memory.set_remote_bytes(memory.remote_bytes() + buffer.type.bytes());
-  }
+  memory.set_remote_bytes(RemoteBytes(program));
   for (const auto& [buffer, value] : program.initial_values)
     memory.set_weight_bytes(memory.weight_bytes() + value.type().bytes());
 }

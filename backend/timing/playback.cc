@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "backend/program/liveness.h"
 
 namespace tilewright {
 namespace {
@@ -46,7 +47,8 @@ class Playback {
         remote_latency_(
             static_cast<double>(MachineModel(target).RemoteLatency())),
         links_(link_count) {
-    for (const Player& player : players) chips_.push_back({player});
+    for (const Player& player : players)
+      chips_.push_back({player, FindInnermostLoops(*player.program)});
     played_.ends.resize(players.size());
     if (is_alone()) played_.spent.resize(players[0].program->steps.size());
   }
@@ -83,6 +85,7 @@ class Playback {
     const StepCost& cost(int64_t at) const { return player.cost->steps[at]; }
 
     const Player& player;
+    std::vector<Lifetime> loops;  // By step.
     size_t next = 0;
     int64_t run = 0;
     // When each resource is free.
@@ -92,8 +95,8 @@ class Playback {
     // By step: when a transfer in the background ends or, for a message from
     // another stage, when its buffer became free.
     absl::flat_hash_map<int64_t, Moment> transfers;
-    // The steps of those that stream all later slots of a loop at once.
-    std::vector<int64_t> streams;
+    // Those that stream all later slots or slices of a loop at once.
+    std::vector<Line> streams;
     // The end of the last transfer that the run is not over without.
     Moment last_sent;
     int64_t last_sent_step = 0;
@@ -109,6 +112,7 @@ class Playback {
     for (const Line& line : lines) {
       const std::optional<int64_t>& at = chip.step(line.step).awaits;
       if (!line.work && at && *at > line.step &&
+          !chip.step(*at).streams_slices() &&
           chip.player.program->Lands(chip.step(*at)))
         Start(chip, {.step = *at});
     }
@@ -145,12 +149,65 @@ class Playback {
     return true;
   }
 
-  // The last trip of a loop can't end before its slot of a stream has arrived.
+  // The last trip of a loop can't end before its slot of a stream has arrived,
+  // nor the loop before its last slice has left.
   void EndLoop(Chip& chip, int64_t first) {
-    while (!chip.streams.empty() && chip.streams.back() >= first) {
-      Await(chip, {.step = chip.streams.back()}, chip.streams.back());
+    std::vector<Line> streams;
+    while (!chip.streams.empty() &&
+           chip.loops[chip.streams.back().step].first >= first) {
+      streams.push_back(chip.streams.back());
       chip.streams.pop_back();
     }
+    for (const Line& stream : streams) Await(chip, stream, stream.step);
+    for (const Line& stream : streams) {
+      if (const Step& step = chip.step(stream.step);
+          step.streams_slices() && !chip.player.program->Lands(step))
+        MoveOneSlice(chip, stream);
+    }
+  }
+
+  // How often a stream's loop is entered.
+  static double EntriesOf(const Chip& chip, const Line& stream) {
+    const Step& step = chip.step(stream.step);
+    return step.stream && step.streams_slices()
+               ? stream.times /
+                     static_cast<double>(step.stream->slicings.back().count)
+               : 1;
+  }
+
+  // The slice that has no trip to overlap with.
+  void MoveOneSlice(Chip& chip, Line stream) {
+    stream.times = EntriesOf(chip, stream);
+    Start(chip, stream);
+    Await(chip, stream, stream.step);
+  }
+
+  // A loop's trips are played as one, so at its first wait for a slice, all of
+  // its streams start with all of their slices.
+  void StartSlices(Chip& chip, const Line& wait) {
+    const Lifetime loop = chip.loops[wait.step];
+    if (!chip.streams.empty() && chip.loops[chip.streams.back().step] == loop &&
+        chip.step(chip.streams.back().step).streams_slices())
+      return;
+    std::vector<Line> streams;
+    for (int64_t at = wait.step; at <= loop.last; ++at) {
+      if (chip.step(at).in_background && chip.step(at).streams_slices() &&
+          chip.loops[at] == loop)
+        streams.push_back({.step = at,
+                           .times = wait.times,
+                           .in_micro_batch = wait.in_micro_batch});
+    }
+    for (const Line& stream : streams) {
+      if (chip.player.program->Lands(chip.step(stream.step)))
+        MoveOneSlice(chip, stream);
+    }
+    for (const Line& stream : streams) StartLaterTrips(chip, stream);
+  }
+
+  void StartLaterTrips(Chip& chip, Line stream) {
+    chip.streams.push_back(stream);
+    stream.times -= EntriesOf(chip, stream);
+    Start(chip, stream);
   }
 
   bool EndRun(size_t index) {
@@ -231,12 +288,12 @@ class Playback {
   void PlayStep(Chip& chip, const Line& line) {
     const Step& step = chip.step(line.step);
     const StepCost& cost = chip.cost(line.step);
-    if (step.in_background && step.stream && line.times > 1) {
-      // The first slot came before the loop.
-      Start(chip, {.step = line.step, .times = line.times - 1});
-      chip.streams.push_back(line.step);
-      return;
-    }
+    if (step.in_background && step.streams_slices()) return;
+    if (step.awaits && chip.step(*step.awaits).streams_slices())
+      return StartSlices(chip, line);
+    // The first slot came before the loop.
+    if (step.in_background && step.stream && line.times > 1)
+      return StartLaterTrips(chip, {.step = line.step, .times = line.times});
     if (step.in_background) {
       // No run follows the last, so it fetches no input for one.
       if (!FeedsNextRun(chip, line.step) || chip.run + 1 < options_.runs)

@@ -36,6 +36,7 @@ Profiler::Profiler(const Program& program, const Target& target,
   cost_ = TimeProgram(program, patterns, target, pool);
   MeasureMemory(program, patterns, target.tile_bytes(), cost_.code_bytes,
                 detail_);
+  detail_.mutable_memory()->set_remote_capacity_bytes(target.remote_bytes());
   detail_.set_clock_hz(target.clock_hz());
   detail_.set_io_tiles(program.io_tiles);
   detail_.set_exchange_bytes_per_cycle(
@@ -50,15 +51,50 @@ int64_t Profiler::CyclesOf(int64_t first, int64_t end) const {
   return cycles;
 }
 
-int64_t Profiler::RecomputedCycles() const {
+double Profiler::CyclesWhere(
+    absl::FunctionRef<bool(const Step&)> counts) const {
   double cycles = 0;
   for (int64_t at = 0; at < std::ssize(program_.steps); ++at) {
     const Step& step = program_.steps[at];
-    if (program_.layers[step.layer].is_recomputed)
+    if (counts(step))
       cycles += static_cast<double>(step.assumed_runs) *
                 static_cast<double>(CyclesOf(at, at + 1));
   }
-  return Count(cycles);
+  return cycles;
+}
+
+int64_t Profiler::LoadingCycles() const {
+  return Count(CyclesWhere([](const Step& step) { return step.loads_code; }));
+}
+
+double Profiler::WaitsWhere(absl::FunctionRef<bool(const Step&)> counts,
+                            Cause cause) const {
+  const Timeline timeline = TimelineOf({Timed(0)}, 1, {}, target_);
+  double cycles = 0;
+  for (int64_t at = 0; at < std::ssize(program_.steps); ++at) {
+    if (counts(program_.steps[program_.steps[at].awaits.value_or(at)]))
+      cycles += timeline.steps[at][cause];
+  }
+  return cycles;
+}
+
+int64_t Profiler::SlicingCycles() const {
+  return Count(WaitsWhere(&Step::streams_slices, Cause::kHost) +
+               WaitsWhere(&Step::streams_slices, Cause::kRemote));
+}
+
+int64_t Profiler::StreamingCycles() const {
+  return Count(WaitsWhere(
+      [](const Step& step) {
+        return !step.streams_slices() && !step.loads_code;
+      },
+      Cause::kRemote));
+}
+
+int64_t Profiler::RecomputedCycles() const {
+  return Count(CyclesWhere([&](const Step& step) {
+    return program_.layers[step.layer].is_recomputed;
+  }));
 }
 
 TimedChip Profiler::Timed(int64_t stage,

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "backend/profile.pb.h"
 #include "backend/timing/timeline.h"
@@ -26,7 +27,9 @@ class Profiler {
   Profiler(const Program& program, const Target& target, ThreadPool& pool);
 
   bool fits() const {
-    return detail_.memory().peak_tile_bytes() <= detail_.memory().tile_bytes();
+    const Profile::Memory& memory = detail_.memory();
+    return memory.peak_tile_bytes() <= memory.tile_bytes() &&
+           memory.remote_bytes() <= memory.remote_capacity_bytes();
   }
 
   // The chip's profile by itself, with no waiting for other stages. `step_runs`
@@ -42,11 +45,22 @@ class Profiler {
   // Returns the tiles' cycles to run each of the steps in [first, end) once.
   int64_t CyclesOf(int64_t first, int64_t end) const;
 
+  // These return the cycles that the tiles wait for code in parts, for slices,
+  // and for whole tensors in remote memory.
+  int64_t LoadingCycles() const;
+  int64_t SlicingCycles() const;
+  int64_t StreamingCycles() const;
+
   // Returns the cycles spent recomputing activations that were dropped to save
   // memory.
   int64_t RecomputedCycles() const;
 
  private:
+  double CyclesWhere(absl::FunctionRef<bool(const Step&)> counts) const;
+  // That part of the critical path which belongs to those steps.
+  double WaitsWhere(absl::FunctionRef<bool(const Step&)> counts,
+                    Cause cause) const;
+
   const Program& program_;
   const Target& target_;
   ProgramCost cost_;

@@ -130,9 +130,14 @@ class Counter {
 
 }  // namespace
 
-Traffic TrafficOf(const Program& program, const Patterns& patterns,
-                  const Target& target, const Exchange& exchange) {
-  return Counter(program, target).Count(exchange, patterns);
+std::vector<Traffic> TrafficOfPatterns(const Program& program,
+                                       const Patterns& patterns,
+                                       const Target& target, ThreadPool& pool) {
+  std::vector<Traffic> traffic(patterns.first.size());
+  pool.For(std::ssize(traffic), [&](int64_t i) {
+    traffic[i] = Counter(program, target).Count(patterns.first[i], patterns);
+  });
+  return traffic;
 }
 
 }  // namespace tilewright

@@ -26,7 +26,9 @@ struct Traffic {
   bool crosses_tiles = false;
 };
 
-Traffic TrafficOf(const Program& program, const Patterns& patterns,
-                  const Target& target, const Exchange& exchange);
+// For each pattern of exchange.
+std::vector<Traffic> TrafficOfPatterns(const Program& program,
+                                       const Patterns& patterns,
+                                       const Target& target, ThreadPool& pool);
 
 }  // namespace tilewright

@@ -220,12 +220,18 @@ SourceId ConvLowering::EmitSteps(const ConvProblem& problem,
         fetched[port] = emitter_.Fetch(operands[port], std::move(layout));
       }
     }
+    std::vector<BufferId> outputs = {
+        emitter_.WindowOf(emitter_.Read(sums), now.Partials())};
+    if (HoldsPartials(plan.method, problem.types.partials, store.type())) {
+      outputs.push_back(emitter_.NewBuffer(
+          BufferKind::kTemporary, problem.types.partials, now.Partials()));
+    }
     EndStepWithExpr(emitter_,
                     vertex::Conv{plan.method, problem.strides,
                                  problem.dilations, problem.types.partials,
                                  i % passes > 0, store, plan.merged_groups},
                     {fetched[kInput], fetched[kWeights]}, finishing,
-                    emitter_.WindowOf(emitter_.Read(sums), now.Partials()));
+                    std::move(outputs));
   }
   if (finishes) return emitter_.Apply(op::Reshape{shape}, emitter_.Read(sums));
 

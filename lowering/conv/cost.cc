@@ -309,6 +309,9 @@ ConvCost ConvCostModel::Of(const ConvPlan& plan,
     cost.bytes += (held - even_shares_[port]) * element_bytes_;
     crowding(port, held, p.types.input);
   }
+  if (HoldsPartials(plan.method, p.types.partials,
+                    has_partials ? partial : result))
+    fetched += ElementsOf(kOutput, piece) * BytesOf(p.types.partials);
   cost.bytes -= even_shares_[kOutput] * BytesOf(result);
   const int64_t result_bytes = results * BytesOf(result);
   const int64_t extra_bytes = results / finishes * p.extra_bytes;

@@ -30,6 +30,13 @@ using Arrivals = std::array<Arrival, 3>;  // By ports of the original problem.
 // Returns Arrival::run for a tensor that is stored with its axes in `order`.
 int64_t RunOf(const Mapping& tensor, const Permutation& order);
 
+// Whether a vertex needs memory for its partial sums besides its output. The
+// vector unit finishes each sum in a register, but the matrix unit comes back
+// to all of them with each block of weights.
+inline bool HoldsPartials(ConvMethod method, DType partials, DType output) {
+  return method == ConvMethod::kMatrix && BytesOf(partials) > BytesOf(output);
+}
+
 struct ConvCost {
   int64_t cycles = 0;  // Syncs, exchanges, compute and the sums across tiles.
   // Memory for temporaries, plus what the result and the resident operands take

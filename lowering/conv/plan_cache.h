@@ -28,10 +28,8 @@ class PlanCache {
 
  private:
   std::mutex mutex_;
-  // By the number of tiles and their bytes, which a transfer space lessens.
-  std::map<std::pair<int64_t, int64_t>,
-           absl::node_hash_map<Request, std::vector<ConvPlan>>>
-      plans_;
+  // By the number of tiles that compute.
+  std::map<int64_t, absl::node_hash_map<Request, std::vector<ConvPlan>>> plans_;
 };
 
 }  // namespace tilewright

@@ -46,28 +46,31 @@ int64_t CountCopies(const Graph& graph, Kinds& seen) {
 
 }  // namespace
 
-Budgets::Budgets(const Graph& graph, const Target& target, int64_t reserve)
-    : target_(target), reserve_(reserve), resident_(LastingBytes(graph)) {
+Budgets::Budgets(const Graph& graph, int64_t tiles, int64_t room)
+    : tiles_(tiles), room_(room), resident_(LastingBytes(graph)) {
   Measure(graph, graph.state_count(), 0, live_);
 }
 
 int64_t Budgets::Of(const Op& op) const {
-  const int64_t left = target_.tile_bytes() - reserve_ -
-                       (resident_ + live_.at(&op)) / target_.tiles();
+  const int64_t left = room_ - (resident_ + live_.at(&op)) / tiles_;
   // Where even the tensors can't fit, ordinary plans give a more useful report.
-  const int64_t least = target_.tile_bytes() / 16;
-  const int64_t budget = left + reserve_ > target_.resident_code_bytes()
-                             ? std::max(left, least)
-                             : 4 * least;
+  const int64_t least = room_ / 14;
+  const int64_t budget = left > -room_ / 4 ? std::max(left, least) : 4 * least;
   // Equal layers share one search if their budgets round alike.
   const int shift = std::max(0, std::bit_width<uint64_t>(budget) - 3);
   return budget >> shift << shift;
 }
 
-int64_t GuessReserve(const Graph& graph, const Target& target) {
+int64_t GuessCode(const Graph& graph, const Target& target) {
   Kinds seen;
-  return target.resident_code_bytes() + target.tile_bytes() / 10 +
+  return target.resident_code_bytes() +
          CountCopies(graph, seen) * target.copy_code_bytes();
+}
+
+int64_t GuessRoom(const Graph& graph, const Target& target) {
+  const int64_t tile = target.tile_bytes();
+  return std::max({tile - GuessCode(graph, target) - tile / 10,
+                   (tile - target.resident_code_bytes()) / 4, int64_t{256}});
 }
 
 }  // namespace tilewright

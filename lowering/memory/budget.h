@@ -14,21 +14,23 @@ class Target;
 
 class Budgets {
  public:
-  // It assumes that tensors are spread evenly, and that `reserve` bytes of each
-  // tile go to code and imbalance. The first `state` inputs are always live.
-  Budgets(const Graph& graph, const Target& target, int64_t reserve);
+  // Tensors and temporaries have `room` bytes on each tile. It assumes that
+  // tensors are spread evenly.
+  Budgets(const Graph& graph, int64_t tiles, int64_t room);
 
   // Returns the budget of an op of the graph or of its bodies.
   int64_t Of(const Op& op) const;
 
  private:
-  const Target& target_;
-  int64_t reserve_;
+  int64_t tiles_;
+  int64_t room_;
   int64_t resident_;
   absl::flat_hash_map<const Op*, int64_t> live_;  // Only looked up.
 };
 
-// A first guess at that reserve, before there is a program to measure.
-int64_t GuessReserve(const Graph& graph, const Target& target);
+// First guesses, before there is a program to measure: at the bytes of code on
+// a tile, and at the room that they and uneven layouts leave.
+int64_t GuessCode(const Graph& graph, const Target& target);
+int64_t GuessRoom(const Graph& graph, const Target& target);
 
 }  // namespace tilewright

@@ -52,7 +52,7 @@ void EmitSteps(Emitter& emitter, const Expr& expr,
     for (size_t i = 0; steps > 1 && i < now.axes[axis].size(); ++i)
       now.axes[axis][i] = Cut(layout.axes[axis][i], steps)[step];
     EndStepWithExpr(emitter, vertex::Map{expr}, {}, operands,
-                    emitter.WindowOf(place, std::move(now)));
+                    {emitter.WindowOf(place, std::move(now))});
   }
 }
 
@@ -95,12 +95,14 @@ BufferId EmitScalar(Emitter& emitter, Scalar value) {
 
 void EndStepWithExpr(Emitter& emitter, Vertex vertex,
                      std::vector<BufferId> inputs,
-                     absl::Span<const SourceId> operands, BufferId output) {
-  const Layout layout = emitter.program().buffers[output].layout;
+                     absl::Span<const SourceId> operands,
+                     std::vector<BufferId> outputs) {
+  const Layout layout = emitter.program().buffers[outputs[0]].layout;
   for (const SourceId operand : operands) {
     inputs.push_back(FetchRepeated(emitter, operand, layout));
   }
-  emitter.EndStep(Compute{std::move(vertex), std::move(inputs), {output}});
+  emitter.EndStep(
+      Compute{std::move(vertex), std::move(inputs), std::move(outputs)});
 }
 
 }  // namespace tilewright

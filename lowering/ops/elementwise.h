@@ -27,6 +27,7 @@ BufferId EmitScalar(Emitter& emitter, Scalar value);
 // last inputs in the layout of its output.
 void EndStepWithExpr(Emitter& emitter, Vertex vertex,
                      std::vector<BufferId> inputs,
-                     absl::Span<const SourceId> operands, BufferId output);
+                     absl::Span<const SourceId> operands,
+                     std::vector<BufferId> outputs);
 
 }  // namespace tilewright

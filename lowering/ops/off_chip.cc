@@ -18,7 +18,7 @@ BufferId MoveOff(Emitter& emitter, BufferKind kind, SourceId source) {
 }  // namespace
 
 SourceId EmitRemote(Emitter& emitter, SourceId source) {
-  if (emitter.IsOffTiles(source)) return source;
+  if (LiesOffTiles(emitter, source)) return source;
   return emitter.Read(MoveOff(emitter, BufferKind::kRemote, source));
 }
 

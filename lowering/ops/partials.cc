@@ -68,7 +68,7 @@ SourceId CombinePartials(Emitter& emitter, Fn fn, SourceId partials,
     const BufferId total =
         emitter.NewBuffer(BufferKind::kActivation, epilogue.type(), out);
     EndStepWithExpr(emitter, vertex::Reduce{fn, epilogue}, {fetched}, extras,
-                    total);
+                    {total});
     return emitter.Apply(op::Reshape{result}, emitter.Read(total));
   }
 }

@@ -33,6 +33,55 @@ SourceId Land(Emitter& emitter, const Stream& stream) {
   return emitter.Read(landed);
 }
 
+// Calls visit(stream, box of the rows) for each round of a table's rows. One
+// tile holds the indices of a round.
+void ForEachRound(Emitter& emitter, BufferId table, SourceId indices,
+                  int64_t width,
+                  absl::FunctionRef<void(const Stream&, const Box&)> visit) {
+  const TensorType type = emitter.program().buffers[table].type;
+  const BufferKind kind = emitter.program().buffers[table].kind;
+  const int64_t count = emitter.shape(indices)[1];
+  const int64_t rounds =
+      std::min(kMaxIndexRounds,
+               CeilDiv(count, std::max<int64_t>(1, emitter.budget() / 2 /
+                                                       BytesOf(DType::kI64))));
+  for (const Part& round : Cut({0, count}, rounds)) {
+    const Box box{{0, round.begin, 0}, {1, round.size, width}};
+    visit({table, emitter.NewBuffer(kind, type.dtype, Layout::Whole(box.sizes)),
+           Materialise(
+               emitter,
+               emitter.Apply(SliceOf(Box{{0, round.begin}, {1, round.size}}),
+                             indices),
+               emitter.Rotated(Layout::Whole({1, round.size})))},
+          box);
+  }
+}
+
+Stream OpenSlice(Emitter& emitter, const std::vector<Slicing>& slicings,
+                 SourceId whole, absl::Span<const SourceId> indices) {
+  Sources elements;
+  for (const SourceId index : indices)
+    elements.push_back(emitter.Apply(op::Reshape{{1}}, index));
+  const std::vector<Dims> shapes(indices.size(), {1});
+  const SourceId all =
+      emitter.Concat(Tiling::AlongAxis(shapes, 0).value(), elements);
+  const BufferId slots = emitter.program().BuffersOf(whole)[0];
+  const TensorType type = emitter.type(whole);
+  return {slots,
+          emitter.NewBuffer(
+              emitter.program().buffers[slots].kind, type.dtype,
+              Layout::Whole(SlicedShape(slicings, type.shape).value())),
+          Materialise(emitter, all,
+                      emitter.Rotated(Layout::Whole(emitter.shape(all)))),
+          slicings, whole};
+}
+
+void SendOut(Emitter& emitter, const Stream& stream, SourceId value) {
+  emitter.Copy(value, stream.window);
+  emitter.EndStep();
+  emitter.program().steps.back().stream = stream;
+}
+
 }  // namespace
 
 SourceId EmitReceive(Emitter& emitter, SourceId slots, SourceId index) {
@@ -48,39 +97,56 @@ std::optional<SourceId> EmitRemoteGather(Emitter& emitter, SourceId table,
     table = program.sources[table].operands[0];
   if (!emitter.IsOffTiles(table)) return std::nullopt;
 
-  // One tile holds the indices of a round.
-  const int64_t count = emitter.shape(indices)[1];
-  const int64_t rounds =
-      std::min(kMaxIndexRounds,
-               CeilDiv(count, std::max<int64_t>(1, emitter.budget() / 2 /
-                                                       BytesOf(DType::kI64))));
   Sources parts;
   std::vector<Dims> shapes;
-  for (const Part& round : Cut({0, count}, rounds)) {
-    const Dims shape = {1, round.size, type.shape[2]};
-    const Stream stream{
-        emitter.BufferOf(table),
-        emitter.NewBuffer(BufferKind::kRemote, type.dtype,
-                          Layout::Whole(shape)),
-        Materialise(
-            emitter,
-            emitter.Apply(SliceOf(Box{{0, round.begin}, {1, round.size}}),
-                          indices),
-            emitter.Rotated(Layout::Whole({1, round.size})))};
-    parts.push_back(Land(emitter, stream));
-    shapes.push_back(shape);
-  }
+  ForEachRound(emitter, emitter.BufferOf(table), indices, type.shape[2],
+               [&](const Stream& stream, const Box& box) {
+                 parts.push_back(Land(emitter, stream));
+                 shapes.push_back(box.sizes);
+               });
   if (parts.size() == 1) return parts[0];
   return emitter.Concat(Tiling::AlongAxis(shapes, 1).value(), parts);
 }
 
 SourceId EmitSend(Emitter& emitter, SourceId slots, SourceId index,
                   SourceId value) {
-  const Stream stream = Open(emitter, slots, index);
-  emitter.Copy(value, stream.window);
-  emitter.EndStep();
-  emitter.program().steps.back().stream = stream;
+  SendOut(emitter, Open(emitter, slots, index), value);
   return slots;
+}
+
+SourceId EmitStoreRows(Emitter& emitter, SourceId table, SourceId indices,
+                       SourceId rows) {
+  CHECK(emitter.IsOffTiles(table));
+  rows = OnTiles(emitter, rows);
+  ForEachRound(emitter, emitter.BufferOf(table), indices,
+               emitter.shape(rows)[2],
+               [&](const Stream& stream, const Box& box) {
+                 SendOut(emitter, stream, emitter.Apply(SliceOf(box), rows));
+               });
+  return table;
+}
+
+SourceId EmitLoad(Emitter& emitter, const op::Load& op, const Sources& operands,
+                  const Layout& home) {
+  if (op.slicings.empty())
+    return emitter.Read(Materialise(emitter, operands[0], home));
+  const Stream stream = OpenSlice(emitter, op.slicings, operands[0],
+                                  absl::MakeSpan(operands).subspan(1));
+  const BufferId landed =
+      Materialise(emitter, emitter.Read(stream.window), home);
+  emitter.program().steps.back().stream = stream;
+  return emitter.Read(landed);
+}
+
+SourceId EmitStore(Emitter& emitter, const op::Store& op,
+                   const Sources& operands) {
+  CHECK(emitter.IsOffTiles(operands[0]));
+  const SourceId value = OnTiles(emitter, Unrepeated(emitter, operands[1]));
+  SendOut(emitter,
+          OpenSlice(emitter, op.slicings, operands[0],
+                    absl::MakeSpan(operands).subspan(2)),
+          value);
+  return operands[0];
 }
 
 }  // namespace tilewright

@@ -1,5 +1,5 @@
-// Lowers the ops that stream slots (slices, such as one micro-batch) of a
-// tensor in host or remote memory to and from the tiles.
+// Lowers the ops that stream parts of a tensor in host or remote memory to and
+// from the tiles: slots such as one micro-batch, rows of a table, and slices.
 
 #pragma once
 
@@ -19,5 +19,15 @@ SourceId EmitSend(Emitter& emitter, SourceId slots, SourceId index,
 // rows that it needs.
 std::optional<SourceId> EmitRemoteGather(Emitter& emitter, SourceId table,
                                          SourceId indices);
+
+// Writes `rows` to those rows of `table` in place, and returns `table`.
+SourceId EmitStoreRows(Emitter& emitter, SourceId table, SourceId indices,
+                       SourceId rows);
+
+// These take the operands of their ops. The slice lands in `home`.
+SourceId EmitLoad(Emitter& emitter, const op::Load& op, const Sources& operands,
+                  const Layout& home);
+SourceId EmitStore(Emitter& emitter, const op::Store& op,
+                   const Sources& operands);
 
 }  // namespace tilewright

@@ -26,7 +26,8 @@ std::vector<ValueId> AliasesOf(const Graph& graph, ValueId input) {
       for (size_t i = 0; i < op.results.size(); ++i) {
         // A loop may carry its operand in place, and a scatter update it there.
         const bool shares = op.Is<op::Loop>() ? op.operands[i + 1] == alias
-                            : op.Is<op::Scatter>()
+                            : op.Is<op::Scatter>() || op.Is<op::Store>() ||
+                                    op.Is<op::StoreRows>()
                                 ? op.operands[0] == alias
                                 : IsView(op.attrs) || op.Is<op::Remote>();
         if (shares && seen.insert(op.results[i]).second)

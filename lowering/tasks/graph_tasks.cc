@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "ir/footprint.h"
 #include "lowering/tasks/carried.h"
 
 namespace tilewright {
@@ -35,6 +36,23 @@ IdVector<OpId, bool> FindOutputViews(const Graph& graph) {
                             [&](OpId user) { return found[user]; });
   }
   return found;
+}
+
+bool HoldsSlots(const Graph& graph, ValueId input) {
+  return std::ranges::any_of(graph.users(input), [&](OpId user) {
+    const Op& op = graph.op(user);
+    const auto position =
+        std::ranges::find(op.operands, input) - op.operands.begin();
+    if (position == 0) return op.Is<op::Receive>() || op.Is<op::Send>();
+    // A loop may only pass it on.
+    if (op.Is<op::Loop>() && position <= std::ssize(op.results) &&
+        HoldsSlots(graph, op.results[position - 1]))
+      return true;
+    return std::ranges::any_of(BodiesOf(op.attrs), [&](const GraphRef& body) {
+      return HoldsSlots(
+          *body, body->inputs()[op.Is<op::If>() ? position - 1 : position]);
+    });
+  });
 }
 
 }  // namespace
@@ -112,20 +130,7 @@ TaskGraph TasksOf(const Graph& graph, bool is_body, int64_t carried) {
 }
 
 bool StaysOnHost(const Graph& graph, ValueId input) {
-  return std::ranges::any_of(graph.users(input), [&](OpId user) {
-    const Op& op = graph.op(user);
-    const auto position =
-        std::ranges::find(op.operands, input) - op.operands.begin();
-    if (position == 0) return op.Is<op::Receive>() || op.Is<op::Send>();
-    // A loop may only pass it on.
-    if (op.Is<op::Loop>() && position <= std::ssize(op.results) &&
-        StaysOnHost(graph, op.results[position - 1]))
-      return true;
-    return std::ranges::any_of(BodiesOf(op.attrs), [&](const GraphRef& body) {
-      return StaysOnHost(
-          *body, body->inputs()[op.Is<op::If>() ? position - 1 : position]);
-    });
-  });
+  return IsHeldRemotely(graph, input) || HoldsSlots(graph, input);
 }
 
 }  // namespace tilewright

@@ -4,7 +4,9 @@
 #include <optional>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "backend/program/liveness.h"
 #include "backend/program/patterns.h"
 #include "lowering/transfers/ring.h"
@@ -42,23 +44,31 @@ class Overlapper {
   std::vector<int64_t> Run(bool overlaps_runs) {
     bool reads = false;
     bool writes = false;
+    bool slices = false;
+    int64_t port_bytes = 0;
     for (const Step& step : program_.steps) {
       reads = reads || ReadsRemote(step);
       writes = writes || IsQueuedSend(step);
+      slices = slices || step.streams_slices();
     }
     for (int64_t at = 0; at < std::ssize(program_.steps); ++at) {
       const Step& step = program_.steps[at];
-      if (IsFeed(step) || (IsPort(step) && (step.link || overlaps_runs)))
-        StagePort(at, BytesForPorts(space_, reads || writes));
+      if (!IsFeed(step) && !(IsPort(step) && (step.link || overlaps_runs)))
+        continue;
+      const int64_t bytes = SecondBufferOf(step).bytes;
+      if (port_bytes + bytes > BytesForPorts(space_, reads || writes || slices))
+        continue;
+      DoubleBuffer(at, std::exchange(port_bytes, port_bytes + bytes));
     }
-    const int64_t rest = space_.bytes - port_bytes_;
-    const int64_t for_reads =
-        !reads ? 0 : (writes ? rest / 2 : rest) / kAlignment * kAlignment;
+    const std::vector<int64_t> taken = StageSlices(port_bytes);
     const std::vector<int64_t> blocks = FindBasicBlocks(program_);
     for (size_t i = 0; i + 1 < blocks.size(); ++i) {
       const Stretch block{blocks[i], blocks[i + 1]};
-      Prefetch(block, {port_bytes_, for_reads});
-      SendBehind(block, {port_bytes_ + for_reads, rest - for_reads});
+      const int64_t rest = space_.bytes - taken[block.first];
+      const int64_t for_reads =
+          !reads ? 0 : (writes ? rest / 2 : rest) / kAlignment * kAlignment;
+      Prefetch(block, {taken[block.first], for_reads});
+      SendBehind(block, {taken[block.first] + for_reads, rest - for_reads});
     }
     return edits_.Apply();
   }
@@ -147,19 +157,24 @@ class Overlapper {
     if (!OnlyMoves(step, 1)) return false;
     const auto [from, to] = step.exchanges[0];
     const auto* read = std::get_if<BufferId>(&program_.sources[from].how);
-    return step.link || KindOf(to) == BufferKind::kHost ||
-           (read != nullptr && KindOf(*read) == BufferKind::kHost &&
+    if (step.link) return true;
+    if (step.assumed_runs != 1) return false;
+    return KindOf(to) == BufferKind::kHost ||
+           (read != nullptr && absl::c_linear_search(program_.inputs, *read) &&
             program_.buffers[to].on_tiles());
   }
 
   // Whether a step is the only one to stream from the host's slots, and runs
   // once for each of several.
   bool IsFeed(const Step& step) const {
-    if (!step.stream || step.exchanges.size() != 1 || step.compute ||
-        step.jump || KindOf(step.stream->slots) != BufferKind::kHost ||
+    if (!step.stream || step.streams_slices() || step.exchanges.size() != 1 ||
+        step.compute || step.jump ||
+        KindOf(step.stream->slots) != BufferKind::kHost ||
         !program_.Lands(step))
       return false;
-    return step.assumed_runs > 1 && streams_.at(step.stream->slots) == 1 &&
+    return step.assumed_runs > 1 &&
+           program_.buffers[step.stream->index].type.rank() == 0 &&
+           streams_.at(step.stream->slots) == 1 &&
            step.assumed_runs ==
                program_.buffers[step.stream->slots].type.shape[0];
   }
@@ -177,21 +192,78 @@ class Overlapper {
            });
   }
 
+  Staged SecondBufferOf(const Step& step) const {
+    const auto [from, to] = step.exchanges[0];
+    return StagedLike(program_.Lands(step) ? program_.BuffersOf(from)[0] : to);
+  }
+
+  // The streams of a loop that may go in the background: all that use a tensor
+  // which the loop stores into, or none of them.
+  std::vector<int64_t> SlicesOf(Lifetime loop,
+                                absl::Span<const Lifetime> loops) const {
+    std::vector<int64_t> found;
+    absl::flat_hash_set<BufferId> written;
+    absl::flat_hash_set<BufferId> used_by_others;
+    for (int64_t at = loop.first; at <= loop.last; ++at) {
+      const Step& step = program_.steps[at];
+      for (const BufferId id : program_.WritesOf(step)) written.insert(id);
+      if (loops[at] == loop && step.streams_slices() && step.stream &&
+          std::ranges::all_of(
+              program_.BuffersOf(step.stream->source), [&](BufferId id) {
+                return KindOf(id) == KindOf(step.stream->window);
+              })) {
+        found.push_back(at);
+      } else {
+        for (const BufferId id : program_.BuffersOf(step))
+          used_by_others.insert(id);
+      }
+    }
+    std::erase_if(found, [&](int64_t at) {
+      return std::ranges::any_of(
+          program_.BuffersOf(program_.steps[at]), [&](BufferId id) {
+            return program_.buffers[id].off_tiles() && written.contains(id) &&
+                   used_by_others.contains(id);
+          });
+    });
+    return found;
+  }
+
+  // Gives, for each step, the bytes of the space that are then taken. Inner
+  // loops go first, as they move the most.
+  std::vector<int64_t> StageSlices(int64_t port_bytes) {
+    std::vector<int64_t> taken(program_.steps.size(), port_bytes);
+    const std::vector<Lifetime> loops = FindInnermostLoops(program_);
+    for (int64_t last = 0; last < std::ssize(loops); ++last) {
+      if (loops[last].last != last) continue;
+      const std::vector<int64_t> streams = SlicesOf(loops[last], loops);
+      const auto own = absl::MakeSpan(taken).subspan(
+          loops[last].first, last + 1 - loops[last].first);
+      int64_t address = std::ranges::max(own);
+      int64_t end = address;
+      for (const int64_t at : streams)
+        end += SecondBufferOf(program_.steps[at]).bytes;
+      if (streams.empty() || end > space_.bytes) continue;
+      for (const int64_t at : streams) {
+        const int64_t bytes = SecondBufferOf(program_.steps[at]).bytes;
+        DoubleBuffer(at, std::exchange(address, address + bytes));
+      }
+      std::ranges::fill(own, end);
+    }
+    return taken;
+  }
+
   // The step keeps its exchange with the second buffer. The transfer follows
   // it, and the wait for the last one goes before it.
-  void StagePort(int64_t at, int64_t limit) {
+  void DoubleBuffer(int64_t at, int64_t address) {
     Step& step = program_.steps[at];
     const auto [from, to] = step.exchanges[0];
-    const Staged staged =
-        StagedLike(program_.Lands(step) ? program_.BuffersOf(from)[0] : to);
-    if (port_bytes_ + staged.bytes > limit) return;
-    const BufferId second = NewBuffer(staged, step.layer, port_bytes_);
-    port_bytes_ += staged.bytes;
+    const BufferId second =
+        NewBuffer(SecondBufferOf(step), step.layer, address);
     Step moved{.layer = step.layer,
                .exchanges = {Copy(SourceOf(second), to)},
                .stream = std::exchange(step.stream, std::nullopt),
                .link = std::exchange(step.link, std::nullopt)};
-    if (moved.stream) moved.stream->index = {};
+    if (moved.stream && !moved.streams_slices()) moved.stream->index = {};
     step.exchanges = {Copy(from, second)};
     if (program_.buffers[to].on_tiles())
       std::swap(step.exchanges, moved.exchanges);
@@ -324,7 +396,6 @@ class Overlapper {
   StepEdits edits_;
   std::vector<int64_t> floors_;  // Where the space starts on each tile.
   absl::flat_hash_map<BufferId, int> streams_;  // How many steps use its slots.
-  int64_t port_bytes_ = 0;
 };
 
 }  // namespace

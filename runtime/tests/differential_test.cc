@@ -12,21 +12,26 @@ namespace {
 
 constexpr DType kF32 = DType::kF32;
 
-class DifferentialTest : public testing::TestWithParam<int> {
+// By the number of tiles, and whether ops run in slices.
+class DifferentialTest : public testing::TestWithParam<std::pair<int, bool>> {
  protected:
   // `make` builds a graph and gives its outputs.
   template <typename Make>
   void ForSeeds(uint32_t count, Make make, double tolerance = 0) {
+    const auto [tiles, slices] = GetParam();
     for (uint32_t seed = 0; seed < count && !HasFailure(); ++seed) {
-      RandomGraph g(seed * 2000 + GetParam());
-      EXPECT_TRUE(
-          g.ExpectMatchesHost(make(g), TestTarget(GetParam()), tolerance));
+      RandomGraph g(seed * 2000 + tiles);
+      if (slices) g.RunInSlices();
+      EXPECT_TRUE(g.ExpectMatchesHost(make(g), TestTarget(tiles), tolerance));
     }
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(Tiles, DifferentialTest,
-                         testing::Values(1, 7, 16, 1472));
+INSTANTIATE_TEST_SUITE_P(
+    Tiles, DifferentialTest,
+    testing::Values(std::pair(1, false), std::pair(7, false),
+                    std::pair(16, false), std::pair(1472, false),
+                    std::pair(3, true), std::pair(8, true)));
 
 ConvOperandAxis RandomOperandAxis(RandomGraph& g, int64_t size) {
   ConvOperandAxis axis{.flip = g.OneIn(3)};
@@ -158,6 +163,40 @@ Value RandomChain(RandomGraph& g, DType dtype) {
     x = g.OneIn(5) ? Max(x, g.Leaf({dtype, {x.dim(-1)}})) : g.View(x);
   }
   return x;
+}
+
+// Convs and pools in a row, with their gradients: halos of halos, and sums.
+TEST_P(DifferentialTest, ChainsOfConvs) {
+  ForSeeds(30, [](RandomGraph& g) {
+    Values sources = {
+        g.Leaf({kF32, {g.Between(1, 2), 2, g.Between(9, 40), g.Between(9, 20)}},
+               -1, 1)};
+    Value x = sources[0];
+    for (int64_t layer = g.Between(2, 4);
+         layer > 0 && std::min(x.dim(2), x.dim(3)) > 2; --layer) {
+      const int64_t stride = g.OneIn(3) ? 2 : 1;
+      const ConvAxis axis{.input = {.pad_low = 1, .pad_high = 1},
+                          .output = {.stride = stride}};
+      sources.push_back(g.Leaf({kF32, {2, 2, 3, 3}}, -1, 1));
+      const Value y = Min(
+          Max(g.builder().Add(op::Conv{1, {axis, axis}}, {x, sources.back()}) +
+                  1,
+              0),
+          3);
+      x = stride == 1 && g.OneIn(2) ? x + y : y;
+      if (g.OneIn(4))
+        x = g.builder().Add(
+            op::Window{Fn::kAdd, {1, 1, 2, 2}, {1, 1, 2, 1}, {1, 1, 1, 1}},
+            {x});
+    }
+    Values results = {x};
+    if (g.OneIn(2))
+      results =
+          Gradients(Reduce(Fn::kAdd, x * g.Leaf(x.type(), -1, 1), {0, 1, 2, 3}),
+                    sources)
+              .value();
+    return results;
+  });
 }
 
 TEST_P(DifferentialTest, ViewChains) {

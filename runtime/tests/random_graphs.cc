@@ -4,6 +4,7 @@
 
 #include "backend/host/evaluator.h"
 #include "backend/timing/profiler.h"
+#include "ir/pass_manager.h"
 #include "ir/printer.h"
 #include "lowering/conv/plan_text.h"
 #include "lowering/conv/planner.h"
@@ -12,6 +13,7 @@
 #include "runtime/difference.h"
 #include "simulator/chip/simulator.h"
 #include "support/arithmetic.h"
+#include "transforms/slicing/slice.h"
 
 namespace tilewright {
 
@@ -113,11 +115,28 @@ std::string RandomGraph::RandomPlan(const Target& target,
   return PlanToString(problem, plan);
 }
 
+Graph RandomGraph::Sliced(const Graph& graph) {
+  int64_t largest = 0;
+  for (int64_t i = 0; i < graph.value_count(); ++i)
+    largest = std::max(largest, graph.type(ValueId(i)).bytes());
+  const int64_t large = std::max<int64_t>(32, largest / AnyOf({1, 2, 5, 20}));
+  auto cost = [&] { return static_cast<double>(AnyOf({0, 1, 100})); };
+  const slicing::Limits limits{
+      .room = large * AnyOf({2, 4, 16}),
+      .large = large,
+      .costs = {[each = cost()](const Graph&, const Op&) { return each; },
+                cost(), cost(), 1, cost() / 100}};
+  auto slice = [&](const Graph& whole) { return SliceLargeOps(whole, limits); };
+  return RunPass({"slice", slice, /*enters_bodies=*/true}, graph).value();
+}
+
 bool RandomGraph::ExpectMatchesHost(const Values& outputs, const Target& target,
                                     double tolerance) {
   for (const Value& output : outputs)
     builder_.AddOutput(absl::StrCat("y", output.id()), output);
-  const Graph graph = builder_.Finish().value();
+  const Graph given = builder_.Finish().value();
+  SCOPED_TRACE(slices_ ? ToText(given, 4) : "");
+  const Graph graph = slices_ ? Sliced(given) : given;
   SCOPED_TRACE(absl::StrCat(target.tiles(), " tiles:\n", ToText(graph, 4)));
   static ThreadPool pool(2);
   LowerOptions options;
@@ -125,7 +144,7 @@ bool RandomGraph::ExpectMatchesHost(const Values& outputs, const Target& target,
   const std::vector<ProductOp> products =
       FindProducts(graph, target, {}, warnings).value();
   for (const ProductOp& product : products) {
-    if (pins_plans_ && !product.geometry.all_zero)
+    if (pins_plans_ && !slices_ && !product.geometry.all_zero)
       options.planning.pinned[product.name] =
           RandomPlan(target, product.geometry.problem);
   }
@@ -146,7 +165,7 @@ bool RandomGraph::ExpectMatchesHost(const Values& outputs, const Target& target,
   auto run = [&](bool checked) {
     return Simulator::Load(program, whole, pool, checked).value()->Run(inputs_);
   };
-  const std::vector<Tensor> expected = Evaluate(graph, inputs_).value();
+  const std::vector<Tensor> expected = Evaluate(given, inputs_).value();
   const absl::StatusOr<std::vector<Tensor>> checked = run(true);
   EXPECT_OK(checked);
   if (!checked.ok()) return true;

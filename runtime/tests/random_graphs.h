@@ -37,6 +37,8 @@ class RandomGraph {
 
   // Has each conv and matmul take a random plan, however slow.
   void PinRandomPlans() { pins_plans_ = true; }
+  // Has the ops on the larger tensors run in slices, however small those are.
+  void RunInSlices() { slices_ = true; }
 
   // Lowers the graph, with no pass, and runs it in both of the simulator's
   // modes. Each output must be within `tolerance` of the host's largest, and
@@ -46,8 +48,10 @@ class RandomGraph {
 
  private:
   std::string RandomPlan(const Target& target, const ConvProblem& problem);
+  Graph Sliced(const Graph& graph);
 
   bool pins_plans_ = false;
+  bool slices_ = false;
   std::mt19937 random_;
   Builder builder_;
   std::vector<Tensor> inputs_;

@@ -45,6 +45,7 @@ Checker::Checker(const Program& program, const Memory& memory)
     : program_(program),
       memory_(memory),
       lifetimes_(FindLifetimes(program)),
+      loops_(FindInnermostLoops(program)),
       is_live_(program.buffers.size()),
       shadow_(memory.tiles().size()) {
   std::memset(memory.tiles().data(), kPoison, memory.tiles().size());
@@ -63,7 +64,8 @@ void Checker::Reset() {
   in_flight_.clear();
   for (int64_t at = 0; at < std::ssize(program_.steps); ++at) {
     const std::optional<int64_t>& awaited = program_.steps[at].awaits;
-    if (awaited && *awaited > at) in_flight_.push_back(*awaited);
+    if (awaited && *awaited > at && !program_.steps[*awaited].streams_slices())
+      in_flight_.push_back(*awaited);
   }
 }
 
@@ -72,7 +74,11 @@ void Checker::Enter(int64_t at) {
     if (!lifetimes_[id].Contains(at)) Close(id);
     return !is_live_[id];
   });
-  std::erase(in_flight_, program_.steps[at].awaits);
+  std::erase_if(in_flight_, [&](int64_t started) {
+    return started == program_.steps[at].awaits ||
+           (program_.steps[started].streams_slices() &&
+            !loops_[started].Contains(at));
+  });
 }
 
 absl::Status Checker::Claim(int64_t at) {
@@ -86,15 +92,18 @@ absl::Status Checker::Claim(int64_t at) {
           absl::StrCat("step ", at, " ", verb, " ", Describe(id),
                        " before the wait for the transfer of step ", started));
     };
+    // A later transfer queues behind this one, and an index is read at once.
+    auto is_held = [&](BufferId id) {
+      return !(step.in_background && program_.buffers[id].off_tiles()) &&
+             !(transfer.stream && id == transfer.stream->index);
+    };
     for (const BufferId id : program_.WritesOf(transfer)) {
-      // A later transfer queues behind this one.
-      const bool is_queued =
-          step.in_background && program_.buffers[id].off_tiles();
-      if (!is_queued && absl::c_linear_search(used, id))
+      if (is_held(id) && absl::c_linear_search(used, id))
         return trap(id, "uses");
     }
     for (const BufferId id : program_.ReadsOf(transfer)) {
-      if (absl::c_linear_search(written, id)) return trap(id, "overwrites");
+      if (is_held(id) && absl::c_linear_search(written, id))
+        return trap(id, "overwrites");
     }
   }
   if (!step.in_background) return absl::OkStatus();

@@ -53,6 +53,7 @@ class Checker {
   const Program& program_;
   const Memory& memory_;
   IdVector<BufferId, Lifetime> lifetimes_;
+  std::vector<Lifetime> loops_;  // By step.
   IdVector<BufferId, bool> is_live_;
   std::vector<BufferId> live_;      // Besides the constants and the state.
   std::vector<int64_t> in_flight_;  // Steps that were started and not awaited.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstring>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -11,6 +10,7 @@
 #include "backend/target.h"
 #include "simulator/chip/checker.h"
 #include "simulator/chip/host_access.h"
+#include "simulator/chip/streams.h"
 #include "simulator/chip/tile_runner.h"
 #include "support/interrupt.h"
 #include "support/text.h"
@@ -134,11 +134,12 @@ class Machine : public Simulator {
       ABSL_RETURN_IF_ERROR(Use(*step.link, fabric));
     }
     const int64_t turn = turns_[at]++;
-    const std::byte* slot = step.in_background
-                                ? reinterpret_cast<const std::byte*>(&turn)
-                                : work.slot;
+    const std::byte* slot = work.slot != nullptr
+                                ? work.slot
+                                : reinterpret_cast<const std::byte*>(&turn);
     if (step.stream)
-      ABSL_RETURN_IF_ERROR(Move(*step.stream, slot, /*inwards=*/true));
+      ABSL_RETURN_IF_ERROR(
+          MoveWindow(program_, memory_, *step.stream, slot, /*inwards=*/true));
     if (checker_) {
       ABSL_RETURN_IF_ERROR(
           InContext(checker_->Check(at, work), absl::StrCat("step ", at)));
@@ -148,7 +149,8 @@ class Machine : public Simulator {
     ABSL_RETURN_IF_ERROR(RunTiles(work, /*exchange=*/!checker_, step.compute));
     if (step.stream && std::ranges::count(step.exchanges, step.stream->window,
                                           &Exchange::to) > 0)
-      return Move(*step.stream, slot, /*inwards=*/false);
+      return MoveWindow(program_, memory_, *step.stream, slot,
+                        /*inwards=*/false);
     return absl::OkStatus();
   }
 
@@ -167,28 +169,6 @@ class Machine : public Simulator {
         /*stage=*/0,
         {program_.buffers[link.received].type.shape[0], link.stride},
         bytes(link.sent), bytes(link.received));
-  }
-
-  // Copies between a stream's window and the slots that it stands for.
-  absl::Status Move(const Stream& stream, const std::byte* indices,
-                    bool inwards) const {
-    const int64_t count = stream.index.valid()
-                              ? program_.buffers[stream.index].type.elements()
-                              : 1;
-    const int64_t bytes = program_.buffers[stream.window].type.bytes() / count;
-    const int64_t slots = program_.buffers[stream.slots].type.bytes() / bytes;
-    for (int64_t i = 0; i < count; ++i) {
-      int64_t index = 0;
-      std::memcpy(&index, indices + i * sizeof(index), sizeof(index));
-      if (index < -slots || index >= slots)
-        return Invalid("index ", index, " is out of range for an axis of size ",
-                       slots);
-      std::byte* slot =
-          memory_.Host(stream.slots) + (index + slots) % slots * bytes;
-      std::byte* window = memory_.Host(stream.window) + i * bytes;
-      std::memcpy(inwards ? window : slot, inwards ? slot : window, bytes);
-    }
-    return absl::OkStatus();
   }
 
   // Each tile computes right after its exchange, while its data is in cache.

@@ -27,8 +27,9 @@ Values ApplyRule(const OpAttrs& attrs, const Site& site) {
   auto rule = [&]<typename T>(const T& op) -> Values {
     if constexpr (OneOf<T, op::Input, op::Constant, op::Iota>) {
       return {};
-    } else if constexpr (OneOf<T, op::Receive, op::Send, op::Remote,
-                               op::AllToAll, op::Put, op::Get>) {
+    } else if constexpr (OneOf<T, op::Receive, op::Send, op::Remote, op::Blank,
+                               op::Load, op::Store, op::StoreRows, op::AllToAll,
+                               op::Put, op::Get>) {
       return site.Refuse("it moves data to or from the chip");
     } else if constexpr (OneOf<T, op::Compress, op::Unique,
                                op::NonMaxSuppression>) {

@@ -38,7 +38,7 @@ class Walk {
         tensors_[root].uses.push_back(op.id);
       ++allowance_;
     }
-    allowance_ *= costs.recomputes ? kMaxGrowth : 0;
+    allowance_ *= kMaxGrowth;
     // Below what one op needs, dropping more would not lower the peak.
     for (const Op& op : graph.ops()) {
       int64_t bytes = 0;

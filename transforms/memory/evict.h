@@ -28,7 +28,6 @@ struct EvictionCosts {
   int64_t remote_bytes = std::numeric_limits<int64_t>::max();
   // The code that each op takes, on all tiles together.
   int64_t bytes_per_op = 0;
-  bool recomputes = true;
 };
 
 struct Evicted {

@@ -90,7 +90,7 @@ double PassesOver(const Graph& graph, ValueId value) {
 void Find(const Graph& graph, double runs, std::vector<Streamable>& found) {
   auto add = [&](ValueId value, double writes) {
     const int64_t bytes = graph.type(value).bytes();
-    if (bytes >= kMinBytes)
+    if (bytes >= kMinBytes && !IsHeldRemotely(graph, value))
       found.push_back({&graph, value, bytes,
                        runs * static_cast<double>(bytes) *
                            (writes + PassesOver(graph, value))});
@@ -175,7 +175,7 @@ std::vector<Streamable> FindStreamable(const Graph& graph) {
     const Op& writer = graph.producer(graph.outputs()[i].value);
     const double writes =
         writer.Is<op::Input>() || writer.Is<op::Loop>() ? 0 : 1;
-    if (bytes >= kMinBytes)
+    if (bytes >= kMinBytes && !IsHeldRemotely(graph, input))
       found.push_back(
           {&graph, input, bytes,
            static_cast<double>(bytes) * (writes + PassesOver(graph, input))});

@@ -1,0 +1,259 @@
+#include "compiler/attempt.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "backend/machine/cycle_model.h"
+#include "compiler/code_parts.h"
+#include "compiler/op_cycles.h"
+#include "ir/footprint.h"
+#include "ir/pass_manager.h"
+#include "ir/printer.h"
+#include "support/text.h"
+#include "transforms/memory/schedule.h"
+#include "transforms/slicing/slice.h"
+
+namespace tilewright {
+namespace {
+
+std::string Some(int64_t count, std::string_view one, std::string_view many) {
+  return absl::StrCat(count, " ", count == 1 ? one : many);
+}
+
+int64_t CountSliceLoops(const Graph& graph) {
+  int64_t count = 0;
+  for (const Op& op : graph.ops()) {
+    if (op.Is<op::Loop>() && op.origin.role == OpRole::kSliceLoop) ++count;
+    for (const GraphRef& body : BodiesOf(op.attrs))
+      count += CountSliceLoops(*body);
+  }
+  return count;
+}
+
+class Attempter {
+ public:
+  Attempter(const FitProblem& problem, Approach approach, int64_t room)
+      : problem_(problem),
+        approach_(approach),
+        how_(problem.how),
+        used_(problem.target),
+        graph_(&problem.graph) {
+    used_.set_tiles(approach.tiles);
+    computing_ = Without(used_, approach.space);
+    how_.space = approach.space;
+    how_.room = room;
+    limit_ = TensorLimit(room, computing_.tiles());
+  }
+
+  absl::StatusOr<Attempt> Run() && {
+    if (approach_.space != TransferSpace() && HasCollectives(*graph_))
+      ABSL_RETURN_IF_ERROR(HideCollectives());
+    attempt_.tensor_bytes = UnrelievedBytes(*graph_);
+    if (approach_.relieves && problem_.may_stream)
+      ABSL_RETURN_IF_ERROR(Slice());
+    if (approach_.relieves && attempt_.tensor_bytes > limit_)
+      ABSL_RETURN_IF_ERROR(Evict());
+    ABSL_ASSIGN_OR_RETURN(Lowered lowered,
+                          Lower(*graph_, used_, how_, problem_.pool));
+    Measure(std::move(lowered.program));
+    const auto& tiles = attempt_.profile.details(0).tiles().bytes();
+    attempt_.peak =
+        *std::max_element(tiles.begin(), tiles.begin() + computing_.tiles());
+    attempt_.code =
+        attempt_.profile.memory().code_bytes() - used_.resident_code_bytes();
+    if (const int64_t tile = used_.tile_bytes();
+        problem_.may_stream && attempt_.peak > tile &&
+        attempt_.peak - attempt_.code < tile) {
+      Program program = attempt_.chip->program;
+      if (LoadCodeInParts(program, lowered.plans, problem_.target,
+                          problem_.pool))
+        Measure(std::move(program));
+    }
+    ChipProgram& chip = *attempt_.chip;
+    chip.plans = std::move(lowered.plans);
+    chip.warnings = std::move(lowered.warnings);
+    chip.room = *how_.room;
+    if (how_.logs) dumps_["lowering.txt"] = std::move(lowered.log);
+    chip.dumps = std::move(dumps_);
+    Explain();
+    return std::move(attempt_);
+  }
+
+ private:
+  absl::Status Apply(std::string_view name, decltype(Pass::run) run) {
+    ABSL_ASSIGN_OR_RETURN(
+        changed_,
+        RunPass({name, std::move(run), /*enters_bodies=*/true}, *graph_));
+    graph_ = &changed_;
+    if (how_.logs)
+      dumps_[absl::StrCat(name, ".ir")] = ToText(changed_, kMaxDumpedElements);
+    return absl::OkStatus();
+  }
+
+  auto CyclesOfOp() const {
+    return [this](const Graph& owner, const Op& op) {
+      return RoughCycles(computing_, owner, op);
+    };
+  }
+
+  absl::Status HideCollectives() {
+    auto durations = [&](const Graph& owner, const Op& op) {
+      return Durations{RoughCycles(used_, owner, op),
+                       RoughLinkCycles(used_, owner, op)};
+    };
+    return Apply("overlap_collectives", [&](const Graph& graph) {
+      return OverlapCollectives(graph, graph.state_count(), durations);
+    });
+  }
+
+  absl::Status Slice() {
+    large_ = LeastBytesToSlice(*graph_, limit_);
+    if (!large_) return absl::OkStatus();
+    const MachineModel machine(computing_);
+    slicing::Limits limits{
+        .room = limit_,
+        .large = *large_,
+        .streams_weights = LastingBytes(*graph_) > limit_ / 2,
+        .costs = {
+            .of_op = CyclesOfOp(),
+            .of_step = 2.0 * static_cast<double>(machine.ExchangeCycles()),
+            .of_transfer = static_cast<double>(machine.RemoteLatency()),
+            .of_remote_byte = machine.RemoteCycles(1),
+            .of_exchanged_byte =
+                1.0 / static_cast<double>(
+                          computing_.tiles() *
+                          machine.BytesPerCycle(CopyPath::kExchange))}};
+    if (const TransferSpace space = approach_.space; space != TransferSpace())
+      limits.transfers =
+          (space.io_tiles > 0 ? space.io_tiles : approach_.tiles) *
+          space.bytes / 4 * 3;
+    ABSL_RETURN_IF_ERROR(Apply("slice", [&](const Graph& graph) {
+      return SliceLargeOps(graph, limits);
+    }));
+    attempt_.tensor_bytes = UnrelievedBytes(*graph_);
+    return absl::OkStatus();
+  }
+
+  absl::Status Evict() {
+    constexpr int64_t kCopiesPerOp = 10;
+    const MachineModel machine(computing_);
+    EvictionCosts costs{
+        .cycles_of = CyclesOfOp(),
+        .remote_latency = static_cast<double>(machine.RemoteLatency()),
+        .remote_bytes = used_.remote_bytes(),
+        .bytes_per_op =
+            computing_.tiles() * kCopiesPerOp * used_.copy_code_bytes()};
+    if (problem_.may_stream)
+      costs.remote_cycles_per_byte = machine.RemoteCycles(1);
+    return Apply("relieve", [&](const Graph& graph) -> absl::StatusOr<Graph> {
+      ABSL_ASSIGN_OR_RETURN(relief_, Relieve(graph, limit_, costs));
+      attempt_.tensor_bytes = relief_.peak;
+      return std::exchange(relief_.graph, {});
+    });
+  }
+
+  void Measure(Program program) {
+    attempt_.chip = std::make_unique<ChipProgram>(
+        std::move(program), problem_.target, problem_.pool);
+    attempt_.profile = attempt_.chip->profiler.ProfileOf();
+  }
+
+  void Decide(const std::string& what, int64_t cycles,
+              std::string_view cost = "a cost") {
+    attempt_.chip->decisions.push_back(
+        absl::StrCat(what, ", at ", cost, " of ", cycles, " cycles"));
+    attempt_.added_cycles += static_cast<double>(cycles);
+  }
+
+  void Explain() {
+    ChipProgram& chip = *attempt_.chip;
+    if (approach_.tiles < problem_.target.tiles()) {
+      chip.decisions.push_back(absl::StrCat(
+          "Used ", approach_.tiles, " of the ", problem_.target.tiles(),
+          " tiles, which divide the work better"));
+    }
+    if (relief_.recomputed_ops > 0) {
+      Decide(absl::StrCat("Computed ",
+                          Some(relief_.recomputed_ops, "tensor", "tensors"),
+                          " again instead of keeping them"),
+             chip.profiler.RecomputedCycles());
+    }
+    ExplainStreaming();
+    int64_t serial = 0;
+    int64_t extra = 0;
+    for (const PlanRecord& plan : chip.plans) {
+      if (plan.serial_cycles <= 0) continue;
+      ++serial;
+      extra +=
+          plan.serial_cycles * chip.program.steps[plan.first_step].assumed_runs;
+    }
+    if (serial > 0) {
+      Decide(absl::StrCat("Ran ",
+                          Some(serial, "conv or matmul", "convs or matmuls"),
+                          " in several steps, for smaller temporaries"),
+             extra, "an estimated cost");
+    }
+    if (const int64_t parts =
+            std::ranges::count(chip.program.steps, true, &Step::loads_code);
+        parts > 0) {
+      Decide(absl::StrCat("Loaded the code in ", parts,
+                          " parts from remote memory"),
+             chip.profiler.LoadingCycles());
+      attempt_.loading_cycles =
+          static_cast<double>(chip.profiler.LoadingCycles());
+    }
+  }
+
+  void ExplainStreaming() {
+    std::vector<std::string> remote;
+    if (relief_.streamed_tensors > 0) {
+      remote.push_back(absl::StrCat(
+          FormatBytes(relief_.streamed_bytes), " of weights and state in ",
+          Some(relief_.streamed_tensors, "tensor", "tensors")));
+    }
+    if (relief_.spilled_bytes > 0)
+      remote.push_back(FormatBytes(relief_.spilled_bytes) + " of activations");
+    const Profiler& profiler = attempt_.chip->profiler;
+    if (large_) {
+      Decide(absl::StrCat("Kept tensors of ", FormatBytes(*large_),
+                          " or more off the tiles, and ran their ops in ",
+                          Some(CountSliceLoops(*graph_), "loop", "loops"),
+                          " over slices"),
+             profiler.SlicingCycles(), "a cost in transfers");
+    }
+    if (remote.empty()) return;
+    Decide(absl::StrCat("Streamed ", absl::StrJoin(remote, " and "),
+                        " from remote memory"),
+           profiler.StreamingCycles());
+  }
+
+  const FitProblem& problem_;
+  const Approach approach_;
+  LowerOptions how_;
+  Target used_;
+  Target computing_;  // Without the transfer space.
+  int64_t limit_ = 0;
+  const Graph* graph_;  // The problem's, or `changed_`.
+  Graph changed_;
+  std::optional<int64_t> large_;
+  Relieved relief_;
+  decltype(ChipProgram::dumps) dumps_;
+  Attempt attempt_;
+};
+
+}  // namespace
+
+int64_t UnrelievedBytes(const Graph& graph) {
+  return LastingBytes(graph) + Footprint(graph, graph.state_count()).Peak();
+}
+
+absl::StatusOr<Attempt> Try(const FitProblem& problem, Approach approach,
+                            int64_t room) {
+  return Attempter(problem, approach, room).Run();
+}
+
+}  // namespace tilewright

@@ -1,0 +1,58 @@
+// One attempt to fit a graph on a chip: slice, recompute and stream for a given
+// room, lower, and measure the program.
+
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "backend/package.h"
+#include "lowering/lower.h"
+#include "transforms/memory/relieve.h"
+
+namespace tilewright {
+
+// All that the search for a fit chooses, besides the room.
+struct Approach {
+  int64_t tiles = 0;  // How many of the target's it uses.
+  TransferSpace space;
+  bool relieves = true;  // Whether it may slice, recompute and stream.
+  bool operator==(const Approach&) const = default;
+};
+
+struct Attempt {
+  std::unique_ptr<ChipProgram> chip;
+  Profile profile;
+  // On the fullest tile that computes, with all of the code at once.
+  int64_t peak = 0;
+  int64_t code = 0;  // Of that, besides the resident code.
+  // The most that the tensors take on all tiles, by the graph.
+  int64_t tensor_bytes = 0;
+  // Roughly what the lack of memory costs, and what of that is loading code.
+  double added_cycles = 0;
+  double loading_cycles = 0;
+};
+
+// What the tensors may take of `room` bytes on each tile. The rest leaves each
+// op enough for a lean plan.
+inline int64_t TensorLimit(int64_t room, int64_t tiles) {
+  return (room - room / 7) * tiles;
+}
+
+// The most that the tensors take with nothing recomputed or streamed.
+int64_t UnrelievedBytes(const Graph& graph);
+
+struct FitProblem {
+  const Graph& graph;  // Scheduled.
+  const Target& target;
+  bool may_stream;
+  LowerOptions how;
+  ThreadPool& pool;
+};
+
+// The program depends on the room, and not on the target's tile size. Only
+// whether it fits does, and where its code is cut.
+absl::StatusOr<Attempt> Try(const FitProblem& problem, Approach approach,
+                            int64_t room);
+
+}  // namespace tilewright

@@ -1,0 +1,17 @@
+// Makes a stream's window stand for its part of a tensor off the tiles, by
+// copying between the two. On a chip that is only a matter of addresses.
+
+#pragma once
+
+#include <cstddef>
+
+#include "simulator/chip/memory.h"
+
+namespace tilewright {
+
+// `indices` are the stream's i64. Fails if one is out of range.
+absl::Status MoveWindow(const Program& program, const Memory& memory,
+                        const Stream& stream, const std::byte* indices,
+                        bool inwards);
+
+}  // namespace tilewright

@@ -1,0 +1,43 @@
+#include "transforms/slicing/limits.h"
+
+#include <algorithm>
+
+#include "ir/footprint.h"
+
+namespace tilewright::slicing {
+
+bool WritesOffTiles(const Op& op) {
+  return op.Is<op::Store>() || op.Is<op::StoreRows>() || op.Is<op::Send>();
+}
+
+int64_t BytesToRead(const Graph& graph, ValueId value) {
+  const Op& producer = graph.producer(value);
+  return graph.type(producer.Is<op::Broadcast>() ? producer.operands[0] : value)
+      .bytes();
+}
+
+bool LeavesOffTiles(const Graph& graph, const Op& op, size_t operand) {
+  return operand == 0 && (WritesOffTiles(op) || op.Is<op::Load>() ||
+                          op.Is<op::Receive>() || CanStreamRows(graph, op));
+}
+
+Demand DemandOf(const Graph& graph, const Op& op) {
+  Demand demand;
+  if (!Footprint::Works(op) || op.Is<op::Remote>() || op.Is<op::Blank>() ||
+      op.Is<op::Loop>() || op.Is<op::If>())
+    return demand;
+  auto add = [&](ValueId value) {
+    demand.all += BytesToRead(graph, value);
+    demand.largest = std::max(demand.largest, BytesToRead(graph, value));
+  };
+  for (size_t i = 0; i < op.operands.size(); ++i) {
+    if (!LeavesOffTiles(graph, op, i) &&
+        !absl::c_linear_search(absl::MakeSpan(op.operands).first(i),
+                               op.operands[i]))
+      add(op.operands[i]);
+  }
+  if (!WritesOffTiles(op)) std::ranges::for_each(op.results, add);
+  return demand;
+}
+
+}  // namespace tilewright::slicing
