@@ -1,6 +1,7 @@
 #include "compiler/attempt.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <string>
 #include <utility>
@@ -46,16 +47,16 @@ class Attempter {
     computing_ = Without(used_, approach.space);
     how_.space = approach.space;
     how_.room = room;
-    limit_ = TensorLimit(room, computing_.tiles());
+    limit_ = TensorLimit(room, computing_.tiles(), approach.relief);
   }
 
   absl::StatusOr<Attempt> Run() && {
     if (approach_.space != TransferSpace() && HasCollectives(*graph_))
       ABSL_RETURN_IF_ERROR(HideCollectives());
     attempt_.tensor_bytes = UnrelievedBytes(*graph_);
-    if (approach_.relieves && problem_.may_stream)
+    if (approach_.relief != Relief::kNone && problem_.may_stream)
       ABSL_RETURN_IF_ERROR(Slice());
-    if (approach_.relieves && attempt_.tensor_bytes > limit_)
+    if (approach_.relief != Relief::kNone && attempt_.tensor_bytes > limit_)
       ABSL_RETURN_IF_ERROR(Evict());
     ABSL_ASSIGN_OR_RETURN(Lowered lowered,
                           Lower(*graph_, used_, how_, problem_.pool));
@@ -100,6 +101,12 @@ class Attempter {
     };
   }
 
+  // To a power of two, so that a slightly faster memory gets the same choices.
+  double RemoteCyclesPerByte() const {
+    return std::exp2(
+        std::round(std::log2(MachineModel(computing_).RemoteCycles(1))));
+  }
+
   absl::Status HideCollectives() {
     auto durations = [&](const Graph& owner, const Op& op) {
       return Durations{RoughCycles(used_, owner, op),
@@ -122,7 +129,7 @@ class Attempter {
             .of_op = CyclesOfOp(),
             .of_step = 2.0 * static_cast<double>(machine.ExchangeCycles()),
             .of_transfer = static_cast<double>(machine.RemoteLatency()),
-            .of_remote_byte = machine.RemoteCycles(1),
+            .of_remote_byte = RemoteCyclesPerByte(),
             .of_exchanged_byte =
                 1.0 / static_cast<double>(
                           computing_.tiles() *
@@ -148,7 +155,7 @@ class Attempter {
         .bytes_per_op =
             computing_.tiles() * kCopiesPerOp * used_.copy_code_bytes()};
     if (problem_.may_stream)
-      costs.remote_cycles_per_byte = machine.RemoteCycles(1);
+      costs.remote_cycles_per_byte = RemoteCyclesPerByte();
     return Apply("relieve", [&](const Graph& graph) -> absl::StatusOr<Graph> {
       ABSL_ASSIGN_OR_RETURN(relief_, Relieve(graph, limit_, costs));
       attempt_.tensor_bytes = relief_.peak;
@@ -171,11 +178,6 @@ class Attempter {
 
   void Explain() {
     ChipProgram& chip = *attempt_.chip;
-    if (approach_.tiles < problem_.target.tiles()) {
-      chip.decisions.push_back(absl::StrCat(
-          "Used ", approach_.tiles, " of the ", problem_.target.tiles(),
-          " tiles, which divide the work better"));
-    }
     if (relief_.recomputed_ops > 0) {
       Decide(absl::StrCat("Computed ",
                           Some(relief_.recomputed_ops, "tensor", "tensors"),
@@ -191,6 +193,7 @@ class Attempter {
       extra +=
           plan.serial_cycles * chip.program.steps[plan.first_step].assumed_runs;
     }
+    attempt_.serial_cycles = static_cast<double>(extra);
     if (serial > 0) {
       Decide(absl::StrCat("Ran ",
                           Some(serial, "conv or matmul", "convs or matmuls"),
@@ -223,7 +226,7 @@ class Attempter {
                           " or more off the tiles, and ran their ops in ",
                           Some(CountSliceLoops(*graph_), "loop", "loops"),
                           " over slices"),
-             profiler.SlicingCycles(), "a cost in transfers");
+             profiler.SlicingCycles());
     }
     if (remote.empty()) return;
     Decide(absl::StrCat("Streamed ", absl::StrJoin(remote, " and "),

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <tuple>
 
 #include "backend/package.h"
 #include "lowering/lower.h"
@@ -12,12 +13,23 @@
 
 namespace tilewright {
 
+// How hard an attempt slices, recomputes and streams tensors. The more it does,
+// the more of the room is left for fast plans' temporaries.
+enum class Relief : uint8_t { kNone, kLeast, kMore, kMost };
+
 // All that the search for a fit chooses, besides the room.
 struct Approach {
   int64_t tiles = 0;  // How many of the target's it uses.
   TransferSpace space;
-  bool relieves = true;  // Whether it may slice, recompute and stream.
+  Relief relief = Relief::kLeast;
+
+  auto key() const {
+    return std::tuple(tiles, space.io_tiles, space.bytes, relief);
+  }
   bool operator==(const Approach&) const = default;
+  auto operator<=>(const Approach& other) const {
+    return key() <=> other.key();
+  }
 };
 
 struct Attempt {
@@ -28,15 +40,19 @@ struct Attempt {
   int64_t code = 0;  // Of that, besides the resident code.
   // The most that the tensors take on all tiles, by the graph.
   int64_t tensor_bytes = 0;
-  // Roughly what the lack of memory costs, and what of that is loading code.
+  // Roughly what the lack of memory costs, and of that, what lean plans and
+  // loading code cost.
   double added_cycles = 0;
+  double serial_cycles = 0;
   double loading_cycles = 0;
 };
 
-// What the tensors may take of `room` bytes on each tile. The rest leaves each
-// op enough for a lean plan.
-inline int64_t TensorLimit(int64_t room, int64_t tiles) {
-  return (room - room / 7) * tiles;
+// What the tensors may take of `room` bytes on each tile.
+inline int64_t TensorLimit(int64_t room, int64_t tiles,
+                           Relief relief = Relief::kLeast) {
+  const int64_t percent =
+      relief == Relief::kMost ? 45 : (relief == Relief::kMore ? 65 : 86);
+  return room * percent / 100 * tiles;
 }
 
 // The most that the tensors take with nothing recomputed or streamed.

@@ -12,6 +12,7 @@
 #include "compiler/transfer_space.h"
 #include "ir/footprint.h"
 #include "lowering/memory/budget.h"
+#include "support/arithmetic.h"
 
 namespace tilewright {
 namespace {
@@ -51,6 +52,16 @@ int64_t MostOfOneOp(const Graph& graph, int64_t carried) {
   return most;
 }
 
+// A product takes several times another op's time to lower.
+int64_t WorkOf(const Graph& graph) {
+  int64_t work = 1;
+  for (const Op& op : graph.ops()) {
+    if (Footprint::Works(op)) work += IsProduct(op) ? 4 : 1;
+    for (const GraphRef& body : BodiesOf(op.attrs)) work += WorkOf(*body);
+  }
+  return work;
+}
+
 // What is kept of an attempt.
 struct Outcome {
   bool fits = false;
@@ -70,7 +81,8 @@ class Search {
         target_(problem.target),
         tile_(target_.tile_bytes()),
         needed_(UnrelievedBytes(problem.graph)),
-        code_(GuessCode(problem.graph, target_)) {}
+        code_(GuessCode(problem.graph, target_)),
+        size_(WorkOf(problem.graph) * (target_.tiles() + 64)) {}
 
   absl::StatusOr<Attempt> Run() && {
     const int64_t tiles = target_.tiles();
@@ -79,27 +91,77 @@ class Search {
         LastingBytes(problem_.graph) +
                 MostOfOneOp(problem_.graph, problem_.graph.state_count()) >
             tiles * tile_)
-      return Try(problem_, {tiles, given, /*relieves=*/false},
+      return Try(problem_, {tiles, given, Relief::kNone},
                  RoomOf(FirstRung(given)));
     ABSL_RETURN_IF_ERROR(options_.io_tiles || options_.takes_first_fit
                              ? Walk(tiles, given)
                              : WalkAndOverlap(tiles));
-    // Some counts of tiles divide the work so much better that they win.
-    for (int64_t fewer = FewerTiles(tiles);
-         fewer * 8 >= tiles * 5 && fewer > given.io_tiles && HasSpareEffort();
-         fewer = FewerTiles(fewer)) {
-      ABSL_RETURN_IF_ERROR(Tolerantly(
-          options_.io_tiles ? Walk(fewer, given) : WalkAndOverlap(fewer)));
-    }
+    ABSL_RETURN_IF_ERROR(Explore());
     return std::move(best_);
   }
 
  private:
-  // The next of 1, 2, 3, 4, 6, 8, 12 and so on below `tiles`.
-  static int64_t FewerTiles(int64_t tiles) {
-    const auto power =
-        static_cast<int64_t>(std::bit_floor<uint64_t>(tiles - 1));
-    return power + power / 2 < tiles ? power + power / 2 : power;
+  // Spends the effort that is left on more rungs, and on fewer tiles, which may
+  // divide the work better. The ladders with the best programs go first.
+  absl::Status Explore() {
+    if (!HasSpareEffort()) return absl::OkStatus();
+    int start = RungBelow(best_.chip->room);
+    const Approach found = approach_;
+    auto open = [&](Approach approach) {
+      const bool is_new = approach.tiles > approach.space.io_tiles &&
+                          !ladders_.contains(approach);
+      return is_new && HasSpareEffort() ? Tolerantly(Offer(approach, start))
+                                        : absl::OkStatus();
+    };
+    // Those that the best program shows to matter.
+    std::vector<Relief> reliefs = {found.relief};
+    if (IsTight()) reliefs = {Relief::kLeast, Relief::kMore, Relief::kMost};
+    for (const Relief relief : reliefs) {
+      ABSL_RETURN_IF_ERROR(open({found.tiles, found.space, relief}));
+      if (!options_.io_tiles)
+        ABSL_RETURN_IF_ERROR(open({found.tiles, {}, relief}));
+    }
+    const int64_t all = target_.tiles();
+    const auto step =
+        static_cast<int64_t>(std::bit_ceil<uint64_t>(CeilDiv(all, 64)));
+    ABSL_RETURN_IF_ERROR(
+        Climb(attempts_ + (MostAttempts() - attempts_) * Env("FIRST", 0.4)));
+    const Approach kind = approach_;
+    start = RungBelow(best_.chip->room);
+    for (int64_t tiles = (all - 1) / step * step;
+         tiles >= Env("FEWEST", 0.7) * all; tiles -= step)
+      ABSL_RETURN_IF_ERROR(open({tiles, kind.space, kind.relief}));
+    return Climb(MostAttempts());
+  }
+
+  absl::Status Climb(int64_t attempts) {
+    while (HasSpareEffort() && attempts_ < attempts) {
+      std::optional<std::tuple<double, Approach, int>> first;
+      for (const auto& [approach, ladder] : ladders_) {
+        const auto& [rung, best] = *BestOf(ladder);
+        std::optional<int> next = Next(approach, ladder, /*is_thorough=*/true);
+        if (!next) continue;
+        const double promise =
+            (best.fits || !Fits() ? best.period
+                                  : 1.25 / best_.profile.runs_per_second()) *
+            (1 + Env("AGE", 0.03) * static_cast<double>(ladder.size()));
+        if (const std::tuple one(promise, approach, *next);
+            !first || one < *first)
+          first = one;
+      }
+      if (!first) break;
+      if (const absl::Status status =
+              Offer(std::get<1>(*first), std::get<2>(*first));
+          !status.ok())
+        return Tolerantly(status);
+    }
+    return absl::OkStatus();
+  }
+
+  static Ladder::const_iterator BestOf(const Ladder& ladder) {
+    return std::ranges::min_element(ladder, {}, [](const auto& one) {
+      return std::pair(!one.second.fits, one.second.period);
+    });
   }
 
   // A pinned plan may need the tiles that an approach does without, which is an
@@ -115,8 +177,12 @@ class Search {
   }
   bool HasSpareEffort() const {
     return !(options_.takes_first_fit && Fits()) && !is_hopeless_ &&
-           effort_ + 2 * last_effort_ <=
-               (IsTight() ? Env("TIGHT", 2e5) : Env("LOOSE", 2e4));
+           attempts_ < MostAttempts();
+  }
+  int64_t MostAttempts() const {
+    return std::min(
+        Env("CAP", 100),
+        (IsTight() ? Env("TIGHT", 2e5) : Env("LOOSE", 2e4)) / size_);
   }
 
   int64_t TileBeside(TransferSpace space) const {
@@ -150,7 +216,7 @@ class Search {
       return IsTight() ? Walk(tiles, {}) : absl::OkStatus();
     }
     ABSL_RETURN_IF_ERROR(Walk(tiles, {}));
-    if (!Fits() || !IsTight() || approach_ != Approach{tiles})
+    if (!Fits() || !IsTight() || approach_.space != TransferSpace())
       return absl::OkStatus();
     Measure(*best_.chip, best_.profile, workload);
     const TransferSpace space = ChooseSpace(
@@ -160,7 +226,7 @@ class Search {
         });
     if (space == TransferSpace()) return absl::OkStatus();
     return Tolerantly(
-        WalkFrom({tiles, space},
+        WalkFrom({tiles, space, std::max(approach_.relief, Relief::kLeast)},
                  RungBelow(best_.chip->room - (tile_ - TileBeside(space)))));
   }
 
@@ -173,30 +239,37 @@ class Search {
     if (needed_ > TensorLimit(RoomOf(first), computing) &&
         needed_ / computing <
             tile - target_.resident_code_bytes() - tile / 16) {
-      Ladder ladder;
-      ABSL_RETURN_IF_ERROR(
-          Offer({tiles, space, /*relieves=*/false}, first, ladder));
-      if (Fits() && !HasSpareEffort() && best_.loading_cycles == 0)
+      ABSL_RETURN_IF_ERROR(Offer({tiles, space, Relief::kNone}, first));
+      if (Fits() && best_.loading_cycles == 0 &&
+          (!HasSpareEffort() || !IsTight()))
         return absl::OkStatus();
     }
-    return WalkFrom({tiles, space}, first);
+    ABSL_RETURN_IF_ERROR(WalkFrom({tiles, space}, first));
+    // Lean plans may cost more than streaming would.
+    if (!Fits() || options_.takes_first_fit ||
+        approach_ != Approach{tiles, space} ||
+        best_.serial_cycles * 6 <
+            static_cast<double>(best_.profile.cycles().total()))
+      return absl::OkStatus();
+    return WalkFrom({tiles, space, Relief::kMore}, RungBelow(best_.chip->room));
   }
 
   absl::Status WalkFrom(Approach approach, int first) {
-    Ladder ladder;
-    for (std::optional<int> rung = first; rung; rung = Next(ladder))
-      ABSL_RETURN_IF_ERROR(Offer(approach, *rung, ladder));
+    for (std::optional<int> rung = first; rung;
+         rung = Next(approach, ladders_.at(approach), /*is_thorough=*/false))
+      ABSL_RETURN_IF_ERROR(Offer(approach, *rung));
     return absl::OkStatus();
   }
 
-  std::optional<int> Next(const Ladder& ladder) const {
+  std::optional<int> Next(Approach approach, const Ladder& ladder,
+                          bool is_thorough) const {
     constexpr size_t kUsualTries = 6;
     if (options_.takes_first_fit && Fits()) return std::nullopt;
-    const bool is_thorough = HasSpareEffort();
     if (ladder.size() >= kUsualTries && !is_thorough) return std::nullopt;
-    const auto best = std::ranges::min_element(ladder, {}, [](const auto& one) {
-      return std::pair(!one.second.fits, one.second.period);
-    });
+    const auto best = BestOf(ladder);
+    if (!best->second.fits && approach.relief == Relief::kNone &&
+        ladder.size() > 4)
+      return std::nullopt;
     if (!best->second.fits) return Leaner(ladder, is_thorough);
     if (const std::optional<int> rung = Promising(ladder, best->first))
       return rung;
@@ -258,7 +331,8 @@ class Search {
   // The programs of near rungs differ by more than their room explains. This
   // goes outwards from the best until several in a row are clearly worse.
   std::optional<int> Neighbour(const Ladder& ladder, int rung) const {
-    const int in_a_row = static_cast<int>(Env("ROW", 3));
+    const int in_a_row =
+        static_cast<int>(IsTight() ? Env("ROW", 3) : Env("ROWL", 1));
     const Outcome& best = ladder.at(rung);
     const double to_beat = 1 / best_.profile.runs_per_second();
     const int64_t data = best.peak - best.code - target_.resident_code_bytes();
@@ -279,16 +353,19 @@ class Search {
           break;
         }
         const Outcome& one = known->second;
-        const bool is_worse = one.period > to_beat * Env("WORSE", 1.1) ||
-                              (direction > 0 && !one.fits);
+        const bool is_worse =
+            one.period > to_beat * (IsTight() ? Env("WORSE", 1.1)
+                                              : Env("WORSEL", 1.05)) ||
+            (direction > 0 && !one.fits);
         worse = is_worse ? worse + 1 : 0;
       }
     }
     return nearest;
   }
 
-  absl::Status Offer(Approach approach, int rung, Ladder& ladder) {
+  absl::Status Offer(Approach approach, int rung) {
     ABSL_ASSIGN_OR_RETURN(Attempt next, Try(problem_, approach, RoomOf(rung)));
+    Ladder& ladder = ladders_[approach];
     const auto total = static_cast<double>(
         std::max<int64_t>(1, next.profile.cycles().total()));
     ladder[rung] = {next.profile.fits(),
@@ -303,32 +380,33 @@ class Search {
           "tiles %ld space %ld/%ld rel %d room %ld: fits %d cycles %ld period "
           "%.0f peak %ld code %ld tensors %ld added %.2f steps %zu\n",
           approach.tiles, approach.space.io_tiles, approach.space.bytes,
-          approach.relieves, RoomOf(rung), next.profile.fits(),
+          (int)approach.relief, RoomOf(rung), next.profile.fits(),
           next.profile.cycles().total(),
           ladder[rung].period * target_.clock_hz(), next.peak, next.code,
           next.tensor_bytes / approach.tiles, ladder[rung].added_share,
           next.chip->program.steps.size());
-    // About what the attempt took, in a unit that is the same on every host.
-    last_effort_ = static_cast<double>(next.chip->program.steps.size()) *
-                   static_cast<double>(approach.tiles + 16);
-    effort_ += last_effort_;
+    ++attempts_;
     // No room helps where the tensors missed their limit by far, or the code
     // alone is too much.
     const Profile::Memory& memory = next.profile.memory();
     is_hopeless_ =
-        !Fits() && !next.profile.fits() && approach.relieves &&
+        !Fits() && !next.profile.fits() && approach.relief == Relief::kLeast &&
         (next.tensor_bytes > target_.tiles() * tile_ ||
          memory.remote_bytes() > memory.remote_capacity_bytes() ||
          target_.resident_code_bytes() + (problem_.may_stream ? 0 : next.code) >
              tile_);
-    auto rank = [](const Attempt& one) {
+    auto rank = [&](const Attempt& one, Approach how) {
+      const bool fits = one.profile.fits();
+      // Tiles stand idle only for a clear gain.
+      const double handicap = how.tiles < target_.tiles() ? 1.015 : 1;
       return std::pair(
-          !one.profile.fits(),
-          one.profile.fits()
-              ? -one.profile.runs_per_second()
-              : static_cast<double>(one.profile.memory().peak_tile_bytes()));
+          !fits,
+          handicap * (fits ? 1 / one.profile.runs_per_second()
+                           : static_cast<double>(
+                                 one.profile.memory().peak_tile_bytes())));
     };
-    if (best_.chip == nullptr || rank(next) < rank(best_)) {
+    if (best_.chip == nullptr ||
+        rank(next, approach) < rank(best_, approach_)) {
       best_ = std::move(next);
       approach_ = approach;
     }
@@ -341,10 +419,11 @@ class Search {
   const int64_t tile_;
   const int64_t needed_;
   const int64_t code_;  // A guess.
+  const int64_t size_;  // In proportion to an attempt's host time.
+  std::map<Approach, Ladder> ladders_;
   Attempt best_;
   Approach approach_;
-  double effort_ = 0;
-  double last_effort_ = 0;
+  int64_t attempts_ = 0;
   bool is_hopeless_ = false;
 };
 

@@ -1,6 +1,7 @@
 #include "compiler/transfer_space.h"
 
 #include <algorithm>
+#include <bit>
 #include <iterator>
 #include <set>
 
@@ -58,11 +59,14 @@ int64_t PortBytes(int64_t tiles, const Workload& workload) {
 std::vector<TransferSpace> CandidatesFor(const Target& target,
                                          const Workload& workload) {
   std::vector<TransferSpace> spaces;
-  const int64_t tile = target.tile_bytes();
   if (target.has_dma()) {
+    // So that a slightly larger tile has the same candidates.
+    const auto tile = static_cast<int64_t>(
+        std::bit_floor<uint64_t>(target.tile_bytes() * 5 / 4));
     const int64_t ports = PortBytes(target.tiles(), workload);
     for (const int64_t ring : {int64_t{0}, tile / 16, tile / 8, tile / 4}) {
-      const int64_t bytes = ring + (ports + ring <= tile / 2 ? ports : 0);
+      const int64_t bytes =
+          ring + (ports + ring <= target.tile_bytes() / 2 ? ports : 0);
       if (bytes > 0) spaces.push_back({.bytes = bytes});
     }
     return spaces;

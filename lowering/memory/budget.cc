@@ -62,9 +62,13 @@ int64_t Budgets::Of(const Op& op) const {
 }
 
 int64_t GuessCode(const Graph& graph, const Target& target) {
+  // A tile has fewer others to trade with on a smaller chip.
+  constexpr int64_t kManyTiles = 128;
   Kinds seen;
   return target.resident_code_bytes() +
-         CountCopies(graph, seen) * target.copy_code_bytes();
+         CountCopies(graph, seen) *
+             std::clamp<int64_t>(target.tiles(), 8, kManyTiles) / kManyTiles *
+             target.copy_code_bytes();
 }
 
 int64_t GuessRoom(const Graph& graph, const Target& target) {

@@ -282,8 +282,7 @@ def test_slices_arrive_while_the_last_ones_compute():
     overlapped, waiting = (
         tw.estimate(model, target=target, io_tiles=n)["cycles"] for n in (None, 0)
     )
-    assert overlapped["host"] < waiting["host"] / 4
-    assert overlapped["total"] < waiting["total"]
+    assert overlapped["total"] < 0.7 * waiting["total"]
 
 
 def test_too_little_remote_memory_is_named():

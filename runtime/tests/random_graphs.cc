@@ -127,7 +127,10 @@ Graph RandomGraph::Sliced(const Graph& graph) {
       .costs = {[each = cost()](const Graph&, const Op&) { return each; },
                 cost(), cost(), 1, cost() / 100}};
   auto slice = [&](const Graph& whole) { return SliceLargeOps(whole, limits); };
-  return RunPass({"slice", slice, /*enters_bodies=*/true}, graph).value();
+  const absl::StatusOr<Graph> sliced =
+      RunPass({"slice", slice, /*enters_bodies=*/true}, graph);
+  EXPECT_OK(sliced);
+  return sliced.value_or(graph);
 }
 
 bool RandomGraph::ExpectMatchesHost(const Values& outputs, const Target& target,
@@ -160,7 +163,10 @@ bool RandomGraph::ExpectMatchesHost(const Values& outputs, const Target& target,
     options.space = {.bytes = target.tile_bytes() / 4};
     whole.set_tile_bytes(target.tile_bytes() + options.space.bytes);
   }
-  const Program program = Lower(graph, whole, options, pool).value().program;
+  const absl::StatusOr<Lowered> lowered = Lower(graph, whole, options, pool);
+  EXPECT_OK(lowered);
+  if (!lowered.ok()) return true;
+  const Program& program = lowered->program;
   if (!Profiler(program, whole, pool).fits()) return false;
   auto run = [&](bool checked) {
     return Simulator::Load(program, whole, pool, checked).value()->Run(inputs_);

@@ -184,7 +184,7 @@ class Preparer {
     if (op.Is<op::Receive>() || op.Is<op::Send>()) return {AddSlot(op, in)};
     if (const auto* conv = op.As<op::Conv>();
         conv != nullptr && conv->epilogue.empty())
-      return {AddConv(*conv, in)};
+      return {AddConv(*conv, in, graph_.type(op.results[0]).shape)};
     if (op.Is<op::Gather>() && in[0].dim(0) == 1 && IsLarge(op.operands[0]) &&
         !IsReshapedRoot(op.operands[0]))
       in[0] = Copy(in[0]);
@@ -202,12 +202,17 @@ class Preparer {
   }
 
   // Its output's padding becomes a view.
-  Value AddConv(op::Conv conv, const Values& in) {
+  Value AddConv(const op::Conv& padded, const Values& in, const Dims& result) {
+    op::Conv conv = padded;
     Dims low(2);
     Dims high(2);
     for (ConvAxis& axis : conv.axes) {
       low.push_back(std::exchange(axis.output.pad_low, 0));
       high.push_back(std::exchange(axis.output.pad_high, 0));
+    }
+    // Unless there is nothing but padding.
+    for (size_t i = 0; i < low.size(); ++i) {
+      if (low[i] + high[i] == result[i]) return builder_.Add(padded, in);
     }
     const Value y = builder_.Add(conv, in);
     return Pad(y, low, high, {y.dtype()});
