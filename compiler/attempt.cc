@@ -14,6 +14,7 @@
 #include "ir/footprint.h"
 #include "ir/pass_manager.h"
 #include "ir/printer.h"
+#include "lowering/memory/budget.h"
 #include "support/text.h"
 #include "transforms/memory/schedule.h"
 #include "transforms/slicing/slice.h"
@@ -47,10 +48,11 @@ class Attempter {
     computing_ = Without(used_, approach.space);
     how_.space = approach.space;
     how_.room = room;
-    limit_ = TensorLimit(room, computing_.tiles(), approach.relief);
+    limit_ =
+        TensorLimit(approach, room, GuessCode(problem.graph, problem.target));
   }
 
-  absl::StatusOr<Attempt> Run() && {
+  absl::StatusOr<Attempt> Run(bool needs_relief) && {
     if (approach_.space != TransferSpace() && HasCollectives(*graph_))
       ABSL_RETURN_IF_ERROR(HideCollectives());
     attempt_.tensor_bytes = UnrelievedBytes(*graph_);
@@ -58,6 +60,8 @@ class Attempter {
       ABSL_RETURN_IF_ERROR(Slice());
     if (approach_.relief != Relief::kNone && attempt_.tensor_bytes > limit_)
       ABSL_RETURN_IF_ERROR(Evict());
+    if (needs_relief && !large_ && relief_.cycles == 0)
+      return std::move(attempt_);
     ABSL_ASSIGN_OR_RETURN(Lowered lowered,
                           Lower(*graph_, used_, how_, problem_.pool));
     Measure(std::move(lowered.program));
@@ -250,13 +254,21 @@ class Attempter {
 
 }  // namespace
 
+int64_t TensorLimit(Approach approach, int64_t room, int64_t code) {
+  int64_t each = room - std::min((room + code) / 7, room / 3);
+  for (auto more = static_cast<int>(approach.relief);
+       more > static_cast<int>(Relief::kLeast); --more)
+    each = each * 3 / 4;
+  return each * (approach.tiles - approach.space.io_tiles);
+}
+
 int64_t UnrelievedBytes(const Graph& graph) {
   return LastingBytes(graph) + Footprint(graph, graph.state_count()).Peak();
 }
 
 absl::StatusOr<Attempt> Try(const FitProblem& problem, Approach approach,
-                            int64_t room) {
-  return Attempter(problem, approach, room).Run();
+                            int64_t room, bool needs_relief) {
+  return Attempter(problem, approach, room).Run(needs_relief);
 }
 
 }  // namespace tilewright

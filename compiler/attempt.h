@@ -47,13 +47,9 @@ struct Attempt {
   double loading_cycles = 0;
 };
 
-// What the tensors may take of `room` bytes on each tile.
-inline int64_t TensorLimit(int64_t room, int64_t tiles,
-                           Relief relief = Relief::kLeast) {
-  const int64_t percent =
-      relief == Relief::kMost ? 45 : (relief == Relief::kMore ? 65 : 86);
-  return room * percent / 100 * tiles;
-}
+// What the tensors may take on all tiles, with `room` bytes on each beside
+// about `code` bytes. The rest is for plans' temporaries.
+int64_t TensorLimit(Approach approach, int64_t room, int64_t code);
 
 // The most that the tensors take with nothing recomputed or streamed.
 int64_t UnrelievedBytes(const Graph& graph);
@@ -67,8 +63,9 @@ struct FitProblem {
 };
 
 // The program depends on the room, and not on the target's tile size. Only
-// whether it fits does, and where its code is cut.
+// whether it fits does, and where its code is cut. If `needs_relief` and the
+// graph gets none, the attempt has no program.
 absl::StatusOr<Attempt> Try(const FitProblem& problem, Approach approach,
-                            int64_t room);
+                            int64_t room, bool needs_relief = false);
 
 }  // namespace tilewright

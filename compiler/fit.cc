@@ -39,7 +39,8 @@ void AddAssumptions(const Graph& graph, std::vector<std::string>& assumptions) {
 absl::StatusOr<std::unique_ptr<ChipProgram>> LowerGraph(const Graph& graph,
                                                         const Options& options,
                                                         LowerOptions how,
-                                                        ThreadPool& pool) {
+                                                        ThreadPool& pool,
+                                                        bool is_stage) {
   const Phase phase(options.on_phase, "Planning layers and placing tensors");
   how.conv = options.conv;
   how.planning = options.planning;
@@ -54,7 +55,10 @@ absl::StatusOr<std::unique_ptr<ChipProgram>> LowerGraph(const Graph& graph,
       Attempt attempt,
       SearchForFit(
           {scheduled, options.target, MayStream(options), std::move(how), pool},
-          {options.io_tiles, options.takes_first_fit}));
+          options.io_tiles,
+          options.takes_first_fit
+              ? Effort::kFirstFit
+              : (is_stage ? Effort::kUsual : Effort::kThorough)));
   std::unique_ptr<ChipProgram> compiled = std::move(attempt.chip);
   AddAssumptions(graph, compiled->assumptions);
   if (dumps)

@@ -19,11 +19,13 @@ inline bool MayStream(const Options& options) {
 
 // Lowers an optimised graph, slicing, recomputing and streaming as needed. Not
 // fitting is no error: ask the result's profiler. The options fill in the rest
-// of `how`, and a room in `how` is tried first.
+// of `how`, and a room in `how` is tried first. A stage gets less effort,
+// since it is compiled again for each cut.
 absl::StatusOr<std::unique_ptr<ChipProgram>> LowerGraph(const Graph& graph,
                                                         const Options& options,
                                                         LowerOptions how,
-                                                        ThreadPool& pool);
+                                                        ThreadPool& pool,
+                                                        bool is_stage = false);
 
 // Writes the files of --dump-ir that belong to chip `index`, such as
 // chip0-program.txt. With no folder it does nothing.

@@ -1,8 +1,8 @@
 // The search for the fastest program that fits a chip.
 //
-// Each attempt plans for some room on a tile, taken from one fixed ladder of
-// sizes. Its program doesn't depend on the tiles' real size. So whatever fits
-// smaller tiles is also a candidate for larger ones.
+// An attempt's program depends on its approach and its room, and not on the
+// tiles' real size. So what fits fewer or smaller tiles is a candidate for this
+// chip too, and the smaller the graph, the more such candidates are tried.
 
 #pragma once
 
@@ -13,13 +13,16 @@
 
 namespace tilewright {
 
-struct SearchOptions {
-  std::optional<int64_t> io_tiles;  // As in Options.
-  bool takes_first_fit = false;
+enum class Effort : uint8_t {
+  kFirstFit,
+  kUsual,     // A few attempts.
+  kThorough,  // As many as the graph's size allows.
 };
 
-// If nothing fits, gives the attempt that came closest.
+// `io_tiles` is as in Options. If nothing fits, gives the attempt that came
+// closest.
 absl::StatusOr<Attempt> SearchForFit(const FitProblem& problem,
-                                     const SearchOptions& options);
+                                     std::optional<int64_t> io_tiles,
+                                     Effort effort);
 
 }  // namespace tilewright

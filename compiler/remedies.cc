@@ -59,8 +59,15 @@ Profile WithRemedies(Profile profile, const Failure& failure) {
     const int64_t batch = DivideBatch(failure.model, divisor, other);
     if (batch == 0 || offer(other, absl::StrCat("a batch of ", batch))) break;
   }
+  // Chips share out the weights and the stored activations of training, but not
+  // one layer's activations. They also take the longest to check.
+  const Profile::Memory& memory = profile.memory();
+  const bool is_worth_chips =
+      profile.remedies().empty() || memory.state_bytes() > 0 ||
+      2 * memory.constant_bytes() >=
+          memory.peak_tile_bytes() - memory.tile_bytes();
   for (const int64_t factor : {2, 4}) {
-    if (!may_do(factor)) continue;
+    if (!may_do(factor) || !is_worth_chips) continue;
     Options other = same;
     other.stages.clear();
     const int64_t chips =

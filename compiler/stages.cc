@@ -21,6 +21,7 @@ namespace tilewright {
 namespace {
 
 constexpr int kMaxRounds = 5;
+constexpr int kRoundsForAnyFit = 2;
 // Stages this close to each other are not worth compiling again for.
 constexpr double kEvenEnough = 1.1;
 
@@ -110,8 +111,9 @@ class Cutter {
       ABSL_ASSIGN_OR_RETURN(
           const Graph graph,
           RunPass({"split_stages", take, /*enters_bodies=*/true}, graph_));
-      ABSL_ASSIGN_OR_RETURN(std::unique_ptr<ChipProgram> chip,
-                            LowerGraph(graph, options_, how, pool_));
+      ABSL_ASSIGN_OR_RETURN(
+          std::unique_ptr<ChipProgram> chip,
+          LowerGraph(graph, options_, how, pool_, /*is_stage=*/true));
       if (!options_.dump_ir.empty())
         chip->dumps["split_stages.ir"] = ToText(graph, kMaxDumpedElements);
       package.stages.push_back({std::move(chip), own.inputs, own.outputs,
@@ -125,7 +127,9 @@ class Cutter {
     Package best;
     std::tuple<bool, int64_t, int64_t> best_rank;
     std::set<std::pair<std::vector<size_t>, std::vector<bool>>> tried;
-    for (int round = 0; round < kMaxRounds; ++round) {
+    for (int round = 0;
+         round < (options_.takes_first_fit ? kRoundsForAnyFit : kMaxRounds);
+         ++round) {
       const std::vector<size_t> firsts = Balance(layers_, models_);
       if (!tried.emplace(firsts, recomputes_).second) break;
       ABSL_ASSIGN_OR_RETURN(Package next, Compile(firsts));

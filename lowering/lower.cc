@@ -450,7 +450,7 @@ absl::StatusOr<Lowered> Lower(const Graph& graph, const Target& whole,
   const int64_t room = options.room ? *options.room : GuessRoom(graph, target);
   // Nothing goes by the tiles' real size.
   target.set_tile_bytes(room + room / 6);
-  const Budgets budgets(graph, target.tiles(), room);
+  const Budgets budgets(graph, target, room);
   Lowered lowered;
   auto budget_of = [&](const Op& op) {
     return options.planning.temporary_bytes.value_or(budgets.Of(op));

@@ -117,7 +117,11 @@ std::string Summarise(const Profile& profile) {
                 : "",
             profile.io_tiles() > 0 ? absl::StrCat(", with ", profile.io_tiles(),
                                                   " set aside for transfers")
-                                   : "");
+                                   : "",
+            profile.idle_tiles() > 0
+                ? absl::StrCat(", ", profile.idle_tiles(),
+                               " unused since fewer are faster")
+                : "");
     AddMemory(text, profile);
     AddTime(text, profile);
     for (int i = 0; i < profile.stages_size(); ++i) {

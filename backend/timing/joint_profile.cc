@@ -38,6 +38,7 @@ Profile JoinChips(absl::Span<const Profile> parts) {
     all.mutable_layers()->MergeFrom(one.layers());
     all.set_chips(std::max(all.chips(), one.chips()));
     all.set_io_tiles(std::max(all.io_tiles(), one.io_tiles()));
+    all.set_idle_tiles(std::max(all.idle_tiles(), one.idle_tiles()));
     all.set_replicas(std::max(all.replicas(), one.replicas()));
     all.mutable_stages()->MergeFrom(one.stages());
     all.set_micro_batches(std::max(all.micro_batches(), one.micro_batches()));

@@ -130,6 +130,7 @@ Profile Profiler::ProfileOf(absl::Span<const int64_t> step_runs,
   profile.set_target(target_.name());
   profile.set_tiles(target_.tiles());
   profile.set_io_tiles(program_.io_tiles);
+  profile.set_idle_tiles(target_.tiles() - program_.all_tiles());
   profile.set_chips(1);
   profile.set_replicas(1);
   profile.set_micro_batches(1);

@@ -46,16 +46,19 @@ int64_t CountCopies(const Graph& graph, Kinds& seen) {
 
 }  // namespace
 
-Budgets::Budgets(const Graph& graph, int64_t tiles, int64_t room)
-    : tiles_(tiles), room_(room), resident_(LastingBytes(graph)) {
+Budgets::Budgets(const Graph& graph, const Target& target, int64_t room)
+    : tiles_(target.tiles()),
+      room_(room),
+      least_(std::min((room + GuessCode(graph, target)) / 14, room / 6)),
+      resident_(LastingBytes(graph)) {
   Measure(graph, graph.state_count(), 0, live_);
 }
 
 int64_t Budgets::Of(const Op& op) const {
   const int64_t left = room_ - (resident_ + live_.at(&op)) / tiles_;
   // Where even the tensors can't fit, ordinary plans give a more useful report.
-  const int64_t least = room_ / 14;
-  const int64_t budget = left > -room_ / 4 ? std::max(left, least) : 4 * least;
+  const int64_t budget =
+      left > -room_ / 4 ? std::max(left, least_) : 4 * least_;
   // Equal layers share one search if their budgets round alike.
   const int shift = std::max(0, std::bit_width<uint64_t>(budget) - 3);
   return budget >> shift << shift;

@@ -16,7 +16,7 @@ class Budgets {
  public:
   // Tensors and temporaries have `room` bytes on each tile. It assumes that
   // tensors are spread evenly.
-  Budgets(const Graph& graph, int64_t tiles, int64_t room);
+  Budgets(const Graph& graph, const Target& target, int64_t room);
 
   // Returns the budget of an op of the graph or of its bodies.
   int64_t Of(const Op& op) const;
@@ -24,6 +24,7 @@ class Budgets {
  private:
   int64_t tiles_;
   int64_t room_;
+  int64_t least_;  // That an op gets.
   int64_t resident_;
   absl::flat_hash_map<const Op*, int64_t> live_;  // Only looked up.
 };
