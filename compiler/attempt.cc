@@ -161,7 +161,8 @@ class Attempter {
     if (problem_.may_stream)
       costs.remote_cycles_per_byte = RemoteCyclesPerByte();
     return Apply("relieve", [&](const Graph& graph) -> absl::StatusOr<Graph> {
-      ABSL_ASSIGN_OR_RETURN(relief_, Relieve(graph, limit_, costs));
+      ABSL_ASSIGN_OR_RETURN(
+          relief_, Relieve(graph, limit_, costs, problem_.takes_first_fit));
       attempt_.tensor_bytes = relief_.peak;
       return std::exchange(relief_.graph, {});
     });

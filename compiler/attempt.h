@@ -58,6 +58,7 @@ struct FitProblem {
   const Graph& graph;  // Scheduled.
   const Target& target;
   bool may_stream;
+  bool takes_first_fit;  // As in Options.
   LowerOptions how;
   ThreadPool& pool;
 };

@@ -53,12 +53,10 @@ absl::StatusOr<std::unique_ptr<ChipProgram>> LowerGraph(const Graph& graph,
       RunPass({"schedule", schedule, /*enters_bodies=*/true}, graph));
   ABSL_ASSIGN_OR_RETURN(
       Attempt attempt,
-      SearchForFit(
-          {scheduled, options.target, MayStream(options), std::move(how), pool},
-          options.io_tiles,
-          options.takes_first_fit
-              ? Effort::kFirstFit
-              : (is_stage ? Effort::kUsual : Effort::kThorough)));
+      SearchForFit({scheduled, options.target, MayStream(options),
+                    options.takes_first_fit, std::move(how), pool},
+                   options.io_tiles,
+                   /*is_thorough=*/!is_stage));
   std::unique_ptr<ChipProgram> compiled = std::move(attempt.chip);
   AddAssumptions(graph, compiled->assumptions);
   if (dumps)

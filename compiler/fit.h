@@ -12,11 +12,6 @@
 
 namespace tilewright {
 
-inline bool MayStream(const Options& options) {
-  return options.memory == MemoryMode::kAuto &&
-         options.target.remote_bytes() > 0;
-}
-
 // Lowers an optimised graph, slicing, recomputing and streaming as needed. Not
 // fitting is no error: ask the result's profiler. The options fill in the rest
 // of `how`, and a room in `how` is tried first. A stage gets less effort,

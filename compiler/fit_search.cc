@@ -17,19 +17,18 @@
 namespace tilewright {
 namespace {
 
-double Env(const char* name, double value) {
-  return std::getenv(name) ? std::atof(std::getenv(name)) : value;
-}
-
-// For one approach, without and with a fit to be had at once.
+// For one approach.
 constexpr int64_t kUsualAttempts = 6;
 constexpr int64_t kAttemptsForAnyFit = 3;
+// An attempt at so much work takes seconds. Past the total, any fit will do.
+constexpr int64_t kWorkOfHugeGraph = 10'000'000;
+constexpr int64_t kMostWork = 50'000'000;
 // A thorough search makes this many attempts at most, and fewer the more work
 // each is. The totals of work, where memory is short and where it isn't, come
 // to a few tenths of a second.
-const int64_t kMostAttempts = Env("CAP", 96);
-const int64_t kWorkIfTight = Env("TIGHT", 400'000);
-const int64_t kWorkIfLoose = Env("LOOSE", 100'000);
+constexpr int64_t kMostAttempts = 96;
+constexpr int64_t kWorkIfTight = 400'000;
+constexpr int64_t kWorkIfLoose = 100'000;
 
 // The tensors that must be on the tiles at once if nothing is streamed.
 int64_t MostOfOneOp(const Graph& graph, int64_t carried) {
@@ -55,6 +54,7 @@ int64_t WorkOf(const Graph& graph) {
   int64_t work = 1;
   for (const Op& op : graph.ops()) {
     if (Footprint::Works(op)) work += IsProduct(op) ? 4 : 1;
+    if (op.Is<op::Concat>()) work += std::ssize(op.operands) / 4;
     for (const GraphRef& body : BodiesOf(op.attrs)) work += WorkOf(*body);
   }
   return work;
@@ -73,12 +73,12 @@ absl::Status Tolerantly(const absl::Status& status) {
 class Search {
  public:
   Search(const FitProblem& problem, std::optional<int64_t> io_tiles,
-         Effort effort)
+         bool is_thorough)
       : problem_(problem),
         graph_(problem.graph),
         target_(problem.target),
         io_tiles_(io_tiles),
-        effort_(effort),
+        is_thorough_(is_thorough && !problem.takes_first_fit),
         tiles_(target_.tiles()),
         needed_(UnrelievedBytes(graph_)),
         code_(GuessCode(graph_, target_)),
@@ -90,7 +90,16 @@ class Search {
         LastingBytes(graph_) + MostOfOneOp(graph_, graph_.state_count()) >
             tiles_ * target_.tile_bytes())
       return Hopeless(given);
-    ABSL_RETURN_IF_ERROR(io_tiles_ || effort_ == Effort::kFirstFit
+    // Relief only adds code, so if there is too much without, that settles it.
+    if (!problem_.may_stream && work_ > kWorkOfHugeGraph &&
+        code_ > target_.tile_bytes() / 2) {
+      ABSL_ASSIGN_OR_RETURN(Attempt plain, Hopeless(given));
+      if (target_.resident_code_bytes() + plain.code +
+              LastingBytes(graph_) / tiles_ >
+          target_.tile_bytes())
+        return plain;
+    }
+    ABSL_RETURN_IF_ERROR(io_tiles_ || problem_.takes_first_fit
                              ? Start(given)
                              : StartAndOverlap());
     if (HasSpareEffort()) ABSL_RETURN_IF_ERROR(Explore());
@@ -102,7 +111,7 @@ class Search {
   // lean.
   absl::StatusOr<Attempt> Hopeless(TransferSpace space) const {
     return Try(problem_, {tiles_, space, Relief::kNone},
-               RoomOf(RungBelow(2 * needed_ / tiles_) + 1));
+               std::max(2 * needed_ / tiles_, target_.tile_bytes()));
   }
 
   bool Fits() const { return best_.chip != nullptr && best_.profile.fits(); }
@@ -113,7 +122,7 @@ class Search {
     return !Fits() || Costs(best_.added_cycles, 1.0 / 64);
   }
   int64_t MostAttempts() const {
-    return effort_ != Effort::kThorough
+    return !is_thorough_
                ? 0
                : std::min(kMostAttempts,
                           (IsTight() ? kWorkIfTight : kWorkIfLoose) / work_);
@@ -170,7 +179,7 @@ class Search {
     if (needed_ > TensorLimit(usual, RoomOf(first), code_) &&
         needed_ / (tiles_ - space.io_tiles) <
             tile - target_.resident_code_bytes() - tile / 16 &&
-        (effort_ != Effort::kFirstFit || !problem_.may_stream)) {
+        (!problem_.takes_first_fit || !problem_.may_stream)) {
       ABSL_RETURN_IF_ERROR(Offer({tiles_, space, Relief::kNone}, first));
       if (Fits() && best_.loading_cycles == 0 &&
           !Costs(best_.added_cycles, 1.0 / 8))
@@ -178,21 +187,24 @@ class Search {
     }
     ABSL_RETURN_IF_ERROR(Walk(usual, first));
     // Lean plans may cost more than streaming would.
-    if (!Fits() || effort_ == Effort::kFirstFit || approach_ != usual ||
-        !Costs(best_.serial_cycles, 1.0 / 6))
+    if (!Fits() || approach_ != usual || !Costs(best_.serial_cycles, 1.0 / 6))
       return absl::OkStatus();
     return Walk({tiles_, space, Relief::kMore}, RungBelow(best_.chip->room));
   }
 
+  bool IsDone() const {
+    return Fits() &&
+           (problem_.takes_first_fit || attempts_ * work_ > kMostWork);
+  }
+
   absl::Status Walk(Approach approach, int first) {
-    for (std::optional<int> rung = first; rung;) {
+    for (std::optional<int> rung = first; rung && !IsDone();) {
       ABSL_RETURN_IF_ERROR(Offer(approach, *rung));
       const Ladder& ladder = ladders_.at(approach);
       // With remote memory, some room is bound to fit.
       const int64_t most = !Fits() && problem_.may_stream ? 2 * kUsualAttempts
-                           : effort_ == Effort::kFirstFit
-                               ? (Fits() ? 0 : kAttemptsForAnyFit)
-                               : kUsualAttempts;
+                           : problem_.takes_first_fit     ? kAttemptsForAnyFit
+                                                          : kUsualAttempts;
       rung = is_hopeless_ || ladder.size() >= most ? std::nullopt
                                                    : ladder.Promising();
     }
@@ -276,7 +288,7 @@ class Search {
                             problem_.may_stream};
     ladders_.try_emplace(approach, tile).first->second.Add(rung, outcome);
     if (next.chip == nullptr) return absl::OkStatus();
-    if (Env("LOG", 0) > 0)
+    if (std::getenv("LOG"))
       fprintf(stderr,
               "tiles %ld space %ld/%ld rel %d room %ld: fits %d cycles %ld "
               "peak %ld code %ld tensors %ld added %.2f steps %zu\n",
@@ -354,7 +366,7 @@ class Search {
   const Graph& graph_;
   const Target& target_;
   const std::optional<int64_t> io_tiles_;
-  const Effort effort_;
+  const bool is_thorough_;
   const int64_t tiles_;
   const int64_t needed_;
   const int64_t code_;  // A guess.
@@ -371,8 +383,8 @@ class Search {
 
 absl::StatusOr<Attempt> SearchForFit(const FitProblem& problem,
                                      std::optional<int64_t> io_tiles,
-                                     Effort effort) {
-  return Search(problem, io_tiles, effort).Run();
+                                     bool is_thorough) {
+  return Search(problem, io_tiles, is_thorough).Run();
 }
 
 }  // namespace tilewright

@@ -13,16 +13,10 @@
 
 namespace tilewright {
 
-enum class Effort : uint8_t {
-  kFirstFit,
-  kUsual,     // A few attempts.
-  kThorough,  // As many as the graph's size allows.
-};
-
-// `io_tiles` is as in Options. If nothing fits, gives the attempt that came
-// closest.
+// `io_tiles` is as in Options. A search that is not thorough makes only a few
+// attempts. If nothing fits, gives the attempt that came closest.
 absl::StatusOr<Attempt> SearchForFit(const FitProblem& problem,
                                      std::optional<int64_t> io_tiles,
-                                     Effort effort);
+                                     bool is_thorough);
 
 }  // namespace tilewright

@@ -118,4 +118,10 @@ struct Options {
   }
 };
 
+// Whether the compiler may use remote memory.
+inline bool MayStream(const Options& options) {
+  return options.memory == MemoryMode::kAuto &&
+         options.target.remote_bytes() > 0;
+}
+
 }  // namespace tilewright

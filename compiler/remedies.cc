@@ -42,7 +42,12 @@ Profile WithRemedies(Profile profile, const Failure& failure) {
   };
   // A change that saves some factor is not worth compiling where far more is
   // missing.
-  auto may_do = [&](int64_t factor) {
+  auto may_do = [&](int64_t factor, bool shares_code = false) {
+    // Neither a type nor a batch shrinks the code, which only remote memory can
+    // hold.
+    if (!shares_code && !MayStream(same) &&
+        profile.memory().code_bytes() > profile.memory().tile_bytes())
+      return false;
     return profile.memory().peak_tile_bytes() <=
            4 * factor * profile.memory().tile_bytes();
   };
@@ -67,7 +72,11 @@ Profile WithRemedies(Profile profile, const Failure& failure) {
       2 * memory.constant_bytes() >=
           memory.peak_tile_bytes() - memory.tile_bytes();
   for (const int64_t factor : {2, 4}) {
-    if (!may_do(factor) || !is_worth_chips) continue;
+    const int64_t shared =
+        memory.constant_bytes() + memory.state_bytes() + memory.code_bytes();
+    if (!may_do(factor, /*shares_code=*/true) || !is_worth_chips ||
+        (!MayStream(same) && shared > factor * memory.tile_bytes()))
+      continue;
     Options other = same;
     other.stages.clear();
     const int64_t chips =

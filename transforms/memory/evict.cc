@@ -19,6 +19,8 @@ constexpr size_t kMaxChain = 48;
 constexpr int64_t kMaxGrowth = 3;
 // Tensors under this share of the budget free too little to bother with.
 constexpr int64_t kSmallShare = 8192;
+// Keeps the time for a deep graph in proportion to its ops.
+constexpr int64_t kSample = 192;
 
 class Walk {
  public:
@@ -242,12 +244,25 @@ class Walk {
     return footprint_.bytes(root) <= budget_ / kSmallShare;
   }
 
+  // All that are held or, of very many, a sample that differs from call to
+  // call.
+  std::vector<ValueId> Candidates() {
+    if (std::ssize(held_) <= 2 * kSample) return {held_.begin(), held_.end()};
+    const int64_t first = held_.begin()->index();
+    const int64_t stride = (held_.rbegin()->index() - first) / kSample;
+    std::vector<ValueId> sample;
+    for (int64_t i = 0, at = first + ++samples_ % stride; i < kSample;
+         ++i, at += stride)
+      sample.push_back(*held_.lower_bound(ValueId(at)));
+    return sample;
+  }
+
   bool DropCheapest() {
     ValueId best;
     double best_score = kImpossible;
     bool spills = false;
     std::vector<ValueId> starts;
-    for (const ValueId root : held_) {
+    for (const ValueId root : Candidates()) {
       const Tensor& tensor = tensors_[root];
       const std::optional<OpId> next = NextUse(root);
       if (tensor.locks > 0 || tensor.is_output || !next || IsSmall(root))
@@ -305,6 +320,7 @@ class Walk {
   std::set<ValueId> held_;
   int64_t live_ = 0;
   int64_t allowance_ = 0;
+  int64_t samples_ = 0;
   OpId now_;
   Evicted result_;
 };

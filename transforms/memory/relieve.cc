@@ -10,7 +10,7 @@
 namespace tilewright {
 
 absl::StatusOr<Relieved> Relieve(const Graph& graph, int64_t limit,
-                                 const EvictionCosts& costs) {
+                                 const EvictionCosts& costs, bool takes_first) {
   const std::vector<Streamable> tensors = costs.remote_cycles_per_byte
                                               ? FindStreamable(graph)
                                               : std::vector<Streamable>();
@@ -73,6 +73,7 @@ absl::StatusOr<Relieved> Relieve(const Graph& graph, int64_t limit,
   if (best.peak > limit && high < all) {
     ABSL_ASSIGN_OR_RETURN(best, attempt(high = all));
   }
+  if (takes_first) return best;
   // Each round tries a few amounts, and narrows the range around the best.
   constexpr int64_t kAmounts = 4;
   int64_t best_bytes = high;

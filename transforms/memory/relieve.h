@@ -17,9 +17,10 @@ struct Relieved : Evicted {
   int64_t streamed_bytes = 0;
 };
 
-// If nothing meets `limit`
-// bytes, returns a result that comes close: check its `peak`.
+// If nothing meets `limit` bytes, returns a result that comes close: check its
+// `peak`. With `takes_first`, any mix that meets it will do.
 absl::StatusOr<Relieved> Relieve(const Graph& graph, int64_t limit,
-                                 const EvictionCosts& costs);
+                                 const EvictionCosts& costs,
+                                 bool takes_first = false);
 
 }  // namespace tilewright

@@ -282,7 +282,17 @@ std::optional<int64_t> LeastBytesToSlice(const Graph& graph, int64_t room) {
   }
   for (const Op& op : graph.ops()) {
     const slicing::Demand demand = slicing::DemandOf(graph, op);
-    if (demand.all > room) offer(demand.largest);
+    // A plan can fetch its weights from remote memory in a few steps, without a
+    // loop.
+    int64_t weights = 0;
+    for (size_t i = 0; IsProduct(op) && i < 2; ++i) {
+      const Op* root = &graph.producer(op.operands[i]);
+      while (root->Is<op::Reshape>() || root->Is<op::Permute>())
+        root = &graph.producer(root->operands[0]);
+      if (root->Is<op::Constant>())
+        weights += graph.type(op.operands[i]).bytes();
+    }
+    if (demand.all - weights * 3 / 4 > room) offer(demand.largest);
     for (const GraphRef& body : BodiesOf(op.attrs)) {
       if (const std::optional<int64_t> inner = LeastBytesToSlice(*body, room))
         offer(*inner);
