@@ -45,6 +45,8 @@ class Attempter {
         used_(problem.target),
         graph_(&problem.graph) {
     used_.set_tiles(approach.tiles);
+    used_.set_exchange_bytes_per_cycle(used_.exchange_bytes_per_cycle() /
+                                       approach.exchange_divisor);
     computing_ = Without(used_, approach.space);
     how_.space = approach.space;
     how_.room = room;
@@ -227,8 +229,8 @@ class Attempter {
       remote.push_back(FormatBytes(relief_.spilled_bytes) + " of activations");
     const Profiler& profiler = attempt_.chip->profiler;
     if (large_) {
-      Decide(absl::StrCat("Kept tensors of ", FormatBytes(*large_),
-                          " or more off the tiles, and ran their ops in ",
+      Decide(absl::StrCat("Streamed tensors of ", FormatBytes(*large_),
+                          " or more through ",
                           Some(CountSliceLoops(*graph_), "loop", "loops"),
                           " over slices"),
              profiler.SlicingCycles());

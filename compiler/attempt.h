@@ -22,9 +22,13 @@ struct Approach {
   int64_t tiles = 0;  // How many of the target's it uses.
   TransferSpace space;
   Relief relief = Relief::kLeast;
+  // It plans for an exchange that is so many times slower. Such plans copy
+  // less, and so tend to take less memory.
+  int64_t exchange_divisor = 1;
 
   auto key() const {
-    return std::tuple(tiles, space.io_tiles, space.bytes, relief);
+    return std::tuple(tiles, space.io_tiles, space.bytes, relief,
+                      exchange_divisor);
   }
   bool operator==(const Approach&) const = default;
   auto operator<=>(const Approach& other) const {

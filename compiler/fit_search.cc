@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 #include <map>
 #include <tuple>
 #include <utility>
@@ -26,7 +25,7 @@ constexpr int64_t kMostWork = 50'000'000;
 // A thorough search makes this many attempts at most, and fewer the more work
 // each is. The totals of work, where memory is short and where it isn't, come
 // to a few tenths of a second.
-constexpr int64_t kMostAttempts = 96;
+constexpr int64_t kMostAttempts = 128;
 constexpr int64_t kWorkIfTight = 400'000;
 constexpr int64_t kWorkIfLoose = 100'000;
 
@@ -222,6 +221,11 @@ class Search {
       ABSL_RETURN_IF_ERROR(Open({tiles_, found.space, relief}, rung));
       if (!io_tiles_) ABSL_RETURN_IF_ERROR(Open({tiles_, {}, relief}, rung));
     }
+    constexpr int64_t kWord = 4;
+    for (int64_t by = 2; IsTight() && by <= 4 &&
+                         target_.exchange_bytes_per_cycle() / by >= kWord;
+         by *= 2)
+      ABSL_RETURN_IF_ERROR(Open({tiles_, found.space, found.relief, by}, rung));
     ABSL_RETURN_IF_ERROR(
         Climb(attempts_ + (MostAttempts() - attempts_) * 2 / 5));
     Approach fewer = approach_;
@@ -229,8 +233,11 @@ class Search {
     const auto step =
         static_cast<int64_t>(std::bit_ceil<uint64_t>(CeilDiv(tiles_, 64)));
     for (fewer.tiles = (tiles_ - 1) / step * step;
-         fewer.tiles * 10 >= tiles_ * 7; fewer.tiles -= step)
+         fewer.tiles * 10 >= tiles_ * 7; fewer.tiles -= step) {
       ABSL_RETURN_IF_ERROR(Open(fewer, best_rung));
+      if (fewer.tiles + 3 * step >= tiles_)
+        ABSL_RETURN_IF_ERROR(Open({fewer.tiles, fewer.space}, best_rung));
+    }
     return Climb(kMostAttempts);
   }
 
@@ -271,7 +278,8 @@ class Search {
 
   absl::Status Offer(Approach approach, int rung) {
     const auto plain =
-        ladders_.find({approach.tiles, approach.space, Relief::kNone});
+        ladders_.find({approach.tiles, approach.space, Relief::kNone,
+                       approach.exchange_divisor});
     const Outcome* unrelieved =
         plain == ladders_.end() ? nullptr : plain->second.Find(rung);
     ABSL_ASSIGN_OR_RETURN(Attempt next, Try(problem_, approach, RoomOf(rung),
@@ -288,15 +296,6 @@ class Search {
                             problem_.may_stream};
     ladders_.try_emplace(approach, tile).first->second.Add(rung, outcome);
     if (next.chip == nullptr) return absl::OkStatus();
-    if (std::getenv("LOG"))
-      fprintf(stderr,
-              "tiles %ld space %ld/%ld rel %d room %ld: fits %d cycles %ld "
-              "peak %ld code %ld tensors %ld added %.2f steps %zu\n",
-              approach.tiles, approach.space.io_tiles, approach.space.bytes,
-              (int)approach.relief, RoomOf(rung), next.profile.fits(),
-              next.profile.cycles().total(), next.peak, next.code,
-              next.tensor_bytes / approach.tiles, outcome.added_share,
-              next.chip->program.steps.size());
     is_hopeless_ = !Fits() && !outcome.fits &&
                    approach.relief == Relief::kLeast && IsHopeless(next);
     if (streaming_ && outcome.fits) NoteStreaming(next, approach);
@@ -321,21 +320,23 @@ class Search {
 
   // No room helps where the tensors missed their limit by far, or the code
   // alone is too much.
+  // With remote memory a smaller room slices more, so that gets a few chances.
   bool IsHopeless(const Attempt& attempt) const {
     const Profile::Memory& memory = attempt.profile.memory();
-    return attempt.tensor_bytes > tiles_ * target_.tile_bytes() ||
+    return (attempt.tensor_bytes > tiles_ * target_.tile_bytes() &&
+            (!problem_.may_stream || attempts_ >= kUsualAttempts)) ||
            memory.remote_bytes() > memory.remote_capacity_bytes() ||
            target_.resident_code_bytes() +
                    (problem_.may_stream ? 0 : attempt.code) >
                target_.tile_bytes();
   }
 
-  // Less is better. Tiles stand idle only for a clear gain.
+  // Less is better. Tiles stand idle only if using them costs about 3%.
   std::pair<bool, double> RankOf(const Attempt& attempt,
                                  Approach approach) const {
     const bool fits = attempt.profile.fits();
     const bool idles = approach.tiles < tiles_;
-    if (fits) return {false, PeriodOf(attempt) * (idles ? 1.015 : 1)};
+    if (fits) return {false, PeriodOf(attempt) * (idles ? 1.029 : 1)};
     return {true,
             static_cast<double>(attempt.profile.memory().peak_tile_bytes()) *
                 (idles ? 2 : 1)};

@@ -54,6 +54,10 @@ constexpr std::string_view kEveryOp =
 %34 = all_to_all(%2) peers=2 stride=4 : i64[2]
 %35 = get() channel=3 type=f32[2] : f32[2]
 put(%35) channel=4
+%36 = blank() type=i64[2] on_host=true : i64[2]
+%37 = load(%33, %22) slicings=[(shape=[2] first=-1 size=3 count=2)] : i64[3]
+%38 = store(%36, %37, %22) slicings=[(shape=[2] size=3)] : i64[2]
+%39 = store_rows(%0, %11, %19) : f32[1,2,2]
 return "first, second" %3, "" %30
 )ir";
 

@@ -339,7 +339,8 @@ class GraphLowering {
             [&](const op::Concat& concat) {
               Sources parts;
               for (const SourceId part : in)
-                parts.push_back(Unrepeated(e, part));
+                parts.push_back(LiesOffTiles(e, part) ? part
+                                                      : Unrepeated(e, part));
               return one(e.Concat(concat.tiling, parts));
             },
             [&](const op::Split& split) -> Result {

@@ -208,6 +208,7 @@ SourceId Unrepeated(Emitter& emitter, SourceId source) {
 SourceId EmitView(Emitter& emitter, const View& view, SourceId source) {
   const SourceId result = emitter.Apply(view, source);
   if (std::holds_alternative<op::Slice>(view) ||
+      LiesOffTiles(emitter, source) ||
       Repeats(emitter, source) < kLongRepeat * Repeats(emitter, result)) {
     return result;
   }

@@ -58,7 +58,8 @@ BufferId FetchRepeated(Emitter& emitter, SourceId source, const Layout& layout);
 // plain exchange, the few tiles that hold the operand would send them all.
 SourceId Unrepeated(Emitter& emitter, SourceId source);
 
-// Applies a view, first calling Unrepeated if the view would hide a broadcast.
+// Applies a view, first calling Unrepeated if the view would hide a broadcast
+// that is on the tiles. A view of what is off them stays off.
 SourceId EmitView(Emitter& emitter, const View& view, SourceId source);
 
 // Whether none of it is on the tiles.

@@ -9,7 +9,7 @@ std::vector<const std::vector<ConvPlan>*> PlanCache::Get(
     const Target& target, absl::Span<const Request> requests,
     ThreadPool& pool) {
   const std::scoped_lock lock(mutex_);
-  auto& known = plans_[target.tiles()];
+  auto& known = plans_[{target.tiles(), target.exchange_bytes_per_cycle()}];
   std::vector<const std::vector<ConvPlan>*> answers;
   std::vector<std::pair<const Request, std::vector<ConvPlan>>*> fresh;
   for (const Request& request : requests) {

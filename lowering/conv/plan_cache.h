@@ -28,8 +28,10 @@ class PlanCache {
 
  private:
   std::mutex mutex_;
-  // By the number of tiles that compute.
-  std::map<int64_t, absl::node_hash_map<Request, std::vector<ConvPlan>>> plans_;
+  // By the tiles and the exchange's rate, which attempts to fit vary.
+  std::map<std::pair<int64_t, int64_t>,
+           absl::node_hash_map<Request, std::vector<ConvPlan>>>
+      plans_;
 };
 
 }  // namespace tilewright

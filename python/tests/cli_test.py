@@ -93,7 +93,17 @@ def test_a_printed_preset_can_be_edited_and_used(cli, tmp_path):
 
 @pytest.mark.parametrize("command", [["estimate"], ["run", "--output", "out"]])
 def test_a_model_that_does_not_fit_exits_3_without_running(cli, tmp_path, command):
-    result = cli(*command, "model.onnx", "--dim", "batch=1000000", "--target", "tiny", code=3)
+    result = cli(
+        *command,
+        "model.onnx",
+        "--dim",
+        "batch=1000000",
+        "--target",
+        "tiny",
+        "--memory",
+        "on_chip",
+        code=3,
+    )
     assert "NO, by" in result.stdout
     assert 'activation  "relu"' in result.stdout
     assert "error: the model does not fit: tile 0 needs 1.4 MiB of 624 KiB" in result.stderr

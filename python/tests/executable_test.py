@@ -107,7 +107,7 @@ def test_what_cannot_be_saved_leaves_the_old_file():
         with pytest.raises(tw.Error, match="one program with fixed shapes"):
             tw.compile(model, "m.twx")
     with pytest.raises(tw.DoesNotFit):
-        tw.compile("model.onnx", "m.twx", target="tiny", dims={"batch": 100000})
+        tw.compile("model.onnx", "m.twx", target="tiny", dims={"batch": 100000}, memory="on_chip")
     with pytest.raises(tw.Error, match="a file of its own"):
         tw.compile("model.onnx", "model.onnx", **FIXED)
     assert Path("m.twx").read_text() == "old"

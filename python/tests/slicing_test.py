@@ -167,6 +167,15 @@ OPS = {
         "float[1,2,230,231] x",
         "y = AveragePool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]>(x)",
     ),
+    "a pool that leaves out its padding": (
+        "float[1,1,6,5000] x",
+        "y = AveragePool<kernel_shape=[3,3], pads=[1,1,1,1]>(x)",
+    ),
+    "a long pool": ("float[1,1,50000] x", "y = AveragePool<kernel_shape=[3], pads=[1,1]>(x)"),
+    "a loop of several ops": (
+        "float[2,6,5003] x",
+        "n = Constant<value_int=2>() y = Loop(n, , x) <body = b (int64 i, bool c, float[2,6,5003] s) => (bool d, float[2,6,5003] t) { d = Identity(c) r = Softmax(s) a = Add(r, x) t = Tanh(a) }>",
+    ),
     "a transposed conv": (
         "float[1,4,90,91] x, float[4,3,3,3] w",
         "y = ConvTranspose<strides=[2,2]>(x, w)",
@@ -209,6 +218,15 @@ def test_any_op_runs_in_slices(name):
         if value.name == "i":
             feeds["i"] = np.random.default_rng(0).integers(5000, size=shape)
     check(model, feeds, tolerance=1e-4)
+
+
+def test_an_output_that_no_op_computes():
+    weight = with_weights(parse("g () => (y) { y = Identity(w) }"), w=floats(301, 302))
+    check(weight, {})
+    passed_on = tw.InferenceSession(
+        parse("g (float[301,302] x) => (y) { y = Identity(x) }"), target=chip(), checked=True
+    )
+    np.testing.assert_array_equal(passed_on.run(None, {"x": floats(301, 302)})[0], floats(301, 302))
 
 
 def attention_op(tokens, attributes="is_causal=1", mask=""):
@@ -260,7 +278,9 @@ def test_attentions_memory_grows_with_the_tokens_and_its_program_does_not(trains
         return report
 
     short, long = estimate(8192), estimate(81920)
-    assert long["memory"]["remote_bytes"] <= 12 * short["memory"]["remote_bytes"]
+    # The scores alone would take a hundred times as much.
+    assert long["memory"]["remote_bytes"] <= 20 * short["memory"]["remote_bytes"]
+    assert long["memory"]["remote_bytes"] < 0.01 * (2 * 81920**2 * 4)
     assert len(long["plans"]) <= 1.5 * len(short["plans"])
 
 

@@ -266,10 +266,11 @@ std::optional<int64_t> LeastBytesToSlice(const Graph& graph, int64_t room) {
   auto offer = [&](int64_t bytes) {
     least = std::min(least.value_or(room / 2), bytes);
   };
-  // No op need take these whole: an output that is a view, and a feed that is
-  // read in parts.
-  for (const Output& output : graph.outputs()) {
-    if (IsView(graph.producer(output.value).attrs) &&
+  // No op need take these whole: an output that no op computes, and a feed that
+  // is read in parts.
+  for (const Output& output :
+       absl::MakeSpan(graph.outputs()).subspan(graph.state_count())) {
+    if (!Footprint::Works(graph.producer(output.value)) &&
         graph.type(output.value).bytes() > room)
       offer(room);
   }
