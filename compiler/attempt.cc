@@ -228,12 +228,15 @@ class Attempter {
     if (relief_.spilled_bytes > 0)
       remote.push_back(FormatBytes(relief_.spilled_bytes) + " of activations");
     const Profiler& profiler = attempt_.chip->profiler;
-    if (large_) {
-      Decide(absl::StrCat("Streamed tensors of ", FormatBytes(*large_),
-                          " or more through ",
-                          Some(CountSliceLoops(*graph_), "loop", "loops"),
-                          " over slices"),
+    const int64_t loops = CountSliceLoops(*graph_);
+    if (loops > 0) {
+      Decide(absl::StrCat("Streamed tensors of ",
+                          FormatBytes(large_.value_or(0)), " or more through ",
+                          Some(loops, "loop", "loops"), " over slices"),
              profiler.SlicingCycles());
+    } else if (large_) {
+      remote.push_back(absl::StrCat("parts of tensors of ",
+                                    FormatBytes(*large_), " or more"));
     }
     if (remote.empty()) return;
     Decide(absl::StrCat("Streamed ", absl::StrJoin(remote, " and "),

@@ -19,7 +19,7 @@ def chip(kib=32, **fields):
 
 
 def assert_sliced(report):
-    assert any("over slices" in words for words in report["decisions"]), report["decisions"]
+    assert any(" or more " in words for words in report["decisions"]), report["decisions"]
 
 
 def check(model, feeds, tolerance=1e-5, **options):
