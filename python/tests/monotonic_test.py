@@ -3,6 +3,7 @@
 SEEDS=200 runs a larger sample, and FIRST_SEED starts it elsewhere.
 """
 
+import itertools
 import os
 
 import numpy as np
@@ -54,6 +55,6 @@ def test_tiles_stand_idle_if_fewer_divide_the_work_better():
     model = classifier(np.random.default_rng(9))
     reports = [tw.estimate(model, target=tw.target("tiny", tiles=tiles)) for tiles in range(16, 24)]
     assert any(report["idle_tiles"] > 0 for report in reports)
-    for fewer, more in zip(reports, reports[1:], strict=False):
+    for fewer, more in itertools.pairwise(reports):
         assert more["runs_per_second"] * 1.03 >= fewer["runs_per_second"]
         assert more["tiles"] == fewer["tiles"] + 1

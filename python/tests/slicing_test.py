@@ -174,7 +174,9 @@ OPS = {
     "a long pool": ("float[1,1,50000] x", "y = AveragePool<kernel_shape=[3], pads=[1,1]>(x)"),
     "a loop of several ops": (
         "float[2,6,5003] x",
-        "n = Constant<value_int=2>() y = Loop(n, , x) <body = b (int64 i, bool c, float[2,6,5003] s) => (bool d, float[2,6,5003] t) { d = Identity(c) r = Softmax(s) a = Add(r, x) t = Tanh(a) }>",
+        "n = Constant<value_int=2>() y = Loop(n, , x) <body = "
+        "b (int64 i, bool c, float[2,6,5003] s) => (bool d, float[2,6,5003] t) "
+        "{ d = Identity(c) r = Softmax(s) a = Add(r, x) t = Tanh(a) }>",
     ),
     "a transposed conv": (
         "float[1,4,90,91] x, float[4,3,3,3] w",
@@ -198,11 +200,14 @@ OPS = {
     "a top-k": ("float[400,300] x", "k = Constant<value_ints=[3]>() y, at = TopK(x, k)"),
     "a branch": (
         "float[301,302] x, float c",
-        "yes = Cast<to=9>(c) y = If(yes) <then_branch = t () => (a) { a = Tanh(x) }, else_branch = e () => (b) { b = Neg(x) }>",
+        "yes = Cast<to=9>(c) y = If(yes) <then_branch = t () => (a) { a = Tanh(x) }, "
+        "else_branch = e () => (b) { b = Neg(x) }>",
     ),
     "a loop": (
         "float[301,302] x",
-        "n = Constant<value_int=3>() y = Loop(n, , x) <body = b (int64 i, bool c, float[301,302] s) => (bool d, float[301,302] t) { d = Identity(c) r = Softmax<axis=0>(s) t = Add(r, x) }>",
+        "n = Constant<value_int=3>() y = Loop(n, , x) <body = "
+        "b (int64 i, bool c, float[301,302] s) => (bool d, float[301,302] t) "
+        "{ d = Identity(c) r = Softmax<axis=0>(s) t = Add(r, x) }>",
     ),
 }
 
@@ -309,7 +314,7 @@ def test_too_little_remote_memory_is_named():
     model = parse(
         "g (float[301,302] x) => (y) { a = Softmax(x) t = Transpose(a) y = MatMul(a, t) }"
     )
-    with pytest.raises(tw.DoesNotFit, match="of remote memory, and the target has 64.0 KiB"):
+    with pytest.raises(tw.DoesNotFit, match=r"of remote memory, and the target has 64\.0 KiB"):
         tw.InferenceSession(model, target=chip(remote_bytes=64 << 10)).run(
             None, {"x": floats(301, 302)}
         )

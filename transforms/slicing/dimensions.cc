@@ -119,7 +119,7 @@ class Rules {
 
   // Adds the op with the attributes that `attrs_for` gives for a size.
   template <typename AttrsFor>
-  static Build Sized(AttrsFor attrs_for) {
+  static Build Sized(const AttrsFor& attrs_for) {
     return [attrs_for](const Values& in, const Part& part) {
       return part.trip.builder().AddMulti(attrs_for(part.size), in);
     };
