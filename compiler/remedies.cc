@@ -67,10 +67,13 @@ Profile WithRemedies(Profile profile, const Failure& failure) {
   // Chips share out the weights and the stored activations of training, but not
   // one layer's activations. They also take the longest to check.
   const Profile::Memory& memory = profile.memory();
+  constexpr int kManyLayers = 10'000;
   const bool is_worth_chips =
-      profile.remedies().empty() || memory.state_bytes() > 0 ||
-      2 * memory.constant_bytes() >=
-          memory.peak_tile_bytes() - memory.tile_bytes();
+      profile.remedies().empty() ||
+      (profile.layers_size() < kManyLayers &&
+       (memory.state_bytes() > 0 ||
+        2 * memory.constant_bytes() >=
+            memory.peak_tile_bytes() - memory.tile_bytes()));
   for (const int64_t factor : {2, 4}) {
     const int64_t shared =
         memory.constant_bytes() + memory.state_bytes() + memory.code_bytes();
