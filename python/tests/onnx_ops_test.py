@@ -60,7 +60,8 @@ def test_average_pool_divisors_at_the_edges(size, stride, include):
 def test_estimating_a_pool_does_not_cost_by_the_element():
     model = parse("""g (float[1, 1, 4294967296] x) => (float[1, 1, N] y) {
         y = AveragePool<kernel_shape = [3], pads = [1, 1]>(x) }""")
-    assert not tw.estimate(model)["fits"]
+    assert tw.estimate(model)["fits"]  # In slices.
+    assert not tw.estimate(model, memory="on_chip")["fits"]
 
 
 def test_the_indices_of_a_large_max_pool_fit():
