@@ -210,11 +210,11 @@ class Attempter {
     if (const int64_t parts =
             std::ranges::count(chip.program.steps, true, &Step::loads_code);
         parts > 0) {
+      const int64_t cycles = chip.profiler.LoadingCycles();
       Decide(absl::StrCat("Loaded the code in ", parts,
                           " parts from remote memory"),
-             chip.profiler.LoadingCycles());
-      attempt_.loading_cycles =
-          static_cast<double>(chip.profiler.LoadingCycles());
+             cycles);
+      attempt_.loading_cycles = static_cast<double>(cycles);
     }
   }
 

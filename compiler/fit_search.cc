@@ -288,10 +288,9 @@ class Search {
     Outcome outcome = next.chip == nullptr && unrelieved != nullptr
                           ? *unrelieved
                           : OutcomeOf(next);
-    if (approach.relief != Relief::kNone &&
+    if (!problem_.may_stream && approach.relief != Relief::kNone &&
         next.tensor_bytes > TensorLimit(approach, RoomOf(rung), code_))
-      outcome.stuck_at =
-          problem_.may_stream ? 0 : next.tensor_bytes / approach.tiles;
+      outcome.stuck_at = next.tensor_bytes / approach.tiles;
     const Ladder::Tile tile{target_.tile_bytes(), target_.resident_code_bytes(),
                             problem_.may_stream};
     ladders_.try_emplace(approach, tile).first->second.Add(rung, outcome);

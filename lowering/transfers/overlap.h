@@ -6,8 +6,7 @@
 //   each. The next run's input arrives in it while this run computes. So does
 //   a training step's next micro-batch, as the step takes its feeds in order.
 // - A loop's slices have a buffer each too. The next trip's arrive, and the
-// last
-//   one's leave, while this trip computes.
+//   last one's leave, while this trip computes.
 // - Reads of remote memory start as early as a ring of buffers has room.
 // - Writes to remote memory and all-to-alls share another ring. Each is awaited
 //   when its result or its buffer is needed.

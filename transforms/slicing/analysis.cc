@@ -64,11 +64,12 @@ std::optional<Analysis::Again> Analysis::Weigh(
       if (!ops.contains(graph_.producer(root).id)) loaded.insert(root);
     }
   }
+  double loaded_bytes = 0;
   for (const ValueId root : loaded)
-    again.loaded_bytes += static_cast<double>(graph_.type(root).bytes());
-  again.cycles += again.loaded_bytes * limits_.costs.of_remote_byte;
+    loaded_bytes += static_cast<double>(graph_.type(root).bytes());
+  again.cycles += loaded_bytes * limits_.costs.of_remote_byte;
   const auto bytes = static_cast<double>(graph_.type(op.results[0]).bytes());
-  again.expands = !is_free && bytes >= kExpansion * again.loaded_bytes &&
+  again.expands = !is_free && bytes >= kExpansion * loaded_bytes &&
                   products <= kMostVirtualProducts;
   const bool pays =
       again.expands || again.cycles <= bytes * limits_.costs.of_remote_byte;

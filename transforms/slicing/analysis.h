@@ -29,10 +29,12 @@ class Analysis {
   bool IsVirtual(const Op& op) const { return again_[op.id].has_value(); }
   // Whether it is virtual, and far larger than what it comes from.
   bool Expands(const Op& op) const {
-    return again_[op.id].value_or(Again()).expands;
+    const std::optional<Again>& again = again_[op.id];
+    return again && again->expands;
   }
   double CyclesToComputeAgain(const Op& op) const {
-    return again_[op.id].value_or(Again()).cycles;
+    const std::optional<Again>& again = again_[op.id];
+    return again ? again->cycles : 0;
   }
 
   // Whether a loop that reads all of the op's result in each trip has the op in
@@ -52,7 +54,6 @@ class Analysis {
   // Of an op, with all the virtual ops that it reads.
   struct Again {
     double cycles = 0;
-    double loaded_bytes = 0;
     bool expands = false;
     std::vector<OpId> ops;
   };

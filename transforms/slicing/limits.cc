@@ -6,6 +6,12 @@
 
 namespace tilewright::slicing {
 
+ValueId WithoutReshapes(const Graph& graph, ValueId value) {
+  while (graph.producer(value).Is<op::Reshape>())
+    value = graph.producer(value).operands[0];
+  return value;
+}
+
 bool WritesOffTiles(const Op& op) {
   return op.Is<op::Store>() || op.Is<op::StoreRows>() || op.Is<op::Send>();
 }

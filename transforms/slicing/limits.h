@@ -28,9 +28,13 @@ struct Limits {
   Costs costs;
 };
 
+// The value that `value` is a reshape of, or else itself.
+ValueId WithoutReshapes(const Graph& graph, ValueId value);
+
 // What reading a value takes. A broadcast's repeats take nothing.
 int64_t BytesToRead(const Graph& graph, ValueId value);
 
+// Whether an op's result is its first operand, updated where that lies.
 bool WritesOffTiles(const Op& op);
 // Whether an op takes only some of that operand, which stays off the tiles.
 bool LeavesOffTiles(const Graph& graph, const Op& op, size_t operand);

@@ -149,9 +149,7 @@ class Preparer {
   }
 
   bool IsReshapedRoot(ValueId value) const {
-    const Op* op = &graph_.producer(value);
-    while (op->Is<op::Reshape>()) op = &graph_.producer(op->operands[0]);
-    return !IsView(op->attrs);
+    return !IsView(graph_.producer(WithoutReshapes(graph_, value)).attrs);
   }
 
   Values Add(const Op& op) {

@@ -32,12 +32,6 @@ bool HasLargeValue(const Graph& graph, int64_t large) {
   });
 }
 
-ValueId WithoutReshapes(const Graph& graph, ValueId value) {
-  while (graph.producer(value).Is<op::Reshape>())
-    value = graph.producer(value).operands[0];
-  return value;
-}
-
 absl::StatusOr<Graph> SliceOnce(const Graph& graph, Outputs outputs,
                                 const Limits& limits, bool& changed);
 

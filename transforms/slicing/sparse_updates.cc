@@ -9,6 +9,7 @@
 #include "ir/footprint.h"
 #include "ir/rewriter.h"
 #include "transforms/memory/replay.h"
+#include "transforms/slicing/limits.h"
 
 namespace tilewright::slicing {
 namespace {
@@ -104,11 +105,7 @@ class Finder {
     return found == gradients_.end() ? nullptr : found->second;
   }
 
-  ValueId Root(ValueId value) const {
-    while (graph_.producer(value).Is<op::Reshape>())
-      value = graph_.producer(value).operands[0];
-    return value;
-  }
+  ValueId Root(ValueId value) const { return WithoutReshapes(graph_, value); }
 
   // The one element that a value repeats.
   std::optional<ValueId> ScalarOf(ValueId value) const {
