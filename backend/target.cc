@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
+#include "ir/packing.h"
 #include "support/decimal.h"
 #include "support/files.h"
 #include "support/suggestion.h"
@@ -118,14 +119,24 @@ absl::Status CheckFields(const pb::Message& message,
 
 absl::Status CheckMode(const MatrixMode& mode) {
   ABSL_RETURN_IF_ERROR(CheckFields(mode));
-  for (const std::string& name : {mode.input(), mode.partials()}) {
+  auto is_float = [](const std::string& name) {
     const std::optional<DType> type = ParseDType(name);
-    if (!type || !IsFloat(*type) || BitsOf(*type) > 32) {
-      return Invalid(Quoted(name), " is not a float type of 32 bits or fewer, ",
-                     "such as \"f16\"");
-    }
+    return type && IsFloat(*type) && BitsOf(*type) <= 32;
+  };
+  const std::string& input = mode.input();
+  if (input == "i8" || input == "i4") {
+    if (mode.partials() == "i32") return absl::OkStatus();
+    return Invalid(input, " needs \"i32\" partials, not ",
+                   Quoted(mode.partials()));
   }
-  return absl::OkStatus();
+  const std::optional<Packing> format = ParsePacking(input);
+  if (!is_float(input) && !(format && (IsBlockFloat(*format) || IsMx(*format))))
+    return Invalid(
+        Quoted(input), " is not a float type of 32 bits or fewer, ",
+        "such as \"f16\", nor one of i8, i4, bfp8, bfp4, mxfp8 and mxfp4");
+  if (is_float(mode.partials())) return absl::OkStatus();
+  return Invalid(Quoted(mode.partials()),
+                 " is not a float type of 32 bits or fewer, such as \"f16\"");
 }
 
 absl::Status CheckVersion(const Target& target) {
@@ -223,8 +234,8 @@ absl::Status CheckTarget(const Target& target) {
   }
   for (const MatrixMode& mode : target.matrix_modes()) {
     ABSL_RETURN_IF_ERROR(InContext(CheckMode(mode), "matrix_modes"));
-    if (FindMatrixMode(target, ParseDType(mode.input()).value_or(DType::kF32),
-                       ParseDType(mode.partials()).value_or(DType::kF32)) !=
+    if (FindMatrixModeFor(target, mode.input(),
+                          ParseDType(mode.partials()).value_or(DType::kF32)) !=
         &mode) {
       return Invalid("matrix_modes has ", mode.input(), " with ",
                      mode.partials(), " partials twice");
@@ -259,9 +270,13 @@ absl::StatusOr<Target> WithField(Target target, std::string_view field,
 
 const MatrixMode* FindMatrixMode(const Target& target, DType input,
                                  DType partials) {
+  return FindMatrixModeFor(target, Info(input).name, partials);
+}
+
+const MatrixMode* FindMatrixModeFor(const Target& target,
+                                    std::string_view input, DType partials) {
   for (const MatrixMode& mode : target.matrix_modes()) {
-    if (mode.input() == Info(input).name &&
-        mode.partials() == Info(partials).name) {
+    if (mode.input() == input && mode.partials() == Info(partials).name) {
       return &mode;
     }
   }

@@ -37,5 +37,8 @@ absl::StatusOr<Target> WithField(Target target, std::string_view field,
 // Returns null if the matrix unit has no mode for these types.
 const MatrixMode* FindMatrixMode(const Target& target, DType input,
                                  DType partials);
+// The same by the input's name, which may also be a block format's: "bfp8".
+const MatrixMode* FindMatrixModeFor(const Target& target,
+                                    std::string_view input, DType partials);
 
 }  // namespace tilewright

@@ -33,6 +33,12 @@ BERT_SIZES = {
 }
 # The vendor's own for 16 chips, from a row that has no measurement.
 RESNET_RECIPE = (18, 57, 16)
+# The vendor's words for ResNet-50's layers that it leaves out of fp8, and their nodes.
+KEPT_IN_FP16 = {
+    "first conv": "/conv1/Conv",
+    "Conv_13": "/layer1/layer1.1/conv2/Conv",
+    "final Gemm": "/fc/Gemm",
+}
 # Pretraining predicts only the tokens that it has masked.
 MASKED_SHARE = 0.15
 
@@ -110,6 +116,12 @@ def _inference(row: Row, model: Callable[[], Path]) -> Run:
     options: dict[str, Any] = {"precision": row["precision"], "partials": row["partials"]}
     if row["host_io"] != "overlapped":
         options["io_tiles"] = 0
+    kind = f"{row['precision']}, host {row['host_io']}"
+    if row["precision"] == "fp8":
+        kept = [name for name in KEPT_IN_FP16 if name in row["note"]]
+        options["precision"] = {"*": "fp8"} | {KEPT_IN_FP16[name]: "fp16" for name in kept}
+        options["fixed_scales"] = True
+        kind += f", {len(kept)} in fp16"
 
     def estimate(target: tw.Target) -> dict[str, Any]:
         if row["status"] == "ok":
@@ -119,12 +131,13 @@ def _inference(row: Row, model: Callable[[], Path]) -> Run:
 
     name = row["model"].split(" ")[0]
     return Run(
-        family=f"{name}, {row['precision']}, host {row['host_io']}",
-        name=f"{name}, {row['precision']}, host {row['host_io']}, batch {batch}",
+        family=f"{name}, {kind}",
+        name=f"{name}, {kind}, batch {batch}",
         target=row["system"],
         items=batch,
         items_per_second=float(row["items_per_s"]) if row["status"] == "ok" else None,
-        is_fitted=name != "ResNet-50" or (row["host_io"] == "none" and batch in FITTED_BATCHES),
+        is_fitted=row["precision"] != "fp8"
+        and (name != "ResNet-50" or (row["host_io"] == "none" and batch in FITTED_BATCHES)),
         estimate=estimate,
         counts_host=row["host_io"] != "none",
     )
@@ -161,7 +174,7 @@ def _training(row: Row, model: Callable[[], Path]) -> Run:
 def run_of(row: Row) -> Run | None:
     """None for a row that can't be compared with an estimate."""
     model = _model_of(row)
-    if model is None or row["packed"] == "1" or row["precision"] == "fp8":
+    if model is None or row["packed"] == "1":
         return None
     if row["phase"] == "inference":
         # Our models take floats, so they send four times the bytes of those rows.

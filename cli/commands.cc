@@ -12,6 +12,8 @@
 #include "report/page.h"
 #include "report/summary.h"
 #include "report/trace.h"
+#include "runtime/compare/op_check.h"
+#include "runtime/compare/suggestion.h"
 #include "runtime/compile_to_file.h"
 #include "runtime/difference.h"
 #include "runtime/misfit.h"
@@ -24,10 +26,21 @@ namespace {
 absl::Status CheckAgainstHost(const Model& model, Options options,
                               const TensorMap& feeds, const TensorMap& outputs,
                               std::ostream& out) {
-  options.backend = BackendKind::kHost;
   options.dump_ir.clear();
-  const DType factors = FactorType(options.precision.value_or(Precision::kFp32),
-                                   options.fp8_format);
+  if (options.Uses(Precision::kFp8) || options.has_block_floats()) {
+    ABSL_ASSIGN_OR_RETURN(const double worst,
+                          CheckOpByOp(model, options, feeds));
+    out << absl::StrFormat(
+        "\nMatches the host backend op by op, to %.2g of each result's largest "
+        "value.\n",
+        worst);
+    return absl::OkStatus();
+  }
+  options.backend = BackendKind::kHost;
+  const DType factors = options.StoresActivationsIn(DType::kBF16) ? DType::kBF16
+                        : options.StoresActivationsIn(DType::kF16)
+                            ? DType::kF16
+                            : DType::kF32;
   ABSL_ASSIGN_OR_RETURN(auto host,
                         InferenceSession::Create(model, std::move(options)));
   ABSL_ASSIGN_OR_RETURN(const TensorMap expected, host.Run(feeds));
@@ -120,12 +133,18 @@ absl::Status CompileCommand(const Model& model, const Options& options,
 
 absl::Status CompareCommand(const Model& model, Options options,
                             TensorMap feeds, const RunFlags& flags) {
-  options.precision = options.precision.value_or(Precision::kFp16);
+  if (!options.precision && options.weights.empty())
+    options.precision = Precision::kFp16;
   ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
   ABSL_RETURN_IF_ERROR(CompleteFeeds(model, options, feeds));
-  const absl::StatusOr<Comparison> comparison =
+  absl::StatusOr<Comparison> comparison =
       Compare(model, options, feeds, flags.tolerance);
   if (!comparison.ok()) return PrintMisfit(comparison.status(), flags.report);
+  if (flags.max_error) {
+    ABSL_ASSIGN_OR_RETURN(
+        *comparison->mutable_suggestion(),
+        SuggestWideLayers(model, options, feeds, *flags.max_error));
+  }
   for (const std::string& warning : comparison->warnings())
     std::cerr << "warning: " << warning << "\n";
   std::cout << (flags.report.json ? ToJson(*comparison) : Tabulate(*comparison))

@@ -34,6 +34,7 @@ struct RunFlags {
   std::string output_folder;
   Paths taken;  // What the command reads, and its other results.
   double tolerance = kDefaultTolerance;  // Of a comparison.
+  std::optional<double> max_error;
 };
 
 absl::Status RunCommand(const Model& model, const Options& options,

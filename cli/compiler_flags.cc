@@ -1,5 +1,6 @@
 // The flags that say how to compile.
 
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "cli/flags.h"
 #include "compiler/option_table.h"
@@ -50,6 +51,19 @@ CLI::Option* AddFlag(CLI::App& command, Options& options,
           flag, [=](int64_t on) { set("", on > 0 ? "1" : "0"); });
     case Kind::kChoice:
       return single("TEXT")->check(CLI::IsMember(row.choices));
+    case Kind::kChoiceByGlob:
+      return command
+          .add_option_function<Texts>(
+              flag,
+              [=](const Texts& texts) {
+                for (const std::string& text : texts) {
+                  const size_t end = text.rfind('=') + 1;
+                  set(text.substr(0, end > 0 ? end - 1 : 0), text.substr(end));
+                }
+              })
+          ->type_name(
+              absl::StrCat("[GLOB=]{", absl::StrJoin(row.choices, ","), "}"))
+          ->allow_extra_args(false);
     case Kind::kCount:
       return single("INT");
     case Kind::kBytes:
@@ -112,6 +126,11 @@ void AddCommonFlags(CLI::App& command, Flags& flags) {
   command.add_option("MODEL", flags.model, "An ONNX file")->required();
   AddCompilerFlags(command, flags);
   AddFlags(command, flags.options, OptionRow::Scope::kModel);
+  command
+      .add_option("--calibration", flags.calibration,
+                  "One sample's inputs, which fix the scales of fp8")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
 }
 
 void AddInputFlag(CLI::App& command, Flags& flags) {

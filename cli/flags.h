@@ -20,6 +20,7 @@ struct Flags {
   std::string model;
   std::string target = "mk2";
   std::vector<std::string> inputs;
+  std::vector<std::string> calibration;
   std::string executable;  // That `compile` writes.
   Options options;
   RunFlags run;

@@ -93,8 +93,8 @@ void AddSweepCommand(CLI::App& app, Flags& flags) {
               flags.sweep.axes.push_back({text.substr(0, equals), values});
             }
           },
-          "A field of the target, an open dimension, batch, precision, chips "
-          "or target")
+          "A field of the target, an open dimension, batch, precision, "
+          "weights, group_size, chips or target")
       ->type_name("NAME=A,B,...")
       ->allow_extra_args(false)
       ->required();
@@ -143,6 +143,10 @@ absl::StatusOr<TensorMap> ReadFeeds(const Model& model, Flags& flags) {
   Paths files = model.files();
   ABSL_ASSIGN_OR_RETURN(TensorMap feeds,
                         ReadInputs(model, flags.inputs, files));
+  for (const std::string& sample : flags.calibration) {
+    ABSL_ASSIGN_OR_RETURN(flags.options.calibration.emplace_back(),
+                          ReadInputs(model, {sample}, files));
+  }
   ABSL_RETURN_IF_ERROR(CheckFiles(flags, std::move(files), model.outputs()));
   if (feeds.empty() || flags.estimate_training) return feeds;
   ABSL_RETURN_IF_ERROR(CheckOptions(model, flags.options));
@@ -306,6 +310,8 @@ int Main(int argc, char** argv) {
       .add_option("--tolerance", flags.run.tolerance,
                   "The relative error past which a layer is wrong")
       ->capture_default_str();
+  compare.add_option("--max-error", flags.run.max_error,
+                     "Also find the layers to keep wide for this output error");
   compare.footer(
       "Example: tilewright compare resnet50.onnx --input x=photo.npy "
       "--precision fp8 --target c600");

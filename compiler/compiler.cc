@@ -8,6 +8,11 @@
 
 namespace tilewright {
 
+bool RunsOnChip(const Graph& graph) {
+  return std::ranges::all_of(graph.ops(),
+                             [](const Op& op) { return CanLower(op).ok(); });
+}
+
 std::string Compiler::NextDumpFolder() {
   if (++graphs_ == 1 || options_.dump_ir.empty()) return options_.dump_ir;
   return absl::StrCat(options_.dump_ir, "/graph", graphs_);
@@ -30,14 +35,13 @@ absl::StatusOr<Package> Compiler::Finish(const Module& module,
   return package;
 }
 
-absl::StatusOr<Graph> Compiler::TypeForHost(const Graph& graph) {
-  // What falls back from the chip keeps the model's types there too.
+absl::StatusOr<Graph> Compiler::TypeForHost(const Module& module) {
+  const Graph& graph = module.graph;
+  const bool packs = !options_.weights.empty();
   std::vector<Pass> passes;
-  if (options_.precision && std::ranges::all_of(graph.ops(), [](const Op& op) {
-        return CanLower(op).ok();
-      }))
-    passes = PassesFor(graph, options_);
-  if (!options_.narrows())
+  if ((options_.precision || packs) && RunsOnChip(graph))
+    passes = PassesFor(graph, options_, module.peaks);
+  if (!options_.narrows() && !packs)
     std::erase_if(passes, [](const Pass& one) { return one.name != "widen"; });
   return RunPasses(graph, passes, NextDumpFolder());
 }

@@ -15,6 +15,10 @@
 
 namespace tilewright {
 
+// Whether the chip can run all of a graph. If not, the host runs it, in the
+// model's own types.
+bool RunsOnChip(const Graph& graph);
+
 // It keeps threads and plans from one graph to the next.
 class Compiler {
  public:
@@ -24,15 +28,15 @@ class Compiler {
   // Not fitting is no error: the package's profile says so, and a device
   // refuses to load it.
   absl::StatusOr<Package> Compile(const Module& module) {
-    return Finish(module, PassesFor(module.graph, options_));
+    return Finish(module, PassesFor(module.graph, options_, module.peaks));
   }
   // The same for a module that has been through all but these passes.
   absl::StatusOr<Package> Finish(const Module& module,
                                  absl::Span<const Pass> passes);
 
-  // The graph for the host to evaluate: as it is or, given a precision, with
-  // the types that the chip would use.
-  absl::StatusOr<Graph> TypeForHost(const Graph& graph);
+  // The graph for the host to evaluate: as it is or, given a precision or
+  // packed weights, with the types that the chip would use.
+  absl::StatusOr<Graph> TypeForHost(const Module& module);
 
   const Options& options() const { return options_; }
   ThreadPool& pool() { return pool_; }

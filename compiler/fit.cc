@@ -43,6 +43,7 @@ absl::StatusOr<std::unique_ptr<ChipProgram>> LowerGraph(const Graph& graph,
                                                         bool is_stage) {
   const Phase phase(options.on_phase, "Planning layers and placing tensors");
   how.conv = options.conv;
+  how.layer_conv = options.layer_conv;
   how.planning = options.planning;
   const bool dumps = how.logs = !options.dump_ir.empty();
   auto schedule = [](const Graph& own) {

@@ -9,6 +9,7 @@
 #include "compiler/passes.h"
 #include "ir/compose.h"
 #include "transforms/autodiff/products.h"
+#include "transforms/quantisation/pack_activations.h"
 
 namespace tilewright {
 namespace {
@@ -26,6 +27,20 @@ absl::Status CheckSizes(std::string_view name, DimSpan sizes, size_t count,
   return absl::OkStatus();
 }
 
+// An operand that arrives packed, if `pack` says how.
+Value AddOperand(Builder& builder, const std::string& name,
+                 const TensorType& type, const std::optional<op::Pack>& pack,
+                 InputRole role) {
+  if (!pack) return builder.Input(name, type, role);
+  const Value codes = builder.Input(name, {pack->codes, type.shape});
+  const Value scales = builder.Input(
+      name + " scales",
+      {pack->scales.type, GroupedShape(type.shape, pack->scales.groups)});
+  return builder.Add(op::Unpack{Unpacking::Of(pack->format, pack->codes,
+                                              pack->scales, type.dtype)},
+                     {codes, scales});
+}
+
 template <typename Product>
 absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
                              const Dims& weights, bool training,
@@ -36,16 +51,32 @@ absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
         "one layer runs on one chip, so it takes neither chips nor stages");
   ABSL_RETURN_IF_ERROR(CheckCommonOptions(options));
   options.memory = MemoryMode::kOnChip;
+  constexpr bool kIsConv = std::is_same_v<Product, op::Conv>;
+  const Precision precision = options.PrecisionOf("forward");
+  const WeightPacking packing = WeightPackingOf(options);
+  const std::optional<Packing> format = packing.format_of("weights", "forward");
+  if (format && training)
+    return Invalid("packed weights are frozen, so they have no training plan");
+  const DType type = format ? ActivationType(precision)
+                            : FactorType(precision, options.fp8_format);
+  std::optional<op::Pack> for_weights;
+  std::optional<op::Pack> for_activations;
+  if (format)
+    for_weights = packing.ForFactor(*format, kIsConv, 1, {type, weights});
+  if (const std::optional<Packing> blocks = PackingOf(precision))
+    for_activations = BlockFloatsAlong(*blocks, static_cast<int>(input.size()),
+                                       kIsConv ? 1 : 2);
   // The graph has its types from the start, so no pass need change them.
-  const Precision precision =
-      std::exchange(options.precision, {}).value_or(Precision::kFp32);
-  const DType type = FactorType(precision, options.fp8_format);
+  options.precision.reset();
+  options.layer_precisions.clear();
+
   Builder builder;
   builder.set_origin({"forward", std::string(Product::kName)});
-  const Value w =
-      builder.Input("weights", {type, weights},
-                    training ? InputRole::kState : InputRole::kFeed);
-  const Value x = builder.Input("input", {type, input});
+  const Value w = AddOperand(builder, "weights", {type, weights}, for_weights,
+                             training ? InputRole::kState : InputRole::kFeed);
+  const int64_t weight_inputs = std::ssize(builder.graph().inputs());
+  const Value x = AddOperand(builder, "input", {type, input}, for_activations,
+                             InputRole::kFeed);
   const Value y = builder.Add(product, {x, w});
   if (training && builder.ok()) {
     const Value g = builder.Input("gradient", {type, y.shape()});
@@ -66,7 +97,9 @@ absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
         Cast(Cast(w, y.dtype()) - kRate * Cast(dw, y.dtype()), type));
     builder.AddOutput("input gradient", dx);
   }
-  builder.AddOutput("output", y);
+  for (const Value part :
+       for_activations ? builder.AddMulti(*for_activations, {y}) : Values{y})
+    builder.AddOutput("output", part);
   ABSL_ASSIGN_OR_RETURN(const Graph graph, builder.Finish());
 
   ABSL_ASSIGN_OR_RETURN(
@@ -79,7 +112,10 @@ absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
   ABSL_RETURN_IF_ERROR(DumpChip(*compiled, 0, options.dump_ir));
   Profile profile = compiled->ProfileOf();
   ABSL_RETURN_IF_ERROR(CheckPins(options.planning, profile));
-  profile.mutable_memory()->set_weight_bytes(TensorType{type, weights}.bytes());
+  int64_t weight_bytes = 0;
+  for (int64_t i = 0; i < weight_inputs; ++i)
+    weight_bytes += graph.type(graph.inputs()[i]).packed_bytes();
+  profile.mutable_memory()->set_weight_bytes(weight_bytes);
   if (!options.dims.empty() || !options.shapes.empty())
     profile.add_warnings("one layer has no inputs for dims or shapes to size");
   if (!options.weight_inputs.empty())

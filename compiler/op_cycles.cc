@@ -5,6 +5,7 @@
 #include "backend/machine/cycle_model.h"
 #include "backend/machine/machine_model.h"
 #include "ir/footprint.h"
+#include "ir/product.h"
 #include "transforms/slicing/limits.h"
 
 namespace tilewright {
@@ -42,7 +43,7 @@ double RoughCycles(const Target& target, const Graph& graph, const Op& op) {
   int64_t bytes = 0;
   auto add = [&](ValueId value) {
     elements = std::max(elements, graph.type(value).elements());
-    bytes = std::max(bytes, graph.type(value).bytes());
+    bytes = std::max(bytes, graph.type(value).packed_bytes());
   };
   for (size_t i = 0; i < op.operands.size(); ++i) {
     if (op.Is<op::Gather>() || !slicing::LeavesOffTiles(graph, op, i))
@@ -57,9 +58,11 @@ double RoughCycles(const Target& target, const Graph& graph, const Op& op) {
                               target, map->expr, elements / target.tiles()));
   }
   if (!IsProduct(op)) return exchange + moving;
-  const DType type = graph.type(op.operands[0]).dtype;
+  const DType type = FactorTypeOf(graph, op);
   const MatrixMode* mode =
-      FindMatrixMode(target, type, IsFp8(type) ? DType::kF16 : DType::kF32);
+      MatrixUseOf(target, type, IsFp8(type) ? DType::kF16 : DType::kF32,
+                  UnpackingsOf(op))
+          .mode;
   const double rate =
       mode != nullptr ? static_cast<double>(mode->macs_per_cycle()) : 1;
   return 2 * exchange + moving +
@@ -73,7 +76,7 @@ double RoughLinkCycles(const Target& target, const Graph& graph, const Op& op) {
       graph.type(op.Is<op::Put>() ? op.operands[0] : op.results[0]);
   // An all-to-all keeps one slice, and sends the others both ways.
   return static_cast<double>(MachineModel(target).LinkCycles(
-      op.Is<op::AllToAll>() ? type.bytes() / 2 : type.bytes()));
+      op.Is<op::AllToAll>() ? type.packed_bytes() / 2 : type.packed_bytes()));
 }
 
 }  // namespace tilewright

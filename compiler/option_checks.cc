@@ -12,19 +12,44 @@ namespace tilewright {
 namespace {
 
 // The lowering checks only the products that a model has.
-absl::Status CheckPrecision(const Options& options) {
-  if (!options.precision) return absl::OkStatus();
-  const Precision precision = *options.precision;
+absl::Status CheckPrecision(Precision precision, const ConvOptions& conv,
+                            const Options& options) {
+  absl::Status status;
+  if (const std::optional<Packing> format = PackingOf(precision))
+    status = RequireMode(options.target, *format);
   for (const DType type : {FactorType(precision, options.fp8_format),
                            GradientType(precision, options.fp8_format)}) {
     std::vector<std::string> warnings;
+    status.Update(ResolveConvTypes(type, ProductType(type), conv,
+                                   options.target, warnings)
+                      .status());
+  }
+  return InContext(status, absl::StrCat("precision ", NameOf(precision)));
+}
+
+absl::Status CheckTypes(const Options& options) {
+  if (options.precision) {
     ABSL_RETURN_IF_ERROR(
-        InContext(ResolveConvTypes(type, ProductType(type), options.conv,
+        CheckPrecision(*options.precision, options.conv, options));
+  } else if (!options.layer_precisions.empty()) {
+    return Invalid("layer_precisions needs a precision for the other layers");
+  }
+  for (const auto& [glob, precision] : options.layer_precisions) {
+    ABSL_RETURN_IF_ERROR(
+        InContext(CheckPrecision(precision, {}, options), Quoted(glob)));
+  }
+  for (const auto& [glob, conv] : options.layer_conv) {
+    std::vector<std::string> warnings;
+    ABSL_RETURN_IF_ERROR(
+        InContext(ResolveConvTypes(DType::kF32, DType::kF32, conv,
                                    options.target, warnings)
                       .status(),
-                  absl::StrCat("precision ", NameOf(precision))));
+                  Quoted(glob)));
   }
-  return absl::OkStatus();
+  if (options.group_size >= 1 && options.group_size <= kMaxElements)
+    return absl::OkStatus();
+  return Invalid("group_size is ", options.group_size,
+                 ", but must be from 1 to ", kMaxElements);
 }
 
 absl::Status CheckChips(const Options& options) {
@@ -57,7 +82,7 @@ absl::Status CheckIoTiles(const Options& options) {
 absl::Status CheckCommonOptions(const Options& options) {
   ABSL_RETURN_IF_ERROR(CheckThreads(options.threads));
   ABSL_RETURN_IF_ERROR(InContext(CheckTarget(options.target), "the target"));
-  ABSL_RETURN_IF_ERROR(CheckPrecision(options));
+  ABSL_RETURN_IF_ERROR(CheckTypes(options));
   if (options.planning.temporary_bytes.value_or(0) < 0 ||
       options.cache.max_bytes < 0)
     return Invalid("temporary_bytes and cache_bytes can't be negative");

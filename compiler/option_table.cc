@@ -40,19 +40,26 @@ OptionRow Row(const std::string& name, OptionRow::Scope scope, Form form,
           form.least};
 }
 
-// `parse` gives the value for each of the words.
-Form Choice(auto field, const std::vector<std::string>& words,
-            const auto& parse) {
-  auto set = [=](Options& options, Text, Text text) {
+// Calls store(options, key, word) for each of the words, and for no other text.
+Form Words(OptionRow::Kind kind, const std::vector<std::string>& words,
+           const auto& store) {
+  auto set = [=](Options& options, Text key, Text text) {
     if (std::ranges::count(words, text) == 0) {
       return Invalid("is ", Quoted(text), ", but must be one of ",
                      absl::StrJoin(words, ", "));
     }
-    const auto value = parse(text).value();
-    field(options) = value;
+    store(options, key, text);
     return absl::OkStatus();
   };
-  return {kChoice, set, words};
+  return {kind, set, words};
+}
+
+// `parse` gives the value for each of the words.
+Form Choice(auto field, const std::vector<std::string>& words,
+            const auto& parse) {
+  return Words(kChoice, words, [=](Options& options, Text, Text text) {
+    field(options) = parse(text).value();
+  });
 }
 
 template <typename T>
@@ -63,8 +70,45 @@ Form Either(auto field, const std::string& word, T value,
   });
 }
 
-Form FloatType(auto field) {
-  return Choice(field, {"fp32", "fp16", "bf16"}, ParseFloatType);
+bool IsForAll(Text glob) { return glob.empty() || glob == "*"; }
+
+Form Precisions() {
+  constexpr auto kWords = WordsOf(Precision());
+  auto store = [](Options& options, Text glob, Text text) {
+    const Precision precision = ParsePrecision(text).value_or(Precision());
+    if (IsForAll(glob)) {
+      options.precision = precision;
+      options.layer_precisions.clear();
+      return;
+    }
+    options.precision = options.precision.value_or(Precision::kFp32);
+    options.layer_precisions.emplace_back(glob, precision);
+  };
+  return Words(kChoiceByGlob, {kWords.begin(), kWords.end()}, store);
+}
+
+Form Partials(std::optional<DType> ConvOptions::* field) {
+  auto store = [=](Options& options, Text glob, Text text) {
+    ConvOptions* conv = &options.conv;
+    if (IsForAll(glob)) {
+      for (auto& [other, own] : options.layer_conv) (own.*field).reset();
+    } else {
+      conv = &options.layer_conv.emplace_back(glob, ConvOptions()).second;
+    }
+    conv->*field = ParseFloatType(text);
+  };
+  return Words(kChoiceByGlob, {"fp32", "fp16", "bf16"}, store);
+}
+
+Form Weights() {
+  constexpr auto kWords = WordsOf(Packing());
+  std::vector<std::string> words(kWords.begin(), kWords.end());
+  words.emplace_back("none");
+  auto store = [](Options& options, Text glob, Text text) {
+    options.weights.emplace_back(IsForAll(glob) ? "*" : glob,
+                                 ParsePacking(text));
+  };
+  return Words(kChoiceByGlob, words, store);
 }
 
 template <typename T>
@@ -125,20 +169,26 @@ std::vector<OptionRow> MakeTable() {
           Plain(kNames, [](Options& o, Text,
                            Text node) { o.stages.emplace_back(node); }),
           "A node at which a new pipeline stage starts"),
-      Row("precision", kAll,
-          Choice(FIELD(precision), {"fp32", "fp16", "bf16", "fp8"},
-                 ParsePrecision),
+      Row("precision", kAll, Precisions(),
           "What to compute in, instead of the model's own types"),
+      Row("weights", kAll, Weights(), "The format to pack weights in"),
+      Row("group_size", kAll,
+          Count<int64_t>(FIELD(group_size), 1, kMaxElements),
+          "The weights that share a scale in int8 and int4; 32 by default"),
+      Row("fixed_scales", kModel,
+          Plain(kSwitch,
+                [](Options& o, Text, Text on) { o.fixed_scales = on == "1"; }),
+          "For an estimate: assume that fp8 scales are calibrated"),
       Row("fp8_format", kAll,
           Choice(FIELD(fp8_format), {"hybrid", "e4m3", "e5m2"}, ParseFp8Format),
           "hybrid, the default, is e4m3 with e5m2 for gradients"),
-      Row("partials", kAll, FloatType(FIELD(conv.partials)),
+      Row("partials", kAll, Partials(&ConvOptions::partials),
           "The type that convs and matmuls sum in on a tile"),
       Row("inter_tile_partials", kAll,
-          FloatType(FIELD(conv.inter_tile_partials)),
+          Partials(&ConvOptions::inter_tile_partials),
           "The same, between tiles"),
       Row("inter_chip_partials", kAll,
-          FloatType(FIELD(conv.inter_chip_partials)),
+          Partials(&ConvOptions::inter_chip_partials),
           "The same, between chips"),
       Row("dims", kModel, Sizes<kSizeByName>(FIELD(dims)),
           "The size of an open dimension"),

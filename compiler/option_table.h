@@ -20,8 +20,10 @@ struct OptionRow {
   enum class Kind : uint8_t {
     kSwitch,  // "1" or "0".
     kChoice,  // One of `choices`.
-    kCount,   // A whole number from `least`.
-    kBytes,   // The same, but the command also takes "2GiB".
+    // The same, or one for each glob. The key "" or "*" stands for all names.
+    kChoiceByGlob,
+    kCount,  // A whole number from `least`.
+    kBytes,  // The same, but the command also takes "2GiB".
     kFolder,
     kNames,        // A list of names.
     kSizeByName,   // As in the key "batch" with the value "4".

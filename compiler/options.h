@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <map>
@@ -15,8 +16,10 @@
 #include "compiler/phase.h"      // IWYU pragma: export
 #include "compiler/precision.h"  // IWYU pragma: export
 #include "ir/shape.h"
+#include "ir/tensor.h"
 #include "lowering/conv/plan_options.h"
 #include "lowering/conv/validation.h"
+#include "support/by_glob.h"
 
 namespace tilewright {
 
@@ -100,21 +103,60 @@ struct Options {
   // Whether to stop at the first program that fits, which may be slow. That
   // answers "does it fit?" soonest.
   bool takes_first_fit = false;
+  // The formats in which weights are packed, by their names. None leaves a
+  // weight as the precision has it, as does matching no glob.
+  ByGlob<std::optional<Packing>> weights;
+  int64_t group_size = 32;  // The weights that share a scale, in int8 and int4.
+  // What single nodes have in place of `precision`, which must then be set, and
+  // of the types in `conv`.
+  ByGlob<Precision> layer_precisions;
+  ByGlob<ConvOptions> layer_conv;
+  // Sample feeds, which are run once to fix the scales of fp8 activations.
+  std::vector<std::map<std::string, Tensor>> calibration;
+  // For an estimate: whether to assume such scales without any samples.
+  bool fixed_scales = false;
 
   // The fields that the cache's key covers: all but those that only say how to
-  // do the work. The binding must name every field, or it won't compile.
+  // do the work, and the samples, whose scales are in the graph. The binding
+  // must name every field, or it won't compile.
   auto Keyed() const {
     const auto& [target, dims, shapes, precision, fp8_format, conv, planning,
                  memory, checks_remedies, chips, stages, backend, checked,
                  threads, dump_ir, on_phase, cache, seed, weight_inputs,
-                 io_tiles, takes_first_fit] = *this;
+                 io_tiles, takes_first_fit, weights, group_size,
+                 layer_precisions, layer_conv, calibration, fixed_scales] =
+        *this;
     return std::tie(target, dims, shapes, precision, fp8_format, conv, planning,
-                    memory, chips, stages, backend, io_tiles, takes_first_fit);
+                    memory, chips, stages, backend, io_tiles, takes_first_fit,
+                    weights, group_size, layer_precisions, layer_conv,
+                    fixed_scales);
   }
 
-  // Whether the precision is one under fp32.
+  Precision PrecisionOf(const std::string& node) const {
+    const Precision* own = LastMatch(layer_precisions, node);
+    return own != nullptr ? *own : precision.value_or(Precision::kFp32);
+  }
+
+  // Whether `test` holds for the precision, or for that of some layer.
+  template <typename Test>
+  bool AnyPrecision(Test test) const {
+    return test(precision.value_or(Precision::kFp32)) ||
+           std::ranges::any_of(std::views::values(layer_precisions), test);
+  }
+  bool Uses(Precision wanted) const {
+    return AnyPrecision([&](Precision one) { return one == wanted; });
+  }
+  bool StoresActivationsIn(DType type) const {
+    return AnyPrecision(
+        [&](Precision one) { return ActivationType(one) == type; });
+  }
+  bool has_block_floats() const {
+    return Uses(Precision::kBfp8) || Uses(Precision::kBfp4);
+  }
+
+  // Whether some precision is one under fp32.
   bool narrows() const {
-    return precision.value_or(Precision::kFp32) != Precision::kFp32;
+    return AnyPrecision([](Precision one) { return one != Precision::kFp32; });
   }
 };
 

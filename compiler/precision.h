@@ -2,15 +2,17 @@
 
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
 
 #include "ir/dtype.h"
+#include "ir/packing.h"
 
 namespace tilewright {
 
-enum class Precision : uint8_t { kFp32, kFp16, kBf16, kFp8 };
+enum class Precision : uint8_t { kFp32, kFp16, kBf16, kFp8, kBfp8, kBfp4 };
 
 enum class Fp8Format : uint8_t {
   kHybrid,  // E4M3FNUZ for weights and activations, and E5M2FNUZ for gradients.
@@ -18,19 +20,27 @@ enum class Fp8Format : uint8_t {
   kE5M2,
 };
 
-constexpr std::optional<Precision> ParsePrecision(std::string_view name) {
-  if (name == "fp32") return Precision::kFp32;
-  if (name == "fp16") return Precision::kFp16;
-  if (name == "bf16") return Precision::kBf16;
-  if (name == "fp8") return Precision::kFp8;
-  return std::nullopt;
+constexpr auto WordsOf(Precision) {
+  return std::to_array<std::string_view>(
+      {"fp32", "fp16", "bf16", "fp8", "bfp8", "bfp4"});
 }
 
 constexpr std::string_view NameOf(Precision precision) {
-  return precision == Precision::kFp32   ? "fp32"
-         : precision == Precision::kFp16 ? "fp16"
-         : precision == Precision::kBf16 ? "bf16"
-                                         : "fp8";
+  return WordsOf(precision)[static_cast<size_t>(precision)];
+}
+
+constexpr std::optional<Precision> ParsePrecision(std::string_view name) {
+  for (size_t i = 0; i < WordsOf(Precision()).size(); ++i) {
+    if (WordsOf(Precision())[i] == name) return static_cast<Precision>(i);
+  }
+  return std::nullopt;
+}
+
+// The block floats that a precision packs weights and activations in, if any.
+constexpr std::optional<Packing> PackingOf(Precision precision) {
+  if (precision == Precision::kBfp8) return Packing::kBfp8;
+  if (precision == Precision::kBfp4) return Packing::kBfp4;
+  return std::nullopt;
 }
 
 constexpr std::optional<Fp8Format> ParseFp8Format(std::string_view name) {
@@ -40,11 +50,11 @@ constexpr std::optional<Fp8Format> ParseFp8Format(std::string_view name) {
   return std::nullopt;
 }
 
-// The type that activations are stored in.
+// The type that activations are stored in, or that they unpack to.
 constexpr DType ActivationType(Precision precision) {
-  return precision == Precision::kFp32   ? DType::kF32
-         : precision == Precision::kBf16 ? DType::kBF16
-                                         : DType::kF16;
+  return precision == Precision::kFp32                           ? DType::kF32
+         : precision == Precision::kBf16 || PackingOf(precision) ? DType::kBF16
+                                                                 : DType::kF16;
 }
 
 // The type in which a product takes weights and activations.

@@ -36,7 +36,7 @@ std::optional<std::string> WarnOfResentInputs(
   std::vector<std::string> names;
   int64_t bytes = 0;
   for (const ValueId id : graph.inputs()) {
-    const int64_t own = graph.type(id).bytes();
+    const int64_t own = graph.type(id).packed_bytes();
     if (!acts[id] || own < kLeastBytesOfOne || !is_fed(graph.input_name(id)))
       continue;
     names.push_back(graph.input_name(id));

@@ -23,9 +23,10 @@ void AddTransfers(const Graph& graph, const Target& target, double times,
       AddTransfers(*body, target, times * TripsOf(op), workload);
     if (op.Is<op::Receive>() && times > 1) {
       const TensorType& slot = graph.type(op.results[0]);
-      workload.host.push_back({slot, times,
-                               times * MachineModel(target).HostCycles(
-                                           static_cast<double>(slot.bytes()))});
+      workload.host.push_back(
+          {slot, times,
+           times * MachineModel(target).HostCycles(
+                       static_cast<double>(slot.packed_bytes()))});
     }
     const double cycles = times * RoughLinkCycles(target, graph, op);
     if (cycles == 0) continue;
@@ -129,7 +130,7 @@ Forecast Predict(const Target& target, const Workload& workload,
   // What the space pushes off the tiles is streamed too.
   double stored = 0;
   for (const Workload::Transfer& one : workload.remote)
-    stored += static_cast<double>(one.type.bytes());
+    stored += static_cast<double>(one.type.packed_bytes());
   const auto lost = static_cast<double>(tiles * space.bytes);
   const double remote =
       hide(workload.remote, ring_of(2), 1 + lost / std::max(stored, 1.0)) +
@@ -159,9 +160,9 @@ Workload WorkloadOf(const Graph& graph, const Target& target,
   auto add = [&](ValueId value) {
     const TensorType& type = graph.type(value);
     if (type.elements() == 0) return;
-    workload.host.push_back(
-        {type, 1,
-         MachineModel(target).HostCycles(static_cast<double>(type.bytes()))});
+    workload.host.push_back({type, 1,
+                             MachineModel(target).HostCycles(
+                                 static_cast<double>(type.packed_bytes()))});
   };
   for (const ValueId input : graph.inputs()) {
     if (!graph.users(input).empty()) add(input);
@@ -188,8 +189,9 @@ void Measure(const ChipProgram& chip, const Profile& profile,
       const auto runs = static_cast<double>(step.assumed_runs);
       if (step.streams_slices()) {
         workload.slice_bytes +=
-            runs * static_cast<double>(
-                       chip.program.buffers[step.stream->window].type.bytes());
+            runs *
+            static_cast<double>(
+                chip.program.buffers[step.stream->window].type.packed_bytes());
         workload.slice_cycles += runs * static_cast<double>(cost.host);
         remote += cost.host;
       } else if (!step.loads_code) {
@@ -213,13 +215,14 @@ void Measure(const ChipProgram& chip, const Profile& profile,
   // Each tensor is taken to be moved equally often.
   double stored = 0;
   for (const BufferId id : moved)
-    stored += static_cast<double>(chip.program.buffers[id].type.bytes());
+    stored += static_cast<double>(chip.program.buffers[id].type.packed_bytes());
   const double passes =
       whole / MachineModel(chip.target).RemoteCycles(std::max(stored, 1.0));
   for (const BufferId id : moved) {
     const TensorType& type = chip.program.buffers[id].type;
     workload.remote.push_back(
-        {type, passes, whole * static_cast<double>(type.bytes()) / stored});
+        {type, passes,
+         whole * static_cast<double>(type.packed_bytes()) / stored});
   }
 }
 

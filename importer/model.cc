@@ -143,6 +143,15 @@ absl::Status CheckPartNames(std::vector<Declaration> ports,
   return absl::OkStatus();
 }
 
+void ForEachGraph(const importer::SourceGraph& graph,
+                  absl::FunctionRef<void(const importer::SourceGraph&)> visit) {
+  visit(graph);
+  for (const importer::SourceNode& node : graph.nodes) {
+    for (const importer::SourceGraph* inner : node.Subgraphs())
+      ForEachGraph(*inner, visit);
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<Model> Model::Contents::Read(
@@ -281,6 +290,27 @@ absl::StatusOr<Model> Model::OpenBytes(std::string_view bytes,
 
 const std::vector<absl::Status>& Model::missing() const {
   return contents_->missing;
+}
+
+std::vector<std::string> Model::NodeNames() const {
+  std::vector<std::string> names;
+  ForEachGraph(contents_->whole, [&](const importer::SourceGraph& graph) {
+    for (const importer::SourceNode& node : graph.nodes)
+      names.push_back(node.origin.node);
+  });
+  return names;
+}
+
+std::vector<std::string> Model::WeightNames() const {
+  std::vector<std::string> names;
+  ForEachGraph(contents_->whole, [&](const importer::SourceGraph& graph) {
+    for (const auto& [name, value] : graph.initializers) names.push_back(name);
+    for (const importer::SourceNode& node : graph.nodes) {
+      if (node.origin.op_type.starts_with("Constant"))
+        names.push_back(node.origin.node);
+    }
+  });
+  return names;
 }
 
 Model Model::WithWeights(

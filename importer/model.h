@@ -110,6 +110,11 @@ class Model {
   // data.
   const std::vector<std::filesystem::path>& files() const;
 
+  // The names of its nodes, and of its weights: the initializers, and the nodes
+  // that stand for one. Those in subgraphs count too.
+  std::vector<std::string> NodeNames() const;
+  std::vector<std::string> WeightNames() const;
+
   // The inputs that must be fed.
   const std::vector<Declaration>& inputs() const;
   // The inputs that have an initializer, and may be fed.

@@ -9,7 +9,8 @@
 
 namespace tilewright {
 
-// X(enumerator, name, kind, bits). Types under 8 bits are stored one to a byte.
+// X(enumerator, name, kind, bits). A Tensor holds types under 8 bits one to a
+// byte, and a device packs them.
 // Saved programs hold the positions, so new types go at the end.
 #define TW_DTYPES(X)                      \
   X(kBool, "bool", kBool, 1)              \
@@ -63,6 +64,14 @@ constexpr const DTypeInfo& Info(DType type) {
 }
 constexpr int BitsOf(DType type) { return Info(type).bits; }
 constexpr int64_t BytesOf(DType type) { return (BitsOf(type) + 7) / 8; }
+// What an element takes on a device, and what `count` of them take side by
+// side: three i4 take two bytes.
+constexpr int64_t PackedBits(DType type) {
+  return type == DType::kBool ? 8 : BitsOf(type);
+}
+constexpr int64_t PackedBytes(DType type, int64_t count) {
+  return (count * PackedBits(type) + 7) / 8;
+}
 constexpr bool IsFloat(DType type) {
   return Info(type).kind == DTypeKind::kFloat;
 }

@@ -75,7 +75,7 @@ void Footprint::Add(const Op& op) {
     }
     if (op.Is<op::If>() && IsSent(op, i)) takes_room = false;
     if (takes_room && !remote_[result])
-      bytes_[result] = graph_.type(result).bytes();
+      bytes_[result] = graph_.type(result).packed_bytes();
   }
   if (!Works(op)) return;
   for (const ValueId root : reads) last_uses_[root] = op.id;
@@ -146,7 +146,8 @@ bool CanStreamRows(const Graph& graph, const Op& op) {
 int64_t LastingBytes(const Graph& graph) {
   int64_t bytes = 0;
   auto add = [&](ValueId value) {
-    if (!IsHeldRemotely(graph, value)) bytes += graph.type(value).bytes();
+    if (!IsHeldRemotely(graph, value))
+      bytes += graph.type(value).packed_bytes();
   };
   for (int64_t i = 0; i < graph.state_count(); ++i) add(graph.inputs()[i]);
   for (const Op& op : graph.ops()) {

@@ -13,6 +13,7 @@
 
 #include "ir/conv_axis.h"  // IWYU pragma: export
 #include "ir/expr.h"       // IWYU pragma: export
+#include "ir/packing.h"
 #include "ir/parameter.h"  // IWYU pragma: export
 #include "ir/roles.h"      // IWYU pragma: export
 #include "ir/views.h"      // IWYU pragma: export
@@ -102,19 +103,42 @@ struct Sort {
 //
 // An epilogue, here and in Matmul, is a fused Map: $0 is the conv's or matmul's
 // result, and $1 onwards are the operands after the first two.
+//
+// The last pass may fuse an Unpack into either of the first two, which are then
+// codes. The types above are those that they unpack to.
 struct Conv {
   static constexpr std::string_view kName = "conv";
   int64_t groups = 1;
   std::vector<ConvAxis> axes;
   Expr epilogue;
-  TW_FIELDS(Conv, groups, axes, epilogue)
+  Unpackings unpack;
+  TW_FIELDS(Conv, groups, axes, epilogue, unpack)
 };
 
 // [groups, m, k] and [groups, k, n] give [groups, m, n].
 struct Matmul {
   static constexpr std::string_view kName = "matmul";
   Expr epilogue;
-  TW_FIELDS(Matmul, epilogue)
+  Unpackings unpack;
+  TW_FIELDS(Matmul, epilogue, unpack)
+};
+
+// Rounds floats to the nearest values of a format. Gives the codes and the
+// scales.
+struct Pack {
+  static constexpr std::string_view kName = "pack";
+  Packing format = Packing::kInt8;
+  DType codes = DType::kI8;
+  PerGroup scales;
+  TW_FIELDS(Pack, format, codes, scales)
+};
+
+// Takes codes, and then the scales and zero points that `how` lists. Gives the
+// values that they stand for.
+struct Unpack {
+  static constexpr std::string_view kName = "unpack";
+  Unpacking how;
+  TW_FIELDS(Unpack, how)
 };
 
 // A table [batch, rows, width] and i64 indices [batch, count] give
@@ -274,11 +298,11 @@ struct NonMaxSuppression {
 
 using OpAttrs = std::variant<
     op::Input, op::Constant, op::Iota, op::Map, op::Reduce, op::Window,
-    op::Scan, op::Sort, op::Conv, op::Matmul, op::Reshape, op::Permute,
-    op::Slice, op::Reverse, op::Broadcast, op::Pad, op::Concat, op::Split,
-    op::Gather, op::Scatter, op::Receive, op::Send, op::Remote, op::Blank,
-    op::Load, op::Store, op::StoreRows, op::AllToAll, op::Put, op::Get, op::If,
-    op::Loop, op::Compress, op::Unique, op::NonMaxSuppression>;
+    op::Scan, op::Sort, op::Conv, op::Matmul, op::Pack, op::Unpack, op::Reshape,
+    op::Permute, op::Slice, op::Reverse, op::Broadcast, op::Pad, op::Concat,
+    op::Split, op::Gather, op::Scatter, op::Receive, op::Send, op::Remote,
+    op::Blank, op::Load, op::Store, op::StoreRows, op::AllToAll, op::Put,
+    op::Get, op::If, op::Loop, op::Compress, op::Unique, op::NonMaxSuppression>;
 
 // The type of a conv or matmul before its epilogue.
 constexpr DType ProductType(DType input) {

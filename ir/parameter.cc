@@ -134,6 +134,11 @@ Parameter Parameter::Reshaped(Dims shape) const {
   return reshaped;
 }
 
+Parameter Parameter::OrNamed(const std::string& name) const {
+  if (name.empty() || !contents_->name.empty()) return *this;
+  return {type_, {name, contents_->source, contents_->steps}};
+}
+
 Parameter::Identity Parameter::identity() const {
   const auto* held = std::get_if<Tensor>(&contents_->source);
   return {held != nullptr ? static_cast<const void*>(held->data())

@@ -75,6 +75,8 @@ class Parameter {
   absl::Status ForEachPart(absl::FunctionRef<void(const Tensor&)> visit) const;
 
   Parameter Reshaped(Dims shape) const;
+  // The same, with `name` if it has none.
+  Parameter OrNamed(const std::string& name) const;
 
   // Equal for copies and reshapes of one parameter, or of one tensor.
   using Identity = std::tuple<const void*, DType, int64_t>;

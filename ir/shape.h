@@ -62,6 +62,8 @@ struct TensorType {
   int rank() const { return static_cast<int>(shape.size()); }
   int64_t elements() const { return Product(shape); }
   int64_t bytes() const { return elements() * BytesOf(dtype); }
+  // On a device, where elements under 8 bits share bytes.
+  int64_t packed_bytes() const { return PackedBytes(dtype, elements()); }
 
   // "f32[2,3]".
   template <typename Sink>

@@ -39,6 +39,8 @@ constexpr Arity kArity<op::Conv> = {2, true};
 template <>
 constexpr Arity kArity<op::Matmul> = {2, true};
 template <>
+constexpr Arity kArity<op::Unpack> = {1, true};
+template <>
 constexpr Arity kArity<op::Concat> = {1, true};
 template <>
 constexpr Arity kArity<op::Gather> = {2, false};
@@ -141,16 +143,60 @@ Result Infer(const op::Sort& op, Operands in) {
   return Types{in[0], {DType::kI64, in[0].shape}};
 }
 
-Result InferProduct(Dims shape, const Expr& epilogue, Operands in) {
-  const DType a = in[0].dtype;
-  const DType b = in[1].dtype;
+Result Infer(const op::Pack& op, Operands in) {
+  const bool is_integer =
+      op.format == Packing::kInt8 || op.format == Packing::kInt4;
+  const DType scales = op.scales.type;
+  if (!IsFloat(in[0].dtype) || BitsOf(in[0].dtype) > 32 ||
+      (op.format == Packing::kFp8 ? !IsFp8(op.codes)
+                                  : op.codes != CodeType(op.format)) ||
+      (is_integer ? scales != DType::kF32 && !IsHalf(scales)
+                  : scales != DType::kF8E8M0)) {
+    return Invalid("cannot pack ", in[0], " as ", NameOf(op.format), " in ",
+                   op.codes, " with scales of ", scales);
+  }
+  ABSL_RETURN_IF_ERROR(
+      Unpacking::Of(op.format, op.codes, op.scales, DType::kF32)
+          .Verify(in[0].rank()));
+  return Types{{op.codes, in[0].shape},
+               {scales, GroupedShape(in[0].shape, op.scales.groups)}};
+}
+
+absl::Status CheckPacked(const Unpacking& how, const TensorType& codes,
+                         Operands grouped) {
+  ABSL_RETURN_IF_ERROR(how.Verify(codes.rank()));
+  Types expected;
+  for (const auto& [type, groups] : how.operands())
+    expected.push_back({type, GroupedShape(codes.shape, groups)});
+  ABSL_RETURN_IF_ERROR(Expect("the codes", {codes}, {{how.from, codes.shape}}));
+  return Expect("the scales and zero points", grouped, expected);
+}
+
+Result Infer(const op::Unpack& op, Operands in) {
+  ABSL_RETURN_IF_ERROR(CheckPacked(op.how, in[0], in.subspan(1)));
+  return Types{{op.how.to, in[0].shape}};
+}
+
+Result InferProduct(Dims shape, const Expr& epilogue, const Unpackings& unpack,
+                    Operands in) {
+  if (in.size() < 2 + unpack.count())
+    return Invalid("some scales or zero points are missing");
+  for (const size_t i : {0, 1}) {
+    if (const std::optional<Unpacking>& how = unpack[i])
+      ABSL_RETURN_IF_ERROR(CheckPacked(*how, in[i], unpack.GroupedIn(in, i)));
+  }
+  const DType a = unpack.TypeOf(0, in[0].dtype);
+  const DType b = unpack.TypeOf(1, in[1].dtype);
+  if (a == DType::kI32 &&
+      unpack.input.has_value() != unpack.weights.has_value())
+    return Invalid("of integers, both operands must be packed, or neither");
   const bool may_differ = IsFp8(a) && IsFp8(b);
   ABSL_RETURN_IF_ERROR(ResultOf(Fn::kMul, {a, may_differ ? a : b}, a).status());
   ABSL_RETURN_IF_ERROR(ResultOf(Fn::kMul, {b, b}, b).status());
   if (epilogue.Uses(Fn::kStochasticCast))
     return Invalid("an epilogue can't hold a stochastic cast");
-  Types args = {{ProductType(in[0].dtype), std::move(shape)}};
-  args.insert(args.end(), in.begin() + 2, in.end());
+  Types args = {{ProductType(a), std::move(shape)}};
+  std::ranges::copy(unpack.EpilogueIn(in), std::back_inserter(args));
   if (!epilogue.empty()) return Infer(op::Map{epilogue}, args);
   if (args.size() > 1) return Invalid("there are operands for no epilogue");
   return args;
@@ -178,7 +224,7 @@ Result Infer(const op::Conv& op, Operands in) {
     ABSL_ASSIGN_OR_RETURN(shape.emplace_back(),
                           op.axes[i].OutputSize(input[i + 2], weight[i + 2]));
   }
-  return InferProduct(std::move(shape), op.epilogue, in);
+  return InferProduct(std::move(shape), op.epilogue, op.unpack, in);
 }
 
 Result Infer(const op::Matmul& op, Operands in) {
@@ -187,7 +233,7 @@ Result Infer(const op::Matmul& op, Operands in) {
   if (a.size() != 3 || b.size() != 3 || a[0] != b[0] || a[2] != b[1]) {
     return Invalid("cannot multiply ", in[0], " by ", in[1]);
   }
-  return InferProduct({a[0], a[1], b[2]}, op.epilogue, in);
+  return InferProduct({a[0], a[1], b[2]}, op.epilogue, op.unpack, in);
 }
 
 template <UnaryView View>

@@ -16,6 +16,7 @@
 #include "lowering/ops/indexing.h"
 #include "lowering/ops/lines.h"
 #include "lowering/ops/off_chip.h"
+#include "lowering/ops/packing.h"
 #include "lowering/ops/reduce.h"
 #include "lowering/ops/streams.h"
 #include "lowering/placement.h"
@@ -333,6 +334,12 @@ class GraphLowering {
             [&](const OneOf<op::Conv, op::Matmul> auto&) {
               return one(context_.convs.Emit(op, in));
             },
+            [&](const op::Pack& pack) -> Result {
+              return EmitPack(e, pack, in[0]);
+            },
+            [&](const op::Unpack& unpack) {
+              return one(EmitUnpack(e, unpack.how, in));
+            },
             [&](const UnaryView auto& view) {
               return one(EmitView(e, view, in[0]));
             },
@@ -456,9 +463,9 @@ absl::StatusOr<Lowered> Lower(const Graph& graph, const Target& whole,
   auto budget_of = [&](const Op& op) {
     return options.planning.temporary_bytes.value_or(budgets.Of(op));
   };
-  ABSL_ASSIGN_OR_RETURN(
-      std::vector<ProductOp> products,
-      FindProducts(graph, target, options.conv, lowered.warnings));
+  ABSL_ASSIGN_OR_RETURN(std::vector<ProductOp> products,
+                        FindProducts(graph, target, options.conv,
+                                     options.layer_conv, lowered.warnings));
   ABSL_ASSIGN_OR_RETURN(
       const GraphPlans plans,
       GraphPlans::Make(std::move(products), target, options.planning, budget_of,

@@ -24,6 +24,7 @@ namespace tilewright {
 
 struct LowerOptions {
   ConvOptions conv;
+  ByGlob<ConvOptions> layer_conv;
   PlanOptions planning;
   // The bytes of each tile to plan tensors and temporaries for. The rest is for
   // code and uneven layouts. By default it is estimated from the graph.

@@ -128,7 +128,7 @@ Storage Probe(const Emitter& emitter, SourceId source,
           Product(
               emitter.program().buffers[copy.buffer].layout.LargestBlock()));
     });
-    const int64_t bytes = longest * BytesOf(emitter.type(source).dtype);
+    const int64_t bytes = PackedBytes(emitter.type(source).dtype, longest);
     if (longest > 0 && longest < Product(box.sizes) &&
         bytes <
             MachineModel(emitter.target()).BytesPerCycle(CopyPath::kPaired)) {

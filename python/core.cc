@@ -8,6 +8,7 @@
 #include "nanobind/stl/variant.h"
 #include "python/binding.h"
 #include "runtime/compare/compare.h"
+#include "runtime/compare/suggestion.h"
 #include "runtime/compile_to_file.h"
 #include "runtime/inference_session.h"
 #include "support/version.h"
@@ -95,13 +96,18 @@ void BindTarget(nb::module_& module) {
 
 void BindOptions(nb::module_& module) {
   nb::class_<Options>(module, "Options")
-      .def("__init__", [](Options* self, Target target) {
-        new (self) Options{std::move(target)};
+      .def("__init__",
+           [](Options* self, Target target) {
+             new (self) Options{std::move(target)};
+           })
+      .def("add_calibration", [](Options& options, const Feeds& feeds) {
+        options.calibration.push_back(ToTensors(feeds));
       });
   using enum OptionRow::Kind;
   nb::enum_<OptionRow::Kind>(module, "OptionKind")
       .value("SWITCH", kSwitch)
       .value("CHOICE", kChoice)
+      .value("CHOICES", kChoiceByGlob)
       .value("COUNT", kCount)
       .value("BYTES", kBytes)
       .value("FOLDER", kFolder)
@@ -169,20 +175,24 @@ void Bind(nb::module_& module) {
     const TensorMap tensors = ToTensors(feeds);
     return Call([&] { return Estimate(model, options, tensors); });
   });
-  module.def("compare",
-             [](const Model& model, const Options& options, const Feeds& feeds,
-                std::optional<double> tolerance) {
-               TensorMap tensors = ToTensors(feeds);
-               Check(CheckOptions(model, options));
-               const std::vector<std::string> random = Call([&] {
-                 return AddRandomFeeds(model, options, options.seed, tensors);
-               });
-               const Comparison comparison = Call([&] {
-                 return Compare(model, options, tensors,
-                                tolerance.value_or(kDefaultTolerance));
-               });
-               return std::tuple(comparison, random);
-             });
+  module.def("compare", [](const Model& model, const Options& options,
+                           const Feeds& feeds, std::optional<double> tolerance,
+                           std::optional<double> max_error) {
+    TensorMap tensors = ToTensors(feeds);
+    Check(CheckOptions(model, options));
+    const std::vector<std::string> random = Call(
+        [&] { return AddRandomFeeds(model, options, options.seed, tensors); });
+    Comparison comparison = Call([&] {
+      return Compare(model, options, tensors,
+                     tolerance.value_or(kDefaultTolerance));
+    });
+    if (max_error) {
+      *comparison.mutable_suggestion() = Call([&] {
+        return SuggestWideLayers(model, options, tensors, *max_error);
+      });
+    }
+    return std::tuple(comparison, random);
+  });
 }
 
 }  // namespace

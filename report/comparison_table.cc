@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "support/text.h"
 
 namespace tilewright {
@@ -34,12 +35,50 @@ void AddRows(std::string& text, std::string_view heading,
   text += "\n";
 }
 
+// In single quotes, so that a shell takes a name as it is.
+std::string ForShell(std::string_view name, std::string_view value) {
+  return absl::StrCat("'",
+                      absl::StrReplaceAll(Printable(name), {{"'", "'\\''"}}),
+                      "=", value, "'");
+}
+
+std::string Advise(const Comparison::Suggestion& advice) {
+  if (!advice.reached()) {
+    return absl::StrFormat(
+        "\nThe outputs' error is %.3g. With every layer wide it is still %.3g, "
+        "which is over %g.\n",
+        advice.error_before(), advice.error(), advice.max_error());
+  }
+  if (advice.layers().empty()) {
+    return absl::StrFormat(
+        "\nThe outputs' error of %.3g is within %g already.\n", advice.error(),
+        advice.max_error());
+  }
+  std::string text = absl::StrFormat(
+      "\nWith %d %s kept wide, the outputs' error goes from %.3g to %.3g, and "
+      "the cycles from %d to %d. Add:\n",
+      advice.layers_size(), advice.layers_size() == 1 ? "layer" : "layers",
+      advice.error_before(), advice.error(), advice.cycles_before(),
+      advice.cycles());
+  for (const Comparison::Suggestion::Layer& layer : advice.layers()) {
+    text += " ";
+    if (!layer.precision().empty())
+      text += " --precision " + ForShell(layer.name(), layer.precision());
+    for (const std::string& weight : layer.weights())
+      text += " --weights " + ForShell(weight, "none");
+    text += "\n";
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string Tabulate(const Comparison& comparison) {
-  std::string text =
-      absl::StrCat(comparison.precision(), " on ", Quoted(comparison.target()),
-                   " against fp32\n\n");
+  std::string text = absl::StrCat(
+      comparison.precision(),
+      comparison.weights().empty() ? ""
+                                   : " with weights in " + comparison.weights(),
+      " on ", Quoted(comparison.target()), " against fp32\n\n");
   AddRows(text, "Layers", comparison.layers());
   AddRows(text, "Outputs", comparison.outputs());
   const auto wrong = std::ranges::find_if(
@@ -60,6 +99,7 @@ std::string Tabulate(const Comparison& comparison) {
                               comparison.tolerance()),
         ".\n");
   }
+  if (comparison.has_suggestion()) text += Advise(comparison.suggestion());
   return text;
 }
 

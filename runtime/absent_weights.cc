@@ -93,6 +93,12 @@ absl::Status CheckCanRun(const Model& model, const Options& options) {
         "weight_inputs is for estimates and sweeps. To run the "
         "model, feed those inputs or store them as initializers");
   }
+  if (options.fixed_scales && options.calibration.empty() &&
+      options.Uses(Precision::kFp8)) {
+    return Invalid(
+        "fixed_scales is for estimates and sweeps. To run the model with fixed "
+        "scales, give sample feeds as calibration");
+  }
   return model.missing().empty() ? CheckOptions(model, options)
                                  : model.missing()[0];
 }

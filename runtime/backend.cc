@@ -13,7 +13,7 @@ absl::Status Backend::Supports(const Op& op) const {
 
 absl::StatusOr<Backend::DeviceMaker> Backend::Prepare(const Module& module) {
   if (is_host()) {
-    ABSL_ASSIGN_OR_RETURN(Graph typed, compiler_.TypeForHost(module.graph));
+    ABSL_ASSIGN_OR_RETURN(Graph typed, compiler_.TypeForHost(module));
     return [typed = std::move(typed)] { return MakeHostDevice(typed); };
   }
   ABSL_ASSIGN_OR_RETURN(Package package, compiler_.Compile(module));

@@ -10,6 +10,7 @@
 #include "backend/timing/package_profile.h"
 #include "compiler/compiler.h"
 #include "runtime/absent_weights.h"
+#include "runtime/calibration.h"
 #include "runtime/inference_session.h"
 #include "runtime/misfit.h"
 #include "runtime/store/executable_file.h"
@@ -77,7 +78,8 @@ absl::StatusOr<Profile> CompileToFile(const Model& model,
   ABSL_ASSIGN_OR_RETURN(const Bindings inputs, BindInputs(model, options, {}));
   ABSL_ASSIGN_OR_RETURN(const Graph graph, ImportWhole(model, inputs));
   ExecutableFile file = PortsOf(model, graph, inputs);
-  ABSL_ASSIGN_OR_RETURN(file.package, Compile({graph}, options));
+  ABSL_ASSIGN_OR_RETURN(const Peaks peaks, Calibrate(model, options));
+  ABSL_ASSIGN_OR_RETURN(file.package, Compile({graph, false, peaks}, options));
   Profile profile = JoinProfiles({ProfileOf(file.package)});
   profile.set_compile_seconds(absl::ToDoubleSeconds(absl::Now() - start));
   ABSL_RETURN_IF_ERROR(CheckPins(options.planning, profile));

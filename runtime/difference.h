@@ -15,4 +15,11 @@ double Difference(const Tensor& result, const Tensor& reference);
 // 1/4.
 double ToleranceFor(DType type);
 
+// For types of 8 bits or fewer, where a value near a boundary may round either
+// way: `result`, with the reference's value wherever its own is the next one up
+// or down. It changes nothing if so many differ by over `tolerance` that chance
+// can't be the cause.
+Tensor WithoutFlips(const Tensor& result, const Tensor& reference,
+                    double tolerance);
+
 }  // namespace tilewright

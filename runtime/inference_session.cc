@@ -8,6 +8,7 @@
 #include "backend/timing/joint_profile.h"
 #include "compiler/remedies.h"
 #include "runtime/absent_weights.h"
+#include "runtime/calibration.h"
 #include "runtime/nan_warning.h"
 #include "runtime/segment_cache.h"
 #include "runtime/store/executable_file.h"
@@ -141,10 +142,10 @@ CompiledSegment SegmentOf(ExecutableFile file, const Options& options,
 }  // namespace
 
 struct InferenceSession::State {
-  State(Model model, Options options)
+  State(Model model, Options options, Peaks peaks)
       : model(std::move(model)),
         options(std::move(options)),
-        cache(this->model, this->options) {}
+        cache(this->model, this->options, std::move(peaks)) {}
 
   State(const std::filesystem::path& path, ExecutableFile file,
         const LoadOptions& how, std::unique_ptr<ThreadPool> pool)
@@ -187,7 +188,9 @@ InferenceSession::~InferenceSession() = default;
 absl::StatusOr<InferenceSession> InferenceSession::Create(Model model,
                                                           Options options) {
   ABSL_RETURN_IF_ERROR(CheckCanRun(model, options));
-  auto state = std::make_unique<State>(std::move(model), std::move(options));
+  ABSL_ASSIGN_OR_RETURN(Peaks peaks, Calibrate(model, options));
+  auto state = std::make_unique<State>(std::move(model), std::move(options),
+                                       std::move(peaks));
   // A failed precondition is a shape or a value that only a feed can supply.
   if (absl::Status status = state->LoadFirstSegment();
       !status.ok() && !absl::IsFailedPrecondition(status)) {
@@ -267,8 +270,11 @@ absl::StatusOr<Profile> InferenceSession::Report() {
 absl::StatusOr<Profile> Estimate(const Model& model, const Options& options,
                                  const TensorMap& feeds) {
   ABSL_RETURN_IF_ERROR(CheckOptions(model, options));
-  ABSL_ASSIGN_OR_RETURN(const Estimated subject,
+  ABSL_ASSIGN_OR_RETURN(Estimated subject,
                         WithWeightInputs({model, options, feeds}));
+  // Cycles depend on whether scales are fixed, and hardly on their values.
+  subject.options.fixed_scales |=
+      !std::exchange(subject.options.calibration, {}).empty();
   SegmentCache cache(subject.model, subject.options);
   ABSL_ASSIGN_OR_RETURN(
       Profile profile,

@@ -26,8 +26,10 @@ bool Matches(const Bindings& key, const Bindings& bindings) {
 
 }  // namespace
 
-SegmentCache::SegmentCache(const Model& model, const Options& options)
+SegmentCache::SegmentCache(const Model& model, const Options& options,
+                           Peaks peaks)
     : model_(model),
+      peaks_(std::move(peaks)),
       backend_(std::make_unique<Backend>(options)),
       compiled_(model.segment_count()) {}
 
@@ -110,8 +112,9 @@ absl::StatusOr<CompiledSegment> SegmentCache::Compile(
   };
   if (const auto warning = WarnOfResentInputs(graph, is_fed))
     compiled.notes.add_warnings(*warning);
-  ABSL_ASSIGN_OR_RETURN(Backend::DeviceMaker make,
-                        backend_->Prepare({graph, model_.segment_count() > 1}));
+  ABSL_ASSIGN_OR_RETURN(
+      Backend::DeviceMaker make,
+      backend_->Prepare({graph, model_.segment_count() > 1, peaks_}));
   compiled.device = make();
   if (compiled.device->profile().memory().weight_bytes() > kMaxRepeatedBytes)
     compiled.renew = std::move(make);

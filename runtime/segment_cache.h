@@ -31,7 +31,7 @@ struct CompiledSegment {
 
 class SegmentCache {
  public:
-  SegmentCache(const Model& model, const Options& options);
+  SegmentCache(const Model& model, const Options& options, Peaks peaks = {});
   // For a model without a graph, whose shapes are those of the segment's key.
   SegmentCache(Model model, CompiledSegment only);
 
@@ -47,6 +47,7 @@ class SegmentCache {
   void Cut(int segment, int cut_before);
 
   Model model_;
+  Peaks peaks_;
   std::unique_ptr<Backend> backend_;
   std::vector<std::list<CompiledSegment>> compiled_;  // The last used first.
 };

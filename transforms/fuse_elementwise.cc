@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/compose.h"
+#include "ir/product.h"
 #include "transforms/remove_dead.h"
 #include "transforms/view_algebra.h"
 
@@ -38,7 +39,8 @@ struct Group {
 // Null for an op that can't take an epilogue. A conv's output padding is not
 // computed, so an epilogue would miss it.
 template <typename Attrs>
-auto EpilogueOf(Attrs& attrs) -> decltype(&std::get<op::Conv>(attrs).epilogue) {
+auto FusableEpilogue(Attrs& attrs)
+    -> decltype(&std::get<op::Conv>(attrs).epilogue) {
   if (auto* matmul = std::get_if<op::Matmul>(&attrs)) return &matmul->epilogue;
   auto* conv = std::get_if<op::Conv>(&attrs);
   if (conv == nullptr || std::ranges::any_of(conv->axes, [](const auto& axis) {
@@ -106,14 +108,15 @@ class Fuser {
   std::optional<Formula> FormulaOf(const Op& op) const {
     if (const auto* map = op.As<op::Map>())
       return Formula{map->expr, op.operands};
-    const Expr* epilogue = EpilogueOf(op.attrs);
+    const Expr* epilogue = FusableEpilogue(op.attrs);
     if (epilogue == nullptr && !op.Is<op::Reshape>()) return std::nullopt;
     const ValueId result = op.results.front();
     Formula formula{Expr::Identity(graph_.type(result).dtype), op.operands};
     if (epilogue != nullptr) {
       if (!epilogue->empty()) formula.expr = *epilogue;
-      formula.args.erase(formula.args.begin());
-      formula.args.front() = result;
+      formula.args = {result};
+      std::ranges::copy(EpilogueOperandsOf(op),
+                        std::back_inserter(formula.args));
     }
     return formula;
   }
@@ -161,7 +164,8 @@ class Fuser {
     }
     const Op* product = groups_[index].product;
     if (product != nullptr &&
-        (product->operands[0] == value || product->operands[1] == value)) {
+        std::ranges::count(product->operands, value) >
+            std::ranges::count(EpilogueOperandsOf(*product), value)) {
       return kNone;
     }
     return index;
@@ -197,7 +201,7 @@ class Fuser {
     const std::optional<Formula> formula = FormulaOf(op);
     if (!formula) return;
     const ValueId result = op.results.front();
-    const Op* product = EpilogueOf(op.attrs) != nullptr ? &op : nullptr;
+    const Op* product = FusableEpilogue(op.attrs) != nullptr ? &op : nullptr;
     if (const int user = SoleUser(result);
         user != kNone && Join(groups_[user], result, *formula, product)) {
       group_of_[op.id] = user;
@@ -235,9 +239,12 @@ class Fuser {
       operands.push_back(
           AddReshape(rewriter[args[i]], graph_.type(product).shape));
     }
+    for (const ValueId id :
+         absl::MakeSpan(op.operands).last(UnpackingsOf(op).count()))
+      operands.push_back(rewriter[id]);
     OpAttrs attrs = op.attrs;
     const bool bare = args.size() == 1 && expr == Expr::Identity(expr.type());
-    *EpilogueOf(attrs) = bare ? Expr() : expr;
+    *FusableEpilogue(attrs) = bare ? Expr() : expr;
     return rewriter.builder().Add(std::move(attrs), operands);
   }
 

@@ -30,11 +30,11 @@ double TermsIn(const Graph& graph, const Op& op) {
 }
 
 // Transfers must happen at run time, and a random tensor is cheaper to make
-// there than to store.
+// there than to store. Packed tensors stay packed, however small.
 bool StaysOnTheDevice(const Op& op) {
   const auto* map = op.As<op::Map>();
   return op.Is<op::Receive>() || op.Is<op::Send>() || op.Is<op::AllToAll>() ||
-         (map != nullptr && map->expr.Uses(Fn::kRandom));
+         op.Is<op::Unpack>() || (map != nullptr && map->expr.Uses(Fn::kRandom));
 }
 
 }  // namespace
@@ -126,8 +126,11 @@ bool KnownValues::Evaluate(const Op& op) {
       operand = {*tensor, operand.name()};
   }
   const auto results = EvaluateOp(graph, op, operands);
+  // A weight that is only rearranged or rescaled keeps its name.
+  const std::string name =
+      op.operands.empty() ? "" : EntryOf(op.operands[0]).value.value().name();
   for (size_t i = 0; results.ok() && i < results->size(); ++i)
-    EntryOf(op.results[i]).value = (*results)[i];
+    EntryOf(op.results[i]).value = {(*results)[i], name};
   return results.ok();
 }
 

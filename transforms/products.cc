@@ -13,15 +13,14 @@ int64_t TermsOf(const Graph& graph, const Op& product) {
 }
 
 Expr EpilogueOrIdentity(const Graph& graph, const Op& product) {
-  const Expr& epilogue = product.Is<op::Conv>()
-                             ? product.As<op::Conv>()->epilogue
-                             : product.As<op::Matmul>()->epilogue;
+  const Expr& epilogue = EpilogueOf(product);
   if (!epilogue.empty()) return epilogue;
   return Expr::Identity(graph.type(product.results[0]).dtype);
 }
 
 OpAttrs WithEpilogue(const Op& product, Expr epilogue) {
-  if (product.Is<op::Matmul>()) return op::Matmul{std::move(epilogue)};
+  if (product.Is<op::Matmul>())
+    return op::Matmul{std::move(epilogue), UnpackingsOf(product)};
   op::Conv conv = *product.As<op::Conv>();
   conv.epilogue = std::move(epilogue);
   return conv;

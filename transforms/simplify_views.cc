@@ -45,7 +45,7 @@ Values AddFlatConcat(const Graph& graph, const Op& op, const Values& operands) {
 Value AddConvWithPadding(op::Conv conv, Values operands) {
   Builder& builder = operands[0].builder();
   const auto* outer = MadeBy<op::Pad>(operands[0]);
-  if (outer == nullptr || outer->value.ToDouble() != 0) {
+  if (outer == nullptr || outer->value.ToDouble() != 0 || conv.unpack.input) {
     return builder.Add(std::move(conv), operands);
   }
   op::Pad pad = *outer;

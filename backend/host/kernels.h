@@ -25,6 +25,10 @@ Tensor Compute(const op::Scan& op, Operands in, const Dims& shape);
 Tensor Compute(const op::Conv& op, Operands in, const Dims& shape);
 Tensor Compute(const op::Matmul& op, Operands in, const Dims& shape);
 
+// packing.cc
+Tensors Compute(const op::Pack& op, Operands in, const Dims& shape);
+Tensor Compute(const op::Unpack& op, Operands in, const Dims& shape);
+
 // views.cc
 Tensor Compute(const op::Reshape& op, Operands in, const Dims& shape);
 Tensor Compute(const op::Permute& op, Operands in, const Dims& shape);

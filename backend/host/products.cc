@@ -126,6 +126,19 @@ Tensor Multiply(Operands in, const Dims& shape) {
   return Write({ProductType(in[0].dtype()), shape}, sums);
 }
 
+// The operands with the first two unpacked, and no scales or zero points.
+Tensors Unpacked(const Unpackings& unpack, Operands in) {
+  Tensors plain(in.begin(), in.end() - unpack.count());
+  for (const size_t i : {0, 1}) {
+    const std::optional<Unpacking>& how = unpack[i];
+    if (!how) continue;
+    Tensors parts = {in[i]};
+    std::ranges::copy(unpack.GroupedIn(in, i), std::back_inserter(parts));
+    plain[i] = Compute(op::Unpack{*how}, parts, in[i].shape());
+  }
+  return plain;
+}
+
 Tensor Finish(const Expr& epilogue, const Tensor& product, Operands in) {
   if (epilogue.empty()) return product;
   Tensors args = {product};
@@ -135,14 +148,16 @@ Tensor Finish(const Expr& epilogue, const Tensor& product, Operands in) {
 
 }  // namespace
 
-Tensor Compute(const op::Conv& op, Operands in, const Dims& shape) {
+Tensor Compute(const op::Conv& op, Operands all, const Dims& shape) {
+  const Tensors in = Unpacked(op.unpack, all);
   return Finish(op.epilogue,
                 IsFloat(in[0].dtype()) ? Convolve<double>(op, in, shape)
                                        : Convolve<uint64_t>(op, in, shape),
                 in);
 }
 
-Tensor Compute(const op::Matmul& op, Operands in, const Dims& shape) {
+Tensor Compute(const op::Matmul& op, Operands all, const Dims& shape) {
+  const Tensors in = Unpacked(op.unpack, all);
   return Finish(op.epilogue,
                 IsFloat(in[0].dtype()) ? Multiply<double>(in, shape)
                                        : Multiply<uint64_t>(in, shape),

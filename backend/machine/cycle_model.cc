@@ -32,7 +32,8 @@ int64_t Instructions(const Target& target, Fn fn, DType type,
     case Fn::kBitcast:
       return 0;
     case Fn::kArg:
-      return CeilDiv(elements * BytesOf(type), target.load_bytes_per_cycle());
+      return CeilDiv(PackedBytes(type, elements),
+                     target.load_bytes_per_cycle());
     case Fn::kDiv:
     case Fn::kSqrt:
     case Fn::kExp:
@@ -87,10 +88,15 @@ int64_t ExprInstructions(const Target& target, const Expr& expr,
     if (has_keys && step.type == DType::kU64 &&
         (is_rounding || step.fn != Fn::kRandom))
       continue;
-    // A comparison runs at the rate of its operands.
-    const DType type = step.type == DType::kBool && Info(step.fn).operands > 0
-                           ? expr.code[step.operands[0]].type
-                           : step.type;
+    // A comparison runs at the rate of its operands, and so does a cast from
+    // floats to quantised integers.
+    const DType from = expr.code[step.operands[0]].type;
+    const bool quantises = step.fn == Fn::kCast && IsFloat(from) &&
+                           IsInteger(step.type) && BitsOf(step.type) <= 8;
+    const DType type =
+        quantises || (step.type == DType::kBool && Info(step.fn).operands > 0)
+            ? from
+            : step.type;
     total += Instructions(target, step.fn,
                           has_keys && type == DType::kU64 ? DType::kF32 : type,
                           share);
@@ -98,8 +104,41 @@ int64_t ExprInstructions(const Target& target, const Expr& expr,
   return total;
 }
 
+// One worker's instructions to turn its share of `elements` codes into `to`.
+int64_t UnpackInstructions(const Target& target, const Unpacking& how, DType to,
+                           int64_t elements) {
+  const int64_t share = CeilDiv(elements, target.workers());
+  // A cast, and as needed a mask for codes that share bytes, a subtraction and
+  // a multiplication. A group's scale stays in a register.
+  const int64_t steps = 1 + (BitsOf(how.from) < 8 ? 1 : 0) +
+                        (how.zeros || how.zero != 0 ? 1 : 0) +
+                        (how.scales || how.scale != Unpacking().scale ? 1 : 0);
+  return Instructions(target, Fn::kArg, how.from, share) +
+         steps * Instructions(target, Fn::kMul, to, share) +
+         Instructions(target, Fn::kArg, to, share);
+}
+
+// A vertex whose loads and stores do the converting.
+int64_t ConvertCycles(const Target& target, DType from, DType to,
+                      int64_t elements) {
+  const int64_t share = CeilDiv(elements, target.workers());
+  return VertexCycles(target, Instructions(target, Fn::kArg, from, share) +
+                                  Instructions(target, Fn::kArg, to, share));
+}
+
+// Types with no mode of their own are held against the slowest mode.
+double PeakOf(const Target& target, const MatrixMode* mode) {
+  if (mode != nullptr) return static_cast<double>(mode->macs_per_cycle());
+  if (target.matrix_modes().empty())
+    return static_cast<double>(Lanes(target, DType::kF32));
+  return static_cast<double>(
+      std::ranges::min(target.matrix_modes(), {}, &MatrixMode::macs_per_cycle)
+          .macs_per_cycle());
+}
+
 VertexCost ConvCost(const Target& target, const vertex::Conv& conv,
-                    const TensorType& weights, const TensorType& output) {
+                    const TensorType& input, const TensorType& weights,
+                    const TensorType& output) {
   const DimSpan shape = weights.shape;
   const size_t axes = conv.strides.size();
   ConvWork work{
@@ -109,11 +148,14 @@ VertexCost ConvCost(const Target& target, const vertex::Conv& conv,
   work.kernel_rest = Product(shape.first(axes)) / work.kernel_rows;
   work.runs = RunsOf(DimSpan(output.shape).subspan(1, axes + 1),
                      work.kernel_rows * work.kernel_rest);
-  const ConvTimer timer(target, conv.method, weights.dtype, conv.partials,
-                        conv.merged_groups);
-  const MatrixMode* mode = FindMatrixMode(target, weights.dtype, conv.partials);
-  const double peak = std::max<double>(
-      timer.macs_per_cycle(), mode != nullptr ? mode->macs_per_cycle() : 0);
+  work.inputs = input.elements();
+  const DType type = conv.unpack.TypeOf(1, weights.dtype);
+  const ConvTimer timer(target, conv.method, type, conv.partials,
+                        conv.merged_groups, conv.unpack);
+  const double peak = std::max(
+      timer.macs_per_cycle(),
+      PeakOf(target,
+             MatrixUseOf(target, type, conv.partials, conv.unpack).mode));
   return {
       timer.Cycles(work) + timer.FinishCycles(conv.epilogue, output.elements()),
       work.macs(), static_cast<double>(work.macs()) / peak};
@@ -126,18 +168,22 @@ int64_t RunsOf(DimSpan rows, int64_t taps) {
 }
 
 ConvTimer::ConvTimer(const Target& target, ConvMethod method, DType input,
-                     DType partials, int64_t merged_groups)
+                     DType partials, int64_t merged_groups,
+                     const Unpackings& unpack)
     : target_(target),
       method_(method),
       input_(input),
       partials_(partials),
       merged_groups_(merged_groups),
-      mode_(FindMatrixMode(target, input, partials)),
-      macs_per_cycle_(static_cast<double>(Lanes(target, input)) /
-                      static_cast<double>(Slowdown(target, input))) {
+      unpack_(unpack),
+      use_(method == ConvMethod::kMatrix
+               ? MatrixUseOf(target, input, partials, unpack)
+               : VectorUseOf(input, unpack)),
+      macs_per_cycle_(static_cast<double>(Lanes(target, use_.unpacked)) /
+                      static_cast<double>(Slowdown(target, use_.unpacked))) {
   if (method == ConvMethod::kMatrix) {
-    CHECK(mode_ != nullptr);
-    macs_per_cycle_ = static_cast<double>(mode_->macs_per_cycle());
+    CHECK(use_.mode != nullptr);
+    macs_per_cycle_ = static_cast<double>(use_.mode->macs_per_cycle());
   } else if (method == ConvMethod::kDepthwise) {
     macs_per_cycle_ = static_cast<double>(target.depthwise_macs_per_cycle());
   }
@@ -166,7 +212,45 @@ int64_t ConvTimer::FinishCycles(const Expr& epilogue, int64_t elements) const {
   return target_.workers() * instructions;
 }
 
+int64_t ConvTimer::UnpackedChannels(int64_t in) const {
+  if (use_.reads[0]) return 0;
+  return method_ == ConvMethod::kMatrix ? std::min(in, use_.mode->block_in())
+                                        : in;
+}
+
+int64_t ConvTimer::UnpackCycles(const ConvWork& work) const {
+  const std::array elements = {work.inputs, work.macs() / work.rows};
+  int64_t instructions = 0;
+  for (const size_t i : {0, 1}) {
+    const std::optional<Unpacking>& how = unpack_[i];
+    if (!how || use_.reads[i]) continue;
+    instructions +=
+        target_.loop_setup_instructions() +
+        UnpackInstructions(target_, *how, use_.unpacked, elements[i]);
+  }
+  return target_.workers() * instructions;
+}
+
 int64_t ConvTimer::Cycles(const ConvWork& work) const {
+  if (!unpack_.input && !unpack_.weights) return MultiplyCycles(work);
+  const int64_t cycles = MultiplyCycles(work) + UnpackCycles(work);
+  if (use_.exact_terms == 0) return cycles;
+  // Each time, a loop loads the f32 sums, casts them and stores them. After the
+  // first, it also loads the i32 sums so far and adds them.
+  const int64_t times =
+      CeilDiv(work.in * work.kernel_rows * work.kernel_rest, use_.exact_terms);
+  const int64_t share =
+      CeilDiv(work.rows * work.groups * work.out, target_.workers());
+  const int64_t move = Instructions(target_, Fn::kArg, DType::kI32, share);
+  return cycles +
+         target_.workers() *
+             (times * (target_.loop_setup_instructions() + 2 * move +
+                       Instructions(target_, Fn::kCast, DType::kF32, share)) +
+              (times - 1) *
+                  (move + Instructions(target_, Fn::kAdd, DType::kI32, share)));
+}
+
+int64_t ConvTimer::MultiplyCycles(const ConvWork& work) const {
   const int64_t workers = target_.workers();
   const int64_t taps = work.kernel_rows * work.kernel_rest;
   if (method_ == ConvMethod::kDepthwise) {
@@ -177,7 +261,8 @@ int64_t ConvTimer::Cycles(const ConvWork& work) const {
   }
   if (method_ == ConvMethod::kDot) {
     const int64_t sums = work.rows * work.groups * work.out;
-    const int64_t per_tap = Instructions(target_, Fn::kMul, input_, work.in);
+    const int64_t per_tap =
+        Instructions(target_, Fn::kMul, use_.unpacked, work.in);
     // One more instruction for each tap's pointers.
     return VertexCycles(
         target_, CeilDiv(sums, workers) *
@@ -188,28 +273,32 @@ int64_t ConvTimer::Cycles(const ConvWork& work) const {
     const int64_t rows = work.rows * work.groups;
     return VertexCycles(
         target_,
-        CeilDiv(rows * (Instructions(target_, Fn::kMul, input_, work.out) + 1),
-                workers));
+        CeilDiv(
+            rows *
+                (Instructions(target_, Fn::kMul, use_.unpacked, work.out) + 1),
+            workers));
   }
-  const int64_t block = mode_->block_in() * mode_->block_out();
+  const int64_t block = use_.mode->block_in() * use_.mode->block_out();
   const auto rows_in_block = static_cast<int64_t>(std::bit_floor<uint64_t>(
-      std::clamp<int64_t>(mode_->block_in() / (work.in * merged_groups_), 1,
+      std::clamp<int64_t>(use_.mode->block_in() / (work.in * merged_groups_), 1,
                           target_.matrix_max_kernel_rows())));
   const int64_t blocks = CeilDiv(work.groups, merged_groups_) *
                          CeilDiv(work.kernel_rows, rows_in_block) *
                          work.kernel_rest *
-                         CeilDiv(work.in, mode_->block_in()) *
-                         CeilDiv(work.out, mode_->block_out());
+                         CeilDiv(work.in, use_.mode->block_in()) *
+                         CeilDiv(work.out, use_.mode->block_out());
   // A worker's share of the rows may also start within a run.
   const int64_t further_runs = std::min(CeilDiv(work.runs - 1, workers),
                                         CeilDiv(work.rows, workers) - 1);
+  const DType loaded =
+      unpack_.weights && use_.reads[1] ? unpack_.weights->from : use_.unpacked;
   const int64_t per_block =
-      CeilDiv(block * BytesOf(input_), target_.load_bytes_per_cycle()) +
+      CeilDiv(PackedBytes(loaded, block), target_.load_bytes_per_cycle()) +
       target_.matrix_setup_cycles() +
       workers * (target_.matrix_setup_instructions() +
                  further_runs * target_.matrix_run_instructions() +
                  CeilDiv(work.rows, workers) *
-                     CeilDiv(block, mode_->macs_per_cycle()));
+                     CeilDiv(block, use_.mode->macs_per_cycle()));
   return target_.vertex_launch_cycles() + blocks * per_block;
 }
 
@@ -289,7 +378,20 @@ VertexCost CostOf(const Target& target, const Vertex& vertex,
             return loop(Fn::kLt, DType::kI64, 3 * outputs * passes);
           },
           [&](const vertex::Conv& conv) {
-            return ConvCost(target, conv, inputs[1], output);
+            return ConvCost(target, conv, inputs[0], inputs[1], output);
+          },
+          [&](const vertex::Pack&) {
+            return VertexCost{
+                ConvertCycles(target, inputs[0].dtype, output.dtype, outputs)};
+          },
+          [&](const vertex::Unpack& unpack) {
+            const Unpacking& how = unpack.how;
+            const std::optional<Packing> format = how.block_format();
+            return VertexCost{
+                format && HasModeFor(target, *format)
+                    ? ConvertCycles(target, how.from, how.to, outputs)
+                    : VertexCycles(target, UnpackInstructions(
+                                               target, how, how.to, outputs))};
           },
           [&](const vertex::Gather&) {
             return VertexCost{

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "absl/types/span.h"
+#include "backend/machine/matrix_use.h"
 #include "backend/program/vertex.h"
 #include "ir/shape.h"
 
@@ -23,6 +24,7 @@ struct ConvWork {
   int64_t kernel_rows = 1;  // The kernel's first axis, and the product of its
   int64_t kernel_rest = 1;  // others.
   int64_t runs = 1;         // Runs of rows evenly spaced in the input.
+  int64_t inputs = 0;       // The elements of the input's block.
 
   int64_t macs() const {
     return rows * groups * in * out * kernel_rows * kernel_rest;
@@ -39,7 +41,8 @@ class ConvTimer {
  public:
   // For the matrix method, the target must have a mode for the types.
   ConvTimer(const Target& target, ConvMethod method, DType input,
-            DType partials, int64_t merged_groups = 1);
+            DType partials, int64_t merged_groups = 1,
+            const Unpackings& unpack = {});
 
   int64_t Cycles(const ConvWork& work) const;
   // Returns the cycles to apply `epilogue` to `elements` sums and store them.
@@ -49,13 +52,22 @@ class ConvTimer {
   // The peak rate of multiply-accumulates (MACs) for this method.
   double macs_per_cycle() const { return macs_per_cycle_; }
 
+  // The block that holds unpacked input: its type, and how many of `in`
+  // channels it has. That is none if the input needs no unpacking.
+  DType unpacked_type() const { return use_.unpacked; }
+  int64_t UnpackedChannels(int64_t in) const;
+
  private:
+  int64_t UnpackCycles(const ConvWork& work) const;
+  int64_t MultiplyCycles(const ConvWork& work) const;
+
   const Target& target_;
   ConvMethod method_;
   DType input_;
   DType partials_;
   int64_t merged_groups_;
-  const MatrixMode* mode_;
+  Unpackings unpack_;
+  MatrixUse use_;
   double macs_per_cycle_;
 };
 

@@ -97,7 +97,7 @@ struct Buffer {
   }
   bool on_tiles() const { return !off_tiles() && kind != BufferKind::kAlias; }
   int64_t BytesOf(const Block& block) const {
-    return Product(block.box.sizes) * tilewright::BytesOf(type.dtype);
+    return PackedBytes(type.dtype, Product(block.box.sizes));
   }
 };
 

@@ -239,21 +239,25 @@ class Verifier {
 
   bool IsValid(const Stream& stream, bool in_background) const {
     if (!Is(stream.slots, &Buffer::off_tiles) ||
-        !Is(stream.window, &Buffer::off_tiles) || stream.slots == stream.window)
+        !Is(stream.window, &Buffer::off_tiles) ||
+        stream.slots == stream.window ||
+        program_.buffers[stream.slots].type.dtype !=
+            program_.buffers[stream.window].type.dtype)
       return false;
-    const int64_t bytes = program_.buffers[stream.window].type.bytes();
+    const int64_t elements = program_.buffers[stream.window].type.elements();
     const bool has_slices = !stream.slicings.empty();
-    if (in_background && !has_slices) return !stream.index.valid() && bytes > 0;
+    if (in_background && !has_slices)
+      return !stream.index.valid() && elements > 0;
     if (!IsOperand(stream.index)) return false;
     const Buffer& index = program_.buffers[stream.index];
     const int64_t count = index.type.elements();
     return index.type.dtype == DType::kI64 &&
            index.layout.LargestBlock() == index.type.shape &&
            index.layout.block_count() == 1 &&
-           (index.on_tiles() || count == 1) && bytes > 0 &&
+           (index.on_tiles() || count == 1) && elements > 0 &&
            (has_slices
                 ? count == std::ssize(stream.slicings) && CutsSlices(stream)
-                : bytes % count == 0);
+                : elements % count == 0);
   }
 
   bool CutsSlices(const Stream& stream) const {

@@ -23,9 +23,9 @@ template <>
 inline constexpr auto kWords<View> = std::to_array<std::string_view>(
     {"reshape", "permute", "slice", "reverse", "broadcast", "pad", "unfold"});
 template <>
-inline constexpr auto kWords<Vertex> =
-    std::to_array<std::string_view>({"map", "iota", "reduce", "window", "scan",
-                                     "sort", "conv", "gather", "scatter"});
+inline constexpr auto kWords<Vertex> = std::to_array<std::string_view>(
+    {"map", "iota", "reduce", "window", "scan", "sort", "conv", "gather",
+     "scatter", "pack", "unpack"});
 
 static_assert(kWords<BufferKind>.size() ==
               1 + static_cast<size_t>(BufferKind::kLink));

@@ -49,7 +49,7 @@ TileMap::TileMap(const Buffer& buffer, int64_t tiles) : shapes_(1) {
     }
   }
   for (const Dims& shape : shapes_)
-    bytes_.push_back(Product(shape) * tilewright::BytesOf(buffer.type.dtype));
+    bytes_.push_back(PackedBytes(buffer.type.dtype, Product(shape)));
 
   const auto [low, high] = std::ranges::minmax(blocks, {}, &Cell::tile);
   const auto [first, last] = std::ranges::minmax(layout.replicas);

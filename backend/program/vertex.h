@@ -13,6 +13,7 @@
 #include <variant>
 
 #include "ir/expr.h"
+#include "ir/packing.h"
 #include "ir/shape.h"
 #include "support/fields.h"
 
@@ -73,6 +74,10 @@ struct Sort {
 // give [1, batch, field..., group, out], with no padding. "Field" means the
 // spatial axes. Matmuls use this vertex too. Where the partial sums are wider
 // than the output, a second output of its shape holds them meanwhile.
+//
+// A packed operand comes with the scales and zero points of every group that
+// its block touches. If the vertex spends instructions on unpacking its input,
+// its last output holds the channels that it has unpacked and not yet used.
 struct Conv {
   ConvMethod method = ConvMethod::kMatrix;
   Dims strides;
@@ -84,8 +89,22 @@ struct Conv {
   Expr epilogue;
   // The matrix unit holds this many groups at once, along a block's diagonal.
   int64_t merged_groups = 1;
+  Unpackings unpack;
   TW_FIELDS(Conv, method, strides, dilations, partials, accumulate, epilogue,
-            merged_groups)
+            merged_groups, unpack)
+};
+
+// Makes block floats: outputs the codes, and an exponent for each run of
+// kBlockFloatGroup elements along `axis`, counted from the block's start.
+struct Pack {
+  int64_t axis = 0;
+  TW_FIELDS(Pack, axis)
+};
+
+// Takes a block of codes, with its scales and zero points as in Conv.
+struct Unpack {
+  Unpacking how;
+  TW_FIELDS(Unpack, how)
 };
 
 // Looks up indices [batch, count] in this tile's rows of a table
@@ -105,9 +124,10 @@ struct Scatter {
 
 }  // namespace vertex
 
-using Vertex = std::variant<vertex::Map, vertex::Iota, vertex::Reduce,
-                            vertex::Window, vertex::Scan, vertex::Sort,
-                            vertex::Conv, vertex::Gather, vertex::Scatter>;
+using Vertex =
+    std::variant<vertex::Map, vertex::Iota, vertex::Reduce, vertex::Window,
+                 vertex::Scan, vertex::Sort, vertex::Conv, vertex::Gather,
+                 vertex::Scatter, vertex::Pack, vertex::Unpack>;
 
 // Whether a vertex reads its output before it writes it.
 inline bool UpdatesOutput(const Vertex& vertex) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "backend/machine/matrix_use.h"
 #include "backend/target.h"
 
 namespace tilewright {
@@ -65,6 +66,16 @@ bool AreRows(const TensorType& table, int64_t all_rows,
          rows == Join({indices.shape, {table.shape[2]}});
 }
 
+// The vertex stays within the blocks of `grouped`, whatever their sizes.
+bool Unpacks(const Unpacking& how, const TensorType& codes, Types grouped) {
+  return how.Verify(codes.rank()).ok() && codes.dtype == how.from &&
+         std::ranges::equal(grouped, how.operands(),
+                            [&](const TensorType& one, const PerGroup& own) {
+                              return one.dtype == own.type &&
+                                     one.rank() == codes.rank();
+                            });
+}
+
 struct Rules {
   bool operator()(const vertex::Map& map) const {
     return Computes(map.expr, std::nullopt, in, out);
@@ -112,9 +123,21 @@ struct Rules {
 
   bool operator()(const vertex::Conv& conv) const {
     const size_t axes = conv.strides.size();
-    if (in.size() < 2 || conv.dilations.size() != axes) return false;
-    const auto& [input, x] = in[0];
-    const auto& [weights, w] = in[1];
+    const Unpackings& unpack = conv.unpack;
+    if (in.size() < 2 + unpack.count() || conv.dilations.size() != axes)
+      return false;
+    for (const size_t i : {0, 1}) {
+      const std::optional<Unpacking>& how = unpack[i];
+      if (how && !Unpacks(*how, in[i], unpack.GroupedIn(in, i))) return false;
+    }
+    const DType input = unpack.TypeOf(0, in[0].dtype);
+    const DType weights = unpack.TypeOf(1, in[1].dtype);
+    if (input == DType::kI32 &&
+        unpack.input.has_value() != unpack.weights.has_value())
+      return false;
+    if (unpack != Unpackings() && input != weights) return false;
+    const Dims& x = in[0].shape;
+    const Dims& w = in[1].shape;
     const Dims& y = out.shape;
     if (x.size() != axes + 3 || w.size() != axes + 3 || y.size() != axes + 4)
       return false;
@@ -124,7 +147,7 @@ struct Rules {
         return false;
     }
     auto has_mode = [&](DType type) {
-      return FindMatrixMode(target, type, conv.partials) != nullptr;
+      return MatrixUseOf(target, type, conv.partials, unpack).mode != nullptr;
     };
     return y[0] == 1 && y[1] == x[0] && x[axes + 1] == w[axes] &&
            y[axes + 2] == w[axes] && x[axes + 2] == w[axes + 1] &&
@@ -134,7 +157,21 @@ struct Rules {
            (conv.method != ConvMethod::kMatrix ||
             (has_mode(input) && has_mode(weights))) &&
            conv.merged_groups >= 1 && conv.merged_groups <= kMaxTiles &&
-           Computes(conv.epilogue, input, in.subspan(2), out);
+           Computes(conv.epilogue, input, unpack.EpilogueIn(in), out);
+  }
+  bool operator()(const vertex::Pack& pack) const {
+    if (in.size() != 1 || pack.axis < 0 || pack.axis >= out.rank())
+      return false;
+    Dims groups(out.rank(), 1);
+    groups[pack.axis] = kBlockFloatGroup;
+    return AreAlike(in[0].dtype, DType::kF32) && in[0].shape == out.shape &&
+           (out.dtype == DType::kI8 || out.dtype == DType::kI4) &&
+           outputs[1] ==
+               TensorType{DType::kF8E8M0, GroupedShape(out.shape, groups)};
+  }
+  bool operator()(const vertex::Unpack& unpack) const {
+    return !in.empty() && Unpacks(unpack.how, in[0], in.subspan(1)) &&
+           out == TensorType{unpack.how.to, in[0].shape};
   }
 
   bool operator()(const vertex::Gather& gather) const {
@@ -163,12 +200,16 @@ struct Rules {
 
 absl::Status CheckVertex(const Vertex& vertex, const Target& target,
                          Types inputs, Types outputs) {
-  const auto* conv = std::get_if<vertex::Conv>(&vertex);
-  const bool has_partials =
-      conv != nullptr && outputs.size() == 2 &&
-      outputs.back() == TensorType{conv->partials, outputs[0].shape};
-  const size_t results =
-      std::holds_alternative<vertex::Sort>(vertex) || has_partials ? 2 : 1;
+  size_t results = std::holds_alternative<vertex::Sort>(vertex) ||
+                           std::holds_alternative<vertex::Pack>(vertex)
+                       ? 2
+                       : 1;
+  if (const auto* conv = std::get_if<vertex::Conv>(&vertex)) {
+    if (outputs.size() > 1 &&
+        outputs[1] == TensorType{conv->partials, outputs[0].shape})
+      ++results;
+    if (conv->unpack.input && outputs.size() > results) ++results;
+  }
   if (outputs.size() == results &&
       std::visit(Rules{target, inputs, outputs}, vertex))
     return absl::OkStatus();

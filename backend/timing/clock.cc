@@ -12,14 +12,13 @@ namespace {
 
 // Halos and multicast count on each tile that gets them.
 int64_t DeliveredBytes(const Buffer& buffer) {
-  int64_t bytes =
-      BytesOf(buffer.type.dtype) * std::ssize(buffer.layout.replicas);
+  int64_t elements = std::ssize(buffer.layout.replicas);
   for (const Parts& parts : buffer.layout.axes) {
     int64_t size = 0;
     for (const Part& part : parts) size += part.size;
-    bytes *= size;
+    elements *= size;
   }
-  return bytes;
+  return PackedBytes(buffer.type.dtype, elements);
 }
 
 // Adds the cost of one step's exchanges.

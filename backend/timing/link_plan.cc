@@ -81,7 +81,7 @@ Message LinkPlan::MessageOf(int64_t stage, const LinkUse& link) {
         topology_.LoadOf(FlowsOf(ends, peers, stride, is_multicast));
   const LinkLoad& load = entry->second;
   const MachineModel machine(target_);
-  const int64_t each = machine.LinkCycles(type.bytes() / peers);
+  const int64_t each = machine.LinkCycles(type.packed_bytes() / peers);
   return {&load, each, each * load.most_messages,
           machine.LinkLatency(load.hops)};
 }

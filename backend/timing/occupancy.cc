@@ -115,8 +115,8 @@ int64_t RemoteBytes(const Program& program) {
   for (int64_t i = 0; i < program.buffers.size(); ++i) {
     const Buffer& buffer = program.buffers[BufferId(i)];
     if (buffer.kind != BufferKind::kRemote) continue;
-    live[lives[BufferId(i)].first] += buffer.type.bytes();
-    live[lives[BufferId(i)].last + 1] -= buffer.type.bytes();
+    live[lives[BufferId(i)].first] += buffer.type.packed_bytes();
+    live[lives[BufferId(i)].last + 1] -= buffer.type.packed_bytes();
   }
   std::partial_sum(live.begin(), live.end(), live.begin());
   return std::ranges::max(live);
@@ -146,7 +146,8 @@ void MeasureMemory(const Program& program, const Patterns& patterns,
       static_cast<double>(std::max<int64_t>(memory.peak_tile_bytes(), 1)));
   memory.set_remote_bytes(RemoteBytes(program));
   for (const auto& [buffer, value] : program.initial_values)
-    memory.set_weight_bytes(memory.weight_bytes() + value.type().bytes());
+    memory.set_weight_bytes(memory.weight_bytes() +
+                            value.type().packed_bytes());
 }
 
 }  // namespace tilewright

@@ -11,13 +11,14 @@ namespace {
 
 // Each contiguous run takes whole cycles, so scattered elements move slowly.
 struct Runs {
-  Runs(const Copy& copy, int64_t width) : bytes(width) {
+  Runs(const Copy& copy, DType type) {
     for (const Loop& loop :
          absl::MakeSpan(copy.nest).first(copy.nest.size() - 1))
       count *= loop.count;
     const Loop row = copy.nest.back();
     const bool is_run = row.to == 1 && (row.from == 1 || !copy.buffer.valid());
-    (is_run ? bytes : count) *= row.count;
+    bytes = PackedBytes(type, is_run ? row.count : 1);
+    if (!is_run) count *= row.count;
   }
   int64_t Cycles(const MachineModel& machine, CopyPath path) const {
     return count * machine.RunCycles(bytes, path);
@@ -85,7 +86,7 @@ class Counter {
     int64_t local = 0;
     int64_t copies = 0;
     finder_.ForEachCopy(source, layout, block.box, [&](const Copy& copy) {
-      const Runs runs(copy, BytesOf(buffer.type.dtype));
+      const Runs runs(copy, buffer.type.dtype);
       ++copies;
       const bool from_outside =
           copy.buffer.valid() && !program_.buffers[copy.buffer].on_tiles();

@@ -96,6 +96,24 @@ absl::StatusOr<AnchorTarget> Resolve(const TrainableModel& model,
   return AnchorTarget{name, anchor, Kind::kGradient, std::string(tensor)};
 }
 
+// Takes the frozen weights that the options pack out of `variables`.
+std::vector<Initializer> TakePacked(std::vector<Initializer>& variables,
+                                    int64_t trained, const Options& common) {
+  const auto packed = std::stable_partition(
+      variables.begin() + trained, variables.end(),
+      [&](const Initializer& one) {
+        const std::optional<Packing>* asked =
+            LastMatch(common.weights, one.name);
+        return one.role != Initializer::Role::kWeight ||
+               one.value.type().rank() < 2 ||
+               !(asked != nullptr ? asked->has_value()
+                                  : common.has_block_floats());
+      });
+  std::vector<Initializer> taken(packed, variables.end());
+  variables.erase(packed, variables.end());
+  return taken;
+}
+
 // Applies `master_weights`, and refuses options that would do nothing.
 absl::Status StoreWeights(absl::Span<Initializer> weights,
                           const TrainingOptions& options, DType activations) {
@@ -179,8 +197,17 @@ Names WarningsOf(const TrainingSetup& setup, const Options& common) {
         ". Name each that is a parameter as trainable, beside \"*\", and the "
         "others as frozen"));
   }
+  if (setup.packed.empty() &&
+      std::ranges::any_of(common.weights, [](const auto& one) {
+        return one.second.has_value();
+      })) {
+    warnings.emplace_back(
+        "weights packs nothing here, since weights that train stay floats. "
+        "Freeze those that are to be packed");
+  }
   if (const std::optional<DType> asked = common.conv.inter_chip_partials;
-      asked && *asked != setup.sent_gradients) {
+      asked && *asked != setup.SentType("") &&
+      common.layer_precisions.empty()) {
     warnings.push_back(
         absl::StrCat("inter_chip_partials is ", *asked,
                      ", but products of f32 sum in f32 instead"));
@@ -200,10 +227,16 @@ absl::StatusOr<TrainingSetup> TrainingSetup::Create(const Model& model,
                      kMaxLoopTrips, ", not ", count);
     }
   }
+  if (common.Uses(Precision::kFp8) &&
+      (common.fixed_scales || !common.calibration.empty()))
+    return Invalid(
+        "training finds its fp8 scales in each step, so it takes "
+        "neither calibration nor fixed_scales");
   const DType activations =
       ActivationType(precision.value_or(Precision::kFp32));
   const LossScaling scaling = options.loss_scaling.value_or(
-      activations == DType::kF16 ? LossScaling() : LossScaling::Fixed(1));
+      common.StoresActivationsIn(DType::kF16) ? LossScaling()
+                                              : LossScaling::Fixed(1));
   ABSL_RETURN_IF_ERROR(CheckLossScaling(scaling));
   const TrainableModel trainable(model);
   ABSL_RETURN_IF_ERROR(
@@ -218,6 +251,7 @@ absl::StatusOr<TrainingSetup> TrainingSetup::Create(const Model& model,
   }
   ABSL_ASSIGN_OR_RETURN(auto chosen, ChooseVariables(trainable, options));
   auto& [variables, trained] = chosen;
+  std::vector<Initializer> packed = TakePacked(variables, trained, common);
   ABSL_RETURN_IF_ERROR(StoreWeights(absl::MakeSpan(variables).first(trained),
                                     options, activations));
   std::vector<NamedType> weights;
@@ -229,16 +263,6 @@ absl::StatusOr<TrainingSetup> TrainingSetup::Create(const Model& model,
                         {options.optimizer_state, options.master_weights}));
   const Collectives collectives{options.replicas,
                                 BucketBytes(common.target, options.replicas)};
-  // As for any partial sum, products of f32 are never narrowed.
-  const bool has_half_products =
-      precision
-          ? IsHalf(activations)
-          : std::ranges::any_of(optimizer.weights(), [](const NamedType& one) {
-              return IsHalf(one.type.dtype);
-            });
-  const DType sent = has_half_products
-                         ? common.conv.inter_chip_partials.value_or(DType::kF32)
-                         : DType::kF32;
   TrainingSetup setup{model,
                       trainable,
                       std::move(options),
@@ -248,7 +272,8 @@ absl::StatusOr<TrainingSetup> TrainingSetup::Create(const Model& model,
                       precision,
                       scaling,
                       collectives,
-                      sent};
+                      common,
+                      std::move(packed)};
   setup.warnings = WarningsOf(setup, common);
   if (setup.shards()) {
     ABSL_RETURN_IF_ERROR(
@@ -261,6 +286,19 @@ DType TrainingSetup::TypeOf(Extra scalar) {
   if (scalar == kLossScale) return DType::kF32;
   return scalar == kSeed || scalar == kRandomCounter ? DType::kU64
                                                      : DType::kI64;
+}
+
+DType TrainingSetup::SentType(const std::string& node) const {
+  // As for any partial sum, products of f32 are never narrowed.
+  const bool has_half_products =
+      precision
+          ? IsHalf(ActivationType(types.PrecisionOf(node)))
+          : std::ranges::any_of(optimizer.weights(), [](const NamedType& one) {
+              return IsHalf(one.type.dtype);
+            });
+  if (!has_half_products) return DType::kF32;
+  return ConvOptionsOf(node, types.conv, types.layer_conv)
+      .inter_chip_partials.value_or(DType::kF32);
 }
 
 bool TrainingSetup::IsFrozen(const std::string& name) const {

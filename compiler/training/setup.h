@@ -56,6 +56,8 @@ struct TrainingSetup {
   bool shards() const {
     return options.shard_optimizer && options.replicas > 1;
   }
+  // The type in which the gradients of a node's weights go between replicas.
+  DType SentType(const std::string& node) const;
   bool IsFrozen(const std::string& name) const;
 
   Model model;
@@ -70,7 +72,10 @@ struct TrainingSetup {
   std::optional<Precision> precision;
   LossScaling scaling;
   Collectives collectives;
-  DType sent_gradients = DType::kF32;  // As sent between replicas.
+  // They say what gradients are sent between replicas as.
+  Options types;
+  // Frozen weights that are packed, and so are constants rather than state.
+  std::vector<Initializer> packed;
   // What the user should know of the model and the options.
   std::vector<std::string> warnings;
 };

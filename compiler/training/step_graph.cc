@@ -44,6 +44,16 @@ Dims LeadingAxes(const Anchor& anchor, const TrainingOptions& options) {
   return axes;
 }
 
+// The first node that computes with a value, or with a view of it.
+std::string FirstReader(const Graph& graph, ValueId value) {
+  while (!graph.users(value).empty()) {
+    const Op& user = graph.op(graph.users(value).front());
+    if (!IsView(user.attrs)) return user.origin.node;
+    value = user.results[0];
+  }
+  return "";
+}
+
 // Every loop takes one list of values: the state, the feeds, the losses, the
 // anchors, and within a batch its number and the sums of the gradients.
 class StepBuilder {
@@ -62,6 +72,8 @@ class StepBuilder {
     ABSL_ASSIGN_OR_RETURN(
         reached_, FindReached(forward_.graph, forward_.graph.outputs()[0].value,
                               variables.first(trained())));
+    for (const ValueId weight : variables.first(trained()))
+      sent_.push_back(setup_.SentType(FirstReader(forward_.graph, weight)));
     Builder builder;
     Values all;
     const std::vector<NamedType> state = setup_.DeviceState();
@@ -148,7 +160,8 @@ class StepBuilder {
         .gradients = options_.accumulation == 1
                          ? AddMicroBatch(batch, Int(batch, 0), all)
                          : AddAccumulation(batch, all),
-        .reached = reached_};
+        .reached = reached_,
+        .sent = sent_};
     for (const std::string& name : forward_.updated) {
       if (!setup_.IsFrozen(name))
         result.statistics.push_back(VariableNamed(name));
@@ -303,6 +316,7 @@ class StepBuilder {
   const ForwardGraph& forward_;
   std::vector<std::string> wanted_;  // The forward graph's outputs.
   std::vector<bool> reached_;        // For each trained weight.
+  std::vector<DType> sent_;
   // Positions in the carried list. The anchors follow the losses.
   std::map<std::string, size_t> feeds_;
   size_t truth_ = 0;

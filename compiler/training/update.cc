@@ -11,14 +11,15 @@ namespace {
 using Extra = TrainingSetup::Extra;
 
 // Gives whole gradients or, for a sharded optimizer, this replica's shards.
-Values AverageGradients(const TrainingSetup& setup, const Values& gradients) {
+Values AverageGradients(const TrainingSetup& setup, const Values& gradients,
+                        absl::Span<const DType> sent) {
   Builder& builder = gradients[0].builder();
   if (setup.shards()) {
     builder.set_origin({"gradients", "ReduceScatter"});
-    return setup.collectives.ReduceScatter(gradients, setup.sent_gradients);
+    return setup.collectives.ReduceScatter(gradients, sent);
   }
   builder.set_origin({"gradients", "AllReduce"});
-  return setup.collectives.AllReduce(gradients, setup.sent_gradients);
+  return setup.collectives.AllReduce(gradients, sent);
 }
 
 void AverageStatistics(const TrainingSetup& setup,
@@ -27,7 +28,8 @@ void AverageStatistics(const TrainingSetup& setup,
   state[0].builder().set_origin({"statistics", "AllReduce"});
   Values own;
   for (const size_t i : positions) own.push_back(state[i]);
-  const Values means = setup.collectives.AllReduce(own, DType::kF32);
+  const Values means =
+      setup.collectives.AllReduce(own, std::vector(own.size(), DType::kF32));
   for (size_t i = 0; i < positions.size(); ++i)
     state[positions[i]] = Cast(means[i], own[i].dtype());
 }
@@ -130,7 +132,7 @@ void AddUpdate(const TrainingSetup& setup, const BatchResult& batch,
   };
   if (setup.options.replicas > 1) {
     take_means();
-    gradients = AverageGradients(setup, gradients);
+    gradients = AverageGradients(setup, gradients, batch.sent);
   }
   AverageStatistics(setup, batch.statistics, state);
   const std::optional<Value> applies = UndoLossScale(setup, gradients, state);

@@ -42,6 +42,7 @@ struct BatchResult {
   std::vector<bool> reached;  // Whether the loss depends on that weight.
   // The variables that the forward pass updates itself (batch-norm statistics).
   std::vector<size_t> statistics;
+  std::vector<DType> sent;  // What each gradient is sent between replicas as.
 };
 
 // Applies the update to `state`. `before` is the state at the batch's start.

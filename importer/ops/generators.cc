@@ -14,7 +14,9 @@ namespace {
 Value Constant(Node& node) {
   Builder& builder = node.builder();
   for (const char* name : {"value", "sparse_value"}) {
-    if (node.has(name)) return builder.Constant(node.TensorAttribute(name));
+    if (node.has(name))
+      return builder.Constant(
+          node.TensorAttribute(name).OrNamed(builder.origin().node));
   }
   if (node.has("value_int")) {
     return Full(builder, Scalar::FromInt(DType::kI64, node.Int("value_int")));
@@ -39,7 +41,11 @@ Value ConstantOfShape(Node& node) {
       value = tensor.Get(0);
     }
   }
-  return Full(node.builder(), value, node.KnownInts(0));
+  // It may stand in for a weight, which options find by its name.
+  Builder& builder = node.builder();
+  const Dims shape = node.KnownInts(0);
+  return BroadcastTo(builder.Constant({Tensor(value), builder.origin().node}),
+                     shape);
 }
 
 Value Shape(Node& node) {

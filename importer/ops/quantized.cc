@@ -8,6 +8,33 @@
 
 namespace tilewright::importer {
 
+namespace {
+
+// A constant's bytes as the u2 or u4 numbers that they hold, the low bits
+// first.
+std::optional<Value> AsNumbers(Value bytes, int64_t bits) {
+  const Graph& graph = bytes.builder().graph();
+  const Op* root = &graph.producer(bytes.id());
+  while (root->Is<op::Reshape>()) root = &graph.producer(root->operands[0]);
+  const auto* constant = root->As<op::Constant>();
+  if (constant == nullptr) return std::nullopt;
+  TensorType type{bits == 2 ? DType::kU2 : DType::kU4, bytes.shape()};
+  type.shape.back() *= 8 / bits;
+  auto split = [=](absl::Span<const Tensor> in) {
+    Tensor numbers(type);
+    auto* next = reinterpret_cast<uint8_t*>(numbers.mutable_data());
+    for (const uint8_t byte : in[0].As<uint8_t>()) {
+      for (int64_t shift = 0; shift < 8; shift += bits)
+        *next++ = byte >> shift & ((1 << bits) - 1);
+    }
+    return numbers;
+  };
+  return bytes.builder().Constant(
+      Parameter::Derived(type, {"split bytes", {constant->value}, split}));
+}
+
+}  // namespace
+
 Value QuantizerInput(const Node& node, int index, Value x, int64_t axis,
                      int64_t block) {
   const Value values = node.input(index);
@@ -93,6 +120,8 @@ Value Unpack(const Node& node, Value bytes, int64_t bits, int64_t size) {
                   " numbers of ", bits, " bits"))
     return bytes;
   if (bits < 8) {
+    if (const std::optional<Value> numbers = AsNumbers(bytes, bits))
+      return Slice(*numbers, -1, 0, size);
     const int64_t each = 8 / bits;
     const Value shifts = Cast(Iota(node.builder(), {each}, 0), DType::kU8) *
                          static_cast<double>(bits);

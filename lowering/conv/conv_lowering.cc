@@ -49,13 +49,29 @@ bool IsUnconfirmed(const ConvProblem& restated, const ConvPlan& plan) {
          restated.sizes[restated.out()] * kThin <= std::min(rows, in);
 }
 
+// The layout of the input channels that a vertex has unpacked at any one time.
+Layout FirstChannels(Layout input, const ConvTimer& timer) {
+  for (Part& part : input.axes.back())
+    part.size = timer.UnpackedChannels(part.size);
+  return input;
+}
+
 }  // namespace
+
+ConvLowering::Factor ConvLowering::Viewed(Factor factor,
+                                          absl::Span<const View> views) {
+  factor.source = emitter_.Apply(views, factor.source);
+  for (GroupedSource& one : factor.grouped) one.Follow(emitter_, views);
+  return factor;
+}
 
 SourceId ConvLowering::Emit(const Op& op, const Sources& operands) {
   const ProductOp& product = plans_.product(op);
   const ConvGeometry& geometry = product.geometry;
   const Dims& shape = product.graph->type(op.results[0]).shape;
   const bool fuses = !geometry.all_zero && FusesEpilogue(product);
+  const Unpackings& unpack = UnpackingsOf(op);
+  const auto after = unpack.EpilogueIn<SourceId>(operands);
   SourceId result;
   if (geometry.all_zero) {
     const Scalar zero = Scalar::FromInt(geometry.problem.types.output, 0);
@@ -64,26 +80,31 @@ SourceId ConvLowering::Emit(const Op& op, const Sources& operands) {
         emitter_.Read(EmitScalar(emitter_, zero)));
   } else {
     Sources extras;
-    for (size_t i = 2; fuses && i < operands.size(); ++i) {
-      extras.push_back(emitter_.Apply(geometry.to_output, operands[i]));
+    for (size_t i = 0; fuses && i < after.size(); ++i)
+      extras.push_back(emitter_.Apply(geometry.to_output, after[i]));
+    Factors factors;
+    for (const Port port : kOperands) {
+      Factor factor{Unrepeated(emitter_, operands[port])};
+      if (const std::optional<Unpacking>& how = unpack[port]) {
+        factor.grouped =
+            GroupedSources(emitter_, *how, emitter_.shape(factor.source),
+                           unpack.GroupedIn<SourceId>(operands, port));
+      }
+      factors[port] =
+          Viewed(std::move(factor),
+                 port == kInput ? geometry.input : geometry.weights);
     }
-    const SourceId input =
-        emitter_.Apply(geometry.input, Unrepeated(emitter_, operands[0]));
-    const SourceId weights =
-        emitter_.Apply(geometry.weights, Unrepeated(emitter_, operands[1]));
     result = emitter_.Apply(
         geometry.padding,
-        emitter_.Apply(geometry.output,
-                       EmitProblem(op, {input, weights}, extras)));
+        emitter_.Apply(geometry.output, EmitProblem(op, factors, extras)));
   }
   if (fuses || EpilogueOf(op).empty()) return result;
-  Sources args(operands.begin() + 1, operands.end());
-  args[0] = result;
+  Sources args = {result};
+  args.insert(args.end(), after.begin(), after.end());
   return EmitMap(emitter_, EpilogueOf(op), args);
 }
 
-SourceId ConvLowering::EmitProblem(const Op& op,
-                                   std::array<SourceId, 2> operands,
+SourceId ConvLowering::EmitProblem(const Op& op, Factors operands,
                                    const Sources& extras) {
   const ProductOp& product = plans_.product(op);
   Choice choice = plans_.choice(op);
@@ -115,7 +136,7 @@ SourceId ConvLowering::EmitProblem(const Op& op,
       arrivals[port] =
           held.valid() && emitter_.program().buffers[held].layout == layout
               ? Arrival{.in_place = true}
-              : ArrivalOf(emitter_, operands[port], tensor, layout);
+              : ArrivalOf(emitter_, operands[port].source, tensor, layout);
     }
     Layout home = layouts.Home(kOutput);
     home.replicas = {first_tile};
@@ -136,7 +157,7 @@ SourceId ConvLowering::EmitProblem(const Op& op,
     const Mapping& tensor = restated.tensors[port];
     const PlanLayouts layouts(restated.problem, plan, choice.first_tile);
     const std::optional<int64_t> shift =
-        ShiftOf(emitter_, emitter_.Apply(tensor.views, operands[port]),
+        ShiftOf(emitter_, emitter_.Apply(tensor.views, operands[port].source),
                 layouts.Operand(tensor.port));
     if (!shift) continue;
     const int64_t first_tile = (choice.first_tile + *shift) % emitter_.tiles();
@@ -154,18 +175,17 @@ SourceId ConvLowering::EmitProblem(const Op& op,
   ConvPlan at_once = plan;
   std::ranges::fill(at_once.serial, 1);
   const int64_t first_step = std::ssize(emitter_.program().steps);
-  std::array<SourceId, 2> restated_operands;
+  Factors restated_operands;
   for (const Port port : kOperands) {
     const Mapping& tensor = restated.tensors[port];
-    if (cost.rearranges[port]) {
+    if (SourceId& source = operands[port].source; cost.rearranges[port]) {
       const BufferId ordered = emitter_.NewBuffer(
-          BufferKind::kTemporary, emitter_.type(operands[port]).dtype,
-          emitter_.Rotated(Transposed(emitter_, operands[port], tensor.order)));
-      CopyInto(emitter_, operands[port], ordered);
-      operands[port] = emitter_.Read(ordered);
+          BufferKind::kTemporary, emitter_.type(source).dtype,
+          emitter_.Rotated(Transposed(emitter_, source, tensor.order)));
+      CopyInto(emitter_, source, ordered);
+      source = emitter_.Read(ordered);
     }
-    restated_operands[tensor.port] =
-        emitter_.Apply(tensor.views, operands[port]);
+    restated_operands[tensor.port] = Viewed(operands[port], tensor.views);
   }
   const SourceId result = EmitSteps(restated.problem, choice, restated_operands,
                                     restated_extras, fetched);
@@ -184,8 +204,7 @@ SourceId ConvLowering::EmitProblem(const Op& op,
 }
 
 SourceId ConvLowering::EmitSteps(const ConvProblem& problem,
-                                 const Choice& choice,
-                                 const std::array<SourceId, 2>& operands,
+                                 const Choice& choice, const Factors& operands,
                                  const Sources& extras,
                                  std::array<BufferId, 2>& fetched) {
   const ConvPlan& plan = choice.plan;
@@ -208,17 +227,32 @@ SourceId ConvLowering::EmitSteps(const ConvProblem& problem,
         emitter_.Apply(op::Reshape{Join({{1}, shape})}, extras[i]));
   }
 
+  const ConvTimer timer(emitter_.target(), plan.method, problem.types.input,
+                        problem.types.partials, plan.merged_groups,
+                        problem.unpack);
+  Unpackings unpack = problem.unpack;
+  for (const Port port : kOperands) {
+    std::optional<Unpacking>& how = unpack[port];
+    if (how && how->scales) how->scales = operands[port].grouped[0].operand();
+    if (how && how->zeros) how->zeros = operands[port].grouped.back().operand();
+  }
+  std::array<std::vector<BufferId>, 2> grouped;
+
   // The summed dimensions are last, so an output's passes follow each other.
   Dims step(plan.serial.size());
   for (int64_t i = 0; i < Product(plan.serial);
        ++i, NextIndex(plan.serial, step)) {
     const PlanLayouts now = layouts.InStep(step);
     for (const Port port : kOperands) {
-      Layout layout = now.Operand(port);
-      if (!fetched[port].valid() ||
-          emitter_.program().buffers[fetched[port]].layout != layout) {
-        fetched[port] = emitter_.Fetch(operands[port], std::move(layout));
-      }
+      const Layout layout = now.Operand(port);
+      const bool is_new =
+          !fetched[port].valid() ||
+          emitter_.program().buffers[fetched[port]].layout != layout;
+      if (is_new) fetched[port] = emitter_.Fetch(operands[port].source, layout);
+      if (!is_new && i > 0) continue;
+      grouped[port].clear();
+      for (const GroupedSource& one : operands[port].grouped)
+        grouped[port].push_back(one.Fetch(emitter_, layout));
     }
     std::vector<BufferId> outputs = {
         emitter_.WindowOf(emitter_.Read(sums), now.Partials())};
@@ -226,12 +260,21 @@ SourceId ConvLowering::EmitSteps(const ConvProblem& problem,
       outputs.push_back(emitter_.NewBuffer(
           BufferKind::kTemporary, problem.types.partials, now.Partials()));
     }
-    EndStepWithExpr(emitter_,
-                    vertex::Conv{plan.method, problem.strides,
-                                 problem.dilations, problem.types.partials,
-                                 i % passes > 0, store, plan.merged_groups},
-                    {fetched[kInput], fetched[kWeights]}, finishing,
-                    std::move(outputs));
+    if (timer.UnpackedChannels(1) > 0) {
+      outputs.push_back(
+          emitter_.NewBuffer(BufferKind::kTemporary, timer.unpacked_type(),
+                             FirstChannels(now.Operand(kInput), timer)));
+    }
+    EndStepWithExpr(
+        emitter_,
+        vertex::Conv{plan.method, problem.strides, problem.dilations,
+                     problem.types.partials, i % passes > 0, store,
+                     plan.merged_groups, unpack},
+        {fetched[kInput], fetched[kWeights]}, finishing, std::move(outputs));
+    std::vector<BufferId>& inputs =
+        emitter_.program().steps.back().compute.value().inputs;
+    for (const std::vector<BufferId>& own : grouped)
+      inputs.insert(inputs.end(), own.begin(), own.end());
   }
   if (finishes) return emitter_.Apply(op::Reshape{shape}, emitter_.Read(sums));
 

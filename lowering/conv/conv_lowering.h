@@ -9,6 +9,7 @@
 #include "backend/program/plan_record.h"
 #include "lowering/conv/graph_plans.h"
 #include "lowering/emitter.h"
+#include "lowering/ops/packing.h"
 
 namespace tilewright {
 
@@ -29,13 +30,20 @@ class ConvLowering {
     int64_t readers_left = 0;
   };
 
+  // An operand, with its scales and zero points if it is packed.
+  struct Factor {
+    SourceId source;
+    std::vector<GroupedSource> grouped;
+  };
+  using Factors = std::array<Factor, 2>;
+
+  Factor Viewed(Factor factor, absl::Span<const View> views);
   // The operands and the result have the original problem's axes.
-  SourceId EmitProblem(const Op& op, std::array<SourceId, 2> operands,
-                       const Sources& extras);
+  SourceId EmitProblem(const Op& op, Factors operands, const Sources& extras);
   // Here they have the restated problem's axes.
   SourceId EmitSteps(const ConvProblem& problem, const Choice& choice,
-                     const std::array<SourceId, 2>& operands,
-                     const Sources& extras, std::array<BufferId, 2>& fetched);
+                     const Factors& operands, const Sources& extras,
+                     std::array<BufferId, 2>& fetched);
 
   Emitter& emitter_;
   const GraphPlans& plans_;

@@ -34,9 +34,8 @@ ConvCostModel::ConvCostModel(const Target& target, const Restated& restated,
       restated_(restated),
       problem_(restated.problem),
       timer_(target, kind.method, problem_.types.input, problem_.types.partials,
-             kind.merged_groups),
-      finish_(problem_.Finish()),
-      element_bytes_(BytesOf(problem_.types.input)) {
+             kind.merged_groups, problem_.unpack),
+      finish_(problem_.Finish()) {
   for (const Port port : kPorts) {
     dims_[port] = problem_.DimsOf(port);
     even_shares_[port] = Product(problem_.ShapeOf(port)) / target.tiles();
@@ -63,6 +62,7 @@ ConvWork ConvCostModel::WorkOf(const Sizes& piece) const {
   }
   work.runs = RunsOf(DimSpan(piece).first(p.group()),
                      work.kernel_rows * work.kernel_rest);
+  if (p.unpack.input) work.inputs = ElementsOf(kInput, piece);
   return work;
 }
 
@@ -124,10 +124,14 @@ ConvCostModel::Feed ConvCostModel::FeedOf(const Mapping& tensor,
   return feed;
 }
 
-int64_t ConvCostModel::Moving(int64_t elements, int64_t run,
+int64_t ConvCostModel::Moving(Port port, int64_t elements, int64_t run,
                               CopyPath path) const {
-  return CeilDiv(elements * machine_.RunCycles(run * element_bytes_, path),
-                 run);
+  const DType type = problem_.StoredType(port);
+  const int64_t scales =
+      problem_.OperandBytes(port, elements) - PackedBytes(type, elements);
+  return CeilDiv(elements * machine_.RunCycles(PackedBytes(type, run), path),
+                 run) +
+         machine_.RunCycles(scales, path);
 }
 
 double ConvCostModel::OneStep(const Feeds& feeds, const Sizes& part,
@@ -162,7 +166,7 @@ double ConvCostModel::OneStep(const Feeds& feeds, const Sizes& part,
         !restated_.form.expanded.empty())
       run = CeilDiv(run, 2);
     auto cycles = [&](int64_t count, CopyPath path) {
-      return feed.share * static_cast<double>(Moving(count, run, path));
+      return feed.share * static_cast<double>(Moving(port, count, run, path));
     };
     load.receive += cycles(
         real - own, feed.is_paired ? CopyPath::kPaired : CopyPath::kExchange);
@@ -183,7 +187,7 @@ double ConvCostModel::OneStep(const Feeds& feeds, const Sizes& part,
       }
       streaming += feed.share * static_cast<double>(machine_.RemoteLatency()) +
                    machine_.RemoteCycles(
-                       share * static_cast<double>(real * element_bytes_));
+                       share * static_cast<double>(p.OperandBytes(port, real)));
     } else if (real > own) {
       syncs = std::max(syncs, feed.share);
     }
@@ -238,11 +242,12 @@ ConvCost ConvCostModel::Of(const ConvPlan& plan,
     const double after = StepCycles(plan, ordered, part, piece, 0);
     const int64_t extra =
         machine_.ExchangeCycles() +
-        machine_.WithGaps(Moving(std::max(share, arrivals[port].block),
+        machine_.WithGaps(Moving(tensor.port,
+                                 std::max(share, arrivals[port].block),
                                  arrivals[port].run, CopyPath::kExchange));
     if (after + static_cast<double>(extra) >= cycles) continue;
     cost.rearranges[port] = true;
-    cost.bytes += share * element_bytes_;
+    cost.bytes += p.OperandBytes(tensor.port, share);
     rearranging += extra;
     std::tie(cycles, feeds) = std::pair(after, ordered);
   }
@@ -294,20 +299,23 @@ ConvCost ConvCostModel::Of(const ConvPlan& plan,
     const int64_t above =
         held - std::max(2 * even_shares_[port], kMinBlockElements);
     cost.later_cycles +=
-        p.readers[port] * std::max<int64_t>(0, above) * BytesOf(type) / rate;
+        p.readers[port] * PackedBytes(type, std::max<int64_t>(0, above)) / rate;
   };
   crowding(kOutput, results, finish_.type());
 
   // The budget already allows for even shares of the result and the operands.
   const DType result = finish_.type();
-  int64_t fetched = 0;
+  const int64_t in = piece[p.in()];
+  int64_t fetched = ElementsOf(kInput, piece) / in *
+                    timer_.UnpackedChannels(in) *
+                    BytesOf(timer_.unpacked_type());
   for (const Port port : kOperands) {
     if (!feeds[port].in_place)
-      fetched += ElementsOf(port, piece) * element_bytes_;
+      fetched += p.OperandBytes(port, ElementsOf(port, piece));
     if (!p.resident[port]) continue;
     const int64_t held = ElementsOf(port, part) / feeds[port].replicas;
-    cost.bytes += (held - even_shares_[port]) * element_bytes_;
-    crowding(port, held, p.types.input);
+    cost.bytes += p.OperandBytes(port, held - even_shares_[port]);
+    crowding(port, held, p.StoredType(port));
   }
   if (HoldsPartials(plan.method, p.types.partials,
                     has_partials ? partial : result))
@@ -333,6 +341,7 @@ int64_t ConvCostModel::LeastCycles(const ConvPlan& plan, int decided,
   // Splitting never lessens the work, or the bytes that all tiles receive.
   const int64_t fixed = timer_.fixed_cycles();
   ConvWork work = WorkOf(part);
+  work.inputs = work.rows * work.groups * work.in;
   // Splitting the rows further, or the taps down to one, can save runs.
   bool may_be_one_tap = true;
   for (int dim = p.kernel(0); dim < p.dims(); ++dim)
@@ -347,22 +356,23 @@ int64_t ConvCostModel::LeastCycles(const ConvPlan& plan, int decided,
     bool moves = !p.resident[port];
     for (int dim = 0; dim < decided; ++dim)
       moves = moves || (p.Repeats(port, dim) && plan.parallel[dim] > 1);
-    int64_t elements = moves ? element_bytes_ : 0;
+    int64_t elements = moves ? 1 : 0;
     for (const int64_t dim : dims_[port]) elements *= part[dim];
-    bytes += elements / (tiles * p.sharers[port]);
+    bytes += p.OperandBytes(port, elements) / (tiles * p.sharers[port]);
   }
   cycles += bytes / machine_.MostBytesPerCycle();
   for (const Port port : kOperands) {
     // A stream hides the exchange, but not the compute.
     if (!p.remote[port]) continue;
-    int64_t elements = element_bytes_;
+    int64_t elements = 1;
     for (const int64_t dim : dims_[port]) elements *= p.sizes[dim];
     for (const int64_t zeros : p.zeros)
       elements = port == kInput && zeros > 0 ? 0 : elements;
-    cycles = std::max(cycles,
-                      computing + static_cast<int64_t>(machine_.RemoteCycles(
-                                      static_cast<double>(elements) /
-                                      static_cast<double>(p.sharers[port]))));
+    cycles = std::max(
+        cycles,
+        computing + static_cast<int64_t>(machine_.RemoteCycles(
+                        static_cast<double>(p.OperandBytes(port, elements)) /
+                        static_cast<double>(p.sharers[port]))));
   }
   if (decided > p.in() && plan.parallel[p.in()] > 1) {
     cycles += machine_.ExchangeCycles(ElementsOf(kOutput, part) *

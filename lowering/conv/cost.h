@@ -85,7 +85,7 @@ class ConvCostModel {
   int64_t RunIn(Port port, const Sizes& piece) const;
   Feed FeedOf(const Mapping& tensor, const ConvPlan& plan,
               const Arrival& arrival) const;
-  int64_t Moving(int64_t elements, int64_t run, CopyPath path) const;
+  int64_t Moving(Port port, int64_t elements, int64_t run, CopyPath path) const;
   // Sums the cycles of a tile's serial steps through `part`, recursing over the
   // dimensions from `dim` on.
   double StepCycles(const ConvPlan& plan, const Feeds& feeds, const Sizes& part,
@@ -99,7 +99,6 @@ class ConvCostModel {
   const ConvProblem& problem_;
   ConvTimer timer_;
   Expr finish_;
-  int64_t element_bytes_;
   std::array<Dims, 3> dims_;
   std::array<int64_t, 3> even_shares_{};  // In elements.
 };

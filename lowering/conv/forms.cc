@@ -97,6 +97,8 @@ void Swap(const ConvProblem& p, Restated& restated) {
   std::swap(next.remote[kInput], next.remote[kWeights]);
   std::swap(next.sharers[kInput], next.sharers[kWeights]);
   std::swap(next.readers[kInput], next.readers[kWeights]);
+  std::swap(next.unpack.input, next.unpack.weights);
+  std::swap(next.group_bytes[kInput], next.group_bytes[kWeights]);
   auto& [input, weights, output] = restated.tensors;
   std::swap(input.port, weights.port);
   input.views.emplace_back(op::Permute{Order({1, 2, 0})});

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/product.h"
+
 namespace tilewright {
 namespace {
 
@@ -28,10 +30,12 @@ ConvGeometry MatmulGeometry(const Dims& a, const Dims& b, DType product) {
 ConvGeometry ConvolutionGeometry(const op::Conv& conv, const TensorType& x,
                                  const Dims& w, const Dims& result) {
   const int64_t rank = x.rank();
-  ConvGeometry geometry{.padding = NoPadding(rank, ProductType(x.dtype))};
+  ConvGeometry geometry{
+      .padding = NoPadding(rank, ProductType(conv.unpack.TypeOf(0, x.dtype)))};
   ConvProblem& problem = geometry.problem;
   op::Slice x_kept = All(x.shape);
   op::Pad x_padding = NoPadding(rank, x.dtype);
+  if (conv.unpack.input) x_padding.value = conv.unpack.input->zero_code();
   op::Reverse x_flips;
   op::Slice x_used = All(x.shape);
   op::Slice w_kept = All(w);
@@ -107,7 +111,7 @@ ConvGeometry GeometryOf(const Graph& graph, const Op& op) {
   const auto* conv = op.As<op::Conv>();
   return conv != nullptr
              ? ConvolutionGeometry(*conv, x, w, graph.type(op.results[0]).shape)
-             : MatmulGeometry(x.shape, w, ProductType(x.dtype));
+             : MatmulGeometry(x.shape, w, ProductType(FactorTypeOf(graph, op)));
 }
 
 }  // namespace tilewright

@@ -16,6 +16,8 @@ ConvProblem Alone(const ProductOp& product) {
   ConvProblem alone{p.types,     p.sizes, p.strides,
                     p.dilations, p.zeros, p.gapped_axes};
   alone.remote = p.remote;
+  alone.unpack = p.unpack;
+  alone.group_bytes = p.group_bytes;
   for (const Port port : kOperands)
     alone.resident[port] =
         RouteTo(*product.graph, product.op->operands[port]).is_resident;

@@ -95,7 +95,9 @@ class Chooser {
   // What decides which plans can run a product.
   ConvProblem KindOf(int index) const {
     const ConvProblem& p = products_[index].geometry.problem;
-    return {p.types, p.sizes, p.strides, p.dilations};
+    ConvProblem kind{p.types, p.sizes, p.strides, p.dilations};
+    kind.unpack = p.unpack;
+    return kind;
   }
 
   const Restated& FormOf(int index, const ConvForm& form) {
@@ -140,7 +142,7 @@ class Chooser {
     const ValueId result = product.op->results[0];
     const Trace trace = ResultOf(index, candidate);
     const int64_t move = MachineModel(target_).ExchangeCycles(
-        product.graph->type(result).bytes() / target_.tiles());
+        product.graph->type(result).packed_bytes() / target_.tiles());
     int64_t cycles = 0;
     for (const std::vector<View>& views :
          RoutesToReaders(*product.graph, result))

@@ -188,7 +188,7 @@ std::vector<ConvPlan> UnsplitPlans(const Target& target,
   const int64_t vector =
       std::max<int64_t>(1, target.vector_bytes() / BytesOf(p.types.input));
   if (const MatrixMode* mode =
-          FindMatrixMode(target, p.types.input, p.types.partials)) {
+          MatrixUseOf(target, p.types.input, p.types.partials, p.unpack).mode) {
     if (in == 1 && out == 1) {
       add(ConvMethod::kDepthwise).grains[p.group()] =
           target.depthwise_macs_per_cycle();

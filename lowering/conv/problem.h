@@ -44,9 +44,24 @@ struct ConvProblem {
   Expr epilogue;
   int64_t extra_bytes = 0;
   int64_t bias_bytes = 0;
+  // How packed operands are read, whose groups are still the op's, and the
+  // bytes of scales and zero points that each of their elements has.
+  Unpackings unpack;
+  std::array<double, 2> group_bytes = {0, 0};
   TW_FIELDS(ConvProblem, types, sizes, strides, dilations, zeros, gapped_axes,
             resident, remote, sharers, readers, epilogue, extra_bytes,
-            bias_bytes)
+            bias_bytes, unpack, group_bytes)
+
+  DType StoredType(Port operand) const {
+    const std::optional<Unpacking>& how = unpack[operand];
+    return how ? how->from : types.input;
+  }
+  // What so many elements of an operand take, with their scales.
+  int64_t OperandBytes(Port operand, int64_t elements) const {
+    return PackedBytes(StoredType(operand), elements) +
+           static_cast<int64_t>(static_cast<double>(elements) *
+                                group_bytes[operand]);
+  }
 
   int axes() const { return static_cast<int>(strides.size()); }
   int dims() const { return static_cast<int>(sizes.size()); }

@@ -29,6 +29,17 @@ absl::Status CheckSize(const ConvGeometry& geometry, Dims shape) {
                           : Invalid("it has more than 2^54 products to sum");
 }
 
+void DescribePacking(const Graph& graph, const Op& op, ConvProblem& problem) {
+  const Unpackings& unpack = problem.unpack = UnpackingsOf(op);
+  for (const Port port : kOperands) {
+    for (const ValueId id : unpack.GroupedIn<ValueId>(op.operands, port)) {
+      problem.group_bytes[port] +=
+          static_cast<double>(graph.type(id).packed_bytes()) /
+          static_cast<double>(graph.type(op.operands[port]).elements());
+    }
+  }
+}
+
 Route Extended(Route route, const std::vector<View>& views) {
   route.views.insert(route.views.end(), views.begin(), views.end());
   return route;
@@ -37,8 +48,11 @@ Route Extended(Route route, const std::vector<View>& views) {
 class Finder {
  public:
   Finder(const Target& target, const ConvOptions& options,
-         std::vector<std::string>& warnings)
-      : target_(target), options_(options), warnings_(warnings) {}
+         const ByGlob<ConvOptions>& layers, std::vector<std::string>& warnings)
+      : target_(target),
+        options_(options),
+        layers_(layers),
+        warnings_(warnings) {}
 
   absl::Status Search(const Graph& graph) {
     Deciders deciders;
@@ -68,9 +82,13 @@ class Finder {
     ConvGeometry& geometry = product.geometry;
     ConvProblem& problem = geometry.problem;
     const TensorType& input = graph.type(op.operands[0]);
+    const DType type = FactorTypeOf(graph, op);
     ABSL_ASSIGN_OR_RETURN(
-        problem.types, ResolveConvTypes(input.dtype, ProductType(input.dtype),
-                                        options_, target_, warnings_));
+        problem.types,
+        ResolveConvTypes(type, ProductType(type),
+                         ConvOptionsOf(op.origin.node, options_, layers_),
+                         target_, warnings_));
+    DescribePacking(graph, op, problem);
     ABSL_RETURN_IF_ERROR(CheckSize(geometry, input.shape));
     if (geometry.all_zero) return absl::OkStatus();
 
@@ -106,7 +124,7 @@ class Finder {
     if (!graph.users(op.results[0]).empty()) problem.readers[kOutput] = 1;
     if (FusesEpilogue(product)) {
       problem.epilogue = EpilogueOf(op);
-      for (const ValueId extra : absl::MakeSpan(op.operands).subspan(2)) {
+      for (const ValueId extra : EpilogueOperandsOf(op)) {
         const bool repeats = IsRepeated(graph, extra);
         (repeats ? problem.bias_bytes : problem.extra_bytes) +=
             BytesOf(graph.type(extra).dtype);
@@ -131,9 +149,10 @@ class Finder {
     // Their splits don't depend on the rest of the problem.
     if (leader.graph != product.graph || a.all_zero ||
         std::tie(a.problem.types, a.problem.sizes, a.problem.strides,
-                 a.problem.dilations, a.input, a.weights) !=
-            std::tie(b.problem.types, b.problem.sizes, b.problem.strides,
-                     b.problem.dilations, b.input, b.weights)) {
+                 a.problem.dilations, a.problem.unpack, a.input,
+                 a.weights) != std::tie(b.problem.types, b.problem.sizes,
+                                        b.problem.strides, b.problem.dilations,
+                                        b.problem.unpack, b.input, b.weights)) {
       return;
     }
     for (const Port port : kOperands) {
@@ -149,6 +168,7 @@ class Finder {
 
   const Target& target_;
   const ConvOptions& options_;
+  const ByGlob<ConvOptions>& layers_;
   std::vector<std::string>& warnings_;
   std::vector<ProductOp> products_;
   absl::flat_hash_map<std::string, int> counts_;
@@ -156,19 +176,14 @@ class Finder {
 
 }  // namespace
 
-const Expr& EpilogueOf(const Op& op) {
-  return op.Is<op::Conv>() ? op.As<op::Conv>()->epilogue
-                           : op.As<op::Matmul>()->epilogue;
-}
-
 bool FusesEpilogue(const ProductOp& product) {
   return !EpilogueOf(*product.op).empty() && !product.geometry.pads_output();
 }
 
 absl::StatusOr<std::vector<ProductOp>> FindProducts(
     const Graph& graph, const Target& target, const ConvOptions& options,
-    std::vector<std::string>& warnings) {
-  Finder finder(target, options, warnings);
+    const ByGlob<ConvOptions>& layers, std::vector<std::string>& warnings) {
+  Finder finder(target, options, layers, warnings);
   ABSL_RETURN_IF_ERROR(finder.Search(graph));
   return finder.Take();
 }

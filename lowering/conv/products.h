@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "ir/product.h"
 #include "lowering/conv/geometry.h"
 #include "lowering/conv/routes.h"
 
@@ -38,7 +39,6 @@ struct ProductOp {
   std::optional<int> leader;
 };
 
-const Expr& EpilogueOf(const Op& op);
 // Whether the epilogue can be fused into the vertices. It can't if the output
 // is padded, since they never see the padding.
 bool FusesEpilogue(const ProductOp& product);
@@ -46,6 +46,6 @@ bool FusesEpilogue(const ProductOp& product);
 // Returns every conv and matmul, validated, in the order of the ops.
 absl::StatusOr<std::vector<ProductOp>> FindProducts(
     const Graph& graph, const Target& target, const ConvOptions& options,
-    std::vector<std::string>& warnings);
+    const ByGlob<ConvOptions>& layers, std::vector<std::string>& warnings);
 
 }  // namespace tilewright

@@ -25,7 +25,9 @@ Route RouteTo(const Graph& graph, ValueId value) {
     const Dims& shape = graph.type(route.root).shape;
     const auto full = absl::c_find_if_not(
         op.operands, [&](ValueId one) { return IsRepeated(graph, one); });
-    if (full == op.operands.end() || op.Is<op::Broadcast>()) break;
+    if (full == op.operands.end() || op.Is<op::Broadcast>() ||
+        (op.Is<op::Unpack>() && full != op.operands.begin()))
+      break;
     if (const std::optional<View> view = AsView(op.attrs)) {
       route.views.push_back(*view);
     } else if (const auto* split = op.As<op::Split>()) {
@@ -40,7 +42,8 @@ Route RouteTo(const Graph& graph, ValueId value) {
       for (size_t i = 0; i < rest.size(); ++i)
         rest[i] -= graph.type(*full).shape[i];
       route.views.emplace_back(op::Pad{none, rest, none});
-    } else if (!op.Is<op::Map>()) {
+    } else if (!op.Is<op::Map>() && !op.Is<op::Unpack>() &&
+               !(op.Is<op::Pack>() && route.root == op.results[0])) {
       break;
     }
     route.is_exact = route.is_exact && !op.Is<op::Pad>() &&

@@ -2,6 +2,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/functional/function_ref.h"
+#include "backend/machine/matrix_use.h"
 #include "backend/target.h"
 #include "support/text.h"
 
@@ -33,6 +34,24 @@ absl::Status RequireType(const Target& target, DType type) {
 }
 
 }  // namespace
+
+ConvOptions ConvOptionsOf(const std::string& node, ConvOptions all,
+                          const ByGlob<ConvOptions>& layers) {
+  for (const auto& [glob, own] : layers) {
+    if (!MatchesGlob(glob, node)) continue;
+    ForEachField(
+        all,
+        [](std::string_view, std::optional<DType>& type,
+           std::optional<DType> asked) { type = asked ? asked : type; },
+        own);
+  }
+  return all;
+}
+
+absl::Status RequireMode(const Target& target, Packing format) {
+  return Require(target, absl::StrCat(NameOf(format), " arithmetic"),
+                 [&](const Target& one) { return HasModeFor(one, format); });
+}
 
 absl::StatusOr<ConvTypes> ResolveConvTypes(DType input, DType output,
                                            const ConvOptions& options,

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "ir/dtype.h"
+#include "ir/packing.h"
+#include "support/by_glob.h"
 #include "support/fields.h"
 #include "support/status.h"
 
@@ -21,6 +23,14 @@ struct ConvOptions {
   std::optional<DType> inter_chip_partials;
   TW_FIELDS(ConvOptions, partials, inter_tile_partials, inter_chip_partials)
 };
+
+// The options of one node: `all`, but for what the globs that match it set.
+ConvOptions ConvOptionsOf(const std::string& node, ConvOptions all,
+                          const ByGlob<ConvOptions>& layers);
+
+// An error, which names the presets that would do, unless the target has a
+// matrix mode for a block format.
+absl::Status RequireMode(const Target& target, Packing format);
 
 struct ConvTypes {
   DType input = DType::kF32;

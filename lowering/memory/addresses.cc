@@ -21,8 +21,9 @@ void AssignAddresses(Program& program, ThreadPool& pool) {
     if (!buffer.on_tiles()) continue;
     if (!buffer.is_resident()) {
       passing.push_back(id);
-      requests.push_back({lives[id], Product(buffer.layout.LargestBlock()) *
-                                         BytesOf(buffer.type.dtype)});
+      requests.push_back(
+          {lives[id], PackedBytes(buffer.type.dtype,
+                                  Product(buffer.layout.LargestBlock()))});
       continue;
     }
     buffer.addresses.resize(buffer.layout.instance_count());

@@ -25,11 +25,12 @@ using Cost = std::pair<int64_t, int64_t>;
 Cost GatherCost(const Emitter& emitter, DType dtype, const Dims& block,
                 const Dims& splits, bool table_moves) {
   const int64_t table =
-      block[kBatch] * block[kRows] * block[kWidth] * BytesOf(dtype);
+      PackedBytes(dtype, block[kBatch] * block[kRows] * block[kWidth]);
   const int64_t indices = block[kBatch] * block[kCount];
   const int64_t results = indices * block[kWidth];
-  const int64_t bytes = table + indices * kIndexBytes +
-                        results * BytesOf(dtype) * (splits[kRows] > 1 ? 2 : 1);
+  const int64_t bytes =
+      table + indices * kIndexBytes +
+      PackedBytes(dtype, results) * (splits[kRows] > 1 ? 2 : 1);
   return {
       std::max<int64_t>(0, bytes - emitter.budget()),
       MachineModel(emitter.target())

@@ -18,7 +18,7 @@ Staged Stage(const TensorType& type, int64_t tiles,
   const int64_t even = std::max(type.elements() / tiles, 8 * kMinElements);
   if (type.rank() > 1 && layout.order.IsIdentity() && block > even + even / 8)
     return Stage({type.dtype, {type.elements()}}, tiles);
-  return {type, layout, RoundUp(block * BytesOf(type.dtype), kAlignment)};
+  return {type, layout, RoundUp(PackedBytes(type.dtype, block), kAlignment)};
 }
 
 }  // namespace tilewright

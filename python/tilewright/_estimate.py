@@ -43,9 +43,9 @@ def estimate(
         profile = saved.report()
     elif is_training:
         training, common = split(loaded, loss, optimizer, options)
-        profile = _core.estimate_training(loaded, training, to_core(common), packed)
+        profile = _core.estimate_training(loaded, training, to_core(common, loaded), packed)
     else:
-        profile = _core.estimate(loaded, to_core(options), packed)
+        profile = _core.estimate(loaded, to_core(options, loaded), packed)
     if report is not None:
         profile.write_page(report, sources.title, [], None)
     if trace is not None:

@@ -20,6 +20,8 @@ _DEFAULTS: dict[str, object] = {
     "shapes": {},
     "plans": {},
     "stages": [],
+    "fixed_scales": False,
+    "group_size": 32,
 }
 
 
@@ -27,7 +29,7 @@ def compile(model: ModelLike, path: PathLike, **options: Unpack[Options]) -> Rep
     """Saves an executable, which InferenceSession and estimate take in place of the model."""
     loaded = load(model)
     path = Sources(loaded, options.get("target")).result("the executable", path)
-    return parse_report(_core.compile(loaded, to_core(options), path).json())
+    return parse_report(_core.compile(loaded, to_core(options, loaded), path).json())
 
 
 def open_executable(model: ModelLike, options: Options) -> _core.Session | None:

@@ -6,11 +6,16 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
+from numpy.typing import ArrayLike
+
 from tilewright import _core
 from tilewright._errors import Error
+from tilewright._ports import pack_feeds
 
 TargetLike = _core.Target | str | os.PathLike[str]
 FloatType = Literal["fp32", "fp16", "bf16"]
+Precision = Literal["fp32", "fp16", "bf16", "fp8", "bfp8", "bfp4"]
+WeightFormat = Literal["int8", "int4", "fp8", "bfp8", "bfp4", "mxfp8", "mxfp4", "none"]
 
 
 class Options(TypedDict, total=False):
@@ -19,11 +24,15 @@ class Options(TypedDict, total=False):
     target: TargetLike
     chips: int | None
     stages: Sequence[str] | None
-    precision: Literal["fp32", "fp16", "bf16", "fp8"] | None
+    precision: Precision | Mapping[str, Precision] | None
+    weights: WeightFormat | Mapping[str, WeightFormat | None] | None
+    group_size: int | None
+    calibration: Iterable[Mapping[str, ArrayLike]] | None
+    fixed_scales: bool
     fp8_format: Literal["hybrid", "e4m3", "e5m2"]
-    partials: FloatType | None
-    inter_tile_partials: FloatType | None
-    inter_chip_partials: FloatType | None
+    partials: FloatType | Mapping[str, FloatType] | None
+    inter_tile_partials: FloatType | Mapping[str, FloatType] | None
+    inter_chip_partials: FloatType | Mapping[str, FloatType] | None
     dims: Mapping[str, int] | None
     shapes: Mapping[str, Sequence[int]] | None
     planning: Literal["neighbours", "layers"]
@@ -50,6 +59,7 @@ _CHOICES: dict[str, tuple[object, ...]] = {
     "master_weights": (True, False),
     "stochastic_rounding": (True, False),
 }
+_BY_GLOB = {row.name for row in _core.option_table() if row.kind == _Kind.CHOICES}
 
 
 def _as_text_proto(value: Any) -> str:
@@ -96,13 +106,17 @@ def check_options(options: Mapping[str, object], known: Collection[str]) -> None
     for name, value in options.items():
         if name not in known:
             raise Error(f"there is no option {name!r}. There are: {', '.join(known)}")
-        if name in _CHOICES and value not in _CHOICES[name]:
-            supported = ", ".join(repr(x) for x in _CHOICES[name] if x is not None)
-            raise Error(f"{name}={value!r} is not supported. Supported: {supported}")
+        by_glob = name in _BY_GLOB and isinstance(value, Mapping)
+        for one in value.values() if isinstance(value, Mapping) and by_glob else [value]:
+            if name in _CHOICES and one not in _CHOICES[name]:
+                supported = ", ".join(repr(x) for x in _CHOICES[name] if x is not None)
+                raise Error(f"{name}={one!r} is not supported. Supported: {supported}")
 
 
 def _entry_text(row: _core.OptionRow, key: str, value: Any) -> str:
     what = f"{row.name}[{key!r}]"
+    if row.kind == _Kind.CHOICES:
+        return "none" if value is None else str(value)
     if row.kind == _Kind.SIZES:
         return str(count(what, value))
     if row.kind == _Kind.SHAPES and isinstance(value, Iterable):
@@ -117,7 +131,7 @@ def _entries(row: _core.OptionRow, value: Any) -> Iterator[tuple[str, str]]:
     """A value as the keys and texts that its row takes."""
     if row.kind == _Kind.SWITCH:
         yield "", "1" if value else "0"
-    elif row.kind == _Kind.CHOICE:
+    elif row.kind in (_Kind.CHOICE, _Kind.CHOICES) and not isinstance(value, Mapping):
         yield "", value
     elif row.kind in (_Kind.COUNT, _Kind.BYTES):
         yield "", str(count(row.name, value, row.least, bits=64))
@@ -136,12 +150,27 @@ def _entries(row: _core.OptionRow, value: Any) -> Iterator[tuple[str, str]]:
         yield from ((key, _entry_text(row, key, one)) for key, one in by_name.items())
 
 
-def to_core(options: Options) -> _core.Options:
+def _add_calibration(core: _core.Options, samples: Any, model: _core.Model | None) -> None:
+    if model is None:
+        raise Error("calibration needs an ONNX model to run")
+    if not isinstance(samples, Iterable) or isinstance(samples, Mapping | str):
+        raise Error("calibration must be a list of feeds, each a dict from input names to arrays")
+    packed = [pack_feeds(model, feeds) for feeds in samples]
+    if not packed:
+        raise Error("calibration has no samples")
+    for feeds in packed:
+        core.add_calibration(feeds)
+
+
+def to_core(options: Options, model: _core.Model | None = None) -> _core.Options:
     rows = {row.name: row for row in _core.option_table()}
-    check_options(options, ["target", *rows])
+    check_options(options, ["target", "calibration", *rows])
     core = _core.Options(target(options.get("target", "mk2")))
     for name, value in options.items():
         if name == "target" or value is None:
+            continue
+        if name == "calibration":
+            _add_calibration(core, value, model)
             continue
         encode = os.fsencode if rows[name].kind == _Kind.FOLDER else str.encode
         for key, text in _entries(rows[name], value):

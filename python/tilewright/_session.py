@@ -44,9 +44,11 @@ class InferenceSession:
         **options: Unpack[Options],
     ) -> None:
         _take_session_options(sess_options, options)
-        self._session = open_executable(model, options) or _core.create_session(
-            load(model), to_core(options)
-        )
+        session = open_executable(model, options)
+        if session is None:
+            loaded = load(model)
+            session = _core.create_session(loaded, to_core(options, loaded))
+        self._session = session
         self._model = self._session.model()
         self._sources = Sources(self._model, options.get("target"))
 

@@ -95,9 +95,10 @@ def sweep(
 ) -> SweepRows:
     """Estimates every combination of the values in `vary`, in parallel.
 
-    Its keys are fields of the target, open dimensions, "batch", "precision", "chips", "io_tiles"
-    and "target". With a loss or an optimizer, each point is a training step. The CSV and the page
-    with the Pareto plots are written again as each point finishes.
+    Its keys are fields of the target, open dimensions, "batch", "precision", "weights",
+    "group_size", "chips", "io_tiles" and "target". With a loss or an optimizer, each point is a
+    training step. The CSV and the page with the Pareto plots are written again as each point
+    finishes.
     """
     loaded, axes = load(model, to_estimate=True), _axes(vary)
     training, common = None, options
@@ -105,7 +106,7 @@ def sweep(
         training, common = split(loaded, loss, optimizer, options)
     sources = Sources(loaded, options.get("target"), *axes.get("target", ()))
     sources.check(csv=csv, report=report)
-    core_options = to_core(common)
+    core_options = to_core(common, loaded)
     files = _core.SweepFiles(csv or "", report or "", sources.title)
     texts = [(name, [str(value) for value in values]) for name, values in axes.items()]
     with _deferred_interrupt() as interrupted:

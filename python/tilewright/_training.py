@@ -44,7 +44,7 @@ class TrainingSession:
         loaded = self._model = load(model)
         self._sources = Sources(loaded, options.get("target"))
         training, common = split(loaded, loss, optimizer, options)
-        self._session = _core.create_training_session(loaded, training, to_core(common))
+        self._session = _core.create_training_session(loaded, training, to_core(common, loaded))
         self._truth: dict[str, str] = {}
         if isinstance(loss, MeanSquaredError):
             dtypes = {output.name: output.dtype for output in loaded.outputs()}

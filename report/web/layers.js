@@ -82,7 +82,8 @@ function comparisonView(comparison) {
       text: `${row.name}\nerror ${scientific(row.error)}`,
     })));
   });
-  return section('errors', `Error of ${comparison.precision} against fp32`,
+  const weights = comparison.weights ? ` with weights in ${comparison.weights}` : '';
+  return section('errors', `Error of ${comparison.precision}${weights} against fp32`,
     comparison.layers.some(isWrong)
       ? el('p', {class: 'bad'}, `The first layer to go wrong is ${comparison.first_wrong_layer}.`)
       : el('p', {}, `No layer overflows or has an error over ${comparison.tolerance}.`),

@@ -7,13 +7,16 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/str_join.h"
 #include "backend/host/evaluator.h"
 #include "backend/timing/joint_profile.h"
 #include "compiler/compiler.h"
 #include "compiler/passes.h"
 #include "runtime/absent_weights.h"
+#include "runtime/calibration.h"
 #include "runtime/compare/deviation.h"
 #include "runtime/compare/probes.h"
+#include "runtime/segment_walk.h"
 #include "simulator/system/pipeline.h"
 #include "support/text.h"
 
@@ -22,30 +25,54 @@ namespace {
 
 using Tensors = std::vector<Tensor>;
 
+// Block floats reach the host unpacked.
+void NameFormat(const Op& maker, Comparison::Row& row) {
+  const auto* unpack = maker.As<op::Unpack>();
+  if (unpack == nullptr) return;
+  if (const std::optional<Packing> format = unpack->how.block_format())
+    row.set_type(NameOf(*format));
+}
+
+// Each name once, as in "fp8, fp16".
+std::string Listed(const std::vector<std::string_view>& names) {
+  std::vector<std::string_view> distinct;
+  for (const std::string_view name : names) {
+    if (!absl::c_linear_search(distinct, name)) distinct.push_back(name);
+  }
+  return absl::StrJoin(distinct, ", ");
+}
+
+void Describe(const Options& options, Comparison& comparison) {
+  comparison.set_target(options.target.name());
+  std::vector<std::string_view> names = {
+      NameOf(options.precision.value_or(Precision::kFp32))};
+  for (const auto& [glob, precision] : options.layer_precisions)
+    names.push_back(NameOf(precision));
+  comparison.set_precision(Listed(names));
+  names.clear();
+  for (const auto& [glob, format] : options.weights) {
+    if (format) names.push_back(NameOf(*format));
+  }
+  comparison.set_weights(Listed(names));
+}
+
 // The two runs, which go through the model's segments side by side.
 class Comparer {
  public:
-  Comparer(const Options& options, DType narrow, const Bindings& feeds)
+  Comparer(const Options& options, Peaks peaks, const Bindings& feeds)
       : options_(options),
-        narrow_(narrow),
+        narrow_(ActivationType(options.precision.value_or(Precision::kFp32))),
+        peaks_(std::move(peaks)),
         compiler_(options),
         exact_(feeds),
         rounded_(feeds) {}
 
-  absl::StatusOr<Comparison> Run(Model model) {
-    for (int i = 0; i < model.segment_count();) {
-      for (Bindings* bindings : {&exact_, &rounded_})
-        BindRandomKey(options_.seed, 0, i, *bindings);
-      has_parts_ = model.segment_count() > 1;
-      ABSL_ASSIGN_OR_RETURN(const ImportedSegment segment,
-                            model.Import(i, exact_));
-      if (segment.cut_before) {
-        model = model.Cut(i, *segment.cut_before);
-      } else {
-        ABSL_RETURN_IF_ERROR(RunSegment(segment.graph));
-        ++i;
-      }
-    }
+  absl::StatusOr<Comparison> Run(const Model& model) {
+    ABSL_RETURN_IF_ERROR(
+        WalkSegments(model, options_.seed, exact_,
+                     [&](const Module& module, Tensors inputs) {
+                       return RunSegment(module, std::move(inputs));
+                     }));
     const Profile profile = JoinProfiles(profiles_);
     ABSL_RETURN_IF_ERROR(CheckPins(options_.planning, profile));
     ABSL_RETURN_IF_ERROR(CheckCuts(options_, profile));
@@ -65,36 +92,37 @@ class Comparer {
   }
 
  private:
-  absl::Status RunSegment(const Graph& graph) {
-    Tensors exact;
+  absl::StatusOr<Tensors> RunSegment(const Module& module, Tensors exact) {
+    const Graph& graph = module.graph;
+    has_parts_ = module.is_segment;
     Tensors rounded;
     for (const ValueId input : graph.inputs()) {
       const std::string& name = graph.input_name(input);
-      exact.push_back(exact_.at(name).value.value());
-      rounded.push_back(rounded_.at(name).value.value());
-      if (rounded.back().type() == exact.back().type()) continue;
-      rounded.back() = exact.back();
+      const Tensor& twin = exact[rounded.size()];
+      // Only the random key is not among them.
+      const auto own = rounded_.find(name);
+      rounded.push_back(own != rounded_.end() ? own->second.value.value()
+                                              : twin);
+      if (rounded.back().type() == twin.type()) continue;
+      rounded.back() = twin;
       comparison_.add_warnings(
           absl::StrCat("the precision changes the shape of ", Quoted(name),
                        ", so later layers get its fp32 values"));
     }
-    if (absl::c_all_of(graph.ops(),
-                       [](const Op& op) { return CanLower(op).ok(); })) {
+    if (RunsOnChip(graph)) {
       ABSL_RETURN_IF_ERROR(RunProbed(graph, exact, rounded));
     } else {
       ABSL_ASSIGN_OR_RETURN(exact, Evaluate(graph, exact));
       ABSL_ASSIGN_OR_RETURN(rounded, Evaluate(graph, rounded));
     }
-    for (size_t i = 0; i < graph.outputs().size(); ++i) {
-      exact_[graph.outputs()[i].name] = {exact[i].type(), exact[i]};
+    for (size_t i = 0; i < graph.outputs().size(); ++i)
       rounded_[graph.outputs()[i].name] = {rounded[i].type(), rounded[i]};
-    }
-    return absl::OkStatus();
+    return exact;
   }
 
   // Replaces each run's inputs with its outputs, and adds the layers' rows.
   absl::Status RunProbed(const Graph& graph, Tensors& exact, Tensors& rounded) {
-    const std::vector<Pass> all = PassesFor(graph, options_);
+    const std::vector<Pass> all = PassesFor(graph, options_, peaks_);
     const absl::Span<const Pass> passes = all;
     const size_t fusion =
         std::ranges::find(all, "fuse_elementwise", &Pass::name) - all.begin();
@@ -104,7 +132,9 @@ class Comparer {
                           RunPasses(unfused, passes.subspan(fusion, 1)));
     const ProbedGraph probed = AddProbes(unfused, std::move(fused));
     ABSL_ASSIGN_OR_RETURN(
-        rounded, RunOnChip(probed.graph, passes.subspan(fusion + 1), rounded));
+        const Graph typed,
+        RunPasses(probed.graph, passes.subspan(fusion + 1), options_.dump_ir));
+    ABSL_ASSIGN_OR_RETURN(rounded, RunOnChip(typed, rounded));
     ABSL_ASSIGN_OR_RETURN(exact, Evaluate(probed.graph, exact));
     size_t output = graph.outputs().size();
     for (const auto& [origin, absorbed] : probed.layers) {
@@ -113,16 +143,14 @@ class Comparer {
       row.set_op(origin.op_type);
       row.mutable_fused()->Assign(absorbed.begin(), absorbed.end());
       MeasureDeviation(rounded[output], exact[output], narrow_, row);
-      ++output;
+      NameFormat(typed.producer(typed.outputs()[output++].value), row);
     }
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Tensors> RunOnChip(const Graph& graph,
-                                    absl::Span<const Pass> passes,
-                                    const Tensors& inputs) {
+  absl::StatusOr<Tensors> RunOnChip(const Graph& graph, const Tensors& inputs) {
     ABSL_ASSIGN_OR_RETURN(Package compiled,
-                          compiler_.Finish({graph, has_parts_}, passes));
+                          compiler_.Finish({graph, has_parts_}, {}));
     for (const PipelineStage& stage : compiled.stages) {
       for (const std::string& warning : stage.chip->warnings) {
         if (!absl::c_linear_search(comparison_.warnings(), warning))
@@ -137,6 +165,7 @@ class Comparer {
 
   const Options& options_;
   const DType narrow_;
+  const Peaks peaks_;
   Compiler compiler_;
   bool has_parts_ = false;
   std::vector<Profile> profiles_;
@@ -149,8 +178,8 @@ class Comparer {
 
 absl::StatusOr<Comparison> Compare(const Model& model, const Options& options,
                                    const TensorMap& feeds, double tolerance) {
-  if (!options.precision) return Invalid("a comparison needs a precision");
-  const Precision precision = *options.precision;
+  if (!options.precision && options.weights.empty())
+    return Invalid("a comparison needs a precision, or a format for weights");
   if (options.backend != BackendKind::kSimulator)
     return Invalid("a comparison runs on the simulator, not the host backend");
   if (tolerance < 0 || !std::isfinite(tolerance))
@@ -158,11 +187,11 @@ absl::StatusOr<Comparison> Compare(const Model& model, const Options& options,
                    ", but must be a finite number from 0 up");
   ABSL_RETURN_IF_ERROR(CheckCanRun(model, options));
   ABSL_ASSIGN_OR_RETURN(const Bindings bindings, BindFeeds(model, feeds));
+  ABSL_ASSIGN_OR_RETURN(Peaks peaks, Calibrate(model, options));
   ABSL_ASSIGN_OR_RETURN(
       Comparison comparison,
-      Comparer(options, ActivationType(precision), bindings).Run(model));
-  comparison.set_target(options.target.name());
-  comparison.set_precision(NameOf(precision));
+      Comparer(options, std::move(peaks), bindings).Run(model));
+  Describe(options, comparison);
   comparison.set_tolerance(tolerance);
   const auto wrong =
       absl::c_find_if(comparison.layers(), [&](const Comparison::Row& row) {

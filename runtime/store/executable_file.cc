@@ -95,6 +95,15 @@ bool ExecutableFile::IsFor(Target target) const {
     if (!field->is_repeated() && !fields.HasField(stated, field))
       fields.ClearField(&target, field);
   }
+  // A chip may have gained modes for packed operands, which the file can't use.
+  auto& modes = *target.mutable_matrix_modes();
+  auto is_new = [&](const MatrixMode& mode) {
+    const std::optional<DType> input = ParseDType(mode.input());
+    return !(input && IsFloat(*input)) &&
+           std::ranges::count(stated.matrix_modes(), mode.input(),
+                              &MatrixMode::input) == 0;
+  };
+  modes.erase(std::remove_if(modes.begin(), modes.end(), is_new), modes.end());
   target.set_format_version(stated.format_version());
   // A link's rate goes with its topology, and no program depends on it.
   if (!stated.has_link_topology())

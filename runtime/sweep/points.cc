@@ -28,8 +28,8 @@ std::vector<std::string> OpenDimensions(const Model& model) {
 absl::Status CheckAxes(const Model& model, absl::Span<const SweepAxis> axes) {
   if (axes.empty()) return Invalid("a sweep needs something to vary");
   std::vector<std::string> known = OpenDimensions(model);
-  known.insert(known.end(),
-               {"target", "precision", "chips", "io_tiles", "batch"});
+  known.insert(known.end(), {"target", "precision", "weights", "group_size",
+                             "chips", "io_tiles", "batch"});
   for (int i = 0; i < Target::descriptor()->field_count(); ++i)
     known.emplace_back(Target::descriptor()->field(i)->name());
   std::set<std::string> seen;
@@ -38,8 +38,9 @@ absl::Status CheckAxes(const Model& model, absl::Span<const SweepAxis> axes) {
     if (!absl::c_linear_search(known, name)) {
       return Invalid(
           "cannot vary ", Quoted(name),
-          ": it is not target, precision, chips, io_tiles, batch, a field of "
-          "the target or an open dimension of the model",
+          ": it is not target, precision, weights, group_size, chips, "
+          "io_tiles, "
+          "batch, a field of the target or an open dimension of the model",
           Suggestion(name, known));
     }
     if (!seen.insert(name).second)
@@ -113,13 +114,20 @@ absl::Status Set(const Model& model, const std::string& name,
     ABSL_ASSIGN_OR_RETURN(options.target, LoadTarget(value));
   } else if (name == "precision") {
     options.precision = ParsePrecision(value);
-    if (!options.precision) return Invalid("expected fp32, fp16, bf16 or fp8");
+    if (!options.precision)
+      return Invalid("expected fp32, fp16, bf16, fp8, bfp8 or bfp4");
   } else if (name == "chips") {
     ABSL_ASSIGN_OR_RETURN(options.chips, ParseCount(value));
   } else if (absl::c_linear_search(OpenDimensions(model), name)) {
     ABSL_ASSIGN_OR_RETURN(const int64_t size, ParseCount(value));
     SetDimension(model, name, size, options);
-  } else if (name == "io_tiles") {
+  } else if (name == "weights") {
+    // It comes before the globs that the other options have, which then win.
+    std::erase_if(options.weights,
+                  [](const auto& one) { return one.first == "*"; });
+    ABSL_RETURN_IF_ERROR(OptionNamed(name).set(options, "", value));
+    std::ranges::rotate(options.weights, options.weights.end() - 1);
+  } else if (name == "io_tiles" || name == "group_size") {
     return OptionNamed(name).set(options, "", value);
   } else if (name == "batch") {
     ABSL_ASSIGN_OR_RETURN(const int64_t batch, ParseCount(value));

@@ -37,7 +37,7 @@ Value RandomGraph::Leaf(const TensorType& type, int64_t low, int64_t high) {
   std::vector<int64_t> values(type.elements());
   for (int64_t& value : values) value = Between(low, high);
   const Tensor tensor = Tensor::FromInts(type, values);
-  return OneIn(2) ? builder_.Constant(tensor) : Input(tensor);
+  return OneIn(2) ? builder_.Constant({tensor, "weight"}) : Input(tensor);
 }
 
 Value RandomGraph::View(Value x) {
@@ -145,7 +145,7 @@ bool RandomGraph::ExpectMatchesHost(const Values& outputs, const Target& target,
   LowerOptions options;
   std::vector<std::string> warnings;
   const std::vector<ProductOp> products =
-      FindProducts(graph, target, {}, warnings).value();
+      FindProducts(graph, target, {}, {}, warnings).value();
   for (const ProductOp& product : products) {
     if (pins_plans_ && !slices_ && !product.geometry.all_zero)
       options.planning.pinned[product.name] =

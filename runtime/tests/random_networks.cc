@@ -33,6 +33,7 @@ class Network {
     values_ = {Leaf(g_.Shape(g_.Between(1, 4), 12))};
     for (int64_t i = g_.Between(2, 24); i > 0; --i) {
       builder.set_origin({absl::StrCat("layer", i), "Layer"});
+      is_quantised_ = IsFloat(dtype_) && g_.OneIn(4);
       const Value x = g_.OneIn(5) ? Earlier() : values_.back();
       const Value y =
           (this->*kLayers[g_.Between(0, std::ssize(kLayers) - 1)])(x);
@@ -51,6 +52,34 @@ class Network {
   Value Shortened(Value x, int64_t axis, int64_t most) {
     return Slice(x, axis, 0, std::min(x.dim(axis), most));
   }
+
+  // Whole numbers, each repeated over a group of random sizes.
+  Value ForGroups(DType type, const Dims& shape, int low, int high) {
+    Dims groups;
+    for (const int64_t size : shape)
+      groups.push_back(g_.OneIn(2) ? kWholeAxis : g_.Between(1, size));
+    Value x = g_.Leaf({type, GroupedShape(shape, groups)}, low, high);
+    for (int axis = 0; axis < std::ssize(shape); ++axis) {
+      if (groups[axis] == kWholeAxis) continue;
+      Dims runs = Unsqueeze(x, axis + 1).shape();
+      runs[axis + 1] = groups[axis];
+      Dims joined = x.shape();
+      joined[axis] *= groups[axis];
+      x = Slice(Reshape(BroadcastTo(Unsqueeze(x, axis + 1), runs), joined),
+                axis, 0, shape[axis]);
+    }
+    return x;
+  }
+
+  // `x` by way of integer codes, as a quantised model has it.
+  Value Dequantised(Value x) {
+    const DType type = g_.AnyOf({DType::kI8, DType::kU8, DType::kU4});
+    const Value zeros = Cast(ForGroups(type, x.shape(), 3, 5), dtype_);
+    const Value centred = Cast(Cast(x + zeros, type), dtype_) - zeros;
+    return g_.OneIn(3) ? centred
+                       : centred * ForGroups(dtype_, x.shape(), -1, 1);
+  }
+  Value Factor(Value x) { return is_quantised_ ? Dequantised(x) : x; }
 
   Value View(Value x) { return g_.View(x); }
 
@@ -71,7 +100,8 @@ class Network {
       return Bounded(Matmul(x, MoveAxis(x, -1, -2)));
     const int64_t width =
         g_.Between(1, std::clamp<int64_t>(kMaxSize / rows, 1, 64));
-    const Value product = Matmul(x, Leaf({x.dim(-1), width}));
+    const Value input = Factor(x);
+    const Value product = Matmul(input, Factor(Leaf({x.dim(-1), width})));
     return Bounded(g_.OneIn(2) ? product + Leaf({width}) : product);
   }
 
@@ -92,7 +122,7 @@ class Network {
       one.input.dilation = g_.OneIn(6) ? 2 : 1;
       one.output.stride = g_.Between(1, 2);
     }
-    return Bounded(g_.builder().Add(conv, {x, Leaf(weights)}));
+    return Bounded(g_.builder().Add(conv, {Factor(x), Factor(Leaf(weights))}));
   }
 
   Value Reduction(Value x) {
@@ -179,6 +209,7 @@ class Network {
   RandomGraph& g_;
   DType dtype_;
   Values values_;
+  bool is_quantised_ = false;
 };
 
 }  // namespace
@@ -198,8 +229,14 @@ Options RandomOptions(RandomGraph& g, const Graph& network) {
   options.target.set_resident_code_bytes(0);
   options.target.set_workers(g.Between(1, 8));
   if (g.OneIn(3)) {
-    options.precision = g.AnyOf({Precision::kFp32, Precision::kFp16,
-                                 Precision::kBf16, Precision::kFp8});
+    options.precision =
+        g.AnyOf({Precision::kFp32, Precision::kFp16, Precision::kBf16,
+                 Precision::kFp8, Precision::kBfp8, Precision::kBfp4});
+  }
+  // These hold small whole numbers exactly.
+  if (g.OneIn(4)) {
+    options.weights = {
+        {"*", g.AnyOf({Packing::kFp8, Packing::kBfp4, Packing::kMxfp4})}};
   }
   // Only this preset multiplies every type.
   if (options.precision >= Precision::kBf16 ||

@@ -17,6 +17,7 @@ constexpr size_t kMaxSteps = 3;
 // The setup has settled what the replicas send, and warns of any change.
 Options WithoutSentType(Options options) {
   options.conv.inter_chip_partials.reset();
+  for (auto& [glob, own] : options.layer_conv) own.inter_chip_partials.reset();
   return options;
 }
 
@@ -49,8 +50,15 @@ absl::Status TrainingDevice::Initialise() {
       setup_.optimizer.CacheKey(), " ", training.batches_per_step, " ",
       training.accumulation, " ", setup_.shards(), " ",
       training.stochastic_rounding, " ", setup_.scaling.automatic, " ",
-      setup_.scaling.growth_interval, " ", setup_.sent_gradients, " ",
+      setup_.scaling.growth_interval, " ", setup_.SentType(""), " ",
       setup_.precision ? static_cast<int>(*setup_.precision) : -1));
+  for (const auto& [glob, precision] : setup_.types.layer_precisions)
+    Remember(absl::StrCat(glob, NameOf(precision)));
+  for (const auto& [glob, conv] : setup_.types.layer_conv)
+    Remember(
+        absl::StrCat(glob, conv.inter_chip_partials.value_or(DType::kF32)));
+  for (const auto& [glob, format] : setup_.types.weights)
+    Remember(absl::StrCat(glob, format ? NameOf(*format) : ""));
   for (const Tensor& value : waiting_) Remember(value.bytes());
   return absl::OkStatus();
 }

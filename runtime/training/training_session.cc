@@ -331,6 +331,9 @@ absl::StatusOr<TensorMap> TrainingSession::Weights() {
     ABSL_ASSIGN_OR_RETURN(weight->second,
                           Converted(weight->second, own.value.dtype()).Read());
   }
+  for (const Initializer& own : state_->setup.packed) {
+    ABSL_ASSIGN_OR_RETURN(weights[own.name], own.value.Read());
+  }
   return weights;
 }
 

@@ -13,14 +13,19 @@ namespace {
 // A NaN in most float types, and -1 in the signed ones.
 constexpr int kPoison = 0xff;
 
-// Calls visit(offset, bytes) for each contiguous run that a nest reads.
+// Calls visit(offset, bytes) for the bytes of each contiguous run that a nest
+// reads, which starts `first` bits in.
 template <typename Visitor>
-void ForEachRun(absl::Span<const Loop> nest, int64_t width, Visitor visit) {
+void ForEachRun(absl::Span<const Loop> nest, int64_t bits, int64_t first,
+                Visitor visit) {
   const Loop row = nest.back();
+  auto run = [&](int64_t from, int64_t count) {
+    const int64_t begin = first + from * bits;
+    visit(begin >> 3, ((begin & 7) + count * bits + 7) / 8);
+  };
   ForEachRow(nest, 0, 0, [&](int64_t from, int64_t) {
-    if (row.from == 1) return visit(from * width, row.count * width);
-    for (int64_t i = 0; i < row.count; ++i)
-      visit((from + i * row.from) * width, width);
+    if (row.from == 1) return run(from, row.count);
+    for (int64_t i = 0; i < row.count; ++i) run(from + i * row.from, 1);
   });
 }
 
@@ -126,28 +131,27 @@ absl::Status Checker::Check(int64_t at, const StepWork& work) {
   for (const Inflow& inflow : work.inflows) {
     const Delivery& delivery = *inflow.delivery;
     for (const Delivery::Piece& piece : delivery.pieces) {
-      ABSL_RETURN_IF_ERROR(Read(delivery.nests[piece.nest], delivery.width,
+      ABSL_RETURN_IF_ERROR(Read(delivery.nests[piece.nest], delivery.bits,
                                 inflow.SourceOf(piece, memory_)));
     }
   }
   for (int64_t tile = work.begin; tile < work.end; ++tile)
     ABSL_RETURN_IF_ERROR(CheckTile(step, work, tile));
   if (step.stream && step.stream->index.valid()) {
-    ABSL_RETURN_IF_ERROR(Read({Loop()},
-                              program_.buffers[step.stream->index].type.bytes(),
-                              work.slot));
+    ABSL_RETURN_IF_ERROR(
+        Read({Loop()}, 8 * program_.buffers[step.stream->index].type.bytes(),
+             {work.slot}));
   }
   return work.condition == nullptr ? absl::OkStatus()
-                                   : Read({Loop()}, 1, work.condition);
+                                   : Read({Loop()}, 8, {work.condition});
 }
 
 absl::Status Checker::CheckTile(const Step& step, const StepWork& work,
                                 int64_t tile) {
-  auto write = [&](absl::Span<const Loop> nest, int64_t width,
-                   const std::byte* to) {
-    State* shadow = ShadowOf(to);
+  auto write = [&](absl::Span<const Loop> nest, int64_t bits, ReadPlace to) {
+    State* shadow = ShadowOf(to.start);
     if (shadow == nullptr) return;
-    ForEachRun(nest, width, [&](int64_t offset, int64_t bytes) {
+    ForEachRun(nest, bits, to.bit, [&](int64_t offset, int64_t bytes) {
       std::fill_n(shadow + offset, bytes, State::kWritten);
     });
   };
@@ -157,8 +161,8 @@ absl::Status Checker::CheckTile(const Step& step, const StepWork& work,
     for (const Delivery::Piece& piece : inflow.delivery->PiecesOf(held.block)) {
       Nest nest = inflow.delivery->nests[piece.nest];
       for (Loop& loop : nest) loop.from = loop.to;
-      write(nest, inflow.delivery->width,
-            memory_.At(inflow.to, held.instance, tile) + piece.to);
+      write(nest, inflow.delivery->bits,
+            {memory_.At(inflow.to, held.instance, tile), piece.to});
     }
   }
   if (!work.Computes(tile)) return absl::OkStatus();
@@ -166,9 +170,11 @@ absl::Status Checker::CheckTile(const Step& step, const StepWork& work,
     ABSL_RETURN_IF_ERROR(Read(access.On(tile, memory_)));
   for (const Access& access : work.outputs) {
     const Operand output = access.On(tile, memory_);
-    if (step.compute && UpdatesOutput(step.compute->vertex))
+    if (&access == work.outputs.data() && step.compute &&
+        UpdatesOutput(step.compute->vertex))
       ABSL_RETURN_IF_ERROR(Read(output));
-    write(NestOf(output), BytesOf(output.dtype()), output.data);
+    write(NestOf(output), PackedBits(output.dtype()),
+          {output.data, output.bit});
   }
   return absl::OkStatus();
 }
@@ -210,16 +216,16 @@ void Checker::Close(BufferId id) {
                 });
 }
 
-absl::Status Checker::Read(absl::Span<const Loop> nest, int64_t width,
-                           const std::byte* from) {
-  const State* shadow = ShadowOf(from);
+absl::Status Checker::Read(absl::Span<const Loop> nest, int64_t bits,
+                           ReadPlace from) {
+  const State* shadow = ShadowOf(from.start);
   if (shadow == nullptr) return absl::OkStatus();
   const std::byte* bad = nullptr;
-  ForEachRun(nest, width, [&](int64_t offset, int64_t bytes) {
+  ForEachRun(nest, bits, from.bit, [&](int64_t offset, int64_t bytes) {
     const State* end = shadow + offset + bytes;
     const State* found = std::find_if(
         shadow + offset, end, [](State s) { return s != State::kWritten; });
-    if (found != end && bad == nullptr) bad = from + (found - shadow);
+    if (found != end && bad == nullptr) bad = from.start + (found - shadow);
   });
   if (bad == nullptr) return absl::OkStatus();
   return absl::InternalError(absl::StrCat("on tile ", memory_.TileAt(bad),
@@ -228,7 +234,8 @@ absl::Status Checker::Read(absl::Span<const Loop> nest, int64_t width,
 }
 
 absl::Status Checker::Read(const Operand& operand) {
-  return Read(NestOf(operand), BytesOf(operand.dtype()), operand.data);
+  return Read(NestOf(operand), PackedBits(operand.dtype()),
+              {operand.data, operand.bit});
 }
 
 std::string Checker::Describe(const std::byte* byte) const {

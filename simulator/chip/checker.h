@@ -42,8 +42,7 @@ class Checker {
   absl::Status Open(BufferId id, State state);
   absl::Status OpenBuffersOf(const Step& step);
   void Close(BufferId id);
-  absl::Status Read(absl::Span<const Loop> nest, int64_t width,
-                    const std::byte* from);
+  absl::Status Read(absl::Span<const Loop> nest, int64_t bits, ReadPlace from);
   absl::Status Read(const Operand& operand);
   absl::Status CheckTile(const Step& step, const StepWork& work, int64_t tile);
   // Names the live buffer that holds a byte, for an error message.

@@ -15,7 +15,8 @@ constexpr int64_t kMaxStagedBytes = 8 << 20;
 
 void AssignSlots(const Buffer& buffer, const TileMap& map, Delivery& delivery) {
   delivery.slot_bytes = RoundUp(
-      Product(buffer.layout.LargestBlock()) * delivery.width, kCacheLine);
+      PackedBytes(buffer.type.dtype, Product(buffer.layout.LargestBlock())),
+      kCacheLine);
   const int64_t most =
       std::max<int64_t>(1, kMaxStagedBytes / delivery.slot_bytes);
   delivery.slot_of_block.resize(buffer.layout.block_count());
@@ -40,7 +41,7 @@ void AssignSlots(const Buffer& buffer, const TileMap& map, Delivery& delivery) {
 Delivery PlanDelivery(const Program& program, const Exchange& exchange,
                       const TileMap& map) {
   const Buffer& buffer = program.buffers[exchange.to];
-  Delivery delivery{.width = BytesOf(buffer.type.dtype), .starts = {0}};
+  Delivery delivery{.bits = PackedBits(buffer.type.dtype), .starts = {0}};
   absl::flat_hash_map<BufferId, int32_t> positions;
   for (const BufferId id : program.BuffersOf(exchange.from))
     positions.try_emplace(id, positions.size());
@@ -55,9 +56,9 @@ Delivery PlanDelivery(const Program& program, const Exchange& exchange,
     }
     if (std::exchange(last, copy.buffer) != copy.buffer)
       piece.buffer = last.valid() ? positions.at(last) : Delivery::kFill;
-    piece.from = last.valid() ? copy.from * delivery.width
+    piece.from = last.valid() ? copy.from * delivery.bits
                               : static_cast<int64_t>(copy.fill->bits);
-    piece.to = copy.to * delivery.width;
+    piece.to = copy.to * delivery.bits;
     piece.block = static_cast<int32_t>(copy.block);
     piece.tile = static_cast<int32_t>(copy.tile);
     delivery.pieces.push_back(piece);

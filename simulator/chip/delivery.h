@@ -16,7 +16,7 @@ struct Delivery {
   static constexpr int32_t kFill = -1;
 
   struct Piece {
-    int64_t from;    // In bytes, within its block. A fill has its value here.
+    int64_t from;    // In bits, within its block. A fill has its value here.
     int64_t to;      // Likewise.
     int32_t buffer;  // Its position among the source's buffers, or kFill.
     int32_t block;
@@ -31,7 +31,7 @@ struct Delivery {
                                           starts[block + 1] - starts[block]);
   }
 
-  int64_t width = 0;  // Bytes per element.
+  int64_t bits = 0;  // Of an element.
   std::vector<Piece> pieces;
   std::vector<int64_t> starts;
   std::vector<Nest> nests;

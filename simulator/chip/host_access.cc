@@ -3,18 +3,19 @@
 #include <algorithm>
 #include <utility>
 
-#include "simulator/chip/strided_copy.h"
+#include "simulator/chip/packed_copy.h"
 
 namespace tilewright {
 namespace {
 
 // Calls visit(nest, offset, block) for each block. The nest runs to the block
-// from a row-major tensor, in which the block starts `offset` bytes in.
+// from a row-major tensor, in which the block starts `offset` bits in.
 template <typename Visitor>
 void ForEachBlock(const Program& program, const Memory& memory, BufferId id,
                   Visitor visit) {
   const Buffer& buffer = program.buffers[id];
   const Layout& layout = buffer.layout;
+  if (buffer.type.elements() == 0) return;
   const Dims from = RowMajorStrides(buffer.type.shape);
   layout.ForEachInstance(
       program.tiles, [&](const Block& block, int64_t instance, int64_t tile) {
@@ -26,7 +27,7 @@ void ForEachBlock(const Program& program, const Memory& memory, BufferId id,
           offset += block.box.origin[axis] * from[axis];
         }
         Simplify(nest);
-        visit(nest, offset * BytesOf(buffer.type.dtype),
+        visit(nest, offset * PackedBits(buffer.type.dtype),
               memory.At(id, instance, tile));
       });
 }
@@ -36,21 +37,29 @@ void ForEachBlock(const Program& program, const Memory& memory, BufferId id,
 void WriteBuffer(const Program& program, const Memory& memory, BufferId id,
                  const Tensor& value) {
   CHECK_EQ(value.type(), program.buffers[id].type);
+  const int64_t bits = PackedBits(value.dtype());
+  std::vector<std::byte> packed(bits < 8 ? value.type().packed_bytes() : 0);
+  if (bits < 8)
+    PackFromBytes(value.data(), bits, value.elements(), {packed.data()});
+  const std::byte* from = bits < 8 ? packed.data() : value.data();
   ForEachBlock(program, memory, id,
                [&](const Nest& nest, int64_t offset, std::byte* block) {
-                 StridedCopy(nest, BytesOf(value.dtype()),
-                             value.data() + offset, block);
+                 PackedCopy(nest, bits, {from, offset}, {block});
                });
 }
 
 Tensor ReadBuffer(const Program& program, const Memory& memory, BufferId id) {
   Tensor value(program.buffers[id].type);
+  const int64_t bits = PackedBits(value.dtype());
+  std::vector<std::byte> packed(bits < 8 ? value.type().packed_bytes() : 0);
+  std::byte* to = bits < 8 ? packed.data() : value.mutable_data();
   ForEachBlock(program, memory, id,
                [&](Nest& nest, int64_t offset, const std::byte* block) {
                  for (Loop& loop : nest) std::swap(loop.from, loop.to);
-                 StridedCopy(nest, BytesOf(value.dtype()), block,
-                             value.mutable_data() + offset);
+                 PackedCopy(nest, bits, {block}, {to, offset});
                });
+  if (bits < 8)
+    SpreadToBytes({to}, bits, value.elements(), value.mutable_data());
   return value;
 }
 

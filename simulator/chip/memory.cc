@@ -37,7 +37,7 @@ absl::StatusOr<Memory> Memory::Create(const Program& program,
     if (!buffer.off_tiles()) continue;
     ABSL_RETURN_IF_ERROR(CheckHostTensor(buffer.type));
     ABSL_ASSIGN_OR_RETURN(memory.host_[BufferId(i)],
-                          Allocate(buffer.type.bytes()));
+                          Allocate(buffer.type.packed_bytes()));
   }
   memory.starts_ = {0};
   for (const int64_t extent : DataExtents(program, patterns)) {

@@ -54,11 +54,8 @@ class Machine : public Simulator {
   absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> inputs,
                                           Fabric* fabric) override {
     CHECK_EQ(inputs.size(), program_.inputs.size());
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      CHECK_EQ(inputs[i].type(), program_.buffers[program_.inputs[i]].type);
-      std::copy_n(inputs[i].data(), inputs[i].type().bytes(),
-                  memory_.Host(program_.inputs[i]));
-    }
+    for (size_t i = 0; i < inputs.size(); ++i)
+      WriteBuffer(program_, memory_, program_.inputs[i], inputs[i]);
     if (checker_) checker_->Reset();
     backup_.Save();
     step_runs_.assign(program_.steps.size(), 0);
@@ -76,11 +73,9 @@ class Machine : public Simulator {
       at = *next;
     }
     std::vector<Tensor> outputs;
-    for (const BufferId id : program_.outputs) {
-      Tensor& output = outputs.emplace_back(program_.buffers[id].type);
-      std::copy_n(memory_.Host(id), output.type().bytes(),
-                  output.mutable_data());
-    }
+    outputs.reserve(program_.outputs.size());
+    for (const BufferId id : program_.outputs)
+      outputs.push_back(ReadBuffer(program_, memory_, id));
     return outputs;
   }
 
@@ -159,7 +154,7 @@ class Machine : public Simulator {
       return Invalid("the program needs links to other chips");
     auto bytes = [&](BufferId id) {
       return absl::MakeSpan(memory_.Host(id),
-                            program_.buffers[id].type.bytes());
+                            program_.buffers[id].type.packed_bytes());
     };
     if (!link.received.valid())
       return fabric->Put(link.channel, bytes(link.sent));

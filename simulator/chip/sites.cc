@@ -38,7 +38,7 @@ absl::Status FindSites(const Program& program, BufferId id, Sites& sites) {
                    finder.FindInPlace(buffer.alias, layout, block.box);
                place && place->tile == layout.TileOf(block, 0, program.tiles)) {
       site.geometry = share(block.box.sizes, place->strides);
-      site.offset = place->offset * BytesOf(buffer.type.dtype);
+      site.offset = place->offset * PackedBits(buffer.type.dtype);
       site.buffer = static_cast<int32_t>(
           std::ranges::find(holders, place->buffer) - holders.begin());
       site.block = static_cast<int32_t>(place->block);

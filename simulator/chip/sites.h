@@ -18,7 +18,7 @@ struct Sites {
     const Geometry* geometry;
     int64_t first;  // This and `position` are as in Operand.
     int64_t position;
-    // An alias's block lies `offset` bytes into a block of one of its source's
+    // An alias's block lies `offset` bits into a block of one of its source's
     // buffers.
     int64_t offset;
     int32_t buffer;

@@ -6,7 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "backend/program/copies.h"
-#include "simulator/chip/strided_copy.h"
+#include "simulator/chip/packed_copy.h"
 
 namespace tilewright {
 namespace {
@@ -26,13 +26,16 @@ absl::Status MoveSlots(const Program& program, const Memory& memory,
                        bool inwards) {
   const int64_t count =
       stream.index.valid() ? program.buffers[stream.index].type.elements() : 1;
-  const int64_t bytes = program.buffers[stream.window].type.bytes() / count;
-  const int64_t slots = program.buffers[stream.slots].type.bytes() / bytes;
+  const TensorType& type = program.buffers[stream.window].type;
+  const int64_t size = type.elements() / count;
+  const int64_t slots = program.buffers[stream.slots].type.elements() / size;
+  const int64_t bits = PackedBits(type.dtype);
   for (int64_t i = 0; i < count; ++i) {
     ABSL_ASSIGN_OR_RETURN(const int64_t index, IndexAt(indices, i, slots));
-    std::byte* slot = memory.Host(stream.slots) + index * bytes;
-    std::byte* window = memory.Host(stream.window) + i * bytes;
-    std::memcpy(inwards ? window : slot, inwards ? slot : window, bytes);
+    WritePlace from{memory.Host(stream.slots), index * size * bits};
+    WritePlace to{memory.Host(stream.window), i * size * bits};
+    if (!inwards) std::swap(from, to);
+    PackedCopy({{size, 1, 1}}, bits, {from.start, from.bit}, to);
   }
   return absl::OkStatus();
 }
@@ -109,23 +112,24 @@ absl::Status MoveSlice(const Program& program, const Memory& memory,
     ABSL_ASSIGN_OR_RETURN(const int64_t index,
                           IndexAt(indices, i, stream.slicings[i].count));
     if (slice.Cut(stream.slicings[i], index)) continue;
-    std::memset(window, 0, type.bytes());
+    std::memset(window, 0, type.packed_bytes());
     return absl::OkStatus();
   }
-  const int64_t width = BytesOf(type.dtype);
+  const int64_t bits = PackedBits(type.dtype);
   slice.ForEachCopy([&](const Copy& copy) {
     Nest nest = copy.nest;
-    std::byte* const inside = window + copy.to * width;
+    const WritePlace inside{window, copy.to * bits};
     if (!copy.buffer.valid()) {
       for (Loop& loop : nest) loop.from = 0;
-      return StridedCopy(nest, width,
-                         reinterpret_cast<const std::byte*>(&copy.fill->bits),
-                         inside);
+      return PackedCopy(nest, bits,
+                        {reinterpret_cast<const std::byte*>(&copy.fill->bits)},
+                        inside);
     }
-    std::byte* const outside = memory.Host(copy.buffer) + copy.from * width;
-    if (inwards) return StridedCopy(nest, width, outside, inside);
+    const WritePlace outside{memory.Host(copy.buffer), copy.from * bits};
+    if (inwards)
+      return PackedCopy(nest, bits, {outside.start, outside.bit}, inside);
     for (Loop& loop : nest) std::swap(loop.from, loop.to);
-    StridedCopy(nest, width, inside, outside);
+    PackedCopy(nest, bits, {inside.start, inside.bit}, outside);
   });
   return absl::OkStatus();
 }

@@ -2,9 +2,26 @@
 
 #include <algorithm>
 
-#include "simulator/chip/strided_copy.h"
-
 namespace tilewright {
+namespace {
+
+bool SharesBytes(const Operand& operand) {
+  return PackedBits(operand.dtype()) < 8;
+}
+
+// The offset of a block's lowest element, and how many places it then spans.
+std::pair<int64_t, int64_t> SpanOf(const Geometry& block) {
+  int64_t lowest = 0;
+  int64_t count = 1;
+  for (size_t axis = 0; axis < block.strides.size(); ++axis) {
+    const int64_t reach = (block.type.shape[axis] - 1) * block.strides[axis];
+    lowest += std::min<int64_t>(reach, 0);
+    count += std::abs(reach);
+  }
+  return {lowest, count};
+}
+
+}  // namespace
 
 void TileRunner::Begin(const StepWork& work) {
   work_ = &work;
@@ -37,11 +54,11 @@ void TileRunner::Fetch(const Inflow& inflow, int64_t block,
   const absl::Span<const Delivery::Piece> pieces = delivery.PiecesOf(block);
   for (size_t i = 0; i < pieces.size() + kAhead; ++i) {
     if (i < pieces.size())
-      __builtin_prefetch(inflow.SourceOf(pieces[i], memory_));
+      __builtin_prefetch(inflow.SourceOf(pieces[i], memory_).byte());
     if (i < kAhead) continue;
     const Delivery::Piece& piece = pieces[i - kAhead];
-    StridedCopy(delivery.nests[piece.nest], delivery.width,
-                inflow.SourceOf(piece, memory_), to + piece.to);
+    PackedCopy(delivery.nests[piece.nest], delivery.bits,
+               inflow.SourceOf(piece, memory_), {to, piece.to});
   }
 }
 
@@ -82,7 +99,34 @@ absl::Status TileRunner::Compute(const Vertex& vertex, int64_t tile) {
   const VertexCall call{target_, all.first(work_->inputs.size()),
                         all.last(work_->outputs.size()), scratch_};
   scratch_.Reset();
+  if (std::ranges::any_of(operands_, SharesBytes))
+    return ComputeSpread(vertex, call);
   return Bound(vertex, call)(call);
+}
+
+absl::Status TileRunner::ComputeSpread(const Vertex& vertex,
+                                       const VertexCall& call) {
+  const absl::InlinedVector<Operand, 8> packed(operands_.begin(),
+                                               operands_.end());
+  for (Operand& operand : operands_) {
+    if (!SharesBytes(operand)) continue;
+    const int64_t bits = PackedBits(operand.dtype());
+    const auto [lowest, count] = SpanOf(*operand.geometry);
+    std::byte* copy = scratch_.Bytes(count);
+    SpreadToBytes({operand.data, operand.bit + lowest * bits}, bits, count,
+                  copy);
+    operand.data = copy - lowest;
+  }
+  ABSL_RETURN_IF_ERROR(Bound(vertex, call)(call));
+  for (size_t i = call.inputs.size(); i < packed.size(); ++i) {
+    const Operand& output = packed[i];
+    if (!SharesBytes(output)) continue;
+    const int64_t bits = PackedBits(output.dtype());
+    const auto [lowest, count] = SpanOf(*output.geometry);
+    PackFromBytes(operands_[i].data + lowest, bits, count,
+                  {output.data, output.bit + lowest * bits});
+  }
+  return absl::OkStatus();
 }
 
 const BoundVertex& TileRunner::Bound(const Vertex& vertex,

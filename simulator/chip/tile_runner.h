@@ -43,6 +43,8 @@ class TileRunner {
   };
 
   const BoundVertex& Bound(const Vertex& vertex, const VertexCall& call);
+  // Runs the vertex on copies of the operands whose elements share bytes.
+  absl::Status ComputeSpread(const Vertex& vertex, const VertexCall& call);
   void Fetch(const Inflow& inflow, int64_t block, std::byte* to) const;
 
   const Target& target_;

@@ -10,17 +10,17 @@
 
 #include "simulator/chip/delivery.h"
 #include "simulator/chip/memory.h"
+#include "simulator/chip/packed_copy.h"
 #include "simulator/chip/sites.h"
 
 namespace tilewright {
 
 // One exchange of a step, prepared to run.
 struct Inflow {
-  const std::byte* SourceOf(const Delivery::Piece& piece,
-                            const Memory& memory) const {
+  ReadPlace SourceOf(const Delivery::Piece& piece, const Memory& memory) const {
     if (piece.buffer == Delivery::kFill)
-      return reinterpret_cast<const std::byte*>(&piece.from);
-    return memory.At(from[piece.buffer], piece.block, piece.tile) + piece.from;
+      return {reinterpret_cast<const std::byte*>(&piece.from)};
+    return {memory.At(from[piece.buffer], piece.block, piece.tile), piece.from};
   }
 
   const Delivery* delivery;
@@ -37,11 +37,11 @@ struct Access {
   Operand On(int64_t tile, const Memory& memory) const {
     const TileMap::Slot slot = (*map)[tile];
     const Sites::Site& site = sites->of_block[slot.block];
-    return {
-        aliased.empty()
-            ? memory.At(buffer, slot.instance, tile)
-            : memory.At(aliased[site.buffer], site.block, tile) + site.offset,
-        site.geometry, site.first, site.position};
+    return {aliased.empty()
+                ? memory.At(buffer, slot.instance, tile)
+                : memory.At(aliased[site.buffer], site.block, tile) +
+                      (site.offset >> 3),
+            site.geometry, site.first, site.position, site.offset & 7};
   }
 
   const Sites* sites;

@@ -148,6 +148,7 @@ Wide Exp(Wide a, Wide) { return simd::pexp(a); }
 Wide Log(Wide a, Wide) { return simd::plog(a); }
 Wide Tanh(Wide a, Wide) { return simd::ptanh(a); }
 Wide Erf(Wide a, Wide) { return simd::perf(a); }
+Wide Round(Wide a, Wide) { return simd::print(a); }
 Wide Sigmoid(Wide a, Wide) {
   const Wide one = simd::pset1<Wide>(1);
   return simd::pdiv(one, simd::padd(one, simd::pexp(simd::pnegate(a))));
@@ -212,6 +213,96 @@ void ToBfloat(const void* x, void* y, int64_t count) {
   }
 }
 
+void ToByteFloat(const ByteFloat& format, const float* x, uint8_t* y,
+                 int64_t count) {
+  const ByteFloat type = format;
+  const int dropped = 23 - type.mantissa_bits;
+  const uint32_t least = (128 - type.bias) << 23;  // The least normal value.
+  // Adding this leaves a subnormal value's code in the lowest bits.
+  const uint32_t aligner = least + (dropped << 23);
+  for (int64_t i = 0; i < count; ++i) {
+    const auto bits = __builtin_bit_cast(uint32_t, x[i]);
+    const uint32_t size = bits & 0x7fffffff;
+    const uint32_t normal = (size - least + (1U << 23) + (1U << (dropped - 1)) -
+                             1 + (size >> dropped & 1)) >>
+                            dropped;
+    const uint32_t subnormal =
+        __builtin_bit_cast(uint32_t, __builtin_bit_cast(float, size) +
+                                         __builtin_bit_cast(float, aligner)) -
+        aligner;
+    const uint32_t is_small = size < least ? ~0U : 0;
+    uint32_t code = (subnormal & is_small) | (normal & ~is_small);
+    code = code > type.largest ? type.overflow : code;
+    code = size > 0x7f800000 ? type.nan : code;
+    const bool has_sign = (code | uint32_t{type.has_negative_zero}) != 0;
+    y[i] = static_cast<uint8_t>(code | (has_sign ? bits >> 24 & 0x80 : 0));
+  }
+}
+
+void LookUp(const float* __restrict table, const uint8_t* __restrict x,
+            float* __restrict y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) y[i] = table[x[i]];
+}
+
+template <typename Visitor>
+void WithWord(int64_t width, Visitor visit) {
+  if (width == 1) return visit(uint8_t{});
+  if (width == 2) return visit(uint16_t{});
+  visit(uint32_t{});
+}
+
+void LoadIntegers(const void* x, int64_t width, int64_t sign, int64_t* y,
+                  int64_t count) {
+  WithWord(width, [=]<typename Word>(Word) {
+    const int64_t end = count;
+    const int64_t top = sign;
+    const auto* __restrict from = static_cast<const Word*>(x);
+    int64_t* __restrict to = y;
+    for (int64_t i = 0; i < end; ++i) to[i] = (from[i] ^ top) - top;
+  });
+}
+
+void StoreIntegers(const int64_t* x, int64_t width, int64_t mask, void* y,
+                   int64_t count) {
+  WithWord(width, [=]<typename Word>(Word) {
+    const int64_t end = count;
+    const int64_t kept = mask;
+    const int64_t* from = x;
+    auto* to = static_cast<Word*>(y);
+    for (int64_t i = 0; i < end; ++i) to[i] = static_cast<Word>(from[i] & kept);
+  });
+}
+
+void Wrap(int64_t* x, int64_t mask, int64_t sign, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) x[i] = ((x[i] & mask) ^ sign) - sign;
+}
+
+void CodesToFloats(const uint8_t* __restrict x, int32_t sign, int32_t zero,
+                   float* __restrict y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i)
+    y[i] = static_cast<float>((x[i] ^ sign) - sign - zero);
+}
+
+void IntegersToFloats(const int64_t* x, float* y, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) y[i] = static_cast<float>(x[i]);
+}
+
+bool FloatsToIntegers(const float* x, bool adds, int64_t* y, int64_t count) {
+  constexpr uint32_t kLimit = 0x4f000000;  // 2^31.
+  uint32_t most = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const uint32_t size = __builtin_bit_cast(uint32_t, x[i]) & 0x7fffffff;
+    most = size > most ? size : most;
+  }
+  if (most >= kLimit) return false;
+  if (adds) {
+    for (int64_t i = 0; i < count; ++i) y[i] += static_cast<int32_t>(x[i]);
+  } else {
+    for (int64_t i = 0; i < count; ++i) y[i] = static_cast<int32_t>(x[i]);
+  }
+  return true;
+}
+
 }  // namespace
 
 constinit const Kernels TW_KERNELS = {
@@ -230,12 +321,21 @@ constinit const Kernels TW_KERNELS = {
     .sigmoid = Elementwise<Sigmoid>,
     .tanh = Elementwise<Tanh>,
     .erf = Elementwise<Erf>,
+    .round = Elementwise<Round>,
     .less = Less,
     .select = Select,
     .from_half = FromHalf,
     .to_half = ToHalf,
     .from_bfloat = FromBfloat,
     .to_bfloat = ToBfloat,
+    .to_byte_float = ToByteFloat,
+    .look_up = LookUp,
+    .load_integers = LoadIntegers,
+    .store_integers = StoreIntegers,
+    .wrap = Wrap,
+    .codes_to_floats = CodesToFloats,
+    .integers_to_floats = IntegersToFloats,
+    .floats_to_integers = FloatsToIntegers,
 };
 
 }  // namespace tilewright

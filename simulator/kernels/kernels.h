@@ -27,6 +27,16 @@ struct ProductArgs {
   bool adds = true;  // Whether to add to `y` rather than overwrite it.
 };
 
+// An 8-bit float type, for rounding to it.
+struct ByteFloat {
+  int mantissa_bits;
+  int bias;
+  uint32_t largest;   // The code of its largest value.
+  uint32_t overflow;  // These two take the value's sign.
+  uint32_t nan;
+  bool has_negative_zero;
+};
+
 struct Kernels {
   // For a unary function, pass `a` as `b` too. An element's result doesn't
   // depend on its position in the array.
@@ -39,7 +49,7 @@ struct Kernels {
   // Adds each tap's [out] times its weights [out], element by element.
   void (*depthwise)(const ProductArgs<float>&);
   Elementwise add, sub, mul, div, max, min;
-  Elementwise sqrt, exp, log, sigmoid, tanh, erf;
+  Elementwise sqrt, exp, log, sigmoid, tanh, erf, round;
   // Booleans are held as i64.
   void (*less)(const float* a, const float* b, int64_t* y, int64_t count);
   void (*select)(const int64_t* truths, const float* a, const float* b,
@@ -50,6 +60,25 @@ struct Kernels {
   // Between bf16 and f32.
   void (*from_bfloat)(const void* x, void* y, int64_t count);
   void (*to_bfloat)(const void* x, void* y, int64_t count);
+  void (*to_byte_float)(const ByteFloat&, const float* x, uint8_t* y,
+                        int64_t count);
+  void (*look_up)(const float* table, const uint8_t* x, float* y,
+                  int64_t count);
+
+  // For integers of 32 bits or fewer. `sign` is the value of the type's sign
+  // bit, or zero, and `mask` has all of its bits.
+  void (*load_integers)(const void* x, int64_t width, int64_t sign, int64_t* y,
+                        int64_t count);
+  void (*store_integers)(const int64_t* x, int64_t width, int64_t mask, void* y,
+                         int64_t count);
+  void (*wrap)(int64_t* x, int64_t mask, int64_t sign, int64_t count);
+  void (*codes_to_floats)(const uint8_t* x, int32_t sign, int32_t zero,
+                          float* y, int64_t count);
+  void (*integers_to_floats)(const int64_t* x, float* y, int64_t count);
+  // Drops the fractions, or adds them to `y` without. It gives false, and then
+  // `y` is of no use, if some value is NaN or too large for an i32.
+  bool (*floats_to_integers)(const float* x, bool adds, int64_t* y,
+                             int64_t count);
 };
 
 extern const Kernels kBaselineKernels;

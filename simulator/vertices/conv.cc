@@ -5,10 +5,12 @@
 #include <tuple>
 #include <vector>
 
+#include "backend/machine/matrix_use.h"
 #include "backend/target.h"
 #include "simulator/kernels/dispatch.h"
 #include "simulator/vertices/expression.h"
 #include "simulator/vertices/lanes.h"
+#include "simulator/vertices/unpacker.h"
 #include "simulator/vertices/vertices.h"
 
 namespace tilewright {
@@ -64,7 +66,29 @@ void MultiplyGroups(ProductArgs<T> a, int64_t groups, int64_t group_in,
   }
 }
 
-template <typename T>
+// Calls visit(part) for each part of the sum that has at most `most` terms.
+// With `whole_taps`, a part takes as many taps as fit, and otherwise only one.
+template <typename T, typename Visitor>
+void ForEachPart(const ProductArgs<T>& all, int64_t most, bool whole_taps,
+                 Visitor visit) {
+  const int64_t taps = whole_taps ? std::max<int64_t>(1, most / all.in) : 1;
+  for (int64_t tap = 0; tap < all.taps; tap += taps) {
+    for (int64_t k = 0; k < all.in; k += most) {
+      ProductArgs<T> part = all;
+      part.x += k;
+      part.tap_offsets += tap;
+      part.taps = std::min(taps, all.taps - tap);
+      part.w += tap * all.w_stride + k * all.out;
+      part.in = std::min(most, all.in - k);
+      part.adds = all.adds || tap + k > 0;
+      visit(part);
+    }
+  }
+}
+
+// It multiplies lanes of T, and sums in lanes of Sum. They differ for packed
+// integers, which it multiplies as floats, in parts so short that none rounds.
+template <typename T, typename Sum = T>
 class BoundConv {
  public:
   BoundConv(const vertex::Conv& conv, const VertexCall& like)
@@ -72,8 +96,13 @@ class BoundConv {
         input_(like.inputs[0], RowMajorStrides(like.inputs[0].sizes())),
         weights_(like.inputs[1], RowMajorStrides(like.inputs[1].sizes())),
         output_(like.outputs[0], like.outputs[0].geometry->dense),
-        epilogue_(conv.epilogue, /*is_epilogue=*/true, like.inputs.subspan(2),
-                  like.outputs[0]) {
+        epilogue_(conv.epilogue, /*is_epilogue=*/true,
+                  conv.unpack.EpilogueIn(like.inputs), like.outputs[0]) {
+    for (const size_t i : {0, 1}) {
+      if (const std::optional<Unpacking>& how = conv.unpack[i])
+        unpackers_[i].emplace(*how, like.inputs[i],
+                              conv.unpack.GroupedIn(like.inputs, i));
+    }
     const Operand& input = like.inputs[0];
     const DimSpan weights = like.inputs[1].sizes();
     const Operand& output = like.outputs[0];
@@ -91,61 +120,73 @@ class BoundConv {
     taps_ = Offsets(weights.first(axes), tap_steps);
     sums_in_place_ = output_.is_same() && IsLane(output.dtype()) &&
                      WithLane(output.dtype(), []<typename U>(U) {
-                       return std::is_same_v<T, U>;
+                       return std::is_same_v<Sum, U>;
                      });
     if (!IsFloat(conv.partials) || IsLane(conv.partials)) return;
     rounds_after_ =
         conv.method == ConvMethod::kMatrix
-            ? FindMatrixMode(like.target, input.dtype(), conv.partials)
-                  ->block_in()
+            ? MatrixUseOf(like.target, conv.unpack.TypeOf(0, input.dtype()),
+                          conv.partials, conv.unpack)
+                  .mode->block_in()
             : in_;
   }
 
   absl::Status operator()(const VertexCall& call) const {
     const Operand& output = call.outputs[0];
     Scratch& scratch = call.scratch;
-    T* sums = sums_in_place_ ? reinterpret_cast<T*>(output.data)
-                             : scratch.Array<T>(output.elements());
+    const int64_t count = output.elements();
+    Sum* sums = sums_in_place_ ? reinterpret_cast<Sum*>(output.data)
+                               : scratch.Array<Sum>(count);
     if (conv_.accumulate && !sums_in_place_)
-      std::copy_n(LanesOf<T>(output, output_, scratch), output.elements(),
-                  sums);
-    const ProductArgs<T> all{.x = LanesOf<T>(call.inputs[0], input_, scratch),
-                             .row_offsets = rows_.data(),
-                             .rows = std::ssize(rows_),
-                             .tap_offsets = taps_.data(),
-                             .taps = std::ssize(taps_),
-                             .w = LanesOf<T>(call.inputs[1], weights_, scratch),
-                             .w_stride = groups_ * in_ * out_,
-                             .in = in_,
-                             .out = out_,
-                             .y = sums,
-                             .y_stride = groups_ * out_,
-                             .adds = conv_.accumulate};
-    if (rounds_after_ == 0) {
-      MultiplyGroups(all, groups_, in_, in_ * out_);
+      std::copy_n(LanesOf<Sum>(output, output_, scratch), count, sums);
+    ProductArgs<T> all{.x = Read(0, input_, call),
+                       .row_offsets = rows_.data(),
+                       .rows = std::ssize(rows_),
+                       .tap_offsets = taps_.data(),
+                       .taps = std::ssize(taps_),
+                       .w = Read(1, weights_, call),
+                       .w_stride = groups_ * in_ * out_,
+                       .in = in_,
+                       .out = out_,
+                       .y_stride = groups_ * out_,
+                       .adds = conv_.accumulate};
+    if constexpr (std::is_same_v<T, Sum>) {
+      all.y = sums;
+      Accumulate(all, count);
     } else {
-      MultiplyRounding(all, output.elements());
+      all.y = scratch.Array<T>(count);
+      ForEachPart(all, ExactTerms(conv_.unpack), /*whole_taps=*/true,
+                  [&](ProductArgs<T> part) {
+                    const bool adds = std::exchange(part.adds, false);
+                    MultiplyGroups(part, groups_, in_, in_ * out_);
+                    BestKernels().floats_to_integers(all.y, adds, sums, count);
+                  });
     }
-    epilogue_.Run(sums, call.inputs.subspan(2), output, scratch);
+    epilogue_.Run(sums, conv_.unpack.EpilogueIn(call.inputs), output, scratch);
     return absl::OkStatus();
   }
 
  private:
-  // Narrow partials round whenever the unit stores them.
-  void MultiplyRounding(const ProductArgs<T>& all, int64_t sums) const {
-    for (int64_t tap = 0; tap < all.taps; ++tap) {
-      for (int64_t k = 0; k < in_; k += rounds_after_) {
-        ProductArgs<T> part = all;
-        part.x += k;
-        part.tap_offsets += tap;
-        part.taps = 1;
-        part.w += tap * all.w_stride + k * out_;
-        part.in = std::min(rounds_after_, in_ - k);
-        part.adds = all.adds || tap + k > 0;
-        MultiplyGroups(part, groups_, in_, in_ * out_);
-        RoundTo(conv_.partials, all.y, sums);
+  const T* Read(size_t i, const DenseForm& form, const VertexCall& call) const {
+    if constexpr (std::is_same_v<T, float>) {
+      if (const std::optional<Unpacker>& unpacker = unpackers_[i]) {
+        return unpacker->Run(call.inputs[i],
+                             conv_.unpack.GroupedIn(call.inputs, i),
+                             call.scratch);
       }
     }
+    return LanesOf<T>(call.inputs[i], form, call.scratch);
+  }
+
+  void Accumulate(const ProductArgs<T>& all, int64_t sums) const {
+    if (rounds_after_ == 0)
+      return MultiplyGroups(all, groups_, in_, in_ * out_);
+    // Narrow partials round whenever the unit stores them.
+    ForEachPart(all, rounds_after_, /*whole_taps=*/false,
+                [&](const ProductArgs<T>& part) {
+                  MultiplyGroups(part, groups_, in_, in_ * out_);
+                  RoundTo(conv_.partials, all.y, sums);
+                });
   }
 
   const vertex::Conv& conv_;
@@ -153,6 +194,7 @@ class BoundConv {
   DenseForm weights_;
   DenseForm output_;
   BoundExpr epilogue_;
+  std::array<std::optional<Unpacker>, 2> unpackers_;
   int64_t groups_ = 0;
   int64_t in_ = 0;
   int64_t out_ = 0;
@@ -166,9 +208,10 @@ class BoundConv {
 }  // namespace
 
 BoundVertex Bind(const vertex::Conv& conv, const VertexCall& like) {
-  return WithLane(like.inputs[0].dtype(), [&]<typename T>(T) -> BoundVertex {
-    return BoundConv<T>(conv, like);
-  });
+  if (ExactTerms(conv.unpack) > 0) return BoundConv<float, int64_t>(conv, like);
+  return WithLane(
+      conv.unpack.TypeOf(0, like.inputs[0].dtype()),
+      [&]<typename T>(T) -> BoundVertex { return BoundConv<T>(conv, like); });
 }
 
 }  // namespace tilewright

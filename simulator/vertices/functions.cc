@@ -40,6 +40,8 @@ Kernels::Elementwise VectorKernel(Fn fn) {
       return kernels.tanh;
     case Fn::kErf:
       return kernels.erf;
+    case Fn::kRound:
+      return kernels.round;
     default:
       return nullptr;
   }
@@ -221,6 +223,14 @@ template <typename From, typename To>
 void Cast(const From* lanes, DType from, DType to, int64_t count, To* result) {
   auto each = [&](auto f) { std::transform(lanes, lanes + count, result, f); };
   if (to == DType::kBool) return each([](From x) { return x != 0; });
+  if constexpr (std::is_same_v<From, float> && std::is_same_v<To, int64_t>) {
+    if (BestKernels().floats_to_integers(lanes, /*adds=*/false, result, count))
+      return;
+  }
+  if constexpr (std::is_same_v<From, int64_t> && std::is_same_v<To, float>) {
+    if (IsLane(to) || BitsOf(from) <= 16)
+      return BestKernels().integers_to_floats(lanes, result, count);
+  }
   if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
     each([&](From x) { return Scalar::FromDouble(to, x).ToInt(); });
   } else if (std::is_same_v<To, float> && !std::is_same_v<From, float> &&

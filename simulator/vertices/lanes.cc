@@ -10,12 +10,19 @@
 namespace tilewright {
 namespace {
 
-// Calls visit(U()), where U is the unsigned type of an element under 64 bits.
-template <typename Visitor>
-void WithBits(DType type, Visitor visit) {
-  if (BytesOf(type) == 1) return visit(uint8_t{});
-  if (BytesOf(type) == 2) return visit(uint16_t{});
-  visit(uint32_t{});
+int64_t MaskOf(DType type) { return (int64_t{1} << BitsOf(type)) - 1; }
+
+// Null for the float types of one byte that have no NaN or no sign.
+const ByteFloat* FormatOf(DType type) {
+  static constexpr ByteFloat kE4M3 = {3, 7, 0x7e, 0x7f, 0x7f, true};
+  static constexpr ByteFloat kE5M2 = {2, 15, 0x7b, 0x7c, 0x7e, true};
+  static constexpr ByteFloat kE4M3Uz = {3, 8, 0x7f, 0x80, 0x80, false};
+  static constexpr ByteFloat kE5M2Uz = {2, 16, 0x7f, 0x80, 0x80, false};
+  return type == DType::kF8E4M3FN     ? &kE4M3
+         : type == DType::kF8E5M2     ? &kE5M2
+         : type == DType::kF8E4M3FNUZ ? &kE4M3Uz
+         : type == DType::kF8E5M2FNUZ ? &kE5M2Uz
+                                      : nullptr;
 }
 
 // The value of each code of a float type of one byte.
@@ -45,18 +52,13 @@ void Load(DType type, const std::byte* elements, int64_t count, void* lanes) {
     return BestKernels().from_half(elements, lanes, count);
   if (type == DType::kBF16)
     return BestKernels().from_bfloat(elements, lanes, count);
-  WithBits(type, [&]<typename U>(U) {
-    const auto* codes = reinterpret_cast<const U*>(elements);
-    if (IsFloat(type)) {
-      const std::array<float, 256>& values = ValuesOf(type);
-      std::transform(codes, codes + count, static_cast<float*>(lanes),
-                     [&](U code) { return values[code]; });
-      return;
-    }
-    const int64_t sign = IsSigned(type) ? int64_t{1} << (BitsOf(type) - 1) : 0;
-    std::transform(codes, codes + count, static_cast<int64_t*>(lanes),
-                   [&](U code) { return (code ^ sign) - sign; });
-  });
+  if (IsFloat(type)) {
+    return BestKernels().look_up(ValuesOf(type).data(),
+                                 reinterpret_cast<const uint8_t*>(elements),
+                                 static_cast<float*>(lanes), count);
+  }
+  BestKernels().load_integers(elements, BytesOf(type), SignBit(type),
+                              static_cast<int64_t*>(lanes), count);
 }
 
 void Store(DType type, const void* lanes, int64_t count, std::byte* elements) {
@@ -67,23 +69,25 @@ void Store(DType type, const void* lanes, int64_t count, std::byte* elements) {
   if (type == DType::kF16) return BestKernels().to_half(lanes, elements, count);
   if (type == DType::kBF16)
     return BestKernels().to_bfloat(lanes, elements, count);
-  WithBits(type, [&]<typename U>(U) {
-    auto* codes = reinterpret_cast<U*>(elements);
-    if (IsFloat(type)) {
-      std::ranges::transform(
-          absl::MakeSpan(static_cast<const float*>(lanes), count), codes,
-          [&](float value) { return EncodeMinifloat(type, value); });
-      return;
-    }
-    const int64_t mask = (int64_t{1} << BitsOf(type)) - 1;
-    std::ranges::transform(
-        absl::MakeSpan(static_cast<const int64_t*>(lanes), count), codes,
-        [&](int64_t value) { return value & mask; });
-  });
+  if (!IsFloat(type)) {
+    return BestKernels().store_integers(static_cast<const int64_t*>(lanes),
+                                        BytesOf(type), MaskOf(type), elements,
+                                        count);
+  }
+  const auto* values = static_cast<const float*>(lanes);
+  auto* codes = reinterpret_cast<uint8_t*>(elements);
+  if (const ByteFloat* format = FormatOf(type))
+    return BestKernels().to_byte_float(*format, values, codes, count);
+  std::transform(values, values + count, codes,
+                 [&](float value) { return EncodeMinifloat(type, value); });
 }
 
 void RoundTo(DType type, void* lanes, int64_t count) {
   if (IsLane(type)) return;
+  if (!IsFloat(type)) {
+    return BestKernels().wrap(static_cast<int64_t*>(lanes), MaskOf(type),
+                              SignBit(type), count);
+  }
   constexpr int64_t kRun = 256;
   alignas(8) std::array<std::byte, kRun * 4> elements;
   for (int64_t done = 0; done < count; done += kRun) {

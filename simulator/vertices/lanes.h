@@ -32,6 +32,11 @@ constexpr int64_t LaneBytes(DType type) {
   return IsFloat(type) && type != DType::kF64 ? 4 : 8;
 }
 
+// The value of an integer type's sign bit, or zero if it has none.
+constexpr int64_t SignBit(DType type) {
+  return IsSigned(type) ? int64_t{1} << (BitsOf(type) - 1) : 0;
+}
+
 // Convert elements to lanes and back. Storing rounds floats and wraps integers.
 void Load(DType type, const std::byte* elements, int64_t count, void* lanes);
 void Store(DType type, const void* lanes, int64_t count, std::byte* elements);

@@ -34,6 +34,9 @@ struct Operand {
   // vector.
   int64_t first = 0;
   int64_t position = 0;  // Row-major index of its first element in the tensor.
+  // Where in `data` a block of elements under 8 bits starts. A vertex never
+  // sees one: it is handed a copy, with an element in each byte.
+  int64_t bit = 0;
 
   DType dtype() const { return geometry->type.dtype; }
   const Dims& sizes() const { return geometry->type.shape; }

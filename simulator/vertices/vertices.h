@@ -30,6 +30,9 @@ BoundVertex BindVertex(const Vertex& vertex, const VertexCall& like);
 // Each kind of vertex, by the file that has it. The rarer ones prepare nothing.
 // conv.cc
 BoundVertex Bind(const vertex::Conv& conv, const VertexCall& like);
+// packing.cc
+void Run(const vertex::Pack& pack, const VertexCall& call);
+BoundVertex Bind(const vertex::Unpack& unpack, const VertexCall& like);
 // reductions.cc
 BoundVertex Bind(const vertex::Reduce& reduce, const VertexCall& like);
 BoundVertex Bind(const vertex::Window& window, const VertexCall& like);

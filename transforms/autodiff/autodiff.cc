@@ -31,6 +31,8 @@ Values ApplyRule(const OpAttrs& attrs, const Site& site) {
                                op::Load, op::Store, op::StoreRows, op::AllToAll,
                                op::Put, op::Get>) {
       return site.Refuse("it moves data to or from the chip");
+    } else if constexpr (OneOf<T, op::Pack, op::Unpack>) {
+      return site.Refuse("packing comes after the gradients");
     } else if constexpr (OneOf<T, op::Compress, op::Unique,
                                op::NonMaxSuppression>) {
       return site.Refuse("the size of its result depends on the data");

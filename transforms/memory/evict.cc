@@ -126,7 +126,7 @@ class Walk {
   double Streaming(ValueId root, double passes) const {
     return passes * (costs_.remote_latency +
                      costs_.remote_cycles_per_byte.value_or(kImpossible) *
-                         static_cast<double>(graph_.type(root).bytes()));
+                         static_cast<double>(graph_.type(root).packed_bytes()));
   }
 
   // Brings the op's operands back, locks them, and makes room for its results.
@@ -138,7 +138,7 @@ class Walk {
       if (TakesRoom(root) && tensors_[root].place == Place::kNowhere)
         RunAgain(root);
       if (footprint_.is_remote(root) || tensors_[root].place == Place::kRemote)
-        streamed += graph_.type(root).bytes();
+        streamed += graph_.type(root).packed_bytes();
     }
     // Elementwise ops and products can take a remote operand piece by piece.
     if (op.Is<op::Map>() || IsProduct(op) || CanStreamRows(graph_, op) ||
@@ -330,7 +330,7 @@ class Walk {
 bool CanRunAgain(const Op& op) {
   return op.Is<op::Map>() || IsProduct(op) || op.Is<op::Reduce>() ||
          op.Is<op::Window>() || op.Is<op::Scan>() || op.Is<op::Iota>() ||
-         op.Is<op::Gather>();
+         op.Is<op::Gather>() || op.Is<op::Unpack>();
 }
 
 Origin Recomputed(Origin origin) {

@@ -89,7 +89,7 @@ double PassesOver(const Graph& graph, ValueId value) {
 
 void Find(const Graph& graph, double runs, std::vector<Streamable>& found) {
   auto add = [&](ValueId value, double writes) {
-    const int64_t bytes = graph.type(value).bytes();
+    const int64_t bytes = graph.type(value).packed_bytes();
     if (bytes >= kMinBytes && !IsHeldRemotely(graph, value))
       found.push_back({&graph, value, bytes,
                        runs * static_cast<double>(bytes) *
@@ -171,7 +171,7 @@ std::vector<Streamable> FindStreamable(const Graph& graph) {
   std::vector<Streamable> found;
   for (int64_t i = 0; i < graph.state_count(); ++i) {
     const ValueId input = graph.inputs()[i];
-    const int64_t bytes = graph.type(input).bytes();
+    const int64_t bytes = graph.type(input).packed_bytes();
     const Op& writer = graph.producer(graph.outputs()[i].value);
     const double writes =
         writer.Is<op::Input>() || writer.Is<op::Loop>() ? 0 : 1;

@@ -34,9 +34,10 @@ std::vector<Bucket> Buckets(const Values& tensors, int64_t most_bytes) {
   return buckets;
 }
 
-Values AsSent(Values tensors, DType sent) {
-  for (Value& x : tensors) {
-    if (x.dtype() != DType::kF64) x = Cast(x, sent);
+Values AsSent(Values tensors, absl::Span<const DType> sent) {
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i].dtype() != DType::kF64)
+      tensors[i] = Cast(tensors[i], sent[i]);
   }
   return tensors;
 }
@@ -109,7 +110,8 @@ Value Gathered(Value vector, int64_t replicas) {
 
 }  // namespace
 
-Values Collectives::AllReduce(const Values& tensors, DType sent) const {
+Values Collectives::AllReduce(const Values& tensors,
+                              absl::Span<const DType> sent) const {
   Values all = AsSent(tensors, sent);
   for (const Bucket& bucket : Buckets(all, bucket_bytes)) {
     Values parts;
@@ -128,7 +130,8 @@ Values Collectives::AllReduce(const Values& tensors, DType sent) const {
   return all;
 }
 
-Values Collectives::ReduceScatter(const Values& tensors, DType sent) const {
+Values Collectives::ReduceScatter(const Values& tensors,
+                                  absl::Span<const DType> sent) const {
   Values all = AsSent(tensors, sent);
   for (const Bucket& bucket : Buckets(all, bucket_bytes)) {
     Values parts;

@@ -15,10 +15,11 @@ namespace tilewright {
 // ones are padded.
 struct Collectives {
   // Averages each tensor over the replicas, in f32 or f64. All but f64 are sent
-  // in the type `sent`.
-  Values AllReduce(const Values& tensors, DType sent) const;
+  // in their types in `sent`.
+  Values AllReduce(const Values& tensors, absl::Span<const DType> sent) const;
   // Like AllReduce, but returns only this replica's shards, padded with zeros.
-  Values ReduceScatter(const Values& tensors, DType sent) const;
+  Values ReduceScatter(const Values& tensors,
+                       absl::Span<const DType> sent) const;
   // Whole tensors of these shapes, from every replica's shards.
   Values AllGather(const Values& shards, const std::vector<Dims>& shapes) const;
   // The sum over the replicas of a short vector, in one round.

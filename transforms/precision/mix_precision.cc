@@ -50,11 +50,12 @@ bool IsStack(const Graph& body, size_t position) {
 // Builds the mixed form of one graph, up to its outputs.
 class Mixer {
  public:
-  Mixer(const Graph& graph, DType narrow, absl::Span<const Facts> inputs,
-        absl::Span<const Role> outputs)
+  Mixer(const Graph& graph, DType narrow, const MayNarrow& may_narrow,
+        absl::Span<const Facts> inputs, absl::Span<const Role> outputs)
       : graph_(graph),
         narrow_(narrow),
-        roles_(FindRoles(graph, outputs)),
+        may_narrow_(may_narrow),
+        roles_(FindRoles(graph, outputs, may_narrow)),
         only_multiplied_(OnlyMultiplied(graph)),
         facts_(graph.value_count()),
         values_(graph.value_count()),
@@ -157,6 +158,8 @@ class Mixer {
       return AddConstant(op, constant->value);
     if (IsView(op.attrs)) return AddView(op);
     if (op.Is<op::Map>() || IsProduct(op)) return AddExpression(op);
+    if (const auto* unpack = op.As<op::Unpack>())
+      return AddUnpack(op, unpack->how);
     if (const auto* branch = op.As<op::If>()) return AddIf(op, *branch);
     if (const auto* loop = op.As<op::Loop>()) return AddLoop(op, *loop);
     Facts facts = Joint(op);
@@ -175,6 +178,17 @@ class Mixer {
     for (const ValueId id : op.operands)
       operands.push_back(OldType(id) == kWide ? As(id, type) : values_[id]);
     Set(op, builder_.AddMulti(op.attrs, operands), facts);
+  }
+
+  void AddUnpack(const Op& op, Unpacking how) {
+    Values operands;
+    for (const ValueId id : op.operands) operands.push_back(values_[id]);
+    if (how.scales) how.scales->type = operands[1].dtype();
+    if (how.zeros) how.zeros->type = operands.back().dtype();
+    const Facts facts{.is_activation = true};
+    if (how.to == kWide && Rounds(roles_.values[op.results[0]], facts))
+      how.to = narrow_;
+    Set(op, builder_.AddMulti(op::Unpack{how}, operands), facts);
   }
 
   static bool Accumulates(const Op& op) {
@@ -197,7 +211,8 @@ class Mixer {
       // no need to read those.
       if (!only_multiplied_[op.results[0]] || IsSmall(tensor.type()))
         facts.hazard = HazardOf(LargestFinite(tensor), narrow_);
-      facts.is_flexible = facts.hazard == Hazard::kNone && !role.exact;
+      facts.is_flexible =
+          facts.hazard == Hazard::kNone && !role.exact && !role.kept;
     }
     // A small one is stored in whichever types its users want.
     facts.is_activation =
@@ -231,7 +246,7 @@ class Mixer {
                   bool rounds) const {
     const Role& role = roles_.values[op.results[0]];
     // After the last product, a factor may be a learning rate or a loss scale.
-    if (role.exact || (role.summed && !role.read) ||
+    if (role.exact || roles_.stays_wide[op.id] || (role.summed && !role.read) ||
         !IsPlain(expr, narrow_, /*scaling=*/role.feeds)) {
       return false;
     }
@@ -301,7 +316,7 @@ class Mixer {
 
   // Whether a value that is computed in f32 is stored in 16 bits.
   static bool Rounds(const Role& role, const Facts& facts) {
-    if (role.exact || role.unrounded || !role.read) return false;
+    if (role.exact || role.kept || role.unrounded || !role.read) return false;
     return role.factor ||
            (role.feeds && facts.is_activation && facts.hazard == Hazard::kNone);
   }
@@ -310,7 +325,7 @@ class Mixer {
   Facts Passed(ValueId id) const {
     Facts facts = facts_[id];
     const Role& role = roles_.values[id];
-    if (facts.stored == kWide && !role.exact && role.read &&
+    if (facts.stored == kWide && !role.exact && !role.kept && role.read &&
         ((role.factor && !role.unrounded) ||
          (facts.is_flexible && role.feeds))) {
       facts.stored = narrow_;
@@ -353,8 +368,8 @@ class Mixer {
     for (const ValueId id : absl::MakeSpan(op.operands).subspan(1))
       inputs.push_back(Passed(id));
     const std::vector<Role> roles = BodyOutputRoles(op, roles_);
-    Mixer yes(*branch.then_body, narrow_, inputs, roles);
-    Mixer no(*branch.else_body, narrow_, inputs, roles);
+    Mixer yes(*branch.then_body, narrow_, may_narrow_, inputs, roles);
+    Mixer no(*branch.else_body, narrow_, may_narrow_, inputs, roles);
     std::vector<Facts> results;
     std::vector<DType> types;
     for (size_t i = 0; i < op.results.size(); ++i) {
@@ -392,7 +407,8 @@ class Mixer {
 
   // Fails if a narrow stack turns out to get rows that need f32, and widens it.
   bool TryLoop(const Op& op, const op::Loop& loop, std::vector<Facts>& inputs) {
-    Mixer body(*loop.body, narrow_, inputs, BodyOutputRoles(op, roles_));
+    Mixer body(*loop.body, narrow_, may_narrow_, inputs,
+               BodyOutputRoles(op, roles_));
     bool holds = true;
     std::vector<Facts> results;
     std::vector<DType> types = {DType::kBool};
@@ -412,6 +428,7 @@ class Mixer {
 
   const Graph& graph_;
   const DType narrow_;
+  const MayNarrow& may_narrow_;
   const Roles roles_;
   const IdVector<ValueId, bool> only_multiplied_;
   Builder builder_;
@@ -423,7 +440,8 @@ class Mixer {
 }  // namespace
 
 absl::StatusOr<Graph> MixPrecision(const Graph& graph, DType narrow,
-                                   std::optional<size_t> results) {
+                                   std::optional<size_t> results,
+                                   const MayNarrow& may_narrow) {
   std::vector<Facts> inputs;
   for (const ValueId id : graph.inputs()) {
     const DType type = graph.type(id).dtype;
@@ -432,7 +450,8 @@ absl::StatusOr<Graph> MixPrecision(const Graph& graph, DType narrow,
   std::vector<DType> types;
   for (size_t i = 0; i < results.value_or(graph.outputs().size()); ++i)
     types.push_back(graph.type(graph.outputs()[i].value).dtype);
-  Mixer mixer(graph, narrow, inputs, std::vector(types.size(), kOutputRole));
+  Mixer mixer(graph, narrow, may_narrow, inputs,
+              std::vector(types.size(), kOutputRole));
   ABSL_ASSIGN_OR_RETURN(const Graph mixed, mixer.Finish(types));
   return RemoveDead(mixed);
 }

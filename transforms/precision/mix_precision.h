@@ -18,6 +18,7 @@
 
 #include "ir/graph.h"
 #include "support/status.h"
+#include "transforms/precision/roles.h"
 
 namespace tilewright {
 
@@ -25,6 +26,7 @@ namespace tilewright {
 // values: they affect no decision, and keep the type that they are stored in.
 absl::StatusOr<Graph> MixPrecision(
     const Graph& graph, DType narrow,
-    std::optional<size_t> results = std::nullopt);
+    std::optional<size_t> results = std::nullopt,
+    const MayNarrow& may_narrow = [](const std::string&) { return true; });
 
 }  // namespace tilewright

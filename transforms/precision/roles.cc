@@ -62,23 +62,26 @@ std::vector<Role> ProductOperandRoles(const Graph& graph, const Op& op,
   return operands;
 }
 
-std::vector<Role> BodyOperandRoles(const Op& op, const Roles& outer) {
+std::vector<Role> BodyOperandRoles(const Op& op, const Roles& outer,
+                                   const MayNarrow& may_narrow) {
   std::vector<Role> operands(op.operands.size(), {.read = true});
   for (const GraphRef& body : BodiesOf(op.attrs)) {
-    const Roles inner = FindRoles(*body, BodyOutputRoles(op, outer));
+    const Roles inner =
+        FindRoles(*body, BodyOutputRoles(op, outer), may_narrow);
     for (size_t i = 0; i < body->inputs().size(); ++i)
       operands[i + FirstInputOperand(op)] |= inner.values[body->inputs()[i]];
   }
   return operands;
 }
 
-std::vector<Role> OperandRoles(const Graph& graph, const Op& op, Roles& roles) {
+std::vector<Role> OperandRoles(const Graph& graph, const Op& op, Roles& roles,
+                               const MayNarrow& may_narrow) {
   Role result;
   for (const ValueId id : op.results) result |= roles.values[id];
   if (const auto* map = op.As<op::Map>())
     return ArgumentRoles(map->expr, op.operands.size(), result);
   if (IsProduct(op)) return ProductOperandRoles(graph, op, result, roles);
-  if (HasBodies(op)) return BodyOperandRoles(op, roles);
+  if (HasBodies(op)) return BodyOperandRoles(op, roles, may_narrow);
   Role role{.exact = result.exact, .feeds = result.feeds, .read = true};
   if (IsView(op.attrs)) {
     role = result;
@@ -101,17 +104,23 @@ Role& Role::operator|=(const Role& other) {
   unrounded |= other.unrounded;
   summed |= other.summed;
   read |= other.read;
+  kept |= other.kept;
   return *this;
 }
 
-Roles FindRoles(const Graph& graph, absl::Span<const Role> outputs) {
+Roles FindRoles(const Graph& graph, absl::Span<const Role> outputs,
+                const MayNarrow& may_narrow) {
   Roles roles{IdVector<ValueId, Role>(graph.value_count()),
               IdVector<OpId, bool>(graph.ops().size())};
   for (size_t i = 0; i < outputs.size(); ++i)
     roles.values[graph.outputs()[i].value] |= outputs[i];
   for (int64_t at = graph.ops().size() - 1; at >= 0; --at) {
     const Op& op = graph.op(OpId(at));
-    const std::vector<Role> operands = OperandRoles(graph, op, roles);
+    std::vector<Role> operands = OperandRoles(graph, op, roles, may_narrow);
+    if (!IsView(op.attrs) && !HasBodies(op) && !may_narrow(op.origin.node)) {
+      roles.stays_wide[op.id] = true;
+      for (Role& role : operands) role.kept = true, role.factor = false;
+    }
     for (size_t i = 0; i < operands.size(); ++i)
       roles.values[op.operands[i]] |= operands[i];
   }

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "absl/types/span.h"
@@ -24,6 +25,7 @@ struct Role {
   bool unrounded = false;
   bool summed = false;  // An add or mul reduction reads it.
   bool read = false;    // Some other op reads it.
+  bool kept = false;    // An op that is told to stay in f32 reads it.
 
   Role& operator|=(const Role& other);
 };
@@ -32,13 +34,18 @@ inline constexpr Role kOutputRole = {.unrounded = true, .read = true};
 
 struct Roles {
   IdVector<ValueId, Role> values;
-  // For each matmul, whether it must stay in f32: it is a Fourier transform, or
-  // sums a few terms to make coordinates or angles.
+  // For each op, whether it must stay in f32: it is told to, or is a matmul
+  // that makes a Fourier transform, or sums a few terms to make coordinates or
+  // angles.
   IdVector<OpId, bool> stays_wide;
 };
 
+// Whether a node, by its name, may run in 16 bits.
+using MayNarrow = std::function<bool(const std::string&)>;
+
 // `outputs` has the roles of the graph's first outputs.
-Roles FindRoles(const Graph& graph, absl::Span<const Role> outputs);
+Roles FindRoles(const Graph& graph, absl::Span<const Role> outputs,
+                const MayNarrow& may_narrow);
 
 // The roles of the outputs of an if's or a loop's bodies.
 std::vector<Role> BodyOutputRoles(const Op& op, const Roles& outer);

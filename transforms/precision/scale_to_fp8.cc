@@ -45,17 +45,35 @@ bool Rearranges(const Op& op) {
          op.Is<op::Broadcast>();
 }
 
+// Multiplies f16 values by a power of two, in f16 if that holds it.
+Value Times(Value x, double power) {
+  const bool is_held =
+      Scalar::FromDouble(DType::kF16, power).ToDouble() == power;
+  return (is_held ? x : Cast(x, DType::kF32)) * power;
+}
+
 class Scaler {
  public:
-  Scaler(const Graph& graph, Fp8Types types) : graph_(graph), types_(types) {
+  Scaler(const Graph& graph, Fp8Types types, const Fp8Scope& scope)
+      : graph_(graph), types_(types), scope_(scope) {
     for (const Op& op : graph.ops()) {
       if (!IsProduct(op) || op.origin.role == OpRole::kGradient) continue;
-      forward_.insert({SourceOf(op.operands[0]), SourceOf(op.operands[1])});
+      for (const size_t i : {0, 1}) {
+        const ValueId source = SourceOf(op.operands[i]);
+        forward_.insert(source);
+        const std::optional<double> peak = scope.peak_of(op.origin.node, i);
+        if (peak && ConstantOf(source) == nullptr)
+          known_peaks_[source] = std::max(known_peaks_[source], *peak);
+      }
     }
   }
 
   std::optional<Values> Rewrite(const Op& op, Rewriter& rewriter) {
-    if (!IsProduct(op) || graph_.type(op.operands[0]).dtype != DType::kF16)
+    auto is_packed = [&](size_t i) {
+      return graph_.producer(SourceOf(op.operands[i])).Is<op::Unpack>();
+    };
+    if (!IsProduct(op) || graph_.type(op.operands[0]).dtype != DType::kF16 ||
+        !scope_.applies(op.origin.node) || is_packed(0) || is_packed(1))
       return std::nullopt;
     Builder& builder = rewriter.builder();
     const ValueId a = op.operands[0];
@@ -64,12 +82,18 @@ class Scaler {
         FormatsFor(TypeFor(a), TypeFor(b), TermsOf(graph_, op));
     const Values factors = {Quantised(a, for_a, rewriter),
                             Quantised(b, for_b, rewriter)};
-    const Value scale_a = ScaleOf(a, for_a, rewriter);
-    const Value scale = scale_a * ScaleOf(b, for_b, rewriter);
     const Value product = builder.Add(WithEpilogue(op, {}), factors);
     Values args = rewriter.OperandsOf(op);
     args.erase(args.begin());
-    args[0] = Cast(Cast(product, DType::kF32) * scale, DType::kF16);
+    if (IsKnown(a) && IsKnown(b)) {
+      args[0] =
+          Cast(Times(product, KnownScale(a, for_a) * KnownScale(b, for_b)),
+               DType::kF16);
+    } else {
+      const Value scale_a = ScaleOf(a, for_a, rewriter);
+      const Value scale = scale_a * ScaleOf(b, for_b, rewriter);
+      args[0] = Cast(Cast(product, DType::kF32) * scale, DType::kF16);
+    }
     return Values{builder.Add(op::Map{EpilogueOrIdentity(graph_, op)}, args)};
   }
 
@@ -93,8 +117,12 @@ class Scaler {
                : types_.gradients;
   }
 
-  double ConstantScale(ValueId id, Format format) {
-    const auto [entry, is_new] = constant_peaks_.try_emplace(SourceOf(id));
+  bool IsKnown(ValueId id) const {
+    return ConstantOf(id) != nullptr || known_peaks_.contains(SourceOf(id));
+  }
+
+  double KnownScale(ValueId id, Format format) {
+    const auto [entry, is_new] = known_peaks_.try_emplace(SourceOf(id));
     if (is_new) entry->second = LargestFinite(ConstantOf(id)->value);
     return std::clamp(
         std::exp2(std::ceil(std::log2(entry->second)) - format.exponent),
@@ -103,9 +131,9 @@ class Scaler {
 
   // An f32 scalar. Each call has its own arithmetic, to fuse with its user.
   Value ScaleOf(ValueId id, Format format, Rewriter& rewriter) {
-    if (ConstantOf(id) != nullptr) {
+    if (IsKnown(id)) {
       return Full(rewriter.builder(),
-                  Scalar::FromDouble(DType::kF32, ConstantScale(id, format)));
+                  Scalar::FromDouble(DType::kF32, KnownScale(id, format)));
     }
     Value& peak = peaks_[SourceOf(id)];
     if (peak == Value()) {
@@ -129,8 +157,8 @@ class Scaler {
     Builder& builder = rewriter.builder();
     const Op& op = graph_.producer(id);
     if (const auto* constant = op.As<op::Constant>()) {
-      quantised = builder.Constant(Converted(constant->value, format.type,
-                                             1 / ConstantScale(id, format)));
+      quantised = builder.Constant(
+          Converted(constant->value, format.type, 1 / KnownScale(id, format)));
     } else if (Rearranges(op) || ConstantOf(id) != nullptr) {
       const Values results = builder.AddMulti(
           op.attrs, {Quantised(op.operands[0], format, rewriter)});
@@ -138,6 +166,10 @@ class Scaler {
           builder.ok()
               ? results[std::ranges::find(op.results, id) - op.results.begin()]
               : rewriter[id];
+    } else if (IsKnown(id)) {
+      const double top = Scalar::Highest(format.type).ToDouble();
+      const Value scaled = Times(rewriter[id], 1 / KnownScale(id, format));
+      quantised = Cast(Min(Max(scaled, -top), top), format.type);
     } else {
       const Value inverse = 1 / ScaleOf(id, format, rewriter);
       quantised = Cast(Cast(rewriter[id], DType::kF32) * inverse, format.type);
@@ -147,17 +179,19 @@ class Scaler {
 
   const Graph& graph_;
   const Fp8Types types_;
+  const Fp8Scope& scope_;
   std::set<ValueId> forward_;  // The sources of forward products' factors.
   // The largest magnitude of each source.
-  std::map<ValueId, double> constant_peaks_;
+  std::map<ValueId, double> known_peaks_;
   std::map<ValueId, Value> peaks_;
   std::map<std::tuple<ValueId, DType, int>, Value> quantised_;
 };
 
 }  // namespace
 
-absl::StatusOr<Graph> ScaleToFp8(const Graph& graph, Fp8Types types) {
-  Scaler scaler(graph, types);
+absl::StatusOr<Graph> ScaleToFp8(const Graph& graph, Fp8Types types,
+                                 const Fp8Scope& scope) {
+  Scaler scaler(graph, types, scope);
   return RewriteAndRemoveDead(graph, [&](const Op& op, Rewriter& rewriter) {
     return scaler.Rewrite(op, rewriter);
   });

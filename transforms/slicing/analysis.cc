@@ -66,9 +66,10 @@ std::optional<Analysis::Again> Analysis::Weigh(
   }
   double loaded_bytes = 0;
   for (const ValueId root : loaded)
-    loaded_bytes += static_cast<double>(graph_.type(root).bytes());
+    loaded_bytes += static_cast<double>(graph_.type(root).packed_bytes());
   again.cycles += loaded_bytes * limits_.costs.of_remote_byte;
-  const auto bytes = static_cast<double>(graph_.type(op.results[0]).bytes());
+  const auto bytes =
+      static_cast<double>(graph_.type(op.results[0]).packed_bytes());
   again.expands = !is_free && bytes >= kExpansion * loaded_bytes &&
                   products <= kMostVirtualProducts;
   const bool pays =

@@ -59,10 +59,30 @@ class Dilated {
   int64_t dilation_;
 };
 
+// Makes each position of a dimension stand for `factor` of them.
+void Coarsen(Dimension& dimension, int64_t factor) {
+  if (factor == 1) return;
+  dimension.extent = dimension.must_divide && dimension.extent % factor != 0
+                         ? 1
+                         : CeilDiv(dimension.extent, factor);
+  dimension.unit *= factor;
+  for (Use& use : dimension.uses) {
+    use.span += (factor - 1) * use.scale;
+    use.scale *= factor;
+  }
+  dimension.build = [factor, build = std::move(dimension.build)](Values in,
+                                                                 Part part) {
+    part.first *= factor;
+    part.step *= factor;
+    part.size *= factor;
+    return build(std::move(in), part);
+  };
+}
+
 DType BareTypeOf(const Graph& graph, const Op& op) {
   const DType first = graph.type(op.operands[0]).dtype;
   const auto* reduce = op.As<op::Reduce>();
-  if (reduce == nullptr) return ProductType(first);
+  if (reduce == nullptr) return ProductType(FactorTypeOf(graph, op));
   return reduce->prologue.empty() ? first : reduce->prologue.type();
 }
 
@@ -161,6 +181,47 @@ class Rules {
     return Sized([&op = op_](int64_t) { return WithEpilogue(op, {}); });
   }
 
+  // Says what each dimension so far needs of the scales or zero points in
+  // `operand`, given what it needs of their `codes`. Slices hold whole groups.
+  void AddGroups(size_t codes, size_t operand, const PerGroup& how) {
+    for (Dimension& dimension : found_) {
+      const Use& own = dimension.uses[codes];
+      if (own.kind != Use::kSliced || how.groups[own.axis] == kWholeAxis) {
+        dimension.uses[operand] = {};
+        continue;
+      }
+      const int64_t group = how.groups[own.axis];
+      Coarsen(dimension, group / std::gcd(group, own.scale));
+      Use use = own;
+      use.scale /= group;
+      use.span /= group;
+      use.end = CeilDiv(use.end, group);
+      if (use.fill) use.fill = Scalar{how.type};
+      dimension.uses[operand] = use;
+    }
+  }
+
+  void AddUnpackings(const Unpackings& unpack) {
+    for (Dimension& dimension : found_) {
+      for (const size_t i : {0, 1}) {
+        const std::optional<Unpacking>& how = unpack[i];
+        std::optional<Scalar>& fill = dimension.uses[i].fill;
+        if (!how || !fill) continue;
+        fill = how->zero_code();
+        // Past the end, no code stands for zero if the zero points vary.
+        dimension.must_divide |=
+            how->zeros && dimension.kind == Dimension::kSummed;
+      }
+    }
+    size_t next = op_.operands.size() - unpack.count();
+    for (const size_t i : {0, 1}) {
+      const std::optional<Unpacking>& how = unpack[i];
+      if (!how) continue;
+      for (const PerGroup& operand : how->operands())
+        AddGroups(i, next++, operand);
+    }
+  }
+
   void Add(const auto&) {}
 
   void Add(const op::Iota&) {
@@ -228,11 +289,25 @@ class Rules {
   void Add(const op::AllToAll&) { ParallelBut({0}); }
   void Add(const op::Reverse& reverse) { ParallelBut(reverse.axes); }
 
-  void Add(const op::Matmul&) {
+  void Add(const op::Pack& pack) {
+    for (int64_t axis = 0; axis < rank_; ++axis) {
+      if (pack.scales.groups[axis] == 1) Parallel(axis, {}, Same());
+    }
+  }
+
+  void Add(const op::Unpack& unpack) {
+    ParallelBut({});
+    size_t next = 1;
+    for (const PerGroup& operand : unpack.how.operands())
+      AddGroups(0, next++, operand);
+  }
+
+  void Add(const op::Matmul& matmul) {
     Parallel(0, {}, Same());
     Parallel(1, {Along(1), {}}, Same());
     Parallel(2, {{}, Along(2)}, Same());
     Summed(shape(0)[2], {Zeroed(0, 2), Zeroed(1, 1)}, BareProduct());
+    AddUnpackings(matmul.unpack);
   }
 
   void Add(const op::Conv& conv) {
@@ -241,7 +316,7 @@ class Rules {
       const int64_t out = result_[1] / conv.groups;
       Parallel(1, {Along(1, shape(1)[1]), Along(0, out)},
                Sized([&conv](int64_t groups) {
-                 return op::Conv{groups, conv.axes, conv.epilogue};
+                 return op::Conv{groups, conv.axes, conv.epilogue, conv.unpack};
                }),
                out);
     } else {
@@ -249,6 +324,7 @@ class Rules {
       Summed(shape(0)[1], {Zeroed(0, 1), Zeroed(1, 1)}, BareProduct());
     }
     for (size_t i = 0; i < conv.axes.size(); ++i) AddField(conv, i);
+    AddUnpackings(conv.unpack);
   }
 
   // A spatial axis is cut along the result, with halos, or along the kernel.
@@ -290,7 +366,8 @@ class Rules {
     Summed(CeilDiv(shape(1)[axis], taps.unit()),
            {kept(0, taps.UseOf(axis), whole.input),
             kept(1, Along(axis, taps.unit()), whole.kernel)},
-           build({conv.groups, conv.axes}, taps, {.dilation = apart}));
+           build({conv.groups, conv.axes, {}, conv.unpack}, taps,
+                 {.dilation = apart}));
   }
 
   // Only the outermost axis of a group cuts it into runs of elements.
@@ -469,7 +546,9 @@ Fn FoldOf(const Op& op) {
 }
 
 TensorType TermTypeOf(const Graph& graph, const Op& op) {
-  return {WideType(BareTypeOf(graph, op)), graph.type(op.results[0]).shape};
+  const DType bare = BareTypeOf(graph, op);
+  return {IsFloat(bare) ? WideType(bare) : bare,
+          graph.type(op.results[0]).shape};
 }
 
 Value FinishSum(const Graph& graph, const Op& op, Value sum, Values after) {

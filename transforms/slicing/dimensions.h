@@ -78,6 +78,11 @@ struct Dimension {
 // them.
 std::vector<Dimension> DimensionsOf(const Graph& graph, const Op& op);
 
+// Whether a slice of the op gives the same slice of two results.
+inline bool MakesPair(const Op& op) {
+  return op.Is<op::Sort>() || op.Is<op::Pack>();
+}
+
 // For an op with a summed dimension: what combines its terms, and their type.
 Fn FoldOf(const Op& op);
 TensorType TermTypeOf(const Graph& graph, const Op& op);

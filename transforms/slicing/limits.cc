@@ -19,7 +19,7 @@ bool WritesOffTiles(const Op& op) {
 int64_t BytesToRead(const Graph& graph, ValueId value) {
   const Op& producer = graph.producer(value);
   return graph.type(producer.Is<op::Broadcast>() ? producer.operands[0] : value)
-      .bytes();
+      .packed_bytes();
 }
 
 bool LeavesOffTiles(const Graph& graph, const Op& op, size_t operand) {

@@ -150,10 +150,10 @@ class LoopBuilder {
                      plan_.spans[index].end / dimension.unit};
     if (!IsView(node.op->attrs)) body_.set_origin(node.op->origin);
     Values operands;
-    for (size_t i = 0;
-         i < dimension.uses.size() && dimension.uses[i].kind != Use::kAfter;
-         ++i)
-      operands.push_back(Operand(node, i, units));
+    for (size_t i = 0; i < dimension.uses.size(); ++i) {
+      if (dimension.uses[i].kind != Use::kAfter)
+        operands.push_back(Operand(node, i, units));
+    }
     if (body_.ok())
       slices_[index] =
           dimension.build(operands, PartOf(units, node.RateOfDimension()));

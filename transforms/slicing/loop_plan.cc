@@ -25,9 +25,9 @@ constexpr double kReluctanceToStore = 64;
 double Real(int64_t value) { return static_cast<double>(value); }
 
 int64_t BytesOf(const Graph& graph, const Node& node) {
-  if (!node.op->Is<op::Sort>()) return graph.type(node.value).bytes();
-  return graph.type(node.op->results[0]).bytes() +
-         graph.type(node.op->results[1]).bytes();
+  if (!MakesPair(*node.op)) return graph.type(node.value).packed_bytes();
+  return graph.type(node.op->results[0]).packed_bytes() +
+         graph.type(node.op->results[1]).packed_bytes();
 }
 
 // Sizes one region's slices, and estimates what its loop gains.
@@ -54,7 +54,7 @@ class Sizer {
       const ValueIds& roots = analysis.footprint().roots(value);
       if (const Op& op = graph_.producer(roots[0]);
           roots.size() == 1 && analysis.MovesIntoLoops(op)) {
-        kept_off_tiles_ += graph_.type(roots[0]).bytes();
+        kept_off_tiles_ += graph_.type(roots[0]).packed_bytes();
         cycles_of_kept_ += analysis.CyclesToComputeAgain(op);
       } else {
         Keep(bytes, 1, limits_.streams_weights && IsWeight(value));
@@ -210,7 +210,7 @@ class Sizer {
       extent_ = std::max(
           extent_, CeilDiv(ExtentOf(node) * node.rate.under, node.rate.over));
     if (node.dimension->kind == Dimension::kSummed)
-      Keep(TermTypeOf(graph_, *node.op).bytes(), kPassesOverSum);
+      Keep(TermTypeOf(graph_, *node.op).packed_bytes(), kPassesOverSum);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Use::Kind kind = node.dimension->uses[i].kind;
       if (LeavesOffTiles(graph_, *node.op, i)) continue;
@@ -395,7 +395,7 @@ std::vector<ValueId> ReadsOf(const Analysis& analysis, const Region& region) {
   for (const Node& node : region.nodes) {
     if (node.dimension == nullptr) {
       for (const ValueId result : node.op->results) {
-        if (result == node.value || node.op->Is<op::Sort>())
+        if (result == node.value || MakesPair(*node.op))
           add(result, {Use::kOffTiles});
       }
     }

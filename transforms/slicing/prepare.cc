@@ -114,7 +114,7 @@ class Preparer {
 
  private:
   bool IsLarge(ValueId value) const {
-    return graph_.type(value).bytes() >= large_;
+    return graph_.type(value).packed_bytes() >= large_;
   }
 
   std::optional<int64_t> PositionOf(ValueId input) const {

@@ -71,7 +71,7 @@ class Grower {
     const Op& op = graph_.producer(value);
     for (const int known : nodes_of_[op.id]) {
       const Node& node = nodes_[known];
-      if ((node.value == value || op.Is<op::Sort>()) && node.axis == axis &&
+      if ((node.value == value || MakesPair(op)) && node.axis == axis &&
           node.rate == rate &&
           std::abs(node.offset - offset) <= graph_.type(value).shape[axis] / 8)
         return known;

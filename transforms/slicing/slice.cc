@@ -23,9 +23,10 @@ constexpr int kMostRounds = 12;
 
 bool HasLargeValue(const Graph& graph, int64_t large) {
   return std::ranges::any_of(graph.ops(), [&](const Op& op) {
-    return std::ranges::any_of(
-               op.results,
-               [&](ValueId id) { return graph.type(id).bytes() >= large; }) ||
+    return std::ranges::any_of(op.results,
+                               [&](ValueId id) {
+                                 return graph.type(id).packed_bytes() >= large;
+                               }) ||
            std::ranges::any_of(BodiesOf(op.attrs), [&](const GraphRef& body) {
              return HasLargeValue(*body, large);
            });
@@ -265,13 +266,13 @@ std::optional<int64_t> LeastBytesToSlice(const Graph& graph, int64_t room) {
   for (const Output& output :
        absl::MakeSpan(graph.outputs()).subspan(graph.state_count())) {
     if (!Footprint::Works(graph.producer(output.value)) &&
-        graph.type(output.value).bytes() > room)
+        graph.type(output.value).packed_bytes() > room)
       offer(room);
   }
   for (const ValueId feed :
        absl::MakeSpan(graph.inputs()).subspan(graph.state_count())) {
     auto is_view = [&](OpId user) { return IsView(graph.op(user).attrs); };
-    if (graph.type(feed).bytes() > room &&
+    if (graph.type(feed).packed_bytes() > room &&
         std::ranges::any_of(graph.users(feed), is_view))
       offer(room);
   }
@@ -285,7 +286,7 @@ std::optional<int64_t> LeastBytesToSlice(const Graph& graph, int64_t room) {
       while (root->Is<op::Reshape>() || root->Is<op::Permute>())
         root = &graph.producer(root->operands[0]);
       if (root->Is<op::Constant>())
-        weights += graph.type(op.operands[i]).bytes();
+        weights += graph.type(op.operands[i]).packed_bytes();
     }
     if (demand.all - weights * 3 / 4 > room) offer(demand.largest);
     for (const GraphRef& body : BodiesOf(op.attrs)) {

@@ -76,9 +76,9 @@ std::vector<LayerLoad> LoadsOf(
       for (const ValueId root : footprint.ReadsOf(op)) {
         const OpId producer = graph.producer(root).id;
         if (parts[producer] == StepPart::kFloating ||
-            graph.type(root).bytes() <= largest)
+            graph.type(root).packed_bytes() <= largest)
           continue;
-        largest = graph.type(root).bytes();
+        largest = graph.type(root).packed_bytes();
         at = layer_of[producer];
       }
     }
@@ -98,12 +98,12 @@ std::vector<LayerLoad> LoadsOf(
           layers[at].cycles += cycles_of(graph, producer);
         } else if (producer.Is<op::Constant>() || &graph != &outermost ||
                    producer.As<op::Input>()->role == InputRole::kState) {
-          layers[at].lasting_bytes += graph.type(root).bytes();
+          layers[at].lasting_bytes += graph.type(root).packed_bytes();
         }
       } else if (is_forward && sent_to[root] < at) {
         crossing[std::exchange(sent_to[root], at) + 1] +=
-            graph.type(root).bytes();
-        crossing[at + 1] -= graph.type(root).bytes();
+            graph.type(root).packed_bytes();
+        crossing[at + 1] -= graph.type(root).packed_bytes();
       }
     }
   }

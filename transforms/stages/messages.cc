@@ -36,10 +36,10 @@ absl::StatusOr<Graph> CutMessages(const Graph& graph, int64_t most) {
         if (put == nullptr && get == nullptr) return std::nullopt;
         const TensorType type =
             put != nullptr ? graph.type(op.operands[0]) : get->type;
-        if (type.bytes() <= most) return std::nullopt;
+        if (type.packed_bytes() <= most) return std::nullopt;
         const int64_t all = type.elements();
         const int64_t each = CeilDiv(
-            all, std::min(kMostPieces, CeilDiv(2 * type.bytes(), most)));
+            all, std::min(kMostPieces, CeilDiv(2 * type.packed_bytes(), most)));
         Values pieces;
         for (int64_t first = 0; first < all; first += each) {
           const int64_t size = std::min(each, all - first);

@@ -98,7 +98,7 @@ class Level {
   void Settle(ValueId value, int part) {
     Known& known = values_[value];
     known.home = known.nearest = known.latest = part;
-    known.bytes = graph_.type(value).bytes();
+    known.bytes = graph_.type(value).packed_bytes();
   }
 
   absl::Status Visit(const Op& op) {
@@ -146,7 +146,7 @@ class Level {
          ++chip) {
       int64_t bytes = 0;
       for (const ValueId stashed : pieces[chip].stashes)
-        bytes += body->type(stashed).bytes();
+        bytes += body->type(stashed).packed_bytes();
       // The micro-batch that is at work needs as much again.
       recomputes[chip] =
           bytes > 0 &&
@@ -228,7 +228,7 @@ class Level {
     if (op.Is<op::Input>()
             ? !known.has_one_home || known.home == at
             : skews_ && op.Is<op::Constant>() &&
-                  graph_.type(value).bytes() > kSharedConstantBytes) {
+                  graph_.type(value).packed_bytes() > kSharedConstantBytes) {
       return Take(at, value);
     }
     if (known.home != kNowhere) return Bring(at, value);

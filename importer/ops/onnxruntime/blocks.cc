@@ -1,5 +1,5 @@
-// Weights of a few bits each, with a scale for each block of them. They stay
-// packed in memory, and are made floats on the tiles before each use.
+// Weights of a few bits each, with a scale for each block of them. They are
+// imported as plain dequantisation, which the compiler keeps packed.
 
 #include <array>
 

@@ -1,0 +1,42 @@
+// How a tile multiplies the operands of a conv or matmul: which mode of its
+// matrix unit does it, and what must be unpacked first. The planner, the clock
+// and the simulator all ask here.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "ir/packing.h"
+
+namespace tilewright {
+
+class MatrixMode;
+class Target;
+
+struct MatrixUse {
+  const MatrixMode* mode = nullptr;  // Null if no mode can do it.
+  // Whether the mode reads each operand as it is stored.
+  std::array<bool, 2> reads = {true, true};
+  // What the other operands are unpacked to.
+  DType unpacked = DType::kF32;
+  // Where floats multiply integers, this is ExactTerms. Otherwise it is zero.
+  int64_t exact_terms = 0;
+};
+
+// `type` is what the operands unpack to. Packed integers take the fastest mode
+// that is exact for them, which may be one of floats with f32 partial sums.
+MatrixUse MatrixUseOf(const Target& target, DType type, DType partials,
+                      const Unpackings& unpack);
+
+// The same for the vector unit, which reads nothing packed.
+MatrixUse VectorUseOf(DType type, const Unpackings& unpack);
+
+// How many products of packed integers an f32 can sum exactly. The sums must
+// then move on to an i32. It is zero for any other operands.
+int64_t ExactTerms(const Unpackings& unpack);
+
+// Whether some matrix mode reads a block format. The tile then converts to and
+// from it as it stores and loads.
+bool HasModeFor(const Target& target, Packing format);
+
+}  // namespace tilewright

@@ -1,0 +1,98 @@
+// The vertices that make block floats, and that unpack any codes.
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "simulator/kernels/dispatch.h"
+#include "simulator/vertices/lanes.h"
+#include "simulator/vertices/unpacker.h"
+#include "simulator/vertices/vertices.h"
+
+namespace tilewright {
+namespace {
+
+constexpr int kFractionBits = 23;
+
+uint8_t ExponentOf(float value) {
+  return std::bit_cast<uint32_t>(value) >> kFractionBits;
+}
+
+// `value` in units of the lowest of the `bits` bits that the group keeps, cut
+// to the 24 bits that a significand has below the group's exponent.
+float InUnits(float value, uint8_t shared, int bits) {
+  const uint32_t own = ExponentOf(value);
+  const uint32_t shift = std::min<uint32_t>(shared - own, 31);
+  const uint32_t fraction =
+      std::bit_cast<uint32_t>(value) % (1U << kFractionBits);
+  const uint32_t aligned =
+      (own == 0 ? 0 : fraction + (1U << kFractionBits)) >> shift;
+  const auto unit = static_cast<float>(1 << (kFractionBits + 1 - bits));
+  return std::copysign(std::min(static_cast<float>(aligned) / unit,
+                                static_cast<float>((1 << bits) - 1)),
+                       value);
+}
+
+}  // namespace
+
+void Run(const vertex::Pack& pack, const VertexCall& call) {
+  const Operand& input = call.inputs[0];
+  const Operand& codes = call.outputs[0];
+  const Operand& scales = call.outputs[1];
+  Scratch& scratch = call.scratch;
+  const Dims dense = RowMajorStrides(input.sizes());
+  const int64_t count = input.elements();
+  const auto* values = LanesOf<float>(input, DenseForm(input, dense), scratch);
+  auto* shared = scratch.Array<uint8_t>(scales.elements());
+  std::fill_n(shared, scales.elements(), 0);
+  const int64_t length = input.sizes()[pack.axis];
+  const int64_t inner = dense[pack.axis];
+  // Calls visit(element, its group's exponent).
+  auto each = [&](auto visit) {
+    uint8_t* group = shared;
+    for (int64_t line = 0; line < count; line += length * inner) {
+      for (int64_t at = 0; at < length;
+           at += kBlockFloatGroup, group += inner) {
+        const int64_t first = line + at * inner;
+        const int64_t size = std::min(kBlockFloatGroup, length - at);
+        for (int64_t k = 0; k < size; ++k) {
+          for (int64_t i = 0; i < inner; ++i)
+            visit(first + k * inner + i, group[i]);
+        }
+      }
+    }
+  };
+  each([&](int64_t i, uint8_t& most) {
+    most = std::max(most, ExponentOf(values[i]));
+  });
+  auto* units = scratch.Array<float>(count);
+  each([&, bits = BitsOf(codes.dtype()) - 1](int64_t i, uint8_t most) {
+    units[i] = InUnits(values[i], most, bits);
+  });
+  auto* lanes = scratch.Array<int64_t>(count);
+  BestKernels().round(units, units, units, count);
+  BestKernels().floats_to_integers(units, /*adds=*/false, lanes, count);
+  StoreLanes(lanes, dense, codes, scratch);
+  DenseForm(scales, RowMajorStrides(scales.sizes()))
+      .Write(reinterpret_cast<const std::byte*>(shared), scales);
+}
+
+BoundVertex Bind(const vertex::Unpack& unpack, const VertexCall& like) {
+  return [unpacker = Unpacker(unpack.how, like.inputs[0],
+                              like.inputs.subspan(1))](const VertexCall& call) {
+    const Operand& output = call.outputs[0];
+    const float* values =
+        unpacker.Run(call.inputs[0], call.inputs.subspan(1), call.scratch);
+    const void* lanes = values;
+    if (!IsFloat(output.dtype())) {
+      auto* integers = call.scratch.Array<int64_t>(output.elements());
+      BestKernels().floats_to_integers(values, /*adds=*/false, integers,
+                                       output.elements());
+      lanes = integers;
+    }
+    StoreLanes(lanes, RowMajorStrides(output.sizes()), output, call.scratch);
+    return absl::OkStatus();
+  };
+}
+
+}  // namespace tilewright
