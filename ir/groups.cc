@@ -71,10 +71,11 @@ void Groups::Take(const op::Reshape&, const Dims& to, Sink sink) {
   // Each side's groups may have to shrink to suit the other's.
   Dims finer = operand_.groups;
   Dims after;
-  for (Dims last; std::exchange(last, finer) != finer;) {
+  Dims last;
+  do {
     after = GroupsAfterReshape(shape_, finer, to);
-    finer = GroupsAfterReshape(to, after, shape_);
-  }
+    last = std::exchange(finer, GroupsAfterReshape(to, after, shape_));
+  } while (last != finer);
   for (int64_t axis = 0; axis < std::ssize(shape_); ++axis)
     Refine(axis, finer[axis], sink);
   operand_.groups = after;

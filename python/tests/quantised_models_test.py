@@ -83,9 +83,9 @@ def test_zero_points_that_are_found_at_run_time(target, product, x, w):
         q, scale, zero = DynamicQuantizeLinear(x)  y = {product}(q, w, zero, own) }}"""
     model = with_weights(parse(text), w=codes(np.uint8, *w), own=np.uint8(121))
     feeds = {"x": floats(*x)}
-    np.testing.assert_array_equal(
-        run(model, feeds, target=TARGETS[target])[0], by_onnxruntime(model, feeds)[0]
-    )
+    found, report = run(model, feeds, target=TARGETS[target])
+    np.testing.assert_array_equal(found, by_onnxruntime(model, feeds)[0])
+    assert target != "integer modes" or report["plans"][0]["plan"].startswith("matrix")
 
 
 def qdq_matmul(rows, w, scale, attributes="axis = 1", zero=None, quantises=True):

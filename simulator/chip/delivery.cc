@@ -41,7 +41,9 @@ void AssignSlots(const Buffer& buffer, const TileMap& map, Delivery& delivery) {
 Delivery PlanDelivery(const Program& program, const Exchange& exchange,
                       const TileMap& map) {
   const Buffer& buffer = program.buffers[exchange.to];
-  Delivery delivery{.bits = PackedBits(buffer.type.dtype), .starts = {0}};
+  Delivery delivery{.bits = PackedBits(buffer.type.dtype),
+                    .is_multicast = buffer.layout.replicas.size() > 1,
+                    .starts = {0}};
   absl::flat_hash_map<BufferId, int32_t> positions;
   for (const BufferId id : program.BuffersOf(exchange.from))
     positions.try_emplace(id, positions.size());

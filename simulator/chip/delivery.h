@@ -32,6 +32,7 @@ struct Delivery {
   }
 
   int64_t bits = 0;  // Of an element.
+  bool is_multicast = false;
   std::vector<Piece> pieces;
   std::vector<int64_t> starts;
   std::vector<Nest> nests;

@@ -90,8 +90,9 @@ absl::Status TileRunner::Compute(const Vertex& vertex, int64_t tile) {
   operands_.clear();
   for (const Access& access : work_->inputs) {
     Operand& operand = operands_.emplace_back(access.On(tile, memory_));
-    if (access.inflow >= 0 && inboxes_[access.inflow].slots != nullptr)
-      operand.data = inboxes_[access.inflow].latest;
+    if (access.inflow < 0 || inboxes_[access.inflow].slots == nullptr) continue;
+    operand.data = inboxes_[access.inflow].latest;
+    operand.is_shared = work_->inflows[access.inflow].delivery->is_multicast;
   }
   for (const Access& access : work_->outputs)
     operands_.push_back(access.On(tile, memory_));

@@ -213,6 +213,12 @@ void ToBfloat(const void* x, void* y, int64_t count) {
   }
 }
 
+// Selects with masks, since a branch would keep a loop from being vectorised.
+uint32_t Either(bool condition, uint32_t yes, uint32_t no) {
+  const uint32_t mask = -static_cast<uint32_t>(condition);
+  return (yes & mask) | (no & ~mask);
+}
+
 void ToByteFloat(const ByteFloat& format, const float* x, uint8_t* y,
                  int64_t count) {
   const ByteFloat type = format;
@@ -230,18 +236,48 @@ void ToByteFloat(const ByteFloat& format, const float* x, uint8_t* y,
         __builtin_bit_cast(uint32_t, __builtin_bit_cast(float, size) +
                                          __builtin_bit_cast(float, aligner)) -
         aligner;
-    const uint32_t is_small = size < least ? ~0U : 0;
-    uint32_t code = (subnormal & is_small) | (normal & ~is_small);
-    code = code > type.largest ? type.overflow : code;
-    code = size > 0x7f800000 ? type.nan : code;
+    uint32_t code = Either(size < least, subnormal, normal);
+    code = Either(code > type.largest, type.overflow, code);
+    code = Either(size > 0x7f800000, type.nan, code);
     const bool has_sign = (code | uint32_t{type.has_negative_zero}) != 0;
-    y[i] = static_cast<uint8_t>(code | (has_sign ? bits >> 24 & 0x80 : 0));
+    y[i] = static_cast<uint8_t>(code | Either(has_sign, bits >> 24 & 0x80, 0));
   }
 }
 
-void LookUp(const float* __restrict table, const uint8_t* __restrict x,
-            float* __restrict y, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) y[i] = table[x[i]];
+void FromByteFloat(const ByteFloat& format, const uint8_t* __restrict x,
+                   float* __restrict y, int64_t count) {
+  const ByteFloat type = format;
+  const int shift = 23 - type.mantissa_bits;
+  const uint32_t rebias = (127 - type.bias) << 23;
+  const uint32_t least = rebias + (1U << 23);  // The least normal value.
+  const uint32_t infinity = type.overflow != type.nan ? type.overflow : ~0U;
+  const uint32_t lone_nan = type.has_negative_zero ? ~0U : 0x80;
+  for (int64_t i = 0; i < count; ++i) {
+    const uint32_t code = x[i];
+    const uint32_t size = code & 0x7f;
+    const uint32_t normal = (size << shift) + rebias;
+    const auto subnormal = __builtin_bit_cast(
+        uint32_t, __builtin_bit_cast(float, (size << shift) + least) -
+                      __builtin_bit_cast(float, least));
+    uint32_t bits = Either(normal < least, subnormal, normal);
+    bits = Either(size > type.largest, 0x7fc00000, bits);
+    bits = Either(code == lone_nan, 0x7fc00000, bits);
+    bits = Either(size == infinity, 0x7f800000, bits);
+    y[i] = __builtin_bit_cast(float, bits | (code & 0x80) << 24);
+  }
+}
+
+template <int kLanes>
+void RepeatBy(const float* x, int64_t run, float* y, int64_t count) {
+  if constexpr (kLanes > 1) {
+    if (run < kLanes) return RepeatBy<Narrower(kLanes)>(x, run, y, count);
+  }
+  for (int64_t i = 0; i < count; ++i, y += run) {
+    const auto value = simd::pset1<typename PacketOf<kLanes>::Type>(x[i]);
+    for (int64_t at = 0; at < run - kLanes; at += kLanes)
+      simd::pstoreu(y + at, value);
+    simd::pstoreu(y + run - kLanes, value);
+  }
 }
 
 template <typename Visitor>
@@ -329,7 +365,8 @@ constinit const Kernels TW_KERNELS = {
     .from_bfloat = FromBfloat,
     .to_bfloat = ToBfloat,
     .to_byte_float = ToByteFloat,
-    .look_up = LookUp,
+    .from_byte_float = FromByteFloat,
+    .repeat = RepeatBy<kWidest>,
     .load_integers = LoadIntegers,
     .store_integers = StoreIntegers,
     .wrap = Wrap,

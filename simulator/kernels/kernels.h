@@ -27,7 +27,7 @@ struct ProductArgs {
   bool adds = true;  // Whether to add to `y` rather than overwrite it.
 };
 
-// An 8-bit float type, for rounding to it.
+// An 8-bit float type, for converting to and from it.
 struct ByteFloat {
   int mantissa_bits;
   int bias;
@@ -62,8 +62,10 @@ struct Kernels {
   void (*to_bfloat)(const void* x, void* y, int64_t count);
   void (*to_byte_float)(const ByteFloat&, const float* x, uint8_t* y,
                         int64_t count);
-  void (*look_up)(const float* table, const uint8_t* x, float* y,
-                  int64_t count);
+  void (*from_byte_float)(const ByteFloat&, const uint8_t* x, float* y,
+                          int64_t count);
+  // Writes each of `count` values `run` times.
+  void (*repeat)(const float* x, int64_t run, float* y, int64_t count);
 
   // For integers of 32 bits or fewer. `sign` is the value of the type's sign
   // bit, or zero, and `mask` has all of its bits.

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "backend/machine/matrix_use.h"
 #include "backend/target.h"
 #include "simulator/kernels/dispatch.h"
@@ -85,6 +86,32 @@ void ForEachPart(const ProductArgs<T>& all, int64_t most, bool whole_taps,
     }
   }
 }
+
+// The lanes of recent multicasts, so that the host widens each only once.
+template <typename T>
+class SharedLanes {
+ public:
+  template <typename Widen>
+  const T* Of(const Operand& block, Widen widen) {
+    constexpr int64_t kMostKept = 1 << 17;  // So that they stay in cache.
+    const int64_t count = block.elements();
+    if (!block.is_shared || count > kMostKept) return widen();
+    if (const auto known = starts_.find(block.position); known != starts_.end())
+      return lanes_.data() + known->second;
+    if (std::ssize(lanes_) + count > kMostKept) {
+      starts_.clear();
+      lanes_.clear();
+    }
+    starts_[block.position] = lanes_.size();
+    const T* own = widen();
+    lanes_.insert(lanes_.end(), own, own + count);
+    return own;
+  }
+
+ private:
+  absl::flat_hash_map<int64_t, size_t> starts_;
+  std::vector<T> lanes_;
+};
 
 // It multiplies lanes of T, and sums in lanes of Sum. They differ for packed
 // integers, which it multiplies as floats, in parts so short that none rounds.
@@ -168,6 +195,12 @@ class BoundConv {
 
  private:
   const T* Read(size_t i, const DenseForm& form, const VertexCall& call) const {
+    if (BitsOf(call.inputs[i].dtype()) > 8) return Widen(i, form, call);
+    return shared_[i].Of(call.inputs[i], [&] { return Widen(i, form, call); });
+  }
+
+  const T* Widen(size_t i, const DenseForm& form,
+                 const VertexCall& call) const {
     if constexpr (std::is_same_v<T, float>) {
       if (const std::optional<Unpacker>& unpacker = unpackers_[i]) {
         return unpacker->Run(call.inputs[i],
@@ -195,6 +228,7 @@ class BoundConv {
   DenseForm output_;
   BoundExpr epilogue_;
   std::array<std::optional<Unpacker>, 2> unpackers_;
+  mutable std::array<SharedLanes<T>, 2> shared_;
   int64_t groups_ = 0;
   int64_t in_ = 0;
   int64_t out_ = 0;

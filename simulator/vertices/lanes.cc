@@ -52,13 +52,17 @@ void Load(DType type, const std::byte* elements, int64_t count, void* lanes) {
     return BestKernels().from_half(elements, lanes, count);
   if (type == DType::kBF16)
     return BestKernels().from_bfloat(elements, lanes, count);
-  if (IsFloat(type)) {
-    return BestKernels().look_up(ValuesOf(type).data(),
-                                 reinterpret_cast<const uint8_t*>(elements),
-                                 static_cast<float*>(lanes), count);
+  if (!IsFloat(type)) {
+    return BestKernels().load_integers(elements, BytesOf(type), SignBit(type),
+                                       static_cast<int64_t*>(lanes), count);
   }
-  BestKernels().load_integers(elements, BytesOf(type), SignBit(type),
-                              static_cast<int64_t*>(lanes), count);
+  const auto* codes = reinterpret_cast<const uint8_t*>(elements);
+  auto* values = static_cast<float*>(lanes);
+  if (const ByteFloat* format = FormatOf(type))
+    return BestKernels().from_byte_float(*format, codes, values, count);
+  const std::array<float, 256>& table = ValuesOf(type);
+  std::transform(codes, codes + count, values,
+                 [&](uint8_t code) { return table[code]; });
 }
 
 void Store(DType type, const void* lanes, int64_t count, std::byte* elements) {

@@ -37,6 +37,9 @@ struct Operand {
   // Where in `data` a block of elements under 8 bits starts. A vertex never
   // sees one: it is handed a copy, with an element in each byte.
   int64_t bit = 0;
+  // Whether other tiles read these very bytes, staged once for a multicast.
+  // Within a step, `position` then tells the blocks of one geometry apart.
+  bool is_shared = false;
 
   DType dtype() const { return geometry->type.dtype; }
   const Dims& sizes() const { return geometry->type.shape; }

@@ -19,10 +19,34 @@ struct Axis {
   int64_t to = 1;
 };
 
+// Whether the axis is nothing but `count` runs of one length.
+bool IsEven(const Axis& axis) {
+  return axis.first == axis.group && axis.size == axis.group * axis.count;
+}
+
+// Adds an innermost axis, or merges it with the one before.
+void Append(Axis axis, absl::InlinedVector<Axis, 8>& axes) {
+  if (axis.count == 1) axis.first = axis.group = axis.size;
+  for (Axis& outer : axes) outer.from *= axis.count, outer.to *= axis.size;
+  if (axes.empty()) return axes.push_back(axis);
+  Axis& last = axes.back();
+  if (axis.count == 1) {
+    last = {last.size * axis.size, last.group * axis.size,
+            last.first * axis.size, last.count};
+  } else if (IsEven(axis) && IsEven(last) && last.group == 1) {
+    last = {last.size * axis.size, axis.group, axis.group,
+            last.count * axis.count};
+  } else {
+    axes.push_back(axis);
+  }
+}
+
 void Repeat(absl::Span<const Axis> axes, const float* from, float* to) {
   const Axis& axis = axes[0];
   const bool is_last = axes.size() == 1;
-  if (is_last && axis.group == 1 && axis.count >= axis.size) {
+  if (is_last && IsEven(axis)) {
+    if (axis.group > 1)
+      return BestKernels().repeat(from, axis.group, to, axis.count);
     std::copy_n(from, axis.size, to);
     return;
   }
@@ -33,13 +57,20 @@ void Repeat(absl::Span<const Axis> axes, const float* from, float* to) {
     float* start = to + at * axis.to;
     const int64_t all = std::min(run, axis.size - at) * axis.to;
     if (is_last) {
-      std::fill_n(start, all, *own);
+      BestKernels().repeat(own, all, start, 1);
       continue;
     }
     Repeat(axes.subspan(1), own, start);
     for (int64_t done = axis.to; done < all; done *= 2)
       std::copy_n(start, std::min(done, all - done), start + done);
   }
+}
+
+// bf16 holds every block float.
+bool IsExactInBfloat(const Unpacking& how) {
+  const std::optional<Packing> format = how.block_format();
+  return format && how.scales && IsBlockFloat(*format) &&
+         how == Unpacking::Of(*format, how.from, *how.scales, DType::kBF16);
 }
 
 // Integers come as they are, less `zero`.
@@ -62,6 +93,7 @@ void LoadFloats(DType type, const std::byte* elements, int64_t count,
 Unpacker::Unpacker(const Unpacking& how, const Operand& codes, Operands grouped)
     : how_(how),
       operands_(how.operands()),
+      rounds_(IsHalf(how.to) && !IsExactInBfloat(how)),
       codes_(codes, RowMajorStrides(codes.sizes())) {
   for (const Operand& one : grouped)
     forms_.emplace_back(one, RowMajorStrides(one.sizes()));
@@ -82,14 +114,12 @@ const float* Unpacker::ForEachElement(size_t index, const Operand& codes,
     const int64_t origin = std::exchange(position, position % stride) / stride;
     const int64_t size = codes.sizes()[i];
     const int64_t count = operand.sizes()[i];
-    for (Axis& outer : axes) outer.from *= count, outer.to *= size;
-    if (size == 1 && count == 1) continue;
     const int64_t group = operands_[index].groups[i];
-    axes.push_back(group == kWholeAxis
-                       ? Axis{size, size, size, count}
-                       : Axis{size, group, group - origin % group, count});
+    Append(group == kWholeAxis
+               ? Axis{size, size, size, count}
+               : Axis{size, group, group - origin % group, count},
+           axes);
   }
-  if (axes.empty()) return own;
   auto* all = scratch.Array<float>(codes.elements());
   Repeat(axes, own, all);
   return all;
@@ -115,7 +145,7 @@ const float* Unpacker::Run(const Operand& codes, Operands grouped,
   } else if (factor != 1) {
     for (int64_t i = 0; i < count; ++i) values[i] *= factor;
   }
-  if (IsHalf(how_.to)) RoundTo(how_.to, values, count);
+  if (rounds_) RoundTo(how_.to, values, count);
   return values;
 }
 

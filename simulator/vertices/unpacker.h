@@ -26,6 +26,7 @@ class Unpacker {
 
   const Unpacking& how_;
   absl::InlinedVector<PerGroup, 2> operands_;
+  bool rounds_;
   DenseForm codes_;
   std::vector<DenseForm> forms_;
 };

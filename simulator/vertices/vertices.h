@@ -20,7 +20,8 @@ struct VertexCall {
 };
 
 // A vertex with its loops precomputed for one set of block shapes and strides.
-// Most tiles of a step share one of a few. Only an index out of range fails.
+// Most tiles of a step share one of a few. It serves one thread for one step.
+// Only an index out of range fails.
 using BoundVertex = std::function<absl::Status(const VertexCall&)>;
 
 // Prepares `vertex` for calls whose blocks have the same geometries as those of

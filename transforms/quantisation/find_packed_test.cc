@@ -17,7 +17,7 @@ TEST(FindPacked, AMatmulTakesTheCodesAndOneScaleForEachGroup) {
     %s = input() name="s" type=f32[2,1,3]
     %runs = broadcast(%s) shape=[2,4,3]
     %each = reshape(%runs) shape=[1,8,3]
-    %wide = map(%w) expr={cast($0:i4):f32}
+    %wide = map(%w) expr={cast:f32($0:i4)}
     %values = map(%wide, %each) expr={mul($0:f32, $1:f32)}
     %y = matmul(%x, %values)
     return "y" %y)",
@@ -35,7 +35,7 @@ TEST(FindPacked, AMaskTimesDataIsNoPackedTensor) {
     %x = input() name="x" type=f32[1,2,8]
     %mask = input() name="mask" type=u8[1,8,3]
     %data = input() name="data" type=f32[1,8,3]
-    %wide = map(%mask) expr={cast($0:u8):f32}
+    %wide = map(%mask) expr={cast:f32($0:u8)}
     %values = map(%wide, %data) expr={mul($0:f32, $1:f32)}
     %y = matmul(%x, %values)
     return "y" %y)");
@@ -48,7 +48,7 @@ TEST(FindPacked, ASubtractionThatWrapsIsNoZeroPoint) {
     %z = input() name="z" type=u8[1,1,1]
     %zeros = broadcast(%z) shape=[1,8,3]
     %centred = map(%w, %zeros) expr={sub($0:u8, $1:u8)}
-    %values = map(%centred) expr={cast($0:u8):f32}
+    %values = map(%centred) expr={cast:f32($0:u8)}
     %y = matmul(%x, %values)
     return "y" %y)";
   ExpectSameValues(Parse(kGraph), Transformed(FindAndFuse, Parse(kGraph)));
