@@ -118,7 +118,7 @@ absl::Status CheckFields(const pb::Message& message,
 }
 
 absl::Status CheckMode(const MatrixMode& mode) {
-  ABSL_RETURN_IF_ERROR(CheckFields(mode));
+  ABSL_RETURN_IF_ERROR(CheckFields(mode, MatrixMode::kMacsPerCycleFieldNumber));
   auto is_float = [](const std::string& name) {
     const std::optional<DType> type = ParseDType(name);
     return type && IsFloat(*type) && BitsOf(*type) <= 32;

@@ -67,8 +67,10 @@ def rows_of(path: Path, samples: list[tools.Feeds], folder: Path) -> Iterator[Ro
     for name in FORMATS:
         yield f"weights in {name}", path, {"weights": name}
     yield "weights in int4, fp16", path, {"weights": "int4", "precision": "fp16"}
+    # A transformer's masks and norms don't survive 8 bits.
+    ops = ["MatMul", "Gather"] if "attention_mask" in samples[0] else None
     for form in ("QDQ", "QOperator"):
-        yield f"{form} file", tools.static(path, folder, samples, form), {}
+        yield f"{form} file", tools.static(path, folder, samples, form, ops), {}
     yield "dynamic int8 file", tools.dynamic(path, folder), {}
     if "MatMulNBits" in tools.own_ops(four_bit := tools.four_bit(path, folder)):
         yield "MatMulNBits file", four_bit, {}
@@ -91,23 +93,26 @@ def report(name: str, subject: Subject, folder: Path) -> None:
     exact = onnxruntime.InferenceSession(path, settings).run(None, feeds)[0]
     plain = tw.InferenceSession(path, target="c600", threads=measure.THREADS)
     richer = with_every_mode("c600")
-    print(f"{name:<24}{'MiB':>7}{'c600':>11}{'All modes':>11}{'Error':>9}{'/fp32':>7}{'/ORT':>7}")
+    print(
+        f"{name:<24}{'MiB':>7}{'c600':>11}{'All modes':>11}{'Error':>9}{'ORT':>7}{'/fp32':>7}{'/ORT':>7}"
+    )
     for label, file, options in rows_of(path, samples, folder):
         runs_on_c600 = not options.get("precision", "").startswith("bfp")
         session = tw.InferenceSession(
             file, target="c600" if runs_on_c600 else richer, threads=measure.THREADS, **options
         )
         error = np.linalg.norm(session.run(None, feeds)[0] - exact) / np.linalg.norm(exact)
-        own = session.report()
+        own, peer_session = session.report(), onnxruntime.InferenceSession(file, settings)
+        theirs = np.linalg.norm(peer_session.run(None, feeds)[0] - exact) / np.linalg.norm(exact)
         cycles = f"{own['cycles']['total']:,}" if runs_on_c600 else "-"
         with_modes = tw.estimate(file, target=richer, shapes=shapes, **options)["cycles"]["total"]
-        runners = (session, plain, onnxruntime.InferenceSession(file, settings))
+        runners = (session, plain, peer_session)
         ours, fp32, peer = measure.alternate(
-            5, *(functools.partial(one.run, None, feeds) for one in runners)
+            9, *(functools.partial(one.run, None, feeds) for one in runners)
         )
         print(
             f"{label:<24}{own['memory']['weight_bytes'] / 2**20:>7.1f}{cycles:>11}"
-            f"{with_modes:>11,}{error:>9.2g}{ours / fp32:>7.2f}{ours / peer:>7.1f}",
+            f"{with_modes:>11,}{error:>9.2g}{theirs:>7.2g}{ours / fp32:>7.2f}{ours / peer:>7.1f}",
             flush=True,
         )
 

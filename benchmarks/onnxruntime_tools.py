@@ -72,8 +72,14 @@ def dynamic(path: Path, folder: Path) -> Path:
     return saved
 
 
-def static(path: Path, folder: Path, samples: list[Feeds], form: str = "QOperator") -> Path:
-    """In 8 bits throughout, calibrated on `samples`. The other form is "QDQ"."""
+def static(
+    path: Path,
+    folder: Path,
+    samples: list[Feeds],
+    form: str = "QOperator",
+    ops: list[str] | None = None,
+) -> Path:
+    """In 8 bits throughout, or for `ops`, calibrated on `samples`. The other form is "QDQ"."""
 
     class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
         remaining = iter(samples)
@@ -87,6 +93,7 @@ def static(path: Path, folder: Path, samples: list[Feeds], form: str = "QOperato
         saved,
         Reader(),
         quant_format=quantization.QuantFormat[form],
+        op_types_to_quantize=ops,
         activation_type=quantization.QuantType.QUInt8,
         reduce_range=SEVEN_BITS,
     )

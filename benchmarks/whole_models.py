@@ -136,8 +136,7 @@ def _inference(row: Row, model: Callable[[], Path]) -> Run:
         target=row["system"],
         items=batch,
         items_per_second=float(row["items_per_s"]) if row["status"] == "ok" else None,
-        is_fitted=row["precision"] != "fp8"
-        and (name != "ResNet-50" or (row["host_io"] == "none" and batch in FITTED_BATCHES)),
+        is_fitted=name != "ResNet-50" or (row["host_io"] == "none" and batch in FITTED_BATCHES),
         estimate=estimate,
         counts_host=row["host_io"] != "none",
     )

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/option_checks.h"
 #include "compiler/store/compile_cache.h"
 
 namespace tilewright {
@@ -30,6 +31,11 @@ absl::StatusOr<Package> Compiler::Finish(const Module& module,
   };
   ABSL_ASSIGN_OR_RETURN(Package package,
                         CompileCached(optimised, options_, pool_, compile));
+  // Another segment may hold what the options are for.
+  if (!module.is_segment) {
+    std::ranges::move(WarningsOfTypes(options_, optimised),
+                      std::back_inserter(package.stages[0].chip->warnings));
+  }
   for (int64_t i = 0; i < std::ssize(package.stages); ++i)
     ABSL_RETURN_IF_ERROR(DumpChip(*package.stages[i].chip, i, folder));
   return package;

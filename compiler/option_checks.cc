@@ -1,10 +1,12 @@
 #include "compiler/option_checks.h"
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
 #include "absl/algorithm/container.h"
 #include "ir/ops.h"
+#include "ir/product.h"
 #include "support/suggestion.h"
 #include "support/text.h"
 
@@ -50,6 +52,19 @@ absl::Status CheckTypes(const Options& options) {
     return absl::OkStatus();
   return Invalid("group_size is ", options.group_size,
                  ", but must be from 1 to ", kMaxElements);
+}
+
+bool AnyOp(const Graph& graph, absl::FunctionRef<bool(const Op&)> test) {
+  return std::ranges::any_of(graph.ops(), [&](const Op& op) {
+    return test(op) ||
+           std::ranges::any_of(BodiesOf(op.attrs), [&](const GraphRef& body) {
+             return AnyOp(*body, test);
+           });
+  });
+}
+
+bool MultipliesPacked(const Op& op) {
+  return IsProduct(op) && UnpackingsOf(op) != Unpackings();
 }
 
 absl::Status CheckChips(const Options& options) {
@@ -102,6 +117,35 @@ absl::Status CheckPins(const PlanOptions& options, const Profile& profile) {
                    Suggestion(name, names));
   }
   return absl::OkStatus();
+}
+
+std::vector<std::string> WarningsOfTypes(const Options& options,
+                                         const Graph& optimised) {
+  std::vector<std::string> warnings;
+  const bool has_fp8 = options.Uses(Precision::kFp8);
+  if (!has_fp8 && (options.fixed_scales || !options.calibration.empty()))
+    warnings.emplace_back(
+        "calibration and fixed_scales are for the precision fp8, which no "
+        "layer "
+        "has");
+  auto is_asked = [&](const auto& entry) {
+    return entry.second && !(has_fp8 && entry.second == Packing::kFp8);
+  };
+  if (std::ranges::any_of(options.weights, is_asked) &&
+      !AnyOp(optimised, [](const Op& op) {
+        return op.Is<op::Unpack>() || MultipliesPacked(op);
+      }))
+    warnings.emplace_back(
+        "weights packs nothing here. It packs the floats that convs, matmuls "
+        "and gathers read from the file, and in training only frozen ones");
+  if (has_fp8 && AnyOp(optimised, [&](const Op& op) {
+        return MultipliesPacked(op) &&
+               UnpackingsOf(op).TypeOf(1, DType::kF32) == DType::kF16 &&
+               options.PrecisionOf(op.origin.node) == Precision::kFp8;
+      }))
+    warnings.emplace_back(
+        "layers with packed weights multiply in fp16, not fp8");
+  return warnings;
 }
 
 }  // namespace tilewright

@@ -4,6 +4,7 @@
 
 #include "backend/profile.pb.h"
 #include "compiler/options.h"
+#include "ir/graph.h"
 #include "support/status.h"
 
 namespace tilewright {
@@ -14,5 +15,10 @@ absl::Status CheckCommonOptions(const Options& options);
 // After compiling: an error if a plan is pinned under a name that the report
 // has no plan for.
 absl::Status CheckPins(const PlanOptions& options, const Profile& profile);
+
+// Warns of options for types that did not have their full effect on a graph,
+// which has been through the passes.
+std::vector<std::string> WarningsOfTypes(const Options& options,
+                                         const Graph& optimised);
 
 }  // namespace tilewright

@@ -12,7 +12,7 @@
 namespace tilewright {
 
 // The largest magnitude that sample data gave each operand of a conv or matmul,
-// by its node's name and its position.
+// by its node's name and its position among the operands of all that node's.
 using Peaks = std::map<std::pair<std::string, size_t>, double>;
 
 struct Module {

@@ -4,6 +4,8 @@
 #include <ranges>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
+
 namespace tilewright {
 
 int64_t TermsOf(const Graph& graph, const Op& product) {
@@ -24,6 +26,14 @@ OpAttrs WithEpilogue(const Op& product, Expr epilogue) {
   op::Conv conv = *product.As<op::Conv>();
   conv.epilogue = std::move(epilogue);
   return conv;
+}
+
+IdVector<OpId, size_t> ProductOrdinals(const Graph& graph) {
+  IdVector<OpId, size_t> ordinals;
+  absl::flat_hash_map<std::string_view, size_t> counts;
+  for (const Op& op : graph.ops())
+    ordinals.Add(IsProduct(op) ? counts[op.origin.node]++ : 0);
+  return ordinals;
 }
 
 IdVector<ValueId, bool> OnlyMultiplied(const Graph& graph) {

@@ -19,6 +19,10 @@ Expr EpilogueOrIdentity(const Graph& graph, const Op& product);
 // The op's attributes with another epilogue, which may be empty.
 OpAttrs WithEpilogue(const Op& product, Expr epilogue);
 
+// For each conv and matmul, how many of the same node come before it. An
+// Attention node's two matmuls are its 0 and 1.
+IdVector<OpId, size_t> ProductOrdinals(const Graph& graph);
+
 // For each value, whether only convs and matmuls read it, as one of their two
 // main operands, directly or through views.
 IdVector<ValueId, bool> OnlyMultiplied(const Graph& graph);

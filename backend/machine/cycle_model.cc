@@ -190,8 +190,9 @@ ConvTimer::ConvTimer(const Target& target, ConvMethod method, DType input,
 }
 
 int64_t ConvTimer::fixed_cycles() const {
-  return method_ == ConvMethod::kMatrix ? target_.vertex_launch_cycles()
-                                        : VertexCycles(target_, 0);
+  return method_ == ConvMethod::kMatrix
+             ? target_.vertex_launch_cycles() + use_.mode->setup_cycles()
+             : VertexCycles(target_, 0);
 }
 
 int64_t ConvTimer::FinishCycles(const Expr& epilogue, int64_t elements) const {
@@ -299,7 +300,7 @@ int64_t ConvTimer::MultiplyCycles(const ConvWork& work) const {
                  further_runs * target_.matrix_run_instructions() +
                  CeilDiv(work.rows, workers) *
                      CeilDiv(block, use_.mode->macs_per_cycle()));
-  return target_.vertex_launch_cycles() + blocks * per_block;
+  return fixed_cycles() + blocks * per_block;
 }
 
 // An epilogue that only stores the result is part of the vertex's own loop.

@@ -197,14 +197,6 @@ Names WarningsOf(const TrainingSetup& setup, const Options& common) {
         ". Name each that is a parameter as trainable, beside \"*\", and the "
         "others as frozen"));
   }
-  if (setup.packed.empty() &&
-      std::ranges::any_of(common.weights, [](const auto& one) {
-        return one.second.has_value();
-      })) {
-    warnings.emplace_back(
-        "weights packs nothing here, since weights that train stay floats. "
-        "Freeze those that are to be packed");
-  }
   if (const std::optional<DType> asked = common.conv.inter_chip_partials;
       asked && *asked != setup.SentType("") &&
       common.layer_precisions.empty()) {

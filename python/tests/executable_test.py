@@ -8,6 +8,7 @@ import onnx
 import pytest
 from command import tilewright
 from onnx_models import awkward_model, floats, parse, with_weights
+from packed_formats import rounded
 
 import tilewright as tw
 
@@ -15,6 +16,8 @@ import tilewright as tw
 VERSION_1 = Path("runtime/store/testdata/version1.twx").resolve()
 # The same with `--io-tiles 2`, so that it has transfers in the background.
 VERSION_2 = Path("runtime/store/testdata/version2.twx").resolve()
+# The same as the first with `--weights bfp4 --weights w=int4`, so that it has packed weights.
+VERSION_3 = Path("runtime/store/testdata/version3.twx").resolve()
 FIXED = {"target": "tiny", "dims": {"batch": 2}}
 X = {"x": floats(2, 64)}
 
@@ -135,3 +138,10 @@ def test_a_file_of_each_version_still_runs(path):
     u, v, w = (onnx.numpy_helper.to_array(one) for one in awkward_model().graph.initializer)
     np.testing.assert_allclose(session.run(None, X)[0], X["x"] @ u @ v @ w, atol=1e-5)
     assert session.report()["chips"] == 2
+
+
+def test_a_file_with_packed_weights_still_runs():
+    session = tw.InferenceSession(VERSION_3, checked=True, target="tiny")
+    u, v, w = (onnx.numpy_helper.to_array(one) for one in awkward_model().graph.initializer)
+    wanted = X["x"] @ rounded(u, "bfp4") @ rounded(v, "bfp4") @ rounded(w, "int4")
+    np.testing.assert_allclose(session.run(None, X)[0], wanted, atol=1e-5)

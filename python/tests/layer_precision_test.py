@@ -120,6 +120,17 @@ def test_calibrated_scales_are_as_accurate_and_make_rows_independent():
     np.testing.assert_array_equal(found[:15], run(precision="fp8", calibration=SAMPLES)[:15])
 
 
+def test_each_matmul_of_a_node_gets_scales_of_its_own():
+    shape = "float[1, 2, 64, 16]"
+    attention = parse(
+        f"g ({shape} q, {shape} k, {shape} v) => ({shape} y) {{ y = Attention(q, k, v) }}", 23
+    )
+    q, k, v = (floats(1, 2, 64, 16, seed=seed) for seed in range(3))
+    feeds = {"q": q * 100, "k": k / 100, "v": v}
+    comparison = tw.compare(attention, feeds, precision="fp8", calibration=[feeds], target="tiny")
+    assert comparison["outputs"][0]["error"] < 0.08
+
+
 def test_values_past_the_calibrated_range_saturate():
     quiet = [{"x": sample["x"] / 1000} for sample in SAMPLES]
     found = run({"x": FEEDS["x"] / 20}, precision="fp8", calibration=quiet)

@@ -300,6 +300,47 @@ def test_lora_trains_through_frozen_packed_weights_as_pytorch_does(name, options
     assert frozen < 0.3 * (w["up"].nbytes + w["down"].nbytes) * options.get("chips", 1)
 
 
+def test_checkpoints_pass_between_packed_and_float_sessions_of_one_model(tmp_path):
+    model, w, x = two_layers()
+
+    def session(**options):
+        loss = tw.MeanSquaredError("y", "t")
+        return tw.TrainingSession(model, loss, tw.SGD(lr=0.1), target="tiny", **options)
+
+    packed = session(trainable=["down"], weights="int8")
+    packed.step({"x": x, "t": floats(8, 32)})
+    packed.save_checkpoint(tmp_path / "packed")
+    plain = session()
+    plain.load_checkpoint(tmp_path / "packed")
+    np.testing.assert_equal(plain.weights(), packed.weights())
+    plain.step({"x": x, "t": floats(8, 32)})
+    plain.save_checkpoint(tmp_path / "plain")
+    with pytest.raises(tw.Error, match='"up" is not this model\'s'):
+        packed.load_checkpoint(tmp_path / "plain")
+
+
+def test_a_weight_that_the_file_holds_in_fp16_and_casts_is_packed():
+    text = """g (float[64, 64] x) => (float[64, 96] y) { wide = Cast<to = 1>(w)  y = MatMul(x, wide) }"""
+    w = floats(64, 96).astype(np.float16)
+    (found,) = run(
+        with_weights(parse(text), w=w), {"x": np.eye(64, dtype=np.float32)}, weights="int4"
+    )
+    np.testing.assert_array_equal(found, rounded(w, "int4"))
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"weights": "int4", "precision": "fp8"}, "multiply in fp16"),
+        ({"weights": "int8", "fixed_scales": True}, "for the precision fp8"),
+        ({"weights": "int8", "loss": tw.MeanSquaredError("y", "t")}, "packs nothing"),
+    ],
+)
+def test_an_option_without_its_full_effect_gives_a_warning(options, words):
+    (warning,) = tw.estimate(two_layers()[0], target="tiny", **options)["warnings"]
+    assert words in warning
+
+
 def test_a_model_trains_in_block_floats():
     model, w, x = two_layers()
     feeds = {"x": x, "t": floats(8, 32)}

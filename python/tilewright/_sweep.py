@@ -80,6 +80,8 @@ def _axes(vary: Mapping[str, Iterable[object]]) -> dict[str, list[object]]:
     axes = {name: list(values) for name, values in vary.items()}
     if any(isinstance(value, _core.Target) for value in axes.get("target", ())):
         raise Error("vary takes a target as a preset or a file. str() gives a tw.Target's file")
+    if any(isinstance(value, Mapping) for values in axes.values() for value in values):
+        raise Error("vary takes one value for all layers. Give those for single layers as options")
     return axes
 
 

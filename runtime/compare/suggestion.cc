@@ -46,9 +46,9 @@ void FindLayers(const Graph& graph, const Options& options, Layers& layers) {
     if (const Precision own = options.PrecisionOf(op.origin.node);
         IsProduct(op) && own != Precision::kFp32)
       layer_of(op.origin.node).set_precision(NameOf(Wider(own)));
-    const auto* constant = op.As<op::Constant>();
-    if (constant == nullptr || constant->value.name().empty()) continue;
-    const std::string& name = constant->value.name();
+    const Parameter* weight = NamedConstantOf(graph, op);
+    if (weight == nullptr) continue;
+    const std::string& name = weight->name();
     if (const std::optional<WeightUse> use =
             FindWeightUse(graph, op.results[0]);
         use && packing.format_of(name, use->reader->origin.node))

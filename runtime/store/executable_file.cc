@@ -104,6 +104,10 @@ bool ExecutableFile::IsFor(Target target) const {
                               &MatrixMode::input) == 0;
   };
   modes.erase(std::remove_if(modes.begin(), modes.end(), is_new), modes.end());
+  if (std::ranges::none_of(stated.matrix_modes(),
+                           &MatrixMode::has_setup_cycles)) {
+    for (MatrixMode& mode : modes) mode.clear_setup_cycles();
+  }
   target.set_format_version(stated.format_version());
   // A link's rate goes with its topology, and no program depends on it.
   if (!stated.has_link_topology())

@@ -113,12 +113,16 @@ class TrainingSession::State {
     return state;
   }
 
+  // The packed weights come too, as the model has them.
   absl::StatusOr<TensorMap> ReadFirst(size_t count) {
     const std::vector<NamedType> named = Named();
     TensorMap tensors;
     for (size_t i = 0; i < count; ++i) {
       ABSL_ASSIGN_OR_RETURN(tensors[named[i].name],
                             device.Read(static_cast<int64_t>(i)));
+    }
+    for (const Initializer& own : setup.packed) {
+      ABSL_ASSIGN_OR_RETURN(tensors[own.name], own.value.Read());
     }
     return tensors;
   }
@@ -155,6 +159,14 @@ class TrainingSession::State {
                        ", but this model's is ", type);
       }
       values.push_back(entry.mapped());
+    }
+    for (const Initializer& own : setup.packed) {
+      ABSL_ASSIGN_OR_RETURN(const Tensor value, own.value.Read());
+      const auto entry = checkpoint.tensors.extract(own.name);
+      if (entry && entry.mapped() == value) continue;
+      return Invalid("its ", Quoted(own.name),
+                     " is not this model's, and a packed weight can't change. "
+                     "Export the trained model, and start from that");
     }
     if (!checkpoint.tensors.empty()) {
       return Invalid("it has ", Quoted(checkpoint.tensors.begin()->first),
@@ -331,9 +343,7 @@ absl::StatusOr<TensorMap> TrainingSession::Weights() {
     ABSL_ASSIGN_OR_RETURN(weight->second,
                           Converted(weight->second, own.value.dtype()).Read());
   }
-  for (const Initializer& own : state_->setup.packed) {
-    ABSL_ASSIGN_OR_RETURN(weights[own.name], own.value.Read());
-  }
+
   return weights;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "simulator/kernels/dispatch.h"
 #include "simulator/vertices/expression.h"
 #include "simulator/vertices/lanes.h"
 #include "simulator/vertices/vertices.h"
@@ -50,6 +51,17 @@ void Accumulate(const Nest& nest, const T* __restrict input, T* __restrict sums,
   });
 }
 
+// The largest or least of many floats. Any order gives the same, so it takes
+// them half against half, a vector at a time.
+float Extreme(Fn fn, const float* x, int64_t count, Scratch& scratch) {
+  const Kernels::Elementwise combine =
+      fn == Fn::kMax ? BestKernels().max : BestKernels().min;
+  auto* halves = scratch.Array<float>(count);
+  for (; count > 1; count -= count / 2, x = halves)
+    combine(x, x + count / 2, halves, count - count / 2);
+  return *x;
+}
+
 BoundVertex BindSums(const vertex::Window& window, const Expr& epilogue,
                      const VertexCall& like) {
   const Operand& input = like.inputs[0];
@@ -66,8 +78,18 @@ BoundVertex BindSums(const vertex::Window& window, const Expr& epilogue,
       T* sums = call.scratch.Array<T>(call.outputs[0].elements());
       std::fill_n(sums, call.outputs[0].elements(), identity);
       const T* x = LanesOf<T>(call.inputs[0], form, call.scratch);
-      WithCombiner<T>(
-          fn, [&](auto combine) { Accumulate(nest, x, sums, combine); });
+      constexpr int64_t kMany = 64;
+      const Loop row = nest.back();
+      const bool is_one_extreme = (fn == Fn::kMax || fn == Fn::kMin) &&
+                                  nest.size() == 1 && row.from == 0 &&
+                                  row.to == 1 && row.count >= kMany;
+      if (std::is_same_v<T, float> && is_one_extreme) {
+        *sums = static_cast<T>(Extreme(fn, reinterpret_cast<const float*>(x),
+                                       row.count, call.scratch));
+      } else {
+        WithCombiner<T>(
+            fn, [&](auto combine) { Accumulate(nest, x, sums, combine); });
+      }
       finish.Run(sums, call.inputs.subspan(1), call.outputs[0], call.scratch);
       return absl::OkStatus();
     };

@@ -56,12 +56,14 @@ class Scaler {
  public:
   Scaler(const Graph& graph, Fp8Types types, const Fp8Scope& scope)
       : graph_(graph), types_(types), scope_(scope) {
+    const IdVector<OpId, size_t> ordinals = ProductOrdinals(graph);
     for (const Op& op : graph.ops()) {
       if (!IsProduct(op) || op.origin.role == OpRole::kGradient) continue;
       for (const size_t i : {0, 1}) {
         const ValueId source = SourceOf(op.operands[i]);
         forward_.insert(source);
-        const std::optional<double> peak = scope.peak_of(op.origin.node, i);
+        const std::optional<double> peak =
+            scope.peak_of(op.origin.node, 2 * ordinals[op.id] + i);
         if (peak && ConstantOf(source) == nullptr)
           known_peaks_[source] = std::max(known_peaks_[source], *peak);
       }

@@ -25,8 +25,8 @@ struct Fp8Types {
 
 struct Fp8Scope {
   MayNarrow applies = [](const std::string&) { return true; };
-  // The largest magnitude to expect in a node's first or second operand, if its
-  // scale is fixed. Values that fp8 then can't hold saturate.
+  // The largest magnitude to expect in an operand, counted as in ir/module.h,
+  // if its scale is fixed. Values that fp8 then can't hold saturate.
   std::function<std::optional<double>(const std::string& node, size_t operand)>
       peak_of = [](const std::string&, size_t) { return std::nullopt; };
 };

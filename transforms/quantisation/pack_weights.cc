@@ -73,7 +73,7 @@ op::Pack PackFor(const WeightUse& use, Packing format,
 }
 
 Packed AddPacked(Builder& builder, const Parameter& weight,
-                 const op::Pack& pack) {
+                 const op::Pack& pack, DType to) {
   Builder alone;
   const Values results = alone.AddMulti(pack, {alone.Input("", weight.type())});
   builder.Fail(alone.status());
@@ -83,8 +83,8 @@ Packed AddPacked(Builder& builder, const Parameter& weight,
         Deferred(alone.graph(), alone.graph().producer(id), id, {weight}));
   };
   if (!builder.ok()) return {.codes = {&builder, ValueId()}};
-  return {Unpacking::Of(pack.format, pack.codes, pack.scales, weight.dtype()),
-          part(0), part(1)};
+  return {Unpacking::Of(pack.format, pack.codes, pack.scales, to), part(0),
+          part(1)};
 }
 
 }  // namespace
@@ -114,6 +114,23 @@ op::Pack WeightPacking::ForFactor(Packing format, bool is_conv, size_t operand,
   return pack;
 }
 
+const Parameter* NamedConstantOf(const Graph& graph, const Op& op) {
+  const Op* root = &op;
+  if (const auto* map = op.As<op::Map>()) {
+    const std::vector<Instruction>& code = map->expr.code;
+    if (code.size() != 2 || code[1].fn != Fn::kCast || !IsHalf(code[0].type))
+      return nullptr;
+    do {
+      root = &graph.producer(root->operands[0]);
+    } while (root->Is<op::Reshape>());
+  }
+  const auto* constant = root->As<op::Constant>();
+  return constant != nullptr && IsFloat(constant->value.dtype()) &&
+                 !constant->value.name().empty()
+             ? &constant->value
+             : nullptr;
+}
+
 std::optional<WeightUse> FindWeightUse(const Graph& graph, ValueId value) {
   const TensorType& type = graph.type(value);
   if ((type.dtype != DType::kF32 && !IsHalf(type.dtype)) || type.elements() < 2)
@@ -124,10 +141,10 @@ std::optional<WeightUse> FindWeightUse(const Graph& graph, ValueId value) {
 absl::StatusOr<Graph> PackWeights(const Graph& graph,
                                   const WeightPacking& how) {
   auto rule = [&](const Op& op, Rewriter& rewriter) -> std::optional<Values> {
-    const auto* constant = op.As<op::Constant>();
-    if (constant == nullptr || constant->value.name().empty())
-      return std::nullopt;
-    const Parameter& weight = constant->value;
+    const Parameter* stored = NamedConstantOf(graph, op);
+    if (stored == nullptr) return std::nullopt;
+    const TensorType& type = graph.type(op.results[0]);
+    const Parameter weight = stored->Reshaped(type.shape);
     const std::optional<WeightUse> use = FindWeightUse(graph, op.results[0]);
     if (!use) return std::nullopt;
     const std::optional<Packing> format =
@@ -137,9 +154,9 @@ absl::StatusOr<Graph> PackWeights(const Graph& graph,
     if (!format ||
         (use->reader->Is<op::Gather>() && use->type.shape[2] < kLeastRow))
       return std::nullopt;
-    return Values{
-        AddPacked(rewriter.builder(), weight, PackFor(*use, *format, how))
-            .Unpacked()};
+    return Values{AddPacked(rewriter.builder(), weight,
+                            PackFor(*use, *format, how), type.dtype)
+                      .Unpacked()};
   };
   return RewriteAndRemoveDead(graph, rule);
 }

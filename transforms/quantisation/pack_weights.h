@@ -31,6 +31,9 @@ struct WeightPacking {
 
 absl::StatusOr<Graph> PackWeights(const Graph& graph, const WeightPacking& how);
 
+// The named constant that an op is, or only reshapes and casts. Else null.
+const Parameter* NamedConstantOf(const Graph& graph, const Op& op);
+
 // The op that makes a value a weight, if any, and what it reads it as.
 struct WeightUse {
   const Op* reader = nullptr;
