@@ -120,6 +120,8 @@ absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
     profile.add_warnings("one layer has no inputs for dims or shapes to size");
   if (!options.weight_inputs.empty())
     profile.add_warnings("one layer has no inputs for weight_inputs to name");
+  if (options.fixed_scales || !options.calibration.empty())
+    profile.add_warnings("one layer's plan has no scales to find or to fix");
   if (options.backend != BackendKind::kSimulator)
     profile.add_warnings("a plan is always timed for the simulator's backend");
   profile.set_compile_seconds(absl::ToDoubleSeconds(absl::Now() - start));

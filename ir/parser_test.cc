@@ -58,6 +58,8 @@ put(%35) channel=4
 %37 = load(%33, %22) slicings=[(shape=[2] first=-1 size=3 count=2)] : i64[3]
 %38 = store(%36, %37, %22) slicings=[(shape=[2] size=3)] : i64[2]
 %39 = store_rows(%0, %11, %19) : f32[1,2,2]
+%40, %41 = pack(%1) format=bfp4 codes=i4 scales=(type=f8e8m0 groups=[16]) : i4[4], f8e8m0[1]
+%42 = unpack(%40, %41) how=(from=i4 zero=-2 scale=0.25:f32 scales=(type=f8e8m0 groups=[16])) : f32[4]
 return "first, second" %3, "" %30
 )ir";
 

@@ -83,6 +83,10 @@ BAD = {
     "seed": -1,
     "weight_inputs": "x",
     "io_tiles": 3,
+    "weights": "int3",
+    "group_size": 0,
+    "fixed_scales": "yes",
+    "calibration": 3,
 }
 
 
@@ -92,7 +96,7 @@ def in_a_folder_of_its_own(tmp_path, monkeypatch):
 
 
 def test_the_tables_have_every_option():
-    assert BAD.keys() == {"target", *(row.name for row in _core.option_table())}
+    assert BAD.keys() == {"target", "calibration", *(row.name for row in _core.option_table())}
     assert BAD.keys() == Options.__annotations__.keys()
     assert BAD.keys() == CHANGES.keys() | HOW_TO_WORK
 
@@ -123,6 +127,7 @@ CHANGES = {
     "backend": ("host", {}),
     "dump_ir": ("dumps", {}),
     "cache": ("kept", {}),
+    "weights": ("int4", {}),
 }
 # These change no result, or only that of some models. Other files test them.
 HOW_TO_WORK = {
@@ -135,6 +140,9 @@ HOW_TO_WORK = {
     "memory",
     "weight_inputs",
     "io_tiles",
+    "group_size",
+    "fixed_scales",
+    "calibration",
 }
 # The pairs that docs/api.md lists as having no effect, or whose effect a row of a sweep can't show.
 NO_EFFECT = {

@@ -27,10 +27,11 @@ float InUnits(float value, uint8_t shared, int bits) {
       std::bit_cast<uint32_t>(value) % (1U << kFractionBits);
   const uint32_t aligned =
       (own == 0 ? 0 : fraction + (1U << kFractionBits)) >> shift;
-  const auto unit = static_cast<float>(1 << (kFractionBits + 1 - bits));
-  return std::copysign(std::min(static_cast<float>(aligned) / unit,
-                                static_cast<float>((1 << bits) - 1)),
-                       value);
+  const float unit = static_cast<float>(1 << bits) * 0x1p-24F;
+  return std::copysign(
+      std::min(static_cast<float>(static_cast<int32_t>(aligned)) * unit,
+               static_cast<float>((1 << bits) - 1)),
+      value);
 }
 
 }  // namespace
@@ -40,7 +41,8 @@ void Run(const vertex::Pack& pack, const VertexCall& call) {
   const Operand& codes = call.outputs[0];
   const Operand& scales = call.outputs[1];
   Scratch& scratch = call.scratch;
-  const Dims dense = RowMajorStrides(input.sizes());
+  // The scales lie in the same order of axes.
+  const Dims& dense = codes.geometry->dense;
   const int64_t count = input.elements();
   const auto* values = LanesOf<float>(input, DenseForm(input, dense), scratch);
   auto* shared = scratch.Array<uint8_t>(scales.elements());
@@ -55,7 +57,9 @@ void Run(const vertex::Pack& pack, const VertexCall& call) {
            at += kBlockFloatGroup, group += inner) {
         const int64_t first = line + at * inner;
         const int64_t size = std::min(kBlockFloatGroup, length - at);
-        for (int64_t k = 0; k < size; ++k) {
+        for (int64_t k = 0; inner == 1 && k < size; ++k)
+          visit(first + k, *group);
+        for (int64_t k = 0; inner > 1 && k < size; ++k) {
           for (int64_t i = 0; i < inner; ++i)
             visit(first + k * inner + i, group[i]);
         }
@@ -73,7 +77,7 @@ void Run(const vertex::Pack& pack, const VertexCall& call) {
   BestKernels().round(units, units, units, count);
   BestKernels().floats_to_integers(units, /*adds=*/false, lanes, count);
   StoreLanes(lanes, dense, codes, scratch);
-  DenseForm(scales, RowMajorStrides(scales.sizes()))
+  DenseForm(scales, scales.geometry->dense)
       .Write(reinterpret_cast<const std::byte*>(shared), scales);
 }
 
