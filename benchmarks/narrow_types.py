@@ -94,7 +94,8 @@ def report(name: str, subject: Subject, folder: Path) -> None:
     plain = tw.InferenceSession(path, target="c600", threads=measure.THREADS)
     richer = with_every_mode("c600")
     print(
-        f"{name:<24}{'MiB':>7}{'c600':>11}{'All modes':>11}{'Error':>9}{'ORT':>7}{'/fp32':>7}{'/ORT':>7}"
+        f"{name:<24}{'MiB':>7}{'c600':>11}{'All modes':>11}"
+        f"{'Error':>9}{'ORT':>7}{'/fp32':>7}{'/ORT':>7}"
     )
     for label, file, options in rows_of(path, samples, folder):
         runs_on_c600 = not options.get("precision", "").startswith("bfp")

@@ -26,12 +26,16 @@ void AddOrdinals(const Graph& graph, Ordinals& all) {
 
 }  // namespace
 
+absl::StatusOr<Graph> OptimisedInFp32(const Graph& graph) {
+  const Options wide{.precision = Precision::kFp32};
+  return RunPasses(graph, PassesFor(graph, wide));
+}
+
 absl::StatusOr<Peaks> Calibrate(const Model& model, const Options& options) {
   Peaks peaks;
   if (options.calibration.empty() || !options.Uses(Precision::kFp8))
     return peaks;
   const Phase phase(options.on_phase, "Calibrating");
-  const Options wide{.precision = Precision::kFp32};
   Ordinals ordinals;
   auto watch = [&](const Op& op, absl::Span<const Tensor> operands,
                    absl::Span<const Tensor>) {
@@ -46,10 +50,7 @@ absl::StatusOr<Peaks> Calibrate(const Model& model, const Options& options) {
   auto run = [&](const Module& module, const std::vector<Tensor>& inputs)
       -> absl::StatusOr<std::vector<Tensor>> {
     if (!RunsOnChip(module.graph)) return Evaluate(module.graph, inputs);
-    // The passes settle which operands a node's convs and matmuls have.
-    ABSL_ASSIGN_OR_RETURN(
-        const Graph graph,
-        RunPasses(module.graph, PassesFor(module.graph, wide)));
+    ABSL_ASSIGN_OR_RETURN(const Graph graph, OptimisedInFp32(module.graph));
     AddOrdinals(graph, ordinals);
     return EvaluateWatching(graph, inputs, watch);
   };

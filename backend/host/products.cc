@@ -148,20 +148,21 @@ Tensor Finish(const Expr& epilogue, const Tensor& product, Operands in) {
 
 }  // namespace
 
-Tensor Compute(const op::Conv& op, Operands all, const Dims& shape) {
-  const Tensors in = Unpacked(op.unpack, all);
+Tensor Compute(const op::Conv& op, Operands in, const Dims& shape) {
+  const Tensors plain = Unpacked(op.unpack, in);
   return Finish(op.epilogue,
-                IsFloat(in[0].dtype()) ? Convolve<double>(op, in, shape)
-                                       : Convolve<uint64_t>(op, in, shape),
-                in);
+                IsFloat(plain[0].dtype())
+                    ? Convolve<double>(op, plain, shape)
+                    : Convolve<uint64_t>(op, plain, shape),
+                plain);
 }
 
-Tensor Compute(const op::Matmul& op, Operands all, const Dims& shape) {
-  const Tensors in = Unpacked(op.unpack, all);
+Tensor Compute(const op::Matmul& op, Operands in, const Dims& shape) {
+  const Tensors plain = Unpacked(op.unpack, in);
   return Finish(op.epilogue,
-                IsFloat(in[0].dtype()) ? Multiply<double>(in, shape)
-                                       : Multiply<uint64_t>(in, shape),
-                in);
+                IsFloat(plain[0].dtype()) ? Multiply<double>(plain, shape)
+                                          : Multiply<uint64_t>(plain, shape),
+                plain);
 }
 
 }  // namespace tilewright::host

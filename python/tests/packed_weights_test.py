@@ -1,5 +1,7 @@
 """The `weights` option and block floats: their values, their bytes and their cycles."""
 
+import itertools
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -195,7 +197,7 @@ def test_block_floats_are_faster_and_smaller_where_a_mode_reads_them():
     reports = [
         tw.plan_matmul(512, 512, 512, precision=p, target="tiny") for p in ("bf16", "bfp8", "bfp4")
     ]
-    for wide, narrow in zip(reports, reports[1:], strict=False):
+    for wide, narrow in itertools.pairwise(reports):
         assert narrow["cycles"]["total"] < 0.85 * wide["cycles"]["total"]
         assert narrow["memory"]["weight_bytes"] < 0.55 * wide["memory"]["weight_bytes"]
 
@@ -301,7 +303,7 @@ def test_lora_trains_through_frozen_packed_weights_as_pytorch_does(name, options
 
 
 def test_checkpoints_pass_between_packed_and_float_sessions_of_one_model(tmp_path):
-    model, w, x = two_layers()
+    model, _, x = two_layers()
 
     def session(**options):
         loss = tw.MeanSquaredError("y", "t")
@@ -320,7 +322,8 @@ def test_checkpoints_pass_between_packed_and_float_sessions_of_one_model(tmp_pat
 
 
 def test_a_weight_that_the_file_holds_in_fp16_and_casts_is_packed():
-    text = """g (float[64, 64] x) => (float[64, 96] y) { wide = Cast<to = 1>(w)  y = MatMul(x, wide) }"""
+    text = """g (float[64, 64] x) => (float[64, 96] y) {
+        wide = Cast<to = 1>(w)  y = MatMul(x, wide) }"""
     w = floats(64, 96).astype(np.float16)
     (found,) = run(
         with_weights(parse(text), w=w), {"x": np.eye(64, dtype=np.float32)}, weights="int4"

@@ -96,7 +96,8 @@ def qdq_matmul(rows, w, scale, attributes="axis = 1", zero=None, quantises=True)
     )
     text = f"""g (float[{rows}, {len(w)}] x) => (float[{rows}, {w.shape[1]}] y)
         <float s = {{0.03}}, uint8 z = {{120}}> {{ {first}
-        b = DequantizeLinear<{attributes}>(w, scale{"" if zero is None else ", zero"})  y = MatMul(a, b) }}"""
+        b = DequantizeLinear<{attributes}>(w, scale{"" if zero is None else ", zero"})
+        y = MatMul(a, b) }}"""
     return with_weights(
         parse(text, 21), w=w, scale=scale, **({} if zero is None else {"zero": zero})
     )

@@ -77,13 +77,10 @@ class Search {
   // Runs the model in fp32, and gives its narrow layers.
   absl::StatusOr<Layers> Start() {
     Layers layers;
-    const Options wide{.precision = Precision::kFp32};
     auto run = [&](const Module& module, const std::vector<Tensor>& inputs)
         -> absl::StatusOr<std::vector<Tensor>> {
       if (!RunsOnChip(module.graph)) return Evaluate(module.graph, inputs);
-      ABSL_ASSIGN_OR_RETURN(
-          const Graph graph,
-          RunPasses(module.graph, PassesFor(module.graph, wide)));
+      ABSL_ASSIGN_OR_RETURN(const Graph graph, OptimisedInFp32(module.graph));
       FindLayers(graph, options_, layers);
       return Evaluate(graph, inputs);
     };
