@@ -1,6 +1,23 @@
 #include "backend/package.h"
 
+#include "backend/machine/machine_model.h"
+
 namespace tilewright {
+
+namespace {
+
+// Where a plan's fetches overlap with its vertices, only the timeline knows its
+// time.
+int64_t CyclesWithWaits(const Profile::ChipDetail::Steps& steps,
+                        const PlanRecord& plan) {
+  int64_t cycles = 0;
+  for (auto at = static_cast<int>(plan.first_step); at < plan.end_step; ++at)
+    cycles += steps.sync(at) + steps.host(at) + steps.exchange(at) +
+              steps.compute(at);
+  return cycles;
+}
+
+}  // namespace
 
 Profile ChipProgram::ProfileOf(absl::Span<const int64_t> step_runs,
                                Seat seat) const {
@@ -17,7 +34,10 @@ Profile ChipProgram::ProfileOf(absl::Span<const int64_t> step_runs,
     plan.set_name(record.name);
     plan.set_plan(record.text);
     plan.set_estimated_cycles(record.estimated_cycles);
-    plan.set_cycles(profiler.CyclesOf(record.first_step, record.end_step));
+    plan.set_cycles(
+        MachineModel(target).OverlapsExchange()
+            ? CyclesWithWaits(profile.details(0).steps(), record)
+            : profiler.CyclesOf(record.first_step, record.end_step));
     plan.set_temporary_bytes(record.temporary_bytes);
     if (!record.is_unconfirmed || record.first_step >= record.end_step)
       continue;

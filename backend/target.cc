@@ -2,15 +2,15 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <filesystem>
+#include <memory>
 #include <utility>
 
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "backend/target_format.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
-#include "ir/packing.h"
 #include "support/decimal.h"
 #include "support/files.h"
 #include "support/suggestion.h"
@@ -21,18 +21,18 @@ namespace {
 
 namespace pb = google::protobuf;
 
-constexpr int64_t kFormatVersion = 3;
-// The number of the last field that each older version has.
-constexpr std::array<int, kFormatVersion> kLastFields = {
-    0, Target::kCopyCodeBytesFieldNumber,
-    Target::kLinkLatencySecondsFieldNumber};
 constexpr int64_t kMaxFileBytes = 1 << 20;
+constexpr int kMaxBases = 16;
 
 using Preset = std::pair<std::string_view, std::string_view>;
 constexpr std::array kPresets = {
 #include "absl/log/check.h"
 #include "backend/presets.inc"
 };
+
+constexpr std::string_view kDefaults =
+#include "backend/defaults.inc"
+    ;
 
 class FirstError : public pb::io::ErrorCollector {
  public:
@@ -48,12 +48,25 @@ class FirstError : public pb::io::ErrorCollector {
   std::string message_;
 };
 
+// The fields of a message, and by dotted names those within them.
+void ListFields(const pb::Descriptor& message, const std::string& part,
+                std::vector<std::string>& names) {
+  for (int i = 0; i < message.field_count(); ++i) {
+    const pb::FieldDescriptor& field = *message.field(i);
+    names.push_back(absl::StrCat(part, field.name()));
+    if (const pb::Descriptor* inner = field.message_type())
+      ListFields(*inner, names.back() + ".", names);
+  }
+}
+
 std::string NearestField(std::string_view name) {
   std::vector<std::string> names;
-  for (const pb::Descriptor* message :
-       {Target::descriptor(), MatrixMode::descriptor()}) {
-    for (int i = 0; i < message->field_count(); ++i)
-      names.emplace_back(message->field(i)->name());
+  ListFields(*Target::descriptor(), "", names);
+  for (size_t i = names.size(); i-- > 0;) {
+    const std::string own = names[i].substr(names[i].rfind('.') + 1);
+    if (own == name && own != names[i])
+      return absl::StrCat(". Did you mean ", Quoted(names[i]), "?");
+    names.push_back(own);
   }
   std::erase(names, name);
   return Suggestion(name, names);
@@ -69,94 +82,159 @@ std::string Explain(const FirstError& error) {
       NearestField(parts.second.substr(0, parts.second.find('"'))));
 }
 
-// Most figures are small counts, and their limit keeps cycle sums from
-// overflow.
-std::pair<double, double> RangeOf(std::string_view field) {
-  if (field == "tiles") return {1, kMaxTiles};
-  if (field == "tile_bytes") return {1, kMaxTileBytes};
-  if (field == "exchange_efficiency") return {0.01, 1};
-  if (field == "io_tile_group") return {0, kMaxTiles};
-  if (field == "remote_bytes") return {0, 1e15};
-  if (field == "link_latency_seconds") return {0, 1};
-  if (field.ends_with("_per_second")) return {1e6, 1e15};
-  if (field == "clock_hz") return {1e6, 1e12};
-  if (field.ends_with("_code_bytes")) return {0, 1 << 24};
-  if (field.ends_with("_cycles") || field.ends_with("setup_instructions") ||
-      field == "matrix_run_instructions") {
-    return {0, 1 << 20};
-  }
-  return {1, 1 << 16};
+using Places = pb::TextFormat::ParseInfoTree;
+
+bool Parse(std::string_view text, pb::Message& message, FirstError& error,
+           Places* places = nullptr) {
+  pb::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  parser.WriteLocationsTo(places);
+  return parser.ParseFromString(WithoutLeadingZeros(text), &message);
 }
 
-// Fields after the number `last_required` may be unset.
-absl::Status CheckFields(const pb::Message& message,
-                         int last_required = pb::FieldDescriptor::kMaxNumber) {
+// A list in a file replaces its base's, even if it is empty.
+void ClearStatedLists(const Places& places, pb::Message& base) {
+  const pb::Reflection& reflection = *base.GetReflection();
+  for (int i = 0; i < base.GetDescriptor()->field_count(); ++i) {
+    const pb::FieldDescriptor* field = base.GetDescriptor()->field(i);
+    if (field->is_repeated()) {
+      if (places.GetFieldLocation(field, 0).ok())
+        reflection.ClearField(&base, field);
+    } else if (const Places* inner = places.GetTreeForNested(field, -1)) {
+      ClearStatedLists(*inner, *reflection.MutableMessage(&base, field));
+    }
+  }
+}
+
+// What a file with no base has for the figures that it leaves out.
+Target DefaultsFor(const Target& stated) {
+  Target target;
+  CHECK(pb::TextFormat::ParseFromString(kDefaults, &target));
+  if (stated.vector().has_lanes())
+    target.set_vector_bytes(std::min<int64_t>(
+        4 * std::clamp<int64_t>(stated.vector().lanes(), 1, 1 << 16), 1 << 16));
+  const int64_t vector =
+      stated.has_vector_bytes() ? stated.vector_bytes() : target.vector_bytes();
+  target.set_load_bytes_per_cycle(vector);
+  target.set_depthwise_macs_per_cycle(std::max<int64_t>(1, vector / 4));
+  target.set_paired_exchange_bytes_per_cycle(
+      stated.has_exchange_bytes_per_cycle()
+          ? stated.exchange_bytes_per_cycle()
+          : target.exchange_bytes_per_cycle());
+  return target;
+}
+
+// The fields that an older version lacks take mk2's figures.
+Target DefaultsOfVersion(int64_t version) {
+  Target target = LoadTarget("mk2").value();
+  for (int number = 1; number <= kLastTargetFields[version]; ++number) {
+    target.GetReflection()->ClearField(
+        &target, Target::descriptor()->FindFieldByNumber(number));
+  }
+  return target;
+}
+
+absl::StatusOr<Target> Load(std::string_view name_or_path,
+                            const std::filesystem::path& folder, int bases);
+
+// `folder` is the file's, and `bases` how many files have led to it.
+absl::StatusOr<Target> ParseFile(std::string_view text,
+                                 const std::filesystem::path& folder,
+                                 int bases) {
+  if (text.find('\0') != std::string_view::npos) {
+    return Invalid("this is not UTF-8 text. Save it as UTF-8");
+  }
+  if (text.find('\r') != std::string_view::npos &&
+      text.find('\n') == std::string_view::npos) {
+    return Invalid("its lines end in CR alone. Save it with LF or CRLF");
+  }
+  Target stated;
+  FirstError error;
+  Places places;
+  const bool parses =
+      Parse(absl::StripPrefix(text, "\xEF\xBB\xBF"), stated, error, &places);
+  // A later format's new fields are not the cause to name.
+  ABSL_RETURN_IF_ERROR(CheckTargetVersion(stated));
+  if (!parses) return Invalid("line ", error.line(), ": ", Explain(error));
+
+  const int64_t version =
+      stated.has_format_version() ? stated.format_version() : kTargetVersion;
+  Target target;
+  if (stated.has_base()) {
+    if (bases == kMaxBases)
+      return Invalid("base leads through over ", kMaxBases, " files");
+    absl::StatusOr<Target> base = Load(stated.base(), folder, bases + 1);
+    // In a cycle, each file's name would come many times.
+    ABSL_RETURN_IF_ERROR(bases == 0 ? InContext(base.status(), "base")
+                                    : base.status());
+    target = *std::move(base);
+  } else if (version == kTargetVersion) {
+    target = DefaultsFor(stated);
+  } else if (version >= 1) {
+    target = DefaultsOfVersion(version);
+  }
+  if (stated.memory().has_channel_count() && target.has_memory())
+    target.mutable_memory()->clear_channels();
+  ClearStatedLists(places, target);
+  target.MergeFrom(stated);
+  target.clear_base();
+  if (version >= 1) target.set_format_version(kTargetVersion);
+  ABSL_RETURN_IF_ERROR(CheckTarget(target));
+  return target;
+}
+
+absl::StatusOr<Target> Load(std::string_view name_or_path,
+                            const std::filesystem::path& folder, int bases) {
+  const std::filesystem::path path = folder / name_or_path;
+  absl::StatusOr<std::string> text = PresetText(name_or_path);
+  if (!text.ok()) text = ReadFile(path.string(), kMaxFileBytes);
+  if (absl::IsNotFound(text.status())) {
+    return Invalid("the target ", Quoted(name_or_path),
+                   " is neither a file nor one of the presets ",
+                   QuotedList(PresetNames()));
+  }
+  ABSL_RETURN_IF_ERROR(text.status());
+  absl::StatusOr<Target> target = ParseFile(*text, path.parent_path(), bases);
+  if (target.ok() || bases > 1) return target;
+  return InContext(target.status(), "target " + Quoted(name_or_path));
+}
+
+// `path` is what is left of the dotted `name` within `message`.
+absl::Status SetField(pb::Message& message, std::string_view path,
+                      std::string_view name, std::string_view value) {
+  const auto [first, rest] = std::pair<std::string_view, std::string_view>(
+      absl::StrSplit(path, absl::MaxSplits('.', 1)));
   const pb::Reflection& reflection = *message.GetReflection();
-  for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
-    const pb::FieldDescriptor* field = message.GetDescriptor()->field(i);
-    if (field->is_repeated()) continue;
-    if (!reflection.HasField(message, field)) {
-      if (field->number() > last_required) continue;
-      return Invalid(field->name(), " is not set");
+  const pb::FieldDescriptor* field =
+      message.GetDescriptor()->FindFieldByName(first);
+  if (field == nullptr || (first != path && field->message_type() == nullptr))
+    return Invalid("a target has no field ", Quoted(name), NearestField(name));
+  if (first != path && !field->is_repeated())
+    return SetField(*reflection.MutableMessage(&message, field), rest, name,
+                    value);
+  if (first != path) {
+    const int count = reflection.FieldSize(message, field);
+    if (count == 0) return Invalid("cannot set ", name, ": the list is empty");
+    for (int i = 0; i < count; ++i) {
+      ABSL_RETURN_IF_ERROR(
+          SetField(*reflection.MutableRepeatedMessage(&message, field, i), rest,
+                   name, value));
     }
-    if (field->type() == pb::FieldDescriptor::TYPE_STRING ||
-        field->type() == pb::FieldDescriptor::TYPE_BOOL)
-      continue;
-    const double value =
-        field->type() == pb::FieldDescriptor::TYPE_DOUBLE
-            ? reflection.GetDouble(message, field)
-            : static_cast<double>(reflection.GetInt64(message, field));
-    const auto [least, most] = RangeOf(field->name());
-    if (std::isnan(value) || value < least || value > most) {
-      return Invalid(field->name(), " is ", value, ", but must be from ",
-                     least < 1 ? absl::StrCat(least)
-                               : absl::StrCat(static_cast<int64_t>(least)),
-                     " to ", static_cast<int64_t>(most));
-    }
+    return absl::OkStatus();
   }
+
+  if (field->type() == pb::FieldDescriptor::TYPE_STRING &&
+      value.find_first_of("\"'") == std::string_view::npos) {
+    reflection.SetString(&message, field, std::string(value));
+    return absl::OkStatus();
+  }
+  const std::unique_ptr<pb::Message> changes(message.New());
+  if (FirstError error;
+      !Parse(absl::StrCat(first, ": ", value), *changes, error))
+    return Invalid("cannot set ", name, " to ", value, ": ", Explain(error));
+  reflection.ClearField(&message, field);
+  message.MergeFrom(*changes);
   return absl::OkStatus();
-}
-
-absl::Status CheckMode(const MatrixMode& mode) {
-  ABSL_RETURN_IF_ERROR(CheckFields(mode, MatrixMode::kMacsPerCycleFieldNumber));
-  auto is_float = [](const std::string& name) {
-    const std::optional<DType> type = ParseDType(name);
-    return type && IsFloat(*type) && BitsOf(*type) <= 32;
-  };
-  const std::string& input = mode.input();
-  if (input == "i8" || input == "i4") {
-    if (mode.partials() == "i32") return absl::OkStatus();
-    return Invalid(input, " needs \"i32\" partials, not ",
-                   Quoted(mode.partials()));
-  }
-  const std::optional<Packing> format = ParsePacking(input);
-  if (!is_float(input) && !(format && (IsBlockFloat(*format) || IsMx(*format))))
-    return Invalid(
-        Quoted(input), " is not a float type of 32 bits or fewer, ",
-        "such as \"f16\", nor one of i8, i4, bfp8, bfp4, mxfp8 and mxfp4");
-  if (is_float(mode.partials())) return absl::OkStatus();
-  return Invalid(Quoted(mode.partials()),
-                 " is not a float type of 32 bits or fewer, such as \"f16\"");
-}
-
-absl::Status CheckVersion(const Target& target) {
-  if (target.format_version() <= kFormatVersion) return absl::OkStatus();
-  return Invalid("format_version is ", target.format_version(),
-                 ", but this release reads up to ", kFormatVersion);
-}
-
-// The fields that a file's version lacks take mk2's figures.
-void Upgrade(Target& target) {
-  const int64_t version = target.format_version();
-  if (version < 1 || version >= kFormatVersion) return;
-  Target upgraded = LoadTarget("mk2").value();
-  for (int number = 1; number <= kLastFields[version]; ++number) {
-    upgraded.GetReflection()->ClearField(
-        &upgraded, Target::descriptor()->FindFieldByNumber(number));
-  }
-  upgraded.MergeFrom(target);
-  upgraded.set_format_version(kFormatVersion);
-  target = std::move(upgraded);
 }
 
 }  // namespace
@@ -176,42 +254,11 @@ absl::StatusOr<std::string> PresetText(std::string_view name) {
 }
 
 absl::StatusOr<Target> LoadTarget(std::string_view name_or_path) {
-  absl::StatusOr<std::string> text = PresetText(name_or_path);
-  if (!text.ok()) text = ReadFile(name_or_path, kMaxFileBytes);
-  if (absl::IsNotFound(text.status())) {
-    return Invalid("the target ", Quoted(name_or_path),
-                   " is neither a file nor one of the presets ",
-                   QuotedList(PresetNames()));
-  }
-  ABSL_RETURN_IF_ERROR(text.status());
-  absl::StatusOr<Target> target = ParseTarget(*text);
-  ABSL_RETURN_IF_ERROR(
-      InContext(target.status(), "target " + Quoted(name_or_path)));
-  return target;
+  return Load(name_or_path, {}, 0);
 }
 
 absl::StatusOr<Target> ParseTarget(std::string_view text) {
-  if (text.find('\0') != std::string_view::npos) {
-    return Invalid("this is not UTF-8 text. Save it as UTF-8");
-  }
-  if (text.find('\r') != std::string_view::npos &&
-      text.find('\n') == std::string_view::npos) {
-    return Invalid("its lines end in CR alone. Save it with LF or CRLF");
-  }
-  Target target;
-  FirstError error;
-  pb::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&error);
-  if (!parser.ParseFromString(
-          WithoutLeadingZeros(absl::StripPrefix(text, "\xEF\xBB\xBF")),
-          &target)) {
-    // A later format's new fields are not the cause to name.
-    ABSL_RETURN_IF_ERROR(CheckVersion(target));
-    return Invalid("line ", error.line(), ": ", Explain(error));
-  }
-  Upgrade(target);
-  ABSL_RETURN_IF_ERROR(CheckTarget(target));
-  return target;
+  return ParseFile(text, {}, 0);
 }
 
 std::string TargetText(const Target& target) {
@@ -220,50 +267,12 @@ std::string TargetText(const Target& target) {
   return text;
 }
 
-absl::Status CheckTarget(const Target& target) {
-  ABSL_RETURN_IF_ERROR(CheckVersion(target));
-  // A program may have filled in a target of version 2, field by field.
-  ABSL_RETURN_IF_ERROR(target.format_version() < kFormatVersion
-                           ? CheckFields(target, kLastFields[2])
-                           : CheckFields(target));
-  const std::vector<std::string> topologies = {"ring", "mesh", "switch"};
-  if (target.has_link_topology() &&
-      std::ranges::count(topologies, target.link_topology()) == 0) {
-    return Invalid("link_topology is ", Quoted(target.link_topology()),
-                   ", but must be one of ", QuotedList(topologies));
-  }
-  for (const MatrixMode& mode : target.matrix_modes()) {
-    ABSL_RETURN_IF_ERROR(InContext(CheckMode(mode), "matrix_modes"));
-    if (FindMatrixModeFor(target, mode.input(),
-                          ParseDType(mode.partials()).value_or(DType::kF32)) !=
-        &mode) {
-      return Invalid("matrix_modes has ", mode.input(), " with ",
-                     mode.partials(), " partials twice");
-    }
-  }
-  return absl::OkStatus();
-}
-
 absl::StatusOr<Target> WithField(Target target, std::string_view field,
                                  std::string_view value) {
-  const pb::FieldDescriptor* descriptor =
-      Target::descriptor()->FindFieldByName(field);
-  if (descriptor == nullptr) {
-    return Invalid("a target has no field ", Quoted(field),
-                   NearestField(field));
-  }
-  target.GetReflection()->ClearField(&target, descriptor);
-  FirstError error;
-  pb::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&error);
-  if (descriptor->type() == pb::FieldDescriptor::TYPE_STRING &&
-      value.find_first_of("\"'") == std::string_view::npos) {
-    target.GetReflection()->SetString(&target, descriptor, std::string(value));
-  } else if (!parser.MergeFromString(
-                 absl::StrCat(field, ": ", WithoutLeadingZeros(value)),
-                 &target)) {
-    return Invalid("cannot set ", field, " to ", value, ": ", Explain(error));
-  }
+  // The channels that were listed give way to the count.
+  if (field == "memory.channel_count")
+    target.mutable_memory()->clear_channels();
+  ABSL_RETURN_IF_ERROR(SetField(target, field, field, value));
   ABSL_RETURN_IF_ERROR(CheckTarget(target));
   return target;
 }

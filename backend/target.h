@@ -14,7 +14,7 @@
 
 namespace tilewright {
 
-inline constexpr int64_t kMaxTiles = 1 << 16;
+inline constexpr int64_t kMaxTiles = 1 << 22;
 inline constexpr int64_t kMaxTileBytes = int64_t{1} << 32;
 inline constexpr int64_t kMaxChips = 1024;
 
@@ -24,13 +24,15 @@ absl::StatusOr<std::string> PresetText(std::string_view name);
 
 // Loads the preset of this name, or else the text proto file at this path.
 absl::StatusOr<Target> LoadTarget(std::string_view name_or_path);
+// A `base` that is a relative path is taken from the working folder.
 absl::StatusOr<Target> ParseTarget(std::string_view text);
 // Prints a target in the form that ParseTarget reads.
 std::string TargetText(const Target& target);
 absl::Status CheckTarget(const Target& target);
 
 // A copy with one field changed. `value` is written as in a target file, but
-// a word needs no quotes.
+// a word needs no quotes. A dotted name such as "network.hop_cycles" reaches
+// into a part, or into every entry of a list.
 absl::StatusOr<Target> WithField(Target target, std::string_view field,
                                  std::string_view value);
 

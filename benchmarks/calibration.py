@@ -5,6 +5,7 @@ come from and what their columns are.
 """
 
 import argparse
+import contextlib
 import csv
 import json
 import re
@@ -20,9 +21,10 @@ from typing import Any, Literal
 import numpy as np
 
 import tilewright as tw
-from benchmarks import whole_models
+from benchmarks import mesh_layers, mesh_traffic, whole_models
 
 Row = dict[str, str]
+Table = tuple[Path, list[str], list[Row]]
 Planner = Callable[..., dict[str, Any]]
 
 PRECISIONS: dict[str, Literal["fp16", "fp32"]] = {"half": "fp16", "float": "fp32"}
@@ -125,10 +127,37 @@ TABLES = [
 
 MODELS_COLUMN = "host_io"
 
+# Likewise for mesh chips. The traces need a second table, which lists their reads.
+TRACES_COLUMN = "duration_cycles_derived"
+READS_COLUMN = "issue_cycle_derived"
+TRAFFIC_TABLES = {
+    "transaction_bytes": ("Network", mesh_traffic.network),
+    "bytes_per_worker": ("DRAM", mesh_traffic.dram),
+    "hop_latency_ns": ("Ethernet", mesh_traffic.ethernet),
+}
+MESH_TABLES = TRAFFIC_TABLES | {
+    "math_fidelity": ("Tuned matmuls", mesh_layers.matmuls),
+    "ttft_ms": ("Whole models", mesh_layers.models),
+}
 
-def read_tables(paths: list[Path]) -> Iterator[tuple[Path, list[str], list[Row]]]:
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} has a row that can't be read: {error}") from None
+
+
+def read_tables(paths: list[Path]) -> Iterator[Table]:
     """Each table's columns and rows. A folder's other files are passed over."""
-    columns = {MODELS_COLUMN, *(table[0] for table in TABLES)}
+    columns = {
+        MODELS_COLUMN,
+        TRACES_COLUMN,
+        READS_COLUMN,
+        *MESH_TABLES,
+        *(table[0] for table in TABLES),
+    }
     for given in paths:
         for path in sorted(given.glob("*.csv")) or [given]:
             with path.open(encoding="utf-8-sig", newline="") as file:
@@ -207,6 +236,39 @@ def compare_models(
         print(f"  {family}: the largest batch that fits is {ours}, and on hardware {theirs}")
 
 
+def compare_times(
+    title: str, rows: list[mesh_traffic.Measurement], fields: dict[str, Any], verbose: bool
+) -> list[tuple[str, bool, float]]:
+    errors = []
+    for row in rows:
+        error = row.seconds(tw.target(row.target, **fields)) / row.measured - 1
+        errors.append((row.family, row.is_fitted, error))
+        if verbose:
+            print(f"    {row.name}: {error:+.1%} of {row.measured * 1e6:.2f} us", flush=True)
+    summarise(f"{title}, in time", errors)
+    return errors
+
+
+def compare_meshes(tables: list[Table], fields: dict[str, Any], verbose: bool) -> None:
+    by_column = {column: (path, rows) for path, columns, rows in tables for column in columns}
+    kinds = dict(MESH_TABLES)
+    if READS_COLUMN in by_column:
+        reads = by_column[READS_COLUMN][1]
+        kinds[TRACES_COLUMN] = "Congestion traces", partial(mesh_traffic.traces, transfers=reads)
+    traffic = []
+    for column, (title, to_measurements) in kinds.items():
+        if column not in by_column:
+            continue
+        path, rows = by_column[column]
+        with _reading(path):
+            measurements = list(to_measurements(rows))
+        errors = compare_times(title, measurements, fields, verbose)
+        if column in TRAFFIC_TABLES:
+            traffic += [(title, is_fitted, error) for _, is_fitted, error in errors]
+    if traffic:
+        summarise("Network, DRAM and Ethernet together, in time", traffic)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="+", type=Path, help="CSV files, or folders of them")
@@ -219,8 +281,9 @@ def main() -> None:
     }
 
     planner_errors = []
-    for path, columns, rows in read_tables(arguments.tables):
-        try:
+    read = list(read_tables(arguments.tables))
+    for path, columns, rows in read:
+        with _reading(path):
             tables = {
                 title: [to_case(row) for row in rows]
                 for column, title, to_case in TABLES
@@ -230,8 +293,6 @@ def main() -> None:
             for row in rows if MODELS_COLUMN in columns else []:
                 if arguments.phase in (None, row["phase"]) and (run := whole_models.run_of(row)):
                     phases[row["phase"].capitalize()].append(run)
-        except (KeyError, TypeError, ValueError) as error:
-            raise ValueError(f"{path} has a row that can't be read: {error}") from None
         for title, cases in tables.items():
             planner_errors += compare_layers(title, cases, fields, arguments.rows)
         for title, runs in phases.items():
@@ -239,6 +300,7 @@ def main() -> None:
     if planner_errors:
         print("The planner's estimates against the counted cycles")
         print(describe("all", planner_errors))
+    compare_meshes(read, fields, arguments.rows)
 
 
 if __name__ == "__main__":

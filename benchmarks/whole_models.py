@@ -84,14 +84,14 @@ def _keep(data: bytes) -> Path:
 
 
 @functools.cache
-def _resnet50(training: bool) -> Path:
+def resnet50(training: bool) -> Path:
     export = zoo.export_for_training if training else zoo.export_bytes
     inputs = {"x": torch.randn(2, 3, 224, 224)}
     return _keep(export(torchvision.models.resnet50(), inputs, open_batch=True))
 
 
 @functools.cache
-def _bert(size: str, task: str, tokens: int) -> Path:
+def bert(size: str, task: str, tokens: int) -> Path:
     config = transformers.BertConfig(**BERT_SIZES[size], attn_implementation="eager")
     ones = torch.ones(2, tokens, dtype=torch.int64)
     inputs = {"input_ids": ones, "attention_mask": ones}
@@ -104,10 +104,10 @@ def _bert(size: str, task: str, tokens: int) -> Path:
 
 def _model_of(row: Row) -> Callable[[], Path] | None:
     if row["model"].startswith("ResNet-50"):
-        return functools.partial(_resnet50, row["phase"] == "training")
+        return functools.partial(resnet50, row["phase"] == "training")
     if match := re.match(r"BERT-(base|large)( pretraining)?", row["model"]):
         task = "pretraining" if match[2] else row["phase"]
-        return functools.partial(_bert, match[1], task, int(row["sequence_length"]))
+        return functools.partial(bert, match[1], task, int(row["sequence_length"]))
     return None
 
 

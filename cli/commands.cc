@@ -186,7 +186,7 @@ absl::Status TargetsCommand(const std::string& name) {
     std::cout << text;
     return absl::OkStatus();
   }
-  constexpr std::string_view kRow = "%-6s%6s%13s%11s  %s\n";
+  constexpr std::string_view kRow = "%-9s%6s%13s%11s  %s\n";
   std::cout << absl::StrFormat(kRow, "Name", "Tiles", "Tile memory", "Clock",
                                "Matrix unit");
   for (const std::string& preset : PresetNames()) {

@@ -67,6 +67,15 @@ void AddPlanCommand(CLI::App& app, Flags& flags) {
   for (CLI::App* command : {&conv, &matmul}) {
     command->add_flag("--training,--train", flags.plan.training,
                       "Add both gradients and an SGD update");
+    command
+        ->add_option_function<std::string>(
+            "--remote",
+            [&flags](const std::string& word) {
+              flags.plan.conv.remote = flags.plan.matmul.remote =
+                  ParseRemoteTensors(word).value();
+            },
+            "What starts in remote memory. With all, the result ends there")
+        ->check(CLI::IsMember({"none", "weights", "all"}));
     AddCompilerFlags(*command, flags);
   }
 }

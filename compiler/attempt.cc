@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "backend/grid.h"
 #include "backend/machine/cycle_model.h"
 #include "compiler/code_parts.h"
 #include "compiler/op_cycles.h"
@@ -17,6 +18,7 @@
 #include "lowering/memory/budget.h"
 #include "support/text.h"
 #include "transforms/memory/schedule.h"
+#include "transforms/memory/stream.h"
 #include "transforms/slicing/slice.h"
 
 namespace tilewright {
@@ -44,6 +46,9 @@ class Attempter {
         how_(problem.how),
         used_(problem.target),
         graph_(&problem.graph) {
+    // Fewer tiles still lie on the same grid.
+    if (HasGrid(used_))
+      used_.mutable_network()->set_columns(TileColumns(used_));
     used_.set_tiles(approach.tiles);
     used_.set_exchange_bytes_per_cycle(used_.exchange_bytes_per_cycle() /
                                        approach.exchange_divisor);
@@ -60,6 +65,7 @@ class Attempter {
     attempt_.tensor_bytes = UnrelievedBytes(*graph_);
     if (approach_.relief != Relief::kNone && problem_.may_stream)
       ABSL_RETURN_IF_ERROR(Slice());
+    if (problem_.StreamsWeights()) ABSL_RETURN_IF_ERROR(StreamWeights());
     if (approach_.relief != Relief::kNone && attempt_.tensor_bytes > limit_)
       ABSL_RETURN_IF_ERROR(Evict());
     if (needs_relief && !large_ && relief_.cycles == 0)
@@ -124,16 +130,23 @@ class Attempter {
   }
 
   absl::Status Slice() {
-    large_ = LeastBytesToSlice(*graph_, limit_);
-    if (!large_) return absl::OkStatus();
     const MachineModel machine(computing_);
+    // A plan fetches weights in a few steps, or in many if those are pipelined.
+    large_ = LeastBytesToSlice(
+        *graph_, limit_,
+        machine.OverlapsExchange() ? slicing::kPipelinedPieces : 4);
+    if (!large_) return absl::OkStatus();
     slicing::Limits limits{
         .room = limit_,
         .large = *large_,
-        .streams_weights = LastingBytes(*graph_) > limit_ / 2,
+        .streams_weights =
+            problem_.StreamsWeights() || LastingBytes(*graph_) > limit_ / 2,
+        .pipelines_products = machine.OverlapsExchange(),
+        .outputs_go_to_host = how_.uses_host,
         .costs = {
             .of_op = CyclesOfOp(),
-            .of_step = 2.0 * static_cast<double>(machine.ExchangeCycles()),
+            .of_step = static_cast<double>(2 * machine.ExchangeCycles() +
+                                           used_.control().launch_cycles()),
             .of_transfer = static_cast<double>(machine.RemoteLatency()),
             .of_remote_byte = RemoteCyclesPerByte(),
             .of_exchanged_byte =
@@ -146,6 +159,14 @@ class Attempter {
           space.bytes / 4 * 3;
     ABSL_RETURN_IF_ERROR(Apply("slice", [&](const Graph& graph) {
       return SliceLargeOps(graph, limits);
+    }));
+    attempt_.tensor_bytes = UnrelievedBytes(*graph_);
+    return absl::OkStatus();
+  }
+
+  absl::Status StreamWeights() {
+    ABSL_RETURN_IF_ERROR(Apply("stream_weights", [](const Graph& graph) {
+      return StreamTensors(graph, FindWeights(graph));
     }));
     attempt_.tensor_bytes = UnrelievedBytes(*graph_);
     return absl::OkStatus();
@@ -270,6 +291,10 @@ int64_t TensorLimit(Approach approach, int64_t room, int64_t code) {
 
 int64_t UnrelievedBytes(const Graph& graph) {
   return LastingBytes(graph) + Footprint(graph, graph.state_count()).Peak();
+}
+
+bool FitProblem::StreamsWeights() const {
+  return may_stream && MachineModel(target).StreamsWeights();
 }
 
 absl::StatusOr<Attempt> Try(const FitProblem& problem, Approach approach,

@@ -65,6 +65,9 @@ struct FitProblem {
   bool takes_first_fit;  // As in Options.
   LowerOptions how;
   ThreadPool& pool;
+
+  // Whether remote memory is the weights' home, whatever the room.
+  bool StreamsWeights() const;
 };
 
 // The program depends on the room, and not on the target's tile size. Only

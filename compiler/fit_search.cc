@@ -7,11 +7,13 @@
 #include <utility>
 #include <vector>
 
+#include "backend/grid.h"
 #include "compiler/ladder.h"
 #include "compiler/transfer_space.h"
 #include "ir/footprint.h"
 #include "lowering/memory/budget.h"
 #include "support/arithmetic.h"
+#include "transforms/memory/stream.h"
 
 namespace tilewright {
 namespace {
@@ -59,6 +61,15 @@ int64_t WorkOf(const Graph& graph) {
   return work;
 }
 
+// What the tensors take on the tiles before any relief.
+int64_t NeededBytes(const FitProblem& problem) {
+  int64_t bytes = UnrelievedBytes(problem.graph);
+  if (!problem.StreamsWeights()) return bytes;
+  for (const Streamable& weight : FindWeights(problem.graph))
+    bytes -= weight.bytes;
+  return bytes;
+}
+
 double PeriodOf(const Attempt& attempt) {
   return 1 / attempt.profile.runs_per_second();
 }
@@ -79,7 +90,7 @@ class Search {
         io_tiles_(io_tiles),
         is_thorough_(is_thorough && !problem.takes_first_fit),
         tiles_(target_.tiles()),
-        needed_(UnrelievedBytes(graph_)),
+        needed_(NeededBytes(problem)),
         code_(GuessCode(graph_, target_)),
         work_(WorkOf(graph_) * (tiles_ + 64)) {}
 

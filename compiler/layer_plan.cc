@@ -8,6 +8,7 @@
 #include "compiler/option_checks.h"
 #include "compiler/passes.h"
 #include "ir/compose.h"
+#include "support/text.h"
 #include "transforms/autodiff/products.h"
 #include "transforms/quantisation/pack_activations.h"
 
@@ -30,12 +31,22 @@ absl::Status CheckSizes(std::string_view name, DimSpan sizes, size_t count,
 // An operand that arrives packed, if `pack` says how.
 Value AddOperand(Builder& builder, const std::string& name,
                  const TensorType& type, const std::optional<op::Pack>& pack,
-                 InputRole role) {
-  if (!pack) return builder.Input(name, type, role);
-  const Value codes = builder.Input(name, {pack->codes, type.shape});
-  const Value scales = builder.Input(
-      name + " scales",
-      {pack->scales.type, GroupedShape(type.shape, pack->scales.groups)});
+                 InputRole role, bool is_remote) {
+  auto add = [&](const std::string& own, const TensorType& stored) {
+    if (!is_remote) return builder.Input(own, stored, role);
+    // A feed that stayed off the tiles would be the host's.
+    return builder.Add(
+        op::Remote(),
+        {role == InputRole::kState
+             ? builder.Input(own, stored, role)
+             : builder.Constant(Parameter::Missing(
+                   own, stored, Invalid("one layer's plan has no values")))});
+  };
+  if (!pack) return add(name, type);
+  const Value codes = add(name, {pack->codes, type.shape});
+  const Value scales =
+      add(name + " scales",
+          {pack->scales.type, GroupedShape(type.shape, pack->scales.groups)});
   return builder.Add(op::Unpack{Unpacking::Of(pack->format, pack->codes,
                                               pack->scales, type.dtype)},
                      {codes, scales});
@@ -43,14 +54,17 @@ Value AddOperand(Builder& builder, const std::string& name,
 
 template <typename Product>
 absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
-                             const Dims& weights, bool training,
-                             Options options) {
+                             const Dims& weights, RemoteTensors remote,
+                             bool training, Options options) {
   const absl::Time start = absl::Now();
   if (options.chips.value_or(1) != 1 || !options.stages.empty())
     return Invalid(
         "one layer runs on one chip, so it takes neither chips nor stages");
   ABSL_RETURN_IF_ERROR(CheckCommonOptions(options));
-  options.memory = MemoryMode::kOnChip;
+  const bool streams_all = remote == RemoteTensors::kAll;
+  if (remote != RemoteTensors::kNone && options.target.remote_bytes() == 0)
+    return Invalid("remote needs a target whose remote_bytes is above 0");
+  options.memory = streams_all ? MemoryMode::kAuto : MemoryMode::kOnChip;
   constexpr bool kIsConv = std::is_same_v<Product, op::Conv>;
   const Precision precision = options.PrecisionOf("forward");
   const WeightPacking packing = WeightPackingOf(options);
@@ -73,13 +87,23 @@ absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
   Builder builder;
   builder.set_origin({"forward", std::string(Product::kName)});
   const Value w = AddOperand(builder, "weights", {type, weights}, for_weights,
-                             training ? InputRole::kState : InputRole::kFeed);
-  const int64_t weight_inputs = std::ssize(builder.graph().inputs());
+                             training ? InputRole::kState : InputRole::kFeed,
+                             remote != RemoteTensors::kNone);
+  int64_t weight_bytes = 0;
+  for (const Op& op : builder.graph().ops()) {
+    if (op.operands.empty())
+      weight_bytes += builder.graph().type(op.results[0]).packed_bytes();
+  }
   const Value x = AddOperand(builder, "input", {type, input}, for_activations,
-                             InputRole::kFeed);
+                             InputRole::kFeed, streams_all);
   const Value y = builder.Add(product, {x, w});
+  auto add_result = [&](const std::string& name, Value value) {
+    builder.AddOutput(name,
+                      streams_all ? builder.Add(op::Remote(), {value}) : value);
+  };
   if (training && builder.ok()) {
-    const Value g = builder.Input("gradient", {type, y.shape()});
+    const Value g = AddOperand(builder, "gradient", {type, y.shape()}, {},
+                               InputRole::kFeed, streams_all);
     auto gradient = [&](std::string name, int operand) {
       builder.set_origin({std::move(name), builder.origin().op_type});
       const autodiff::Site site{
@@ -95,11 +119,11 @@ absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
     builder.AddOutput(
         "weights",
         Cast(Cast(w, y.dtype()) - kRate * Cast(dw, y.dtype()), type));
-    builder.AddOutput("input gradient", dx);
+    add_result("input gradient", dx);
   }
   for (const Value part :
        for_activations ? builder.AddMulti(*for_activations, {y}) : Values{y})
-    builder.AddOutput("output", part);
+    add_result("output", part);
   ABSL_ASSIGN_OR_RETURN(const Graph graph, builder.Finish());
 
   ABSL_ASSIGN_OR_RETURN(
@@ -112,9 +136,6 @@ absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
   ABSL_RETURN_IF_ERROR(DumpChip(*compiled, 0, options.dump_ir));
   Profile profile = compiled->ProfileOf();
   ABSL_RETURN_IF_ERROR(CheckPins(options.planning, profile));
-  int64_t weight_bytes = 0;
-  for (int64_t i = 0; i < weight_inputs; ++i)
-    weight_bytes += graph.type(graph.inputs()[i]).packed_bytes();
   profile.mutable_memory()->set_weight_bytes(weight_bytes);
   if (!options.dims.empty() || !options.shapes.empty())
     profile.add_warnings("one layer has no inputs for dims or shapes to size");
@@ -129,6 +150,14 @@ absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
 }
 
 }  // namespace
+
+absl::StatusOr<RemoteTensors> ParseRemoteTensors(std::string_view word) {
+  if (word == "none") return RemoteTensors::kNone;
+  if (word == "weights") return RemoteTensors::kWeights;
+  if (word == "all") return RemoteTensors::kAll;
+  return Invalid("remote is ", Quoted(word),
+                 ", but must be one of none, weights, all");
+}
 
 absl::StatusOr<Profile> PlanLayer(const ConvLayer& layer, bool training,
                                   const Options& options) {
@@ -167,15 +196,16 @@ absl::StatusOr<Profile> PlanLayer(const ConvLayer& layer, bool training,
   return Time(
       conv, Join({{layer.batch, layer.in_channels}, layer.field}),
       Join({{layer.out_channels, layer.in_channels / layer.groups}, kernel}),
-      training, options);
+      layer.remote, training, options);
 }
 
 absl::StatusOr<Profile> PlanLayer(const MatmulLayer& layer, bool training,
                                   const Options& options) {
-  const auto [m, k, n, groups] = layer;
+  const auto [m, k, n, groups, remote] = layer;
   ABSL_RETURN_IF_ERROR(
       CheckSizes("each of m, k, n and groups", {m, k, n, groups}, 4));
-  return Time(op::Matmul(), {groups, m, k}, {groups, k, n}, training, options);
+  return Time(op::Matmul(), {groups, m, k}, {groups, k, n}, remote, training,
+              options);
 }
 
 }  // namespace tilewright

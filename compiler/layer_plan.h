@@ -1,5 +1,5 @@
 // Times one conv or matmul by itself, with its operands already on the tiles in
-// the layouts that it prefers.
+// the layouts that it prefers, or else in remote memory.
 
 #pragma once
 
@@ -10,6 +10,13 @@
 #include "support/status.h"
 
 namespace tilewright {
+
+// Which of a layer's tensors lie in remote memory. With kAll, the result ends
+// there too.
+enum class RemoteTensors : uint8_t { kNone, kWeights, kAll };
+
+// From "none", "weights" or "all".
+absl::StatusOr<RemoteTensors> ParseRemoteTensors(std::string_view word);
 
 // Channels are totals over the groups. An empty list means ones, or no padding.
 struct ConvLayer {
@@ -22,6 +29,7 @@ struct ConvLayer {
   Dims stride;
   Dims dilation;
   Dims pads;  // All beginnings and then all ends, as in ONNX.
+  RemoteTensors remote = RemoteTensors::kNone;
 };
 
 // An input [groups, m, k] times weights [groups, k, n].
@@ -30,6 +38,7 @@ struct MatmulLayer {
   int64_t k = 1;
   int64_t n = 1;
   int64_t groups = 1;
+  RemoteTensors remote = RemoteTensors::kNone;
 };
 
 // The report's plans are named "forward" and, with `training`, "weight

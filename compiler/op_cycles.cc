@@ -30,7 +30,8 @@ double RoughCycles(const Target& target, const Graph& graph, const Op& op) {
   const MachineModel machine(target);
   const auto tiles = static_cast<double>(target.tiles());
   const auto exchange = static_cast<double>(
-      machine.ExchangeCycles() + LoopCycles(target, Fn::kArg, DType::kF32, 0));
+      target.control().launch_cycles() + machine.ExchangeCycles() +
+      LoopCycles(target, Fn::kArg, DType::kF32, 0));
   if (!BodiesOf(op.attrs).empty()) {
     double cycles = exchange;
     for (const GraphRef& body : BodiesOf(op.attrs)) {
@@ -59,12 +60,12 @@ double RoughCycles(const Target& target, const Graph& graph, const Op& op) {
   }
   if (!IsProduct(op)) return exchange + moving;
   const DType type = FactorTypeOf(graph, op);
-  const MatrixMode* mode =
-      MatrixUseOf(target, type, IsFp8(type) ? DType::kF16 : DType::kF32,
-                  UnpackingsOf(op))
-          .mode;
-  const double rate =
-      mode != nullptr ? static_cast<double>(mode->macs_per_cycle()) : 1;
+  const MatrixUse use = MatrixUseOf(
+      target, type, IsFp8(type) ? DType::kF16 : DType::kF32, UnpackingsOf(op));
+  const double rate = use.mode != nullptr
+                          ? static_cast<double>(use.mode->macs_per_cycle()) /
+                                static_cast<double>(use.passes)
+                          : 1;
   return 2 * exchange + moving +
          MacsOf(graph, op) / (tiles * rate * kEfficiency);
 }

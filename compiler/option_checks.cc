@@ -30,6 +30,7 @@ absl::Status CheckPrecision(Precision precision, const ConvOptions& conv,
 }
 
 absl::Status CheckTypes(const Options& options) {
+  ABSL_RETURN_IF_ERROR(CheckPasses(options.conv, options.target));
   if (options.precision) {
     ABSL_RETURN_IF_ERROR(
         CheckPrecision(*options.precision, options.conv, options));
@@ -41,6 +42,8 @@ absl::Status CheckTypes(const Options& options) {
         InContext(CheckPrecision(precision, {}, options), Quoted(glob)));
   }
   for (const auto& [glob, conv] : options.layer_conv) {
+    ABSL_RETURN_IF_ERROR(
+        InContext(CheckPasses(conv, options.target), Quoted(glob)));
     std::vector<std::string> warnings;
     ABSL_RETURN_IF_ERROR(
         InContext(ResolveConvTypes(DType::kF32, DType::kF32, conv,

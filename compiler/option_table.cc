@@ -190,6 +190,8 @@ std::vector<OptionRow> MakeTable() {
       Row("inter_chip_partials", kAll,
           Partials(&ConvOptions::inter_chip_partials),
           "The same, between chips"),
+      Row("passes", kAll, Count<int64_t>(FIELD(conv.passes), 1, 4),
+          "The matrix unit's fidelity; by default, exact for the weights"),
       Row("dims", kModel, Sizes<kSizeByName>(FIELD(dims)),
           "The size of an open dimension"),
       Row("shapes", kModel, Sizes<kShapeByName>(FIELD(shapes)),

@@ -187,6 +187,8 @@ void Measure(const ChipProgram& chip, const Profile& profile,
       const StepCost& cost = timed.cost->steps[at];
       const Step& step = chip.program.steps[at];
       const auto runs = static_cast<double>(step.assumed_runs);
+      // A pipelined plan's fetch is hidden already.
+      if (step.in_background) continue;
       if (step.streams_slices()) {
         workload.slice_bytes +=
             runs *

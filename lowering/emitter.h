@@ -77,6 +77,7 @@ class Emitter {
   BufferId WindowOf(SourceId whole, Layout layout);
   // Adds an exchange to the next step.
   void Copy(SourceId from, BufferId to);
+  bool has_exchanges() const { return !exchanges_.empty(); }
   // Ends a step, with the exchanges added since the last. Returns its index.
   int64_t EndStep(std::optional<Compute> compute = std::nullopt,
                   std::optional<Jump> jump = std::nullopt);

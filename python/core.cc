@@ -134,6 +134,7 @@ void Bind(nb::module_& module) {
   BindTarget(module);
   BindTraining(module);
   BindOptions(module);
+  BindNetwork(module);
   BindPlanning(module);
   BindReports(module);
 

@@ -99,10 +99,17 @@ void RankPhases(const Profile& profile, Ranking& ranking) {
           "Move fewer bytes to and from the host",
           takes("The host link", streams) +
               "Narrower or smaller inputs and outputs cut it.");
-  AddTime(ranking, share(cycles.remote()), kBound,
-          "Keep the model on the tiles",
-          takes("Remote memory", cycles.remote()) +
-              "More chips or a narrower precision leave less to stream.");
+  if (profile.has_dram()) {
+    AddTime(ranking, share(cycles.remote()) / 2, kBound,
+            "Halve the weights' width, or double the rate of DRAM",
+            takes("Waiting for DRAM", cycles.remote()) +
+                "A larger batch also reads each weight less often.");
+  } else {
+    AddTime(ranking, share(cycles.remote()), kBound,
+            "Keep the model on the tiles",
+            takes("Remote memory", cycles.remote()) +
+                "More chips or a narrower precision leave less to stream.");
+  }
   AddTime(ranking, share(cycles.chip_link()), kBound, "Send less between chips",
           takes("Traffic on the links", cycles.chip_link()) +
               (profile.replicas() > 1

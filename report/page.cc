@@ -37,7 +37,8 @@ std::string ToPage(const Profile& profile, const PageExtras& extras) {
       absl::StrCat(
           Data("profile", profile), Data("notes", notes),
           extras.comparison ? Data("comparison", *extras.comparison) : ""),
-      absl::StrCat(k_tiles_js, k_timeline_js, k_layers_js, k_profile_js));
+      absl::StrCat(k_tiles_js, k_network_js, k_timeline_js, k_layers_js,
+                   k_profile_js));
 }
 
 std::string ToPage(const SweepResult& sweep, const std::string& title) {

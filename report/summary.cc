@@ -50,10 +50,15 @@ void AddTime(std::string& text, const Profile& profile) {
           profile.not_timed().empty() ? "" : ", not counting ",
           absl::StrJoin(profile.not_timed(), " or "));
   AddLine(text, "Cycles", "compute ", share(cycles.compute()), ", exchange ",
-          share(cycles.exchange()), ", sync ", share(cycles.sync()), ", host ",
-          share(cycles.host()),
+          share(cycles.exchange()), ", sync ", share(cycles.sync()),
+          profile.has_dram() ? ", DRAM " + share(cycles.remote()) : "",
+          ", host ",
+          share(cycles.host() - (profile.has_dram() ? cycles.remote() : 0)),
           profile.chips() > 1 ? ", links " + share(cycles.chip_link()) : "",
           " of the critical path");
+  if (profile.launches() > 0)
+    AddLine(text, "", "sync includes ", Grouped(profile.launches()),
+            " launches of layers");
   // A report of an earlier release has neither.
   if (!profile.has_busy()) return;
   AddLine(text, "Throughput", Rate(profile.runs_per_second()),
@@ -61,7 +66,10 @@ void AddTime(std::string& text, const Profile& profile) {
   const Profile::Busy& busy = profile.busy();
   AddLine(text, "Busy", "tiles ", Percent(busy.tiles()), ", network ",
           Percent(busy.network()), ", host ", Percent(busy.host()),
-          busy.memory() > 0 ? ", remote memory " + Percent(busy.memory()) : "",
+          busy.memory() > 0
+              ? (profile.has_dram() ? ", DRAM " : ", remote memory ") +
+                    Percent(busy.memory())
+              : "",
           profile.chips() > 1 ? ", links " + Percent(busy.chip_link()) : "");
 }
 

@@ -82,9 +82,10 @@ class ChipTracer {
     if (row == ends.end()) row = ends.insert(row, 0);
     *row = end;
     return absl::StrCat(
-        resource == "host"     ? "Host link"
-        : resource == "memory" ? "Remote memory"
-                               : "Chip links",
+        resource == "host"      ? "Host link"
+        : resource == "memory"  ? "Remote memory"
+        : resource == "network" ? "Network"
+                                : "Chip links",
         row == ends.begin() ? "" : absl::StrCat(" ", row - ends.begin() + 1));
   }
 

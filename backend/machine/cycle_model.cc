@@ -11,11 +11,18 @@
 namespace tilewright {
 namespace {
 
-// How many elements one instruction works on. Only floats have vectors.
+// How many elements one instruction works on.
 int64_t Lanes(const Target& target, DType type) {
+  if (target.vector().has_lanes()) return target.vector().lanes();
   if (!IsFloat(type) || type == DType::kF64) return 1;
   return std::max<int64_t>(
       1, target.vector_bytes() / std::max<int64_t>(2, BytesOf(type)));
+}
+
+// By default their unit is half as wide: one f32 or two f16 on an IPU.
+int64_t SpecialLanes(const Target& target, DType type) {
+  return target.vector().has_special_lanes() ? target.vector().special_lanes()
+                                             : CeilDiv(Lanes(target, type), 2);
 }
 
 // Registers have 32 bits, so wider types take several instructions.
@@ -40,8 +47,7 @@ int64_t Instructions(const Target& target, Fn fn, DType type,
     case Fn::kLog:
     case Fn::kSigmoid:
     case Fn::kTanh:
-      // Their unit is half as wide: one f32 or two f16 on an IPU.
-      return CeilDiv(elements, CeilDiv(Lanes(target, type), 2)) *
+      return CeilDiv(elements, SpecialLanes(target, type)) *
              target.special_function_instructions() * Slowdown(target, type);
     case Fn::kRem:
     case Fn::kPow:
@@ -127,8 +133,10 @@ int64_t ConvertCycles(const Target& target, DType from, DType to,
 }
 
 // Types with no mode of their own are held against the slowest mode.
-double PeakOf(const Target& target, const MatrixMode* mode) {
-  if (mode != nullptr) return static_cast<double>(mode->macs_per_cycle());
+double PeakOf(const Target& target, const MatrixUse& use) {
+  if (use.mode != nullptr)
+    return static_cast<double>(use.mode->macs_per_cycle()) /
+           static_cast<double>(use.passes);
   if (target.matrix_modes().empty())
     return static_cast<double>(Lanes(target, DType::kF32));
   return static_cast<double>(
@@ -151,11 +159,11 @@ VertexCost ConvCost(const Target& target, const vertex::Conv& conv,
   work.inputs = input.elements();
   const DType type = conv.unpack.TypeOf(1, weights.dtype);
   const ConvTimer timer(target, conv.method, type, conv.partials,
-                        conv.merged_groups, conv.unpack);
-  const double peak = std::max(
-      timer.macs_per_cycle(),
-      PeakOf(target,
-             MatrixUseOf(target, type, conv.partials, conv.unpack).mode));
+                        conv.merged_groups, conv.unpack, conv.passes);
+  const double peak =
+      std::max(timer.macs_per_cycle(),
+               PeakOf(target, MatrixUseOf(target, type, conv.partials,
+                                          conv.unpack, conv.passes)));
   return {
       timer.Cycles(work) + timer.FinishCycles(conv.epilogue, output.elements()),
       work.macs(), static_cast<double>(work.macs()) / peak};
@@ -169,30 +177,28 @@ int64_t RunsOf(DimSpan rows, int64_t taps) {
 
 ConvTimer::ConvTimer(const Target& target, ConvMethod method, DType input,
                      DType partials, int64_t merged_groups,
-                     const Unpackings& unpack)
+                     const Unpackings& unpack, int64_t passes)
     : target_(target),
       method_(method),
       input_(input),
       partials_(partials),
-      merged_groups_(merged_groups),
       unpack_(unpack),
       use_(method == ConvMethod::kMatrix
-               ? MatrixUseOf(target, input, partials, unpack)
+               ? MatrixUseOf(target, input, partials, unpack, passes)
                : VectorUseOf(input, unpack)),
       macs_per_cycle_(static_cast<double>(Lanes(target, use_.unpacked)) /
                       static_cast<double>(Slowdown(target, use_.unpacked))) {
   if (method == ConvMethod::kMatrix) {
     CHECK(use_.mode != nullptr);
-    macs_per_cycle_ = static_cast<double>(use_.mode->macs_per_cycle());
+    matrix_.emplace(target, use_, unpack, partials, merged_groups);
+    macs_per_cycle_ = PeakOf(target, use_);
   } else if (method == ConvMethod::kDepthwise) {
     macs_per_cycle_ = static_cast<double>(target.depthwise_macs_per_cycle());
   }
 }
 
 int64_t ConvTimer::fixed_cycles() const {
-  return method_ == ConvMethod::kMatrix
-             ? target_.vertex_launch_cycles() + use_.mode->setup_cycles()
-             : VertexCycles(target_, 0);
+  return matrix_ ? matrix_->fixed_cycles() : VertexCycles(target_, 0);
 }
 
 int64_t ConvTimer::FinishCycles(const Expr& epilogue, int64_t elements) const {
@@ -252,6 +258,7 @@ int64_t ConvTimer::Cycles(const ConvWork& work) const {
 }
 
 int64_t ConvTimer::MultiplyCycles(const ConvWork& work) const {
+  if (matrix_) return matrix_->Cycles(work);
   const int64_t workers = target_.workers();
   const int64_t taps = work.kernel_rows * work.kernel_rest;
   if (method_ == ConvMethod::kDepthwise) {
@@ -269,38 +276,11 @@ int64_t ConvTimer::MultiplyCycles(const ConvWork& work) const {
         target_, CeilDiv(sums, workers) *
                      (taps * (per_tap + 1) + target_.sum_setup_instructions()));
   }
-  if (method_ == ConvMethod::kOuter) {
-    // One more instruction loads each row's factor.
-    const int64_t rows = work.rows * work.groups;
-    return VertexCycles(
-        target_,
-        CeilDiv(
-            rows *
-                (Instructions(target_, Fn::kMul, use_.unpacked, work.out) + 1),
-            workers));
-  }
-  const int64_t block = use_.mode->block_in() * use_.mode->block_out();
-  const auto rows_in_block = static_cast<int64_t>(std::bit_floor<uint64_t>(
-      std::clamp<int64_t>(use_.mode->block_in() / (work.in * merged_groups_), 1,
-                          target_.matrix_max_kernel_rows())));
-  const int64_t blocks = CeilDiv(work.groups, merged_groups_) *
-                         CeilDiv(work.kernel_rows, rows_in_block) *
-                         work.kernel_rest *
-                         CeilDiv(work.in, use_.mode->block_in()) *
-                         CeilDiv(work.out, use_.mode->block_out());
-  // A worker's share of the rows may also start within a run.
-  const int64_t further_runs = std::min(CeilDiv(work.runs - 1, workers),
-                                        CeilDiv(work.rows, workers) - 1);
-  const DType loaded =
-      unpack_.weights && use_.reads[1] ? unpack_.weights->from : use_.unpacked;
-  const int64_t per_block =
-      CeilDiv(PackedBytes(loaded, block), target_.load_bytes_per_cycle()) +
-      target_.matrix_setup_cycles() +
-      workers * (target_.matrix_setup_instructions() +
-                 further_runs * target_.matrix_run_instructions() +
-                 CeilDiv(work.rows, workers) *
-                     CeilDiv(block, use_.mode->macs_per_cycle()));
-  return fixed_cycles() + blocks * per_block;
+  // An outer product. One more instruction loads each row's factor.
+  const int64_t per_row =
+      Instructions(target_, Fn::kMul, use_.unpacked, work.out) + 1;
+  return VertexCycles(target_,
+                      CeilDiv(work.rows * work.groups * per_row, workers));
 }
 
 // An epilogue that only stores the result is part of the vertex's own loop.
@@ -364,11 +344,14 @@ VertexCost CostOf(const Target& target, const Vertex& vertex,
                         outputs * (Product(window.sizes) + 1));
           },
           [&](const vertex::Scan& scan) {
-            // A line is one worker's, and each element waits for the last.
+            // A line is one worker's, or one lane's, and each element waits for
+            // the last.
             const int64_t length = output.shape[scan.axis];
             return VertexCost{VertexCycles(
                 target,
-                CeilDiv(outputs / length, target.workers()) * length *
+                CeilDiv(outputs / length,
+                        target.workers() * Lanes(target, DType::kI32)) *
+                    length *
                     (2 + Instructions(target, scan.fn, output.dtype, 1)))};
           },
           [&](const vertex::Sort& sort) {

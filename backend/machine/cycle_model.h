@@ -4,8 +4,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "absl/types/span.h"
+#include "backend/machine/matrix_cycles.h"
 #include "backend/machine/matrix_use.h"
 #include "backend/program/vertex.h"
 #include "ir/shape.h"
@@ -14,22 +16,6 @@ namespace tilewright {
 
 class MatrixMode;
 class Target;
-
-// The problem size of one conv vertex. Matmuls run as convs too.
-struct ConvWork {
-  int64_t rows = 1;  // Batch times output positions.
-  int64_t groups = 1;
-  int64_t in = 1;
-  int64_t out = 1;
-  int64_t kernel_rows = 1;  // The kernel's first axis, and the product of its
-  int64_t kernel_rest = 1;  // others.
-  int64_t runs = 1;         // Runs of rows evenly spaced in the input.
-  int64_t inputs = 0;       // The elements of the input's block.
-
-  int64_t macs() const {
-    return rows * groups * in * out * kernel_rows * kernel_rest;
-  }
-};
 
 // Returns ConvWork::runs for a block whose batch and output spatial sizes are
 // `rows`. With several taps (kernel positions), a run follows only one axis.
@@ -42,7 +28,7 @@ class ConvTimer {
   // For the matrix method, the target must have a mode for the types.
   ConvTimer(const Target& target, ConvMethod method, DType input,
             DType partials, int64_t merged_groups = 1,
-            const Unpackings& unpack = {});
+            const Unpackings& unpack = {}, int64_t passes = 0);
 
   int64_t Cycles(const ConvWork& work) const;
   // Returns the cycles to apply `epilogue` to `elements` sums and store them.
@@ -65,9 +51,9 @@ class ConvTimer {
   ConvMethod method_;
   DType input_;
   DType partials_;
-  int64_t merged_groups_;
   Unpackings unpack_;
   MatrixUse use_;
+  std::optional<MatrixTimer> matrix_;  // For that method.
   double macs_per_cycle_;
 };
 

@@ -33,6 +33,7 @@ struct TileLoad {
 struct StepTraffic {
   int64_t busiest_tile = 0;  // The most cycles of any tile's TileLoad.
   bool crosses_tiles = false;
+  int64_t hops = 0;  // On a grid, the longest route there and back.
   int64_t host_bytes = 0;
   int64_t remote_bytes = 0;
 };
@@ -47,15 +48,22 @@ struct TransferCycles {
 // A view of a target, which must outlive it.
 class MachineModel {
  public:
-  explicit MachineModel(const Target& target)
-      : target_(target),
-        stretch_(target.has_exchange_efficiency()
-                     ? 1 / target.exchange_efficiency()
-                     : 1) {}
+  explicit MachineModel(const Target& target);
+
+  // Whether the tiles lie on a mesh or a torus, so that distance matters.
+  bool has_grid() const { return columns_ > 0; }
+  // Whether tiles can receive the next step's operands while they compute.
+  bool OverlapsExchange() const;
+  // Whether remote memory is the usual home of weights.
+  bool StreamsWeights() const;
+  int64_t columns() const { return columns_; }
+  // The first tile from `tile` on at which work that multicasts should start:
+  // an even one, so that neighbours are paired, or the first of a grid's row.
+  int64_t StartAfter(int64_t tile) const;
 
   int64_t BytesPerCycle(CopyPath path) const {
     return path == CopyPath::kLocal ? target_.load_bytes_per_cycle()
-           : path == CopyPath::kExchange
+           : path == CopyPath::kExchange || has_grid()
                ? target_.exchange_bytes_per_cycle()
                : target_.paired_exchange_bytes_per_cycle();
   }
@@ -67,6 +75,12 @@ class MachineModel {
     return CeilDiv(bytes, BytesPerCycle(path));
   }
 
+  // The same for `count` runs, which a transposer moves as one.
+  int64_t RunsCycles(int64_t count, int64_t bytes, CopyPath path) const {
+    return has_transposer() ? RunCycles(count * bytes, path)
+                            : count * RunCycles(bytes, path);
+  }
+  bool has_transposer() const { return target_.has_transposer(); }
   // Adds the gaps between messages to the cycles of runs between tiles.
   template <typename T>
   T WithGaps(T cycles) const {
@@ -79,10 +93,20 @@ class MachineModel {
   }
 
   int64_t SyncCycles() const { return target_.sync_cycles(); }
+  // What an exchange takes before its first bytes have landed.
+  int64_t SetupCycles(int64_t hops) const {
+    return target_.exchange_setup_cycles() +
+           hops * target_.network().hop_cycles();
+  }
+  int64_t SetupCycles() const { return SetupCycles(usual_hops_); }
+  // How many times as long as its busiest tile an exchange takes on a grid, if
+  // every tile trades with others far away.
+  double Crowding() const { return crowding_; }
   // A whole step between tiles, whose busiest tile receives a run of `bytes`.
   int64_t ExchangeCycles(int64_t bytes = 0) const {
-    return SyncCycles() + target_.exchange_setup_cycles() +
-           WithGaps(RunCycles(bytes));
+    return SyncCycles() + SetupCycles() +
+           WithGaps(static_cast<int64_t>(static_cast<double>(RunCycles(bytes)) *
+                                         crowding_));
   }
   TransferCycles CyclesOf(const StepTraffic& step) const;
 
@@ -91,24 +115,31 @@ class MachineModel {
   }
 
   // A transfer from or to remote memory takes the sum of these two.
-  int64_t RemoteLatency() const { return target_.remote_latency_cycles(); }
+  int64_t RemoteLatency() const {
+    return target_.remote_latency_cycles() + (has_grid() ? SetupCycles() : 0);
+  }
   double RemoteCycles(double bytes) const {
-    return bytes / target_.remote_bytes_per_second() * target_.clock_hz();
+    return bytes / remote_bytes_per_second_ * target_.clock_hz();
   }
 
   // A message keeps each link of its route busy for LinkCycles, and arrives
   // LinkLatency after that.
   int64_t LinkCycles(int64_t bytes) const;
-  int64_t LinkLatency(int64_t hops) const;
+  int64_t LinkLatency(int64_t hops, int64_t bytes) const;
   double LinkCyclesPerByte() const {
-    return target_.clock_hz() / target_.link_bytes_per_second();
+    return target_.clock_hz() / LinkBytesPerSecond();
   }
 
  private:
   int64_t CyclesIn(double seconds) const;
+  double LinkBytesPerSecond() const;
 
   const Target& target_;
   double stretch_;
+  double remote_bytes_per_second_;
+  int64_t columns_ = 0;  // Of tiles, on a grid.
+  int64_t usual_hops_ = 0;
+  double crowding_ = 1;
 };
 
 }  // namespace tilewright

@@ -63,7 +63,7 @@ TEST_F(MachineModelTest, RemoteMemorySharesTheHostLink) {
 
 TEST_F(MachineModelTest, EachHopPaysTheLatencyAndTheBytes) {
   EXPECT_EQ(machine_.LinkCycles(16), 64);
-  EXPECT_EQ(machine_.LinkLatency(3), 3 * 512);
+  EXPECT_EQ(machine_.LinkLatency(3, 4096), 3 * 512);
 }
 
 }  // namespace

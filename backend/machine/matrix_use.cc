@@ -19,6 +19,23 @@ bool IsExact(const MatrixMode& mode, const Unpacking& a, const Unpacking& b) {
   return BitsOf(*input) >= 16 && ParseDType(mode.partials()) == DType::kF32;
 }
 
+// The fewest passes that would multiply two numbers of the weights' format
+// exactly.
+int64_t PassesFor(const Target& target, const MatrixUse& use,
+                  const Unpackings& unpack) {
+  if (use.mode == nullptr || !HasPasses(target)) return 1;
+  const DType type =
+      unpack.weights && use.reads[1] ? unpack.weights->from : use.unpacked;
+  if (use.mode->partials() == "i32" || use.mode->input() == "f32") return 1;
+  // A block float's code has a sign, and a magnitude with no hidden bit.
+  const int64_t bits = IsInteger(type)       ? BitsOf(type) - 1
+                       : BitsOf(type) <= 8   ? BitsOf(type) / 2
+                       : type == DType::kF16 ? 11
+                                             : 8;
+  return 1 + (bits > target.matrix().weight_bits() ? 1 : 0) +
+         (bits > target.matrix().input_bits() ? 2 : 0);
+}
+
 MatrixUse IntegerUse(const Target& target, const Unpacking& a,
                      const Unpacking& b, MatrixUse use) {
   std::pair<int64_t, bool> best;  // The rate, and whether it needs no floats.
@@ -51,12 +68,20 @@ MatrixUse VectorUseOf(DType type, const Unpackings& unpack) {
           .exact_terms = terms};
 }
 
-MatrixUse MatrixUseOf(const Target& target, DType type, DType partials,
-                      const Unpackings& unpack) {
+namespace {
+
+// MatrixUseOf, but for the passes.
+MatrixUse ModeUse(const Target& target, DType type, DType partials,
+                  const Unpackings& unpack) {
   MatrixUse use = VectorUseOf(type, unpack);
   if (unpack.input && unpack.weights && use.exact_terms > 0)
     return IntegerUse(target, *unpack.input, *unpack.weights, use);
   use.mode = FindMatrixMode(target, type, partials);
+  if (use.mode == nullptr && type == DType::kF32 && target.has_matrix()) {
+    use.mode = FindMatrixMode(target, DType::kBF16, partials);
+    use.splits = use.mode != nullptr;
+    return use;
+  }
   // The format of the wider operand sets the rate.
   std::optional<Packing> widest;
   int formats = 0;
@@ -76,6 +101,22 @@ MatrixUse MatrixUseOf(const Target& target, DType type, DType partials,
       use.mode = own;
   }
   return use;
+}
+
+}  // namespace
+
+MatrixUse MatrixUseOf(const Target& target, DType type, DType partials,
+                      const Unpackings& unpack, int64_t passes) {
+  // Of the nine products of pieces, three are too small to matter.
+  constexpr int64_t kProductsOfPieces = 6;
+  MatrixUse use = ModeUse(target, type, partials, unpack);
+  use.passes = passes > 0 ? passes : PassesFor(target, use, unpack);
+  if (use.splits) use.passes *= kProductsOfPieces;
+  return use;
+}
+
+bool HasPasses(const Target& target) {
+  return target.matrix().has_input_bits();
 }
 
 bool HasModeFor(const Target& target, Packing format) {

@@ -13,6 +13,9 @@ namespace tilewright {
 class MatrixMode;
 class Target;
 
+// With this many passes, a product keeps all of its operands' bits.
+inline constexpr int64_t kExactPasses = 4;
+
 struct MatrixUse {
   const MatrixMode* mode = nullptr;  // Null if no mode can do it.
   // Whether the mode reads each operand as it is stored.
@@ -21,12 +24,20 @@ struct MatrixUse {
   DType unpacked = DType::kF32;
   // Where floats multiply integers, this is ExactTerms. Otherwise it is zero.
   int64_t exact_terms = 0;
+  // How often the unit goes over each product, which divides the mode's rate.
+  int64_t passes = 1;
+  // Whether a bf16 mode multiplies f32, as sums of three bf16 pieces.
+  bool splits = false;
 };
 
 // `type` is what the operands unpack to. Packed integers take the fastest mode
 // that is exact for them, which may be one of floats with f32 partial sums.
+// `passes` is as in vertex::Conv.
 MatrixUse MatrixUseOf(const Target& target, DType type, DType partials,
-                      const Unpackings& unpack);
+                      const Unpackings& unpack, int64_t passes = 0);
+
+// Whether the matrix unit multiplies a few bits at a time, in several passes.
+bool HasPasses(const Target& target);
 
 // The same for the vector unit, which reads nothing packed.
 MatrixUse VectorUseOf(DType type, const Unpackings& unpack);

@@ -1,23 +1,21 @@
 #include "backend/machine/topology.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
+#include "backend/grid.h"
 #include "support/arithmetic.h"
 
 namespace tilewright {
 
 Topology::Topology(const Target& target, int64_t chips)
     : kind_(target.link_topology() == "mesh"     ? Kind::kMesh
+            : target.link_topology() == "torus"  ? Kind::kTorus
             : target.link_topology() == "switch" ? Kind::kSwitch
                                                  : Kind::kRing),
       columns_(chips) {
-  if (kind_ != Kind::kMesh) return;
-  // A full grid, unless the number of chips only allows a long and thin one.
-  const auto side = static_cast<int64_t>(std::ceil(std::sqrt(chips)));
-  for (columns_ = side; chips % columns_ != 0;) ++columns_;
-  if (columns_ > 2 * side) columns_ = side;
+  if (kind_ != Kind::kMesh && kind_ != Kind::kTorus) return;
+  columns_ = NearlySquareColumns(chips);
   rows_ = CeilDiv(chips, columns_);
 }
 
@@ -41,12 +39,17 @@ std::vector<int64_t> Topology::Route(int64_t from, int64_t to) const {
   };
   auto [row, column] = place(from);
   const auto [last_row, last_column] = place(to);
-  for (; column != last_column; column += column < last_column ? 1 : -1)
-    links.push_back((row * columns_ + column) * kPorts +
-                    (column < last_column ? 0 : 1));
-  for (; row != last_row; row += row < last_row ? 1 : -1)
-    links.push_back((row * columns_ + column) * kPorts +
-                    (row < last_row ? 2 : 3));
+  auto is_forwards = [&](int64_t at, int64_t last, int64_t size) {
+    const bool wraps = kind_ == Kind::kTorus && 2 * std::abs(last - at) > size;
+    return (at < last) != wraps;
+  };
+  for (const bool on = is_forwards(column, last_column, columns_);
+       column != last_column;
+       column = (column + (on ? 1 : columns_ - 1)) % columns_)
+    links.push_back((row * columns_ + column) * kPorts + (on ? 0 : 1));
+  for (const bool on = is_forwards(row, last_row, rows_); row != last_row;
+       row = (row + (on ? 1 : rows_ - 1)) % rows_)
+    links.push_back((row * columns_ + column) * kPorts + (on ? 2 : 3));
   return links;
 }
 

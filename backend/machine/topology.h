@@ -4,6 +4,7 @@
 //   ring    Each chip has two neighbours, and a message takes the shorter way.
 //   mesh    The chips snake through the rows of a grid that is nearly square. A
 //           message goes along its row, and then along its column.
+//   torus   A mesh whose rows and columns are rings.
 //   switch  Each chip has one link to a switch, and one from it.
 
 #pragma once
@@ -45,13 +46,13 @@ class Topology {
   LinkLoad LoadOf(absl::Span<const Flow> flows) const;
 
  private:
-  enum class Kind : uint8_t { kRing, kMesh, kSwitch };
+  enum class Kind : uint8_t { kRing, kMesh, kTorus, kSwitch };
   static constexpr int64_t kPorts = 4;
 
   std::vector<int64_t> Route(int64_t from, int64_t to) const;
 
   Kind kind_;
-  int64_t columns_;  // All the chips, unless it is a mesh.
+  int64_t columns_;  // All the chips, unless they are in a grid.
   int64_t rows_ = 1;
 };
 

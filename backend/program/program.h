@@ -166,7 +166,8 @@ struct LinkUse {
 // the others before it computes.
 //
 // A step `in_background` only starts its transfer to or from the host, remote
-// memory or another chip, and the program goes on. Until a step `awaits` it,
+// memory or another chip, and the program goes on. On some targets it may also
+// start exchanges between tiles. Until a step `awaits` it,
 // nothing may use what it writes, or write what it reads. Transfers to one
 // place happen in the order that they were started.
 //

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "backend/machine/machine_model.h"
 #include "backend/program/liveness.h"
 #include "backend/program/vertex_rules.h"
 #include "backend/target.h"
@@ -292,7 +293,8 @@ class Verifier {
     return sent == received;
   }
 
-  // It moves data between the tiles and one place off them, and does no more.
+  // It moves data between the tiles and one place off them, or among tiles that
+  // can compute meanwhile, and does no more.
   bool MayRunInBackground(const Step& step) const {
     if (step.compute || step.jump || step.awaits || step.loads_code ||
         step.exchanges.empty())
@@ -307,6 +309,9 @@ class Verifier {
         return false;
       }
     }
+    if (places.empty())
+      return !step.link && !step.stream &&
+             MachineModel(target_).OverlapsExchange();
     return places.size() == 1 &&
            places.contains(BufferKind::kLink) == step.link.has_value();
   }

@@ -90,8 +90,12 @@ struct Conv {
   // The matrix unit holds this many groups at once, along a block's diagonal.
   int64_t merged_groups = 1;
   Unpackings unpack;
+  // Of a matrix unit that multiplies a few bits at a time. With one, it takes
+  // the high bits of both operands. The next passes add the weights' low bits,
+  // the input's, and both. Zero is for a product that must be exact.
+  int64_t passes = 0;
   TW_FIELDS(Conv, method, strides, dilations, partials, accumulate, epilogue,
-            merged_groups, unpack)
+            merged_groups, unpack, passes)
 };
 
 // Makes block floats: outputs the codes, and an exponent for each run of

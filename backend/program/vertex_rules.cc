@@ -156,6 +156,10 @@ struct Rules {
            (!conv.accumulate || AreAlike(input, out.dtype)) &&
            (conv.method != ConvMethod::kMatrix ||
             (has_mode(input) && has_mode(weights))) &&
+           conv.passes >= 0 && conv.passes <= kExactPasses &&
+           (conv.passes == 0 ||
+            (conv.method == ConvMethod::kMatrix && HasPasses(target) &&
+             IsFloat(input) && BitsOf(input) <= 16)) &&
            conv.merged_groups >= 1 && conv.merged_groups <= kMaxTiles &&
            Computes(conv.epilogue, input, unpack.EpilogueIn(in), out);
   }

@@ -39,7 +39,7 @@ void AddSample(const ProgramCost& cost, int64_t tile, std::string_view role,
   sample.set_tile(tile);
   sample.add_roles(role);
   for (const size_t first : cost.first_alike) {
-    const auto& [exchange, compute] = cost.tiles[first];
+    const auto& [exchange, compute, links] = cost.tiles[first];
     sample.add_exchange(exchange.empty() ? 0 : exchange[tile]);
     sample.add_compute(compute.empty() ? 0 : compute[tile]);
   }
@@ -104,12 +104,14 @@ Profile::Cycles ToCycles(const PathCycles& path) {
   return cycles;
 }
 
-std::string_view BoundOf(const Profile::Cycles& cycles) {
+std::string_view BoundOf(const Profile::Cycles& cycles, bool has_dram) {
+  const int64_t remote = has_dram ? cycles.remote() : 0;
   using Share = std::pair<std::string_view, int64_t>;
   return std::ranges::max(
              {Share("compute", cycles.compute()),
               Share("exchange", cycles.exchange()),
-              Share("sync", cycles.sync()), Share("host", cycles.host()),
+              Share("sync", cycles.sync()),
+              Share("host", cycles.host() - remote), Share("remote", remote),
               Share("chip_link", cycles.chip_link())},
              {}, &Share::second)
       .first;
@@ -137,15 +139,17 @@ void ShowTimeline(const Timeline& timeline, double clock_hz, Profile& profile) {
   shares.set_chip_link(busy(Resource::kChipLink));
   shares.set_network(0);
   for (Profile::ChipDetail& detail : *profile.mutable_details()) {
-    shares.set_network(std::max(
-        shares.network(), share(std::ranges::max(detail.tiles().exchange()))));
+    const double network = detail.has_network()
+                               ? std::ranges::max(detail.network().links())
+                               : std::ranges::max(detail.tiles().exchange());
+    shares.set_network(std::max(shares.network(), share(network)));
     detail.clear_activities();
     detail.mutable_activities()->set_micro_batches(
         timeline.drawn_micro_batches);
   }
 
-  constexpr std::array<std::string_view, 4> kNames = {"tiles", "host", "memory",
-                                                      "chip_link"};
+  constexpr std::array<std::string_view, 5> kNames = {"tiles", "host", "memory",
+                                                      "chip_link", "network"};
   for (const Activity& one : timeline.activities) {
     Profile::ChipDetail::Activities& all =
         *profile

@@ -22,8 +22,9 @@ void MeasureActivity(const Program& program, const ProgramCost& cost,
 // The report's form of a critical path.
 Profile::Cycles ToCycles(const PathCycles& path);
 
-// The key of the largest part.
-std::string_view BoundOf(const Profile::Cycles& cycles);
+// The key of the largest part. Remote memory counts under the host, unless it
+// is the chip's own DRAM.
+std::string_view BoundOf(const Profile::Cycles& cycles, bool has_dram);
 
 // Replaces the latency, the throughput, the busy shares and each chip's
 // activities with those of `timeline`. The profile must have its details.

@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "backend/machine/cycle_model.h"
 #include "backend/timing/code.h"
+#include "backend/timing/routing.h"
 
 namespace tilewright {
 namespace {
@@ -21,9 +22,10 @@ int64_t DeliveredBytes(const Buffer& buffer) {
   return PackedBytes(buffer.type.dtype, elements);
 }
 
-// Adds the cost of one step's exchanges.
+// Adds the cost of one step's exchanges, which on a grid are also `routed`.
 void Charge(const Target& target, const std::vector<Traffic>& traffic,
-            const std::vector<int>& patterns, StepCost& cost,
+            const std::vector<int>& patterns,
+            const std::optional<RoutedStep>& routed, StepCost& cost,
             std::vector<int64_t>& by_tile) {
   std::vector<TileLoad<int64_t>> tiles(target.tiles());
   by_tile.resize(target.tiles());
@@ -41,6 +43,13 @@ void Charge(const Target& target, const std::vector<Traffic>& traffic,
       by_tile[one.tile] = machine.CyclesOf(sum);
       step.busiest_tile = std::max(step.busiest_tile, by_tile[one.tile]);
     }
+  }
+  if (routed) {
+    step.busiest_tile =
+        std::llround(std::ceil(routed->cycles)) +
+        std::ranges::max(tiles, {}, &TileLoad<int64_t>::local).local;
+    step.crosses_tiles |= routed->passes_on;
+    step.hops = routed->hops;
   }
   static_cast<TransferCycles&>(cost) = machine.CyclesOf(step);
 }
@@ -84,6 +93,28 @@ StepCost TimeCompute(const Program& program, const Patterns& patterns,
   });
   cost.peak_cycles /= static_cast<double>(target.tiles());
   return cost;
+}
+
+// A layer is launched whenever the tiles go on to compute for it. That comes
+// before it can fetch its operands.
+void AddLaunches(const Program& program, int64_t cycles, ProgramCost& cost) {
+  LayerId running;
+  for (size_t at = 0; at < program.steps.size(); ++at) {
+    const Step& step = program.steps[at];
+    if (!step.compute || std::exchange(running, step.layer) == step.layer)
+      continue;
+    size_t first = at;
+    for (; first > 0; --first) {
+      const Step& before = program.steps[first - 1];
+      const StepCost& its = cost.steps[first - 1];
+      if (before.layer != step.layer || before.stream || before.link ||
+          before.jump || before.loads_code || its.host > its.remote ||
+          before.assumed_runs != step.assumed_runs)
+        break;
+    }
+    cost.steps[first].launch = cycles;
+    cost.steps[first].sync += cycles;
+  }
 }
 
 // A tile needs room for the largest part of the code, and each load takes time.
@@ -146,15 +177,20 @@ ProgramCost TimeProgram(const Program& program, const Patterns& patterns,
   }
   std::vector<StepCost> costs(program.steps.size());
   std::vector<TileCycles> tiles(costs.size());
+  std::optional<Grid> grid;
+  if (HasGrid(target)) grid.emplace(target);
   pool.For(std::ssize(costs), [&](int64_t at) {
     if (std::cmp_not_equal(first_of[at], at)) return;
     const Step& step = program.steps[at];
     if (step.compute)
       costs[at] = TimeCompute(program, patterns, target, *step.compute,
                               tiles[at].compute);
-    if (!step.exchanges.empty())
-      Charge(target, traffic, patterns.of_step[at], costs[at],
-             tiles[at].exchange);
+    if (step.exchanges.empty()) return;
+    std::optional<RoutedStep> routed;
+    if (grid) routed = RouteStep(program, step, target, *grid);
+    Charge(target, traffic, patterns.of_step[at], routed, costs[at],
+           tiles[at].exchange);
+    if (routed) tiles[at].links = std::move(routed->links);
   });
   ProgramCost cost{.first_alike = first_of, .tiles = std::move(tiles)};
   for (size_t at = 0; at < costs.size(); ++at) {
@@ -167,6 +203,8 @@ ProgramCost TimeProgram(const Program& program, const Patterns& patterns,
     if (jump && jump->unless.valid())
       one.sync += MachineModel(target).SyncCycles();
   }
+  if (const int64_t cycles = target.control().launch_cycles(); cycles > 0)
+    AddLaunches(program, cycles, cost);
   AddCode(program, target, CodeSizes(program, patterns, target, traffic), cost);
   return cost;
 }

@@ -15,6 +15,7 @@ namespace tilewright {
 // The time on links between chips depends on other chips, and is the
 // timeline's.
 struct StepCost : TransferCycles {
+  int64_t launch = 0;  // The part of `sync` that starts the step's layer.
   int64_t compute = 0;
   int64_t macs = 0;
   int64_t exchanged_bytes = 0;
@@ -28,6 +29,7 @@ struct StepCost : TransferCycles {
 struct TileCycles {
   std::vector<int64_t> exchange;
   std::vector<int64_t> compute;
+  std::vector<float> links;  // On a grid, as in NetworkLoad::Total.
 };
 
 struct ProgramCost {

@@ -19,6 +19,7 @@ Profile JoinChips(absl::Span<const Profile> parts) {
     all.set_seconds(all.seconds() + one.seconds());
     all.set_compile_seconds(all.compile_seconds() + one.compile_seconds());
     all.set_macs(all.macs() + one.macs());
+    all.set_launches(all.launches() + one.launches());
     weight_bytes += one.memory().weight_bytes();
     busy_cycles +=
         one.utilisation() * static_cast<double>(one.cycles().total());
@@ -34,6 +35,7 @@ Profile JoinChips(absl::Span<const Profile> parts) {
       memory = one.memory();
       all.set_target(one.target());
       all.set_tiles(one.tiles());
+      all.set_has_dram(one.has_dram());
     }
     all.mutable_layers()->MergeFrom(one.layers());
     all.set_chips(std::max(all.chips(), one.chips()));

@@ -83,7 +83,7 @@ Message LinkPlan::MessageOf(int64_t stage, const LinkUse& link) {
   const MachineModel machine(target_);
   const int64_t each = machine.LinkCycles(type.packed_bytes() / peers);
   return {&load, each, each * load.most_messages,
-          machine.LinkLatency(load.hops)};
+          machine.LinkLatency(load.hops, type.packed_bytes() / peers)};
 }
 
 }  // namespace tilewright

@@ -37,7 +37,9 @@ struct PathCycles {
 };
 
 // What does one thing at a time. Each chip has one of each, besides its links.
-enum class Resource : uint8_t { kTiles, kHost, kMemory, kChipLink };
+// The network counts only for exchanges in the background.
+enum class Resource : uint8_t { kTiles, kHost, kMemory, kChipLink, kNetwork };
+using ByResource = std::array<double, 5>;
 
 // A stretch of time for which a resource is busy.
 struct Activity {

@@ -36,7 +36,8 @@ bool IsGet(const Step& step) { return step.link && !step.link->sent.valid(); }
 Cause CauseOf(const Step& step, const StepCost& cost) {
   return step.link         ? Cause::kChipLink
          : cost.remote > 0 ? Cause::kRemote
-                           : Cause::kHost;
+         : cost.host > 0   ? Cause::kHost
+                           : Cause::kExchange;
 }
 
 class Playback {
@@ -46,6 +47,7 @@ class Playback {
       : options_(options),
         remote_latency_(
             static_cast<double>(MachineModel(target).RemoteLatency())),
+        overlaps_exchange_(MachineModel(target).OverlapsExchange()),
         links_(link_count) {
     for (const Player& player : players)
       chips_.push_back({player, FindInnermostLoops(*player.program)});
@@ -92,6 +94,7 @@ class Playback {
     Moment tiles;
     Moment host;
     Moment memory;
+    Moment network;  // For exchanges in the background.
     // By step: when a transfer in the background ends or, for a message from
     // another stage, when its buffer became free.
     absl::flat_hash_map<int64_t, Moment> transfers;
@@ -294,13 +297,6 @@ class Playback {
     // The first slot came before the loop.
     if (step.in_background && step.stream && line.times > 1)
       return StartLaterTrips(chip, {.step = line.step, .times = line.times});
-    if (step.in_background) {
-      // No run follows the last, so it fetches no input for one.
-      if (!FeedsNextRun(chip, line.step) || chip.run + 1 < options_.runs)
-        Start(chip, line);
-      return;
-    }
-    if (step.awaits) Await(chip, line, *step.awaits);
     auto work = [&](std::initializer_list<std::pair<Cause, int64_t>> phases) {
       PathCycles cycles;
       for (const auto& [cause, count] : phases)
@@ -308,6 +304,14 @@ class Playback {
       if (is_alone()) played_.spent[line.step].Add(cycles);
       Work(chip, line, cycles);
     };
+    if (step.in_background) {
+      work({{Cause::kSync, cost.launch}});
+      // No run follows the last, so it fetches no input for one.
+      if (!FeedsNextRun(chip, line.step) || chip.run + 1 < options_.runs)
+        Start(chip, line);
+      return;
+    }
+    if (step.awaits) Await(chip, line, *step.awaits);
     work({{Cause::kSync, cost.sync}});
     Wait(chip, line, CauseOf(step, cost),
          IsGet(step) ? Receive(chip, line, chip.tiles)
@@ -336,6 +340,10 @@ class Playback {
       chip.transfers[line.step] = chip.tiles;
       return;
     }
+    if (IsFetch(chip, line.step)) {
+      chip.transfers[line.step] = Fetch(chip, line);
+      return;
+    }
     const Moment& end = chip.transfers[line.step] = Transfer(
         chip, line,
         line.times * static_cast<double>(ExchangeBeyondLink(chip, line.step)));
@@ -348,9 +356,39 @@ class Playback {
     if (started.empty()) return;
     Line transfer = line;
     transfer.step = at;
-    Wait(chip, line, CauseOf(chip.step(at), chip.cost(at)),
+    const StepCost& cost = chip.cost(at);
+    Wait(chip, line,
+         IsFetch(chip, at) && cost.exchange > cost.remote
+             ? Cause::kExchange
+             : CauseOf(chip.step(at), cost),
          IsGet(chip.step(at)) ? Receive(chip, transfer, started.mapped())
                               : started.mapped());
+  }
+
+  // Whether a step in the background brings data over the chip's network, from
+  // other tiles or from DRAM.
+  bool IsFetch(const Chip& chip, int64_t at) const {
+    return overlaps_exchange_ && !chip.step(at).link &&
+           chip.cost(at).host == chip.cost(at).remote &&
+           chip.player.program->Lands(chip.step(at));
+  }
+
+  // Fetches share the network, so each waits for the last. Gives its end.
+  Moment Fetch(Chip& chip, const Line& line) {
+    const StepCost& cost = chip.cost(line.step);
+    Moment now = Later(chip.tiles, chip.network);
+    const double latency = cost.remote > 0 ? remote_latency_ : 0;
+    if (cost.remote > 0) {
+      now = Later(now, chip.memory);
+      now = chip.memory = Note(
+          chip, line, Resource::kMemory, now,
+          After(now, Cause::kRemote,
+                line.times * (static_cast<double>(cost.remote) - latency)));
+    }
+    chip.network = Note(chip, line, Resource::kNetwork, now,
+                        After(now, Cause::kExchange,
+                              line.times * static_cast<double>(cost.exchange)));
+    return After(chip.network, Cause::kRemote, line.times * latency);
   }
 
   // Gives the end of a step's transfer, which the tiles start now. It takes
@@ -426,6 +464,7 @@ class Playback {
 
   const PlayOptions& options_;
   double remote_latency_;
+  bool overlaps_exchange_;
   std::vector<Chip> chips_;
   std::vector<Moment> links_;  // When each is free.
   absl::flat_hash_map<int64_t, std::deque<Moment>> arrivals_;  // By channel.

@@ -5,8 +5,10 @@
 #include <map>
 #include <utility>
 
+#include "backend/grid.h"
 #include "backend/target.h"
 #include "backend/timing/activity.h"
+#include "backend/timing/network_detail.h"
 #include "backend/timing/occupancy.h"
 
 namespace tilewright {
@@ -113,10 +115,12 @@ Profile Profiler::ProfileOf(absl::Span<const int64_t> step_runs,
   const TimedChip chip = Timed(seat.stage, step_runs);
   const Timeline timeline = TimelineOf({chip}, seat.stages, {}, target_);
   Totals all;
+  double launches = 0;
   std::map<LayerId, Totals> layers;
   for (size_t at = 0; at < cost_.steps.size(); ++at) {
     const StepCost& cost = cost_.steps[at];
     const auto runs = static_cast<double>(chip.runs[at]);
+    if (cost.launch > 0) launches += runs;
     for (Totals* sum : {&all, &layers[program_.steps[at].layer]}) {
       sum->cycles.Add(timeline.steps[at]);
       sum->macs += runs * static_cast<double>(cost.macs);
@@ -129,12 +133,14 @@ Profile Profiler::ProfileOf(absl::Span<const int64_t> step_runs,
   profile.set_fits(fits());
   profile.set_target(target_.name());
   profile.set_tiles(target_.tiles());
+  profile.set_has_dram(target_.has_memory());
   profile.set_io_tiles(program_.io_tiles);
   profile.set_idle_tiles(target_.tiles() - program_.all_tiles());
   profile.set_chips(1);
   profile.set_replicas(1);
   profile.set_micro_batches(1);
   profile.set_macs(Count(all.macs));
+  profile.set_launches(Count(launches));
   profile.set_utilisation(all.utilisation());
   *profile.mutable_memory() = detail_.memory();
   for (const auto& [id, sum] : layers) {
@@ -145,11 +151,15 @@ Profile Profiler::ProfileOf(absl::Span<const int64_t> step_runs,
     layer.set_cycles(cycles.total());
     layer.set_macs(Count(sum.macs));
     layer.set_utilisation(sum.utilisation());
-    layer.set_bound(BoundOf(cycles));
+    layer.set_bound(BoundOf(cycles, target_.has_memory()));
     layer.set_exchanged_bytes(Count(sum.exchanged_bytes));
   }
   MeasureActivity(program_, cost_, chip.runs, timeline,
                   *profile.add_details() = detail_);
+  if (HasGrid(target_)) {
+    *profile.mutable_details(0)->mutable_network() =
+        MeasureNetwork(target_, cost_, chip.runs);
+  }
   ShowTimeline(timeline, target_.clock_hz(), profile);
   return profile;
 }

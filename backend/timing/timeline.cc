@@ -30,14 +30,14 @@ PathCycles Extended(int64_t trips, int64_t settled,
   return path;
 }
 
-std::array<double, 4> BusyCycles(absl::Span<const TimedChip> chips,
-                                 absl::Span<const Player> players,
-                                 int64_t link_count, int64_t remote_latency) {
-  std::array<double, 4> most{};
+ByResource BusyCycles(absl::Span<const TimedChip> chips,
+                      absl::Span<const Player> players, int64_t link_count,
+                      int64_t remote_latency) {
+  ByResource most{};
   std::vector<double> links(link_count);
   for (size_t i = 0; i < chips.size(); ++i) {
     const auto& [stage, program, costs, runs] = chips[i];
-    std::array<double, 4> own{};
+    ByResource own{};
     for (size_t at = 0; at < runs.size(); ++at) {
       const Step& step = program->steps[at];
       const StepCost& cost = costs->steps[at];
@@ -50,6 +50,8 @@ std::array<double, 4> BusyCycles(absl::Span<const TimedChip> chips,
       if (!step.in_background) {
         add(Resource::kTiles, cost.sync + cost.compute);
         add(Resource::kTiles, cost.exchange - message.cycles);
+      } else {
+        add(Resource::kTiles, cost.launch);
       }
       add(Resource::kHost, cost.host - cost.remote);
       add(Resource::kMemory, cost.remote - remote_latency);

@@ -25,8 +25,8 @@ struct Timeline {
   PathCycles latency;  // The critical path of one run.
   // The cycles from one run's end to the next, when they follow back to back.
   double period = 0;
-  // By Resource, the cycles of one run for which the busiest of its kind works.
-  std::array<double, 4> busy{};
+  // The cycles of one run for which the busiest of its kind works.
+  ByResource busy{};
   // Only for a lone chip: what each step adds to the latency, in all its runs.
   std::vector<PathCycles> steps;
   // The activities of one run. Of a pipeline, they show one batch of

@@ -9,25 +9,6 @@
 namespace tilewright {
 namespace {
 
-// Each contiguous run takes whole cycles, so scattered elements move slowly.
-struct Runs {
-  Runs(const Copy& copy, DType type) {
-    for (const Loop& loop :
-         absl::MakeSpan(copy.nest).first(copy.nest.size() - 1))
-      count *= loop.count;
-    const Loop row = copy.nest.back();
-    const bool is_run = row.to == 1 && (row.from == 1 || !copy.buffer.valid());
-    bytes = PackedBytes(type, is_run ? row.count : 1);
-    if (!is_run) count *= row.count;
-  }
-  int64_t Cycles(const MachineModel& machine, CopyPath path) const {
-    return count * machine.RunCycles(bytes, path);
-  }
-
-  int64_t count = 1;
-  int64_t bytes;
-};
-
 class Counter {
  public:
   Counter(const Program& program, const Target& target)
@@ -130,6 +111,15 @@ class Counter {
 };
 
 }  // namespace
+
+Runs::Runs(const Copy& copy, DType type) {
+  for (const Loop& loop : absl::MakeSpan(copy.nest).first(copy.nest.size() - 1))
+    count *= loop.count;
+  const Loop row = copy.nest.back();
+  const bool is_run = row.to == 1 && (row.from == 1 || !copy.buffer.valid());
+  bytes = PackedBytes(type, is_run ? row.count : 1);
+  if (!is_run) count *= row.count;
+}
 
 std::vector<Traffic> TrafficOfPatterns(const Program& program,
                                        const Patterns& patterns,

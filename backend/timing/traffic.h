@@ -6,11 +6,23 @@
 #include <cstdint>
 #include <vector>
 
+#include "backend/machine/machine_model.h"
+#include "backend/program/block_copies.h"
 #include "backend/program/patterns.h"
 
 namespace tilewright {
 
-class Target;
+// A copy as contiguous runs. Each takes whole cycles, so scattered elements
+// move slowly.
+struct Runs {
+  Runs(const Copy& copy, DType type);
+  int64_t Cycles(const MachineModel& machine, CopyPath path) const {
+    return machine.RunsCycles(count, bytes, path);
+  }
+
+  int64_t count = 1;
+  int64_t bytes = 0;
+};
 
 struct Traffic {
   struct Tile {

@@ -8,6 +8,7 @@
 #include "lowering/conv/cost.h"
 #include "lowering/conv/plan_layouts.h"
 #include "lowering/conv/plan_text.h"
+#include "lowering/conv/step_queue.h"
 #include "lowering/ops/elementwise.h"
 #include "lowering/ops/partials.h"
 #include "lowering/placement.h"
@@ -40,12 +41,14 @@ std::optional<int64_t> ShiftOf(Emitter& emitter, SourceId source,
 // Whether a plan streams a large matrix through the matrix unit, past a thin
 // one that the unit holds. docs/timing.md says why no measurement confirms
 // that.
-bool IsUnconfirmed(const ConvProblem& restated, const ConvPlan& plan) {
+bool IsUnconfirmed(const Target& target, const ConvProblem& restated,
+                   const ConvPlan& plan) {
   constexpr int64_t kLarge = 2048 * int64_t{2048};
   constexpr int64_t kThin = 32;
   const int64_t rows = Product(DimSpan(restated.sizes).first(restated.group()));
   const int64_t in = restated.sizes[restated.in()];
-  return plan.method == ConvMethod::kMatrix && rows * in >= kLarge &&
+  return plan.method == ConvMethod::kMatrix &&
+         target.matrix().kind() == "stationary" && rows * in >= kLarge &&
          restated.sizes[restated.out()] * kThin <= std::min(rows, in);
 }
 
@@ -195,10 +198,11 @@ SourceId ConvLowering::EmitProblem(const Op& op, Factors operands,
                   ? 0
                   : leader.geometry.problem.sharers[shared_port] - 1};
   }
-  records_.push_back({product.name, PlanToString(problem, plan), cost.cycles,
+  records_.push_back({product.name, PlanToString(problem, plan),
+                      cost.cycles + emitter_.target().control().launch_cycles(),
                       std::max<int64_t>(cost.bytes, 0), first_step,
                       std::ssize(emitter_.program().steps),
-                      IsUnconfirmed(restated.problem, plan),
+                      IsUnconfirmed(emitter_.target(), restated.problem, plan),
                       cost.cycles - model.Of(at_once, arrivals).cycles});
   return emitter_.Apply(restated.from_output, result);
 }
@@ -217,16 +221,23 @@ SourceId ConvLowering::EmitSteps(const ConvProblem& problem,
                          ? epilogue
                          : Expr::Identity(depth > 1 ? problem.types.sent()
                                                     : problem.types.partials);
+  const MachineModel machine(emitter_.target());
+  const bool finishes_pieces = FinishesPieces(machine, plan, problem);
+  const bool is_final = finishes || finishes_pieces;
   const BufferId sums = emitter_.NewBuffer(
-      finishes ? BufferKind::kActivation : BufferKind::kTemporary, store.type(),
-      layouts.Partials());
+      is_final ? BufferKind::kActivation : BufferKind::kTemporary,
+      (is_final ? epilogue : store).type(), layouts.Partials());
   const Dims shape = problem.ShapeOf(kOutput);
   Sources finishing;
-  for (size_t i = 0; finishes && i < extras.size(); ++i) {
+  for (size_t i = 0; is_final && i < extras.size(); ++i) {
     finishing.push_back(
         emitter_.Apply(op::Reshape{Join({{1}, shape})}, extras[i]));
   }
-
+  auto add_finishing = [&](Compute& compute) {
+    const Layout layout = emitter_.program().buffers[compute.outputs[0]].layout;
+    for (const SourceId extra : finishing)
+      compute.inputs.push_back(FetchRepeated(emitter_, extra, layout));
+  };
   const ConvTimer timer(emitter_.target(), plan.method, problem.types.input,
                         problem.types.partials, plan.merged_groups,
                         problem.unpack);
@@ -238,6 +249,8 @@ SourceId ConvLowering::EmitSteps(const ConvProblem& problem,
   }
   std::array<std::vector<BufferId>, 2> grouped;
 
+  StepQueue queue(emitter_, IsPipelined(machine, plan));
+  BufferId piece;  // The partial sums, where only one piece has any.
   // The summed dimensions are last, so an output's passes follow each other.
   Dims step(plan.serial.size());
   for (int64_t i = 0; i < Product(plan.serial);
@@ -254,8 +267,14 @@ SourceId ConvLowering::EmitSteps(const ConvProblem& problem,
       for (const GroupedSource& one : operands[port].grouped)
         grouped[port].push_back(one.Fetch(emitter_, layout));
     }
-    std::vector<BufferId> outputs = {
-        emitter_.WindowOf(emitter_.Read(sums), now.Partials())};
+    auto window = [&] {
+      return emitter_.WindowOf(emitter_.Read(sums), now.Partials());
+    };
+    if (finishes_pieces && i % passes == 0) {
+      piece = emitter_.NewBuffer(BufferKind::kTemporary, store.type(),
+                                 now.Partials());
+    }
+    std::vector<BufferId> outputs = {finishes_pieces ? piece : window()};
     if (HoldsPartials(plan.method, problem.types.partials, store.type())) {
       outputs.push_back(emitter_.NewBuffer(
           BufferKind::kTemporary, problem.types.partials, now.Partials()));
@@ -265,19 +284,24 @@ SourceId ConvLowering::EmitSteps(const ConvProblem& problem,
           emitter_.NewBuffer(BufferKind::kTemporary, timer.unpacked_type(),
                              FirstChannels(now.Operand(kInput), timer)));
     }
-    EndStepWithExpr(
-        emitter_,
-        vertex::Conv{plan.method, problem.strides, problem.dilations,
-                     problem.types.partials, i % passes > 0, store,
-                     plan.merged_groups, unpack},
-        {fetched[kInput], fetched[kWeights]}, finishing, std::move(outputs));
-    std::vector<BufferId>& inputs =
-        emitter_.program().steps.back().compute.value().inputs;
+    std::vector<Compute> computes = {
+        {vertex::Conv{plan.method, problem.strides, problem.dilations,
+                      problem.types.partials, i % passes > 0, store,
+                      plan.merged_groups, unpack, PassesOf(plan, problem)},
+         {fetched[kInput], fetched[kWeights]},
+         std::move(outputs)}};
+    if (finishes) add_finishing(computes[0]);
     for (const std::vector<BufferId>& own : grouped)
-      inputs.insert(inputs.end(), own.begin(), own.end());
+      std::ranges::copy(own, std::back_inserter(computes[0].inputs));
+    if (finishes_pieces && (i + 1) % passes == 0) {
+      computes.push_back(
+          {vertex::Reduce{Fn::kAdd, epilogue}, {piece}, {window()}});
+      add_finishing(computes[1]);
+    }
+    queue.Add(std::move(computes));
   }
-  if (finishes) return emitter_.Apply(op::Reshape{shape}, emitter_.Read(sums));
-
+  queue.Flush();
+  if (is_final) return emitter_.Apply(op::Reshape{shape}, emitter_.Read(sums));
   return CombinePartials(
       emitter_, Fn::kAdd, emitter_.Read(sums), layouts.Output(), epilogue,
       extras, {problem.types.inter_tile_partials, choice.first_tile});

@@ -27,6 +27,15 @@ int64_t RunOf(const Mapping& tensor, const Permutation& order) {
   return run;
 }
 
+bool FinishesPieces(const MachineModel& machine, const ConvPlan& plan,
+                    const ConvProblem& problem) {
+  auto summed = [&](const Dims& splits) {
+    return Product(DimSpan(splits).subspan(problem.in()));
+  };
+  return machine.OverlapsExchange() && summed(plan.parallel) == 1 &&
+         summed(plan.serial) > 1 && Product(plan.serial) > summed(plan.serial);
+}
+
 ConvCostModel::ConvCostModel(const Target& target, const Restated& restated,
                              const ConvPlan& kind)
     : target_(target),
@@ -34,7 +43,7 @@ ConvCostModel::ConvCostModel(const Target& target, const Restated& restated,
       restated_(restated),
       problem_(restated.problem),
       timer_(target, kind.method, problem_.types.input, problem_.types.partials,
-             kind.merged_groups, problem_.unpack),
+             kind.merged_groups, problem_.unpack, PassesOf(kind, problem_)),
       finish_(problem_.Finish()) {
   for (const Port port : kPorts) {
     dims_[port] = problem_.DimsOf(port);
@@ -98,7 +107,11 @@ ConvCostModel::Feed ConvCostModel::FeedOf(const Mapping& tensor,
   int64_t repeats = 1;  // Steps in a row that need the same block.
   int64_t steps = 1;
   for (const int64_t dim : plan.tile_order) {
-    if (p.Repeats(port, dim)) feed.replicas *= plan.parallel[dim];
+    if (p.Repeats(port, dim)) {
+      feed.replicas.count *= plan.parallel[dim];
+    } else if (feed.replicas.count == 1) {
+      feed.replicas.stride *= plan.parallel[dim];
+    }
     is_leading =
         is_leading && (p.Repeats(port, dim) || plan.parallel[dim] == 1);
     if (is_leading) neighbours *= plan.parallel[dim];
@@ -109,7 +122,8 @@ ConvCostModel::Feed ConvCostModel::FeedOf(const Mapping& tensor,
   }
   feed.is_paired = neighbours % 2 == 0;
   feed.share = 1 / static_cast<double>(steps == 1 ? p.sharers[port] : repeats);
-  feed.at_home = p.resident[port] && feed.replicas == 1;
+  feed.is_near = p.resident[port] && feed.replicas.stride == 1;
+  feed.at_home = p.resident[port] && feed.replicas.count == 1;
   bool has_halo = false;
   for (int axis = 0; port == kInput && axis < p.axes(); ++axis) {
     feed.at_home = feed.at_home && plan.parallel[p.kernel(axis)] == 1;
@@ -126,6 +140,8 @@ ConvCostModel::Feed ConvCostModel::FeedOf(const Mapping& tensor,
 
 int64_t ConvCostModel::Moving(Port port, int64_t elements, int64_t run,
                               CopyPath path) const {
+  if (machine_.has_transposer())
+    return machine_.RunCycles(problem_.OperandBytes(port, elements), path);
   const DType type = problem_.StoredType(port);
   const int64_t scales =
       problem_.OperandBytes(port, elements) - PackedBytes(type, elements);
@@ -134,15 +150,39 @@ int64_t ConvCostModel::Moving(Port port, int64_t elements, int64_t run,
          machine_.RunCycles(scales, path);
 }
 
-double ConvCostModel::OneStep(const Feeds& feeds, const Sizes& part,
-                              const Sizes& piece) const {
+double ConvCostModel::GridCycles(
+    const Feeds& feeds, const std::array<TileLoad<double>, 2>& loads) const {
+  std::array<double, 2> cycles{};
+  for (const Port port : kOperands) {
+    const Feed& feed = feeds[port];
+    if (loads[port].receive == 0) continue;
+    const Supplier supplier = problem_.remote[port] ? Supplier::kMemory
+                              : feed.is_near || feed.at_home
+                                  ? Supplier::kNearTiles
+                                  : Supplier::kOtherTiles;
+    cycles[port] = FanoutCycles(target_, machine_, feed.replicas, supplier,
+                                machine_.WithGaps(loads[port].receive),
+                                machine_.WithGaps(loads[port].send));
+  }
+  return loads[kInput].local + loads[kWeights].local +
+         (RunSideBySide(target_, machine_, feeds[kInput].replicas,
+                        feeds[kWeights].replicas)
+              ? std::ranges::max(cycles)
+              : cycles[kInput] + cycles[kWeights]);
+}
+
+ConvCostModel::StepsCost ConvCostModel::OneStep(const Feeds& feeds,
+                                                const Sizes& part,
+                                                const Sizes& piece) const {
   const ConvProblem& p = problem_;
-  TileLoad<double> load;
+  std::array<TileLoad<double>, 2> loads;
   double syncs = 0;
+  double latency = 0;  // The part of `streaming`.
   double streaming = 0;
   for (const Port port : kOperands) {
     const Feed& feed = feeds[port];
     if (feed.in_place) continue;
+    TileLoad<double>& load = loads[port];
     const int64_t elements = ElementsOf(port, piece);
     // Padding is written locally, and so is the part that the tile holds.
     int64_t real = elements;
@@ -168,16 +208,16 @@ double ConvCostModel::OneStep(const Feeds& feeds, const Sizes& part,
     auto cycles = [&](int64_t count, CopyPath path) {
       return feed.share * static_cast<double>(Moving(port, count, run, path));
     };
-    load.receive += cycles(
+    load.receive = cycles(
         real - own, feed.is_paired ? CopyPath::kPaired : CopyPath::kExchange);
-    load.local += cycles(elements - real + own, CopyPath::kLocal);
-    load.send +=
-        cycles(feed.sent > 0
-                   ? feed.sent
-                   : std::min(std::max(ElementsOf(port, part) / feed.replicas,
-                                       p.resident[port] ? kMinHomePiece : 0),
-                              real - own),
-               CopyPath::kExchange);
+    load.local = cycles(elements - real + own, CopyPath::kLocal);
+    load.send = cycles(
+        feed.sent > 0
+            ? feed.sent
+            : std::min(std::max(ElementsOf(port, part) / feed.replicas.count,
+                                p.resident[port] ? kMinHomePiece : 0),
+                       real - own),
+        CopyPath::kExchange);
     if (p.remote[port]) {
       // Not every tile has the largest block.
       double share = feed.share;
@@ -185,6 +225,9 @@ double ConvCostModel::OneStep(const Feeds& feeds, const Sizes& part,
         share *=
             static_cast<double>(p.sizes[dim]) / static_cast<double>(part[dim]);
       }
+      latency += feed.share * static_cast<double>(machine_.RemoteLatency());
+      if (machine_.has_grid() && feed.replicas.count > 1)
+        syncs = std::max(syncs, feed.share);
       streaming += feed.share * static_cast<double>(machine_.RemoteLatency()) +
                    machine_.RemoteCycles(
                        share * static_cast<double>(p.OperandBytes(port, real)));
@@ -192,31 +235,56 @@ double ConvCostModel::OneStep(const Feeds& feeds, const Sizes& part,
       syncs = std::max(syncs, feed.share);
     }
   }
-  return syncs * static_cast<double>(machine_.ExchangeCycles()) +
-         (syncs == 0 && streaming > 0
-              ? static_cast<double>(machine_.SyncCycles())
-              : 0) +
-         std::max(machine_.CyclesOf(load), streaming) +
-         static_cast<double>(timer_.Cycles(WorkOf(piece)));
+  const auto& [a, b] = loads;
+  const double moving =
+      machine_.has_grid()
+          ? GridCycles(feeds, loads)
+          : machine_.CyclesOf(TileLoad<double>{
+                a.send + b.send, a.receive + b.receive, a.local + b.local});
+  const auto computing = static_cast<double>(timer_.Cycles(WorkOf(piece)));
+  return {
+      syncs * static_cast<double>(machine_.ExchangeCycles()) +
+          (syncs == 0 && streaming > 0
+               ? static_cast<double>(machine_.SyncCycles())
+               : 0) +
+          std::max(moving + (target_.has_memory() ? latency : 0), streaming) +
+          computing,
+      std::max(syncs * static_cast<double>(machine_.SetupCycles()) +
+                   std::max(moving, streaming - latency),
+               computing)};
 }
 
-double ConvCostModel::StepCycles(const ConvPlan& plan, const Feeds& feeds,
-                                 const Sizes& part, Sizes& piece,
-                                 int dim) const {
+ConvCostModel::StepsCost ConvCostModel::SumSteps(const ConvPlan& plan,
+                                                 const Feeds& feeds,
+                                                 const Sizes& part,
+                                                 Sizes& piece, int dim) const {
   while (dim < problem_.dims() && plan.serial[dim] == 1) ++dim;
   if (dim == problem_.dims()) return OneStep(feeds, part, piece);
   // The pieces differ by one grain.
   const int64_t grains = CeilDiv(part[dim], plan.grains[dim]);
   const int64_t large = grains % plan.serial[dim];
-  double cycles = 0;
+  StepsCost sum;
   for (const int64_t more : {0, 1}) {
     const int64_t count = more == 1 ? large : plan.serial[dim] - large;
     if (count == 0) continue;
     piece[dim] = (grains / plan.serial[dim] + more) * plan.grains[dim];
-    cycles += static_cast<double>(count) *
-              StepCycles(plan, feeds, part, piece, dim + 1);
+    const StepsCost each = SumSteps(plan, feeds, part, piece, dim + 1);
+    sum.apart += static_cast<double>(count) * each.apart;
+    sum.overlapped += static_cast<double>(count) * each.overlapped;
   }
-  return cycles;
+  return sum;
+}
+
+double ConvCostModel::StepCycles(const ConvPlan& plan, const Feeds& feeds,
+                                 const Sizes& part, Sizes& piece,
+                                 double* hideable) const {
+  const auto [apart, overlapped] = SumSteps(plan, feeds, part, piece, 0);
+  if (!machine_.OverlapsExchange()) return apart;
+  // The first exchange or the last vertex has nothing to overlap with.
+  const double exposed =
+      (apart - overlapped) / static_cast<double>(Product(plan.serial));
+  if (hideable != nullptr) *hideable = exposed;
+  return overlapped + exposed;
 }
 
 ConvCost ConvCostModel::Of(const ConvPlan& plan,
@@ -230,16 +298,19 @@ ConvCost ConvCostModel::Of(const ConvPlan& plan,
     feeds[tensor.port] = FeedOf(tensor, plan, arrivals[port]);
   }
   ConvCost cost;
-  double cycles = StepCycles(plan, feeds, part, piece, 0);
+  double hideable = 0;
+  double cycles = StepCycles(plan, feeds, part, piece, &hideable);
+  cost.hideable_cycles = std::llround(hideable);
   int64_t rearranging = 0;
   for (const Port port : kOperands) {
     const Mapping& tensor = restated_.tensors[port];
-    if (arrivals[port].run >= tensor.longest_run) continue;
+    if (arrivals[port].run >= tensor.longest_run || machine_.has_transposer())
+      continue;
     const int64_t share = Product(RefinedSizes(
         tensor.order.Apply(tensor.shape), target_.tiles(), kMinBlockElements));
     Feeds ordered = feeds;
     ordered[tensor.port] = FeedOf(tensor, plan, {.block = share});
-    const double after = StepCycles(plan, ordered, part, piece, 0);
+    const double after = StepCycles(plan, ordered, part, piece);
     const int64_t extra =
         machine_.ExchangeCycles() +
         machine_.WithGaps(Moving(tensor.port,
@@ -288,7 +359,9 @@ ConvCost ConvCostModel::Of(const ConvPlan& plan,
   cost.cycles +=
       machine_.WithGaps(std::min(results, part[p.out()]) * p.bias_bytes / rate);
   if (!arrivals[kOutput].in_place && p.extra_bytes > 0) {
-    const int64_t run = std::min(results, arrivals[kOutput].run);
+    const int64_t run = machine_.has_transposer()
+                            ? results
+                            : std::min(results, arrivals[kOutput].run);
     cost.cycles +=
         machine_.WithGaps(std::max(results, arrivals[kOutput].block) *
                           machine_.RunCycles(run * p.extra_bytes) / run);
@@ -304,6 +377,7 @@ ConvCost ConvCostModel::Of(const ConvPlan& plan,
   crowding(kOutput, results, finish_.type());
 
   // The budget already allows for even shares of the result and the operands.
+  const bool is_pipelined = IsPipelined(machine_, plan);
   const DType result = finish_.type();
   const int64_t in = piece[p.in()];
   int64_t fetched = ElementsOf(kInput, piece) / in *
@@ -311,9 +385,10 @@ ConvCost ConvCostModel::Of(const ConvPlan& plan,
                     BytesOf(timer_.unpacked_type());
   for (const Port port : kOperands) {
     if (!feeds[port].in_place)
-      fetched += p.OperandBytes(port, ElementsOf(port, piece));
+      fetched += (is_pipelined ? 2 : 1) *
+                 p.OperandBytes(port, ElementsOf(port, piece));
     if (!p.resident[port]) continue;
-    const int64_t held = ElementsOf(port, part) / feeds[port].replicas;
+    const int64_t held = ElementsOf(port, part) / feeds[port].replicas.count;
     cost.bytes += p.OperandBytes(port, held - even_shares_[port]);
     crowding(port, held, p.StoredType(port));
   }
@@ -327,6 +402,13 @@ ConvCost ConvCostModel::Of(const ConvPlan& plan,
   const int64_t at_the_end =
       result_bytes + (depth > 1 ? 2 * partial_bytes + extra_bytes : 0);
   cost.fixed_bytes = cost.bytes + at_the_end;
+  if (FinishesPieces(machine_, plan, p)) {
+    const int64_t pieces = steps / passes;
+    cost.cycles += (pieces - 1) * LoopCycles(target_, Fn::kAdd, partial, 0);
+    cost.bytes += fetched + ElementsOf(kOutput, piece) * BytesOf(partial) +
+                  result_bytes + 2 * extra_bytes / pieces;
+    return cost;
+  }
   cost.bytes += has_partials
                     ? std::max({partial_bytes + fetched, at_the_end,
                                 partial_bytes + result_bytes + extra_bytes})
@@ -360,7 +442,11 @@ int64_t ConvCostModel::LeastCycles(const ConvPlan& plan, int decided,
     for (const int64_t dim : dims_[port]) elements *= part[dim];
     bytes += p.OperandBytes(port, elements) / (tiles * p.sharers[port]);
   }
-  cycles += bytes / machine_.MostBytesPerCycle();
+  const bool overlaps = machine_.OverlapsExchange();
+  // On a grid, a second plane may carry one of the operands.
+  const int64_t moving =
+      bytes / machine_.MostBytesPerCycle() / (machine_.has_grid() ? 2 : 1);
+  cycles = overlaps ? std::max(cycles, moving) : cycles + moving;
   for (const Port port : kOperands) {
     // A stream hides the exchange, but not the compute.
     if (!p.remote[port]) continue;
@@ -369,8 +455,8 @@ int64_t ConvCostModel::LeastCycles(const ConvPlan& plan, int decided,
     for (const int64_t zeros : p.zeros)
       elements = port == kInput && zeros > 0 ? 0 : elements;
     cycles = std::max(
-        cycles,
-        computing + static_cast<int64_t>(machine_.RemoteCycles(
+        cycles, (overlaps ? 0 : computing) +
+                    static_cast<int64_t>(machine_.RemoteCycles(
                         static_cast<double>(p.OperandBytes(port, elements)) /
                         static_cast<double>(p.sharers[port]))));
   }

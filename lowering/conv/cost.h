@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "backend/machine/cycle_model.h"
+#include "backend/machine/fanout.h"
 #include "backend/machine/machine_model.h"
 #include "lowering/conv/forms.h"
 
@@ -37,6 +38,21 @@ inline bool HoldsPartials(ConvMethod method, DType partials, DType output) {
   return method == ConvMethod::kMatrix && BytesOf(partials) > BytesOf(output);
 }
 
+// Whether each step of a plan computes while the next one's operands arrive.
+inline bool IsPipelined(const MachineModel& machine, const ConvPlan& plan) {
+  return machine.OverlapsExchange() && Product(plan.serial) > 1;
+}
+
+// Whether such a plan finishes each piece of its output before it starts the
+// next, so that it holds the partial sums of only one.
+bool FinishesPieces(const MachineModel& machine, const ConvPlan& plan,
+                    const ConvProblem& problem);
+
+// Only the matrix unit works in passes.
+inline int64_t PassesOf(const ConvPlan& plan, const ConvProblem& problem) {
+  return plan.method == ConvMethod::kMatrix ? problem.types.passes : 0;
+}
+
 struct ConvCost {
   int64_t cycles = 0;  // Syncs, exchanges, compute and the sums across tiles.
   // Memory for temporaries, plus what the result and the resident operands take
@@ -46,6 +62,8 @@ struct ConvCost {
   // which then do all the sending.
   int64_t later_cycles = 0;
   int64_t fixed_bytes = 0;  // No serial split takes `bytes` below this.
+  // The most of `cycles` that serial splits could hide, by pipelining.
+  int64_t hideable_cycles = 0;
   // Whether an operand is put in the plan's order once, before its multicast.
   std::array<bool, 2> rearranges = {false, false};
 
@@ -69,9 +87,10 @@ class ConvCostModel {
   using Sizes = absl::InlinedVector<int64_t, 12>;  // For each dimension.
   // How an operand of the restated problem reaches the tiles.
   struct Feed {
-    int64_t replicas = 1;
+    Fanout replicas;
     bool is_paired = false;
     bool in_place = false;
+    bool is_near = false;  // It lies on the tiles that share it.
     bool at_home = false;  // Only its halo lies on other tiles.
     int64_t run = 0;
     int64_t sent = 0;  // By the tile that holds most, if that is known.
@@ -86,12 +105,22 @@ class ConvCostModel {
   Feed FeedOf(const Mapping& tensor, const ConvPlan& plan,
               const Arrival& arrival) const;
   int64_t Moving(Port port, int64_t elements, int64_t run, CopyPath path) const;
-  // Sums the cycles of a tile's serial steps through `part`, recursing over the
-  // dimensions from `dim` on.
+  // The cycles of some steps, and what those are if each step's exchange
+  // overlaps with the vertex before.
+  struct StepsCost {
+    double apart = 0;
+    double overlapped = 0;
+  };
+  // The cycles of a tile's serial steps through `part`.
   double StepCycles(const ConvPlan& plan, const Feeds& feeds, const Sizes& part,
-                    Sizes& piece, int dim) const;
-  double OneStep(const Feeds& feeds, const Sizes& part,
-                 const Sizes& piece) const;
+                    Sizes& piece, double* hideable = nullptr) const;
+  // Recurses over the dimensions from `dim` on.
+  StepsCost SumSteps(const ConvPlan& plan, const Feeds& feeds,
+                     const Sizes& part, Sizes& piece, int dim) const;
+  StepsCost OneStep(const Feeds& feeds, const Sizes& part,
+                    const Sizes& piece) const;
+  double GridCycles(const Feeds& feeds,
+                    const std::array<TileLoad<double>, 2>& loads) const;
 
   const Target& target_;
   const MachineModel machine_;

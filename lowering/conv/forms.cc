@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "backend/machine/matrix_use.h"
 
 namespace tilewright {
 namespace {
@@ -150,7 +151,10 @@ std::vector<ConvForm> FormsOf(const ConvProblem& p) {
                        in < kAmpleChannels && in % kWholeBlock != 0;
   if (expands) forms.push_back({windows, true});
   if (expands && windows.size() > 1) forms.push_back({{windows.back()}, true});
-  if (windows.empty() || expands)
+  // Too few passes treat the two operands differently, so they keep their
+  // roles.
+  const bool may_swap = p.types.passes == 0 || p.types.passes == kExactPasses;
+  if (may_swap && (windows.empty() || expands))
     forms.push_back({windows, p.axes() > 0, true});
   std::erase_if(forms, [&](const ConvForm& form) {
     return !form.expanded.empty() &&

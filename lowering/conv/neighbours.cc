@@ -85,10 +85,9 @@ class Chooser {
   Choice Placed(int index, const ConvPlan& plan) {
     const auto [entry, is_new] = first_tiles_.try_emplace(
         std::pair(products_[index].geometry.problem.sizes, plan), next_tile_);
-    // Neighbours that share a multicast are an even tile and the next.
     if (is_new)
       next_tile_ =
-          RoundUp(next_tile_ + Product(plan.parallel), 2) % target_.tiles();
+          MachineModel(target_).StartAfter(next_tile_ + Product(plan.parallel));
     return {plan, entry->second};
   }
 
@@ -181,7 +180,7 @@ class Chooser {
         return;
       const int64_t share = Product(problem.ShapeOf(kOutput)) / target_.tiles();
       const int64_t width =
-          arrivals[kOutput].run > 1
+          arrivals[kOutput].run > 1 || target_.has_transposer()
               ? BytesOf(problem.types.output)
               : MachineModel(target_).BytesPerCycle(CopyPath::kExchange);
       candidates.back().cycles +=

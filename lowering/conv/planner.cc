@@ -19,6 +19,10 @@ namespace {
 constexpr size_t kMaxOversized = 96;
 constexpr int64_t kMaxSerialTrials = 50000;
 constexpr int64_t kMaxHopelessPlans = 20000;
+// How many plans are tried in a pipeline, and the share of the cycles that more
+// steps must save.
+constexpr size_t kMaxPipelined = 8;
+constexpr int64_t kWorthMoreSteps = 64;
 
 constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
 
@@ -35,6 +39,8 @@ class Search {
       : problem_(restated.problem),
         model_(target, restated, unsplit),
         tiles_(target.tiles()),
+        overlaps_(MachineModel(target).OverlapsExchange()),
+        most_kept_(overlaps_ ? kMaxPipelined : kMaxOversized),
         budget_(budget),
         plan_(std::move(unsplit)),
         best_(best),
@@ -57,17 +63,17 @@ class Search {
 
   void Run() {
     Split(0, tiles_);
-    // Serial splits only add cycles, so the fastest plans are tried first.
+    // Serial splits can't beat a plan's key, so the best keys are tried first.
     for (auto& [cycles, plan] : oversized_) {
       if (cycles >= best_.cycles) break;
       plan_ = std::move(plan);
-      Serialise(0, 1);
+      overlaps_ ? Pipeline() : Serialise(0, 1);
     }
   }
 
  private:
   int64_t Bound() const {
-    return oversized_.size() < kMaxOversized
+    return oversized_.size() < most_kept_
                ? best_.cycles
                : std::min(best_.cycles, oversized_.rbegin()->first);
   }
@@ -107,12 +113,14 @@ class Search {
       if (!helps[shared]) continue;
       plan_.tile_order = orders_[shared];
       const ConvCost cost = model_.Of(plan_);
-      if (cost.total() >= Bound()) continue;
-      if (cost.bytes <= budget_) {
-        best_ = {plan_, cost.total()};
-      } else if (cost.fixed_bytes < budget_) {
-        oversized_.emplace(cost.total(), plan_);
-        if (oversized_.size() > kMaxOversized)
+      const int64_t least = cost.total() - cost.hideable_cycles;
+      if (least >= Bound()) continue;
+      const bool fits = cost.bytes <= budget_;
+      if (fits && cost.total() < best_.cycles) best_ = {plan_, cost.total()};
+      if (fits && cost.hideable_cycles == 0) continue;
+      if (cost.fixed_bytes < budget_) {
+        oversized_.emplace(least, plan_);
+        if (oversized_.size() > most_kept_)
           oversized_.erase(std::prev(oversized_.end()));
       } else if (Bound() == kNever) {
         ++hopeless_;
@@ -150,16 +158,65 @@ class Search {
     }
   }
 
+  // Doubles the steps along `dim`, as far as the plan allows.
+  bool Double(int dim) {
+    int64_t& count = plan_.serial[dim];
+    const int64_t most =
+        std::min(grains_[dim] / plan_.parallel[dim],
+                 kMaxSerialSteps / (Product(plan_.serial) / count));
+    return std::exchange(count, std::min(2 * count, most)) < most;
+  }
+
+  // Where exchanges overlap with compute, more steps both save memory and hide
+  // more of the exchange. So it tries each number of steps along the sum.
+  void Pipeline() {
+    do {
+      const Dims summed = plan_.serial;
+      SplitOutput();
+      plan_.serial = summed;
+    } while (Double(problem_.in()));
+  }
+
+  // Keeps doubling the steps along whichever other dimension helps most.
+  void SplitOutput() {
+    auto rank = [&](const ConvCost& cost) {
+      return static_cast<double>(cost.total()) *
+             static_cast<double>(std::max({cost.bytes, budget_, int64_t{1}}));
+    };
+    for (ConvCost now = model_.Of(plan_);
+         now.total() - now.hideable_cycles < best_.cycles;) {
+      const bool fits = now.bytes <= budget_;
+      if (fits && now.total() + now.total() / kWorthMoreSteps < best_.cycles)
+        best_ = {plan_, now.total()};
+      std::optional<std::pair<ConvCost, Dims>> next;
+      for (int dim = 0; dim < problem_.dims(); ++dim) {
+        const int64_t before = plan_.serial[dim];
+        if (dim != problem_.in() && Double(dim)) {
+          const ConvCost cost = model_.Of(plan_);
+          if ((fits ? cost.total() < now.total() : cost.bytes < now.bytes) &&
+              (!next || rank(cost) < rank(next->first)))
+            next = {cost, plan_.serial};
+        }
+        plan_.serial[dim] = before;
+      }
+      if (!next) return;
+      std::tie(now, plan_.serial) = *next;
+    }
+  }
+
   const ConvProblem& problem_;
   ConvCostModel model_;
   int64_t tiles_;
+  bool overlaps_;
+  size_t most_kept_;
   int64_t budget_;
   ConvPlan plan_;
   Best& best_;
   std::array<Dims, 2> orders_;
   Dims grains_;  // How many each dimension has.
   std::vector<std::vector<int64_t>> splits_;
-  // By their cycles, the fastest plans that only serial splits can make fit.
+  // The best plans that serial splits can make fit or make faster, by the least
+  // cycles that they might then take.
   std::multimap<int64_t, ConvPlan> oversized_;
   int64_t trials_ = 0;
   int64_t hopeless_ = 0;

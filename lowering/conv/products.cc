@@ -87,7 +87,7 @@ class Finder {
         problem.types,
         ResolveConvTypes(type, ProductType(type),
                          ConvOptionsOf(op.origin.node, options_, layers_),
-                         target_, warnings_));
+                         target_, warnings_, UnpackingsOf(op)));
     DescribePacking(graph, op, problem);
     ABSL_RETURN_IF_ERROR(CheckSize(geometry, input.shape));
     if (geometry.all_zero) return absl::OkStatus();

@@ -41,8 +41,9 @@ ConvOptions ConvOptionsOf(const std::string& node, ConvOptions all,
     if (!MatchesGlob(glob, node)) continue;
     ForEachField(
         all,
-        [](std::string_view, std::optional<DType>& type,
-           std::optional<DType> asked) { type = asked ? asked : type; },
+        [](std::string_view, auto& value, const auto& asked) {
+          value = asked ? asked : value;
+        },
         own);
   }
   return all;
@@ -53,10 +54,19 @@ absl::Status RequireMode(const Target& target, Packing format) {
                  [&](const Target& one) { return HasModeFor(one, format); });
 }
 
+absl::Status CheckPasses(const ConvOptions& options, const Target& target) {
+  if (!options.passes) return absl::OkStatus();
+  if (*options.passes < 1 || *options.passes > kExactPasses)
+    return Invalid("passes is ", *options.passes, ", but must be from 1 to ",
+                   kExactPasses);
+  return Require(target, "matrix unit that works in passes", HasPasses);
+}
+
 absl::StatusOr<ConvTypes> ResolveConvTypes(DType input, DType output,
                                            const ConvOptions& options,
                                            const Target& target,
-                                           std::vector<std::string>& warnings) {
+                                           std::vector<std::string>& warnings,
+                                           const Unpackings& unpack) {
   if (!IsFloat(input) || input == DType::kF64) {
     return ConvTypes{input, output, output, output, output};
   }
@@ -67,6 +77,9 @@ absl::StatusOr<ConvTypes> ResolveConvTypes(DType input, DType output,
   ABSL_RETURN_IF_ERROR(RequireType(target, input));
   ABSL_RETURN_IF_ERROR(RequireType(target, output));
 
+  auto warn = [&](const std::string& warning) {
+    if (!absl::c_linear_search(warnings, warning)) warnings.push_back(warning);
+  };
   absl::Status status;
   auto resolve = [&](std::string_view name, std::optional<DType> asked,
                      DType& type) {
@@ -77,10 +90,8 @@ absl::StatusOr<ConvTypes> ResolveConvTypes(DType input, DType output,
       type = BitsOf(type) < BitsOf(output) ? output : DType::kF32;
     }
     if (!asked || asked == type) return;
-    const std::string warning =
-        absl::StrCat(name, " is ", *asked, ", but products of ", input,
-                     " sum in ", type, " instead");
-    if (!absl::c_linear_search(warnings, warning)) warnings.push_back(warning);
+    warn(absl::StrCat(name, " is ", *asked, ", but products of ", input,
+                      " sum in ", type, " instead"));
   };
   resolve("partials", options.partials, types.partials);
   resolve("inter_tile_partials", options.inter_tile_partials,
@@ -96,6 +107,17 @@ absl::StatusOr<ConvTypes> ResolveConvTypes(DType input, DType output,
         return input == DType::kF32 ||
                FindMatrixMode(one, input, types.partials) != nullptr;
       }));
+  const MatrixUse use = MatrixUseOf(target, input, types.partials, unpack);
+  if (use.splits) {
+    warn(
+        "the target has no fp32 matrix mode, so each fp32 conv or matmul takes "
+        "the time of six in bf16. The precision bf16 is faster");
+  }
+  if (HasPasses(target) && input != DType::kF32) {
+    types.passes = options.passes.value_or(use.passes);
+  } else if (options.passes) {
+    warn("passes does not apply to convs and matmuls in fp32");
+  }
   return types;
 }
 

@@ -21,7 +21,11 @@ struct ConvOptions {
   std::optional<DType> partials;  // Within a tile.
   std::optional<DType> inter_tile_partials;
   std::optional<DType> inter_chip_partials;
-  TW_FIELDS(ConvOptions, partials, inter_tile_partials, inter_chip_partials)
+  // From 1 to 4, for a matrix unit that multiplies a few bits at a time. By
+  // default, the fewest that are exact for the weights' format.
+  std::optional<int64_t> passes;
+  TW_FIELDS(ConvOptions, partials, inter_tile_partials, inter_chip_partials,
+            passes)
 };
 
 // The options of one node: `all`, but for what the globs that match it set.
@@ -38,8 +42,9 @@ struct ConvTypes {
   DType partials = DType::kF32;
   DType inter_tile_partials = DType::kF32;
   DType inter_chip_partials = DType::kF32;
+  int64_t passes = 0;  // As in vertex::Conv.
   TW_FIELDS(ConvTypes, input, output, partials, inter_tile_partials,
-            inter_chip_partials)
+            inter_chip_partials, passes)
 
   // The type in which a tile sends its partial sums. Widening them first would
   // gain nothing.
@@ -57,6 +62,10 @@ struct ConvTypes {
 absl::StatusOr<ConvTypes> ResolveConvTypes(DType input, DType output,
                                            const ConvOptions& options,
                                            const Target& target,
-                                           std::vector<std::string>& warnings);
+                                           std::vector<std::string>& warnings,
+                                           const Unpackings& unpack = {});
+
+// An error unless the target's matrix unit can take that many passes.
+absl::Status CheckPasses(const ConvOptions& options, const Target& target);
 
 }  // namespace tilewright

@@ -186,7 +186,7 @@ class Overlapper {
   }
 
   bool ReadsRemote(const Step& step) const {
-    return !step.stream &&
+    return !step.stream && !step.in_background &&
            std::ranges::any_of(program_.ReadsOf(step), [&](BufferId id) {
              return KindOf(id) == BufferKind::kRemote;
            });
@@ -280,7 +280,9 @@ class Overlapper {
       const Step& step = program_.steps[at];
       for (const auto& [from, to] : step.exchanges) {
         for (const BufferId id : program_.BuffersOf(from)) {
-          if (step.stream || KindOf(id) != BufferKind::kRemote) continue;
+          if (step.stream || step.in_background ||
+              KindOf(id) != BufferKind::kRemote)
+            continue;
           const Layout& wanted = program_.buffers[to].layout;
           const auto [entry, is_new] = latest.try_emplace(id);
           if (is_new || program_.steps[reads[entry->second].steps[0]].layer !=

@@ -23,25 +23,32 @@ std::vector<int64_t> StepEdits::Apply() {
   std::vector<Step> steps;
   std::vector<int64_t> firsts;
   std::vector<int64_t> starts(transfers_);
+  std::vector<int64_t> olds;
+  std::vector<size_t> new_waits;
   for (size_t at = 0; at < added_.size(); ++at) {
     auto add = [&](Side side) {
       for (Added& one : added_[at]) {
         if (one.side != side) continue;
         if (one.transfer >= 0) starts[one.transfer] = std::ssize(steps);
+        if (one.step.awaits) new_waits.push_back(steps.size());
         steps.push_back(std::move(one.step));
       }
     };
     firsts.push_back(std::ssize(steps));
     add(Side::kStart);
     add(Side::kBefore);
+    olds.push_back(std::ssize(steps));
     steps.push_back(std::move(program_.steps[at]));
     add(Side::kAfter);
   }
   firsts.push_back(std::ssize(steps));
-  for (Step& step : steps) {
+  for (const int64_t at : olds) {
+    Step& step = steps[at];
     if (step.jump) step.jump->to = firsts[step.jump->to];
-    if (step.awaits) step.awaits = starts[*step.awaits];
+    if (step.awaits) step.awaits = olds[*step.awaits];
   }
+  for (const size_t at : new_waits)
+    steps[at].awaits = starts[steps[at].awaits.value_or(0)];
   program_.steps = std::move(steps);
   return firsts;
 }

@@ -33,6 +33,7 @@ class Options(TypedDict, total=False):
     partials: FloatType | Mapping[str, FloatType] | None
     inter_tile_partials: FloatType | Mapping[str, FloatType] | None
     inter_chip_partials: FloatType | Mapping[str, FloatType] | None
+    passes: int | None
     dims: Mapping[str, int] | None
     shapes: Mapping[str, Sequence[int]] | None
     planning: Literal["neighbours", "layers"]

@@ -59,7 +59,7 @@ function rooflineView(profile) {
       text: `${layer.name}\n${grouped(layer.cycles)} cycles, at ${percent(layer.utilisation)} of peak`,
     })));
   }, 340);
-  const bounds = PHASES.filter((phase) => points.some(({layer}) => layer.bound === phase));
+  const bounds = [...PHASES, 'remote'].filter((phase) => points.some(({layer}) => layer.bound === phase));
   return section('roofline', 'Roofline',
     note(`A dot is a layer with MACs, larger if it takes longer. The slope is the ${bytes(slope)} a cycle that the tiles can take in at best.`),
     legend(bounds.map((phase) => [phase, `bound by ${phaseName(phase)}`])), chart);

@@ -69,6 +69,7 @@ function chipViews(names) {
   function show() {
     const chip = profile.details[choice.selectedIndex];
     tiles.replaceChildren(...tilesView(chip));
+    if (chip.network) tiles.append(networkView(chip, chip.clock_hz / profile.runs_per_second));
     memory.replaceChildren(...memoryView(chip));
   }
   choice.selectedIndex = peaks.indexOf(most(peaks));

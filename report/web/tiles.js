@@ -8,13 +8,14 @@ function shadeOf(cold, hot, share) {
 }
 
 // `tiles` has the values, the limit past which a tile is red, and what to do with a tile.
-function heatMap(title, {values, limit = Infinity, show, picked, pick}) {
+// On a grid, it also has the tiles in one `row`.
+function heatMap(title, {values, limit = Infinity, show, picked, pick, row}) {
   const HEIGHT = 184;
   const [low, high] = [least(values), Math.min(most(values), limit)];
   const over = values.filter((value) => value > limit).length;
   let tileAt = () => -1;
   const canvas = surface(title, HEIGHT, (pen, width) => {
-    const columns = Math.min(values.length, 2 ** Math.round(Math.log2(values.length * width / HEIGHT) / 2));
+    const columns = row ?? Math.min(values.length, 2 ** Math.round(Math.log2(values.length * width / HEIGHT) / 2));
     const [across, down] = [width / columns, HEIGHT / Math.ceil(values.length / columns)];
     const gap = across > 4 ? 1 : 0;
     const corner = (tile) => [tile % columns * across, Math.floor(tile / columns) * down];
@@ -52,7 +53,7 @@ function tilesView(chip) {
     type: 'number', min: 0, max: busy.length - 1, oninput: () => pick(field.valueAsNumber),
   });
   let picked = memory.worst_tile;
-  const shared = {picked: () => picked, pick};
+  const shared = {picked: () => picked, pick, row: chip.network?.tile_xs.length};
   const maps = box('columns wide',
     heatMap('Memory', {values: tiles.bytes, limit: memory.tile_bytes, show: bytes, ...shared}),
     heatMap('Busy time', {values: busy, show: percent, ...shared}));

@@ -2,7 +2,9 @@
 
 // In their order within a step.
 const PHASES = ['sync', 'chip_link', 'host', 'exchange', 'compute'];
-const phaseName = (phase) => (phase === 'chip_link' ? 'links' : phase);
+// A layer may also be bound by DRAM, which is a part of the phase `host`.
+const phaseName = (phase) =>
+  ({chip_link: 'links', remote: 'DRAM', host: profile.has_dram ? 'DRAM or host' : 'host'})[phase] ?? phase;
 const RESOURCES = {
   tiles: {name: 'Tiles', color: 'compute'},
   network: {name: 'Network', color: 'exchange'},

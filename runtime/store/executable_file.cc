@@ -59,11 +59,12 @@ absl::StatusOr<ExecutableFile> Decode(const Unsealed& parts, ThreadPool& pool) {
   stored::Executable index;
   if (!index.ParseFromString(parts.index))
     return Invalid("its index can't be read");
-  ABSL_ASSIGN_OR_RETURN(const Target target, ParseTarget(index.target()));
   ExecutableFile file;
   if (!google::protobuf::TextFormat::ParseFromString(index.target(),
-                                                     &file.stated))
+                                                     &file.stated) ||
+      file.stated.has_base())
     return Invalid("its target can't be read");
+  ABSL_ASSIGN_OR_RETURN(const Target target, ParseTarget(index.target()));
   GraphOutline graph;
   ABSL_ASSIGN_OR_RETURN(file.inputs, ReadPorts(index.inputs()));
   ABSL_ASSIGN_OR_RETURN(file.outputs, ReadPorts(index.outputs()));

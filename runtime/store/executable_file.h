@@ -14,7 +14,7 @@ namespace tilewright {
 
 // Version 2 has transfers in the background, which version 1's readers would
 // silently run at the wrong time.
-inline constexpr FileFormat kExecutableFormat{"TWEXECU\n", "executable", 3};
+inline constexpr FileFormat kExecutableFormat{"TWEXECU\n", "executable", 4};
 
 using Ports = std::vector<std::pair<std::string, TensorType>>;
 

@@ -127,7 +127,7 @@ absl::Status Set(const Model& model, const std::string& name,
                   [](const auto& one) { return one.first == "*"; });
     ABSL_RETURN_IF_ERROR(OptionNamed(name).set(options, "", value));
     std::ranges::rotate(options.weights, options.weights.end() - 1);
-  } else if (name == "io_tiles" || name == "group_size") {
+  } else if (name == "io_tiles" || name == "group_size" || name == "passes") {
     return OptionNamed(name).set(options, "", value);
   } else if (name == "batch") {
     ABSL_ASSIGN_OR_RETURN(const int64_t batch, ParseCount(value));

@@ -31,7 +31,7 @@ void SetBottlenecks(const Profile& profile, Row& row) {
       {}, &Share::second);
   row.set_busiest(busiest.first);
   row.set_busiest_share(busiest.second);
-  row.set_bound(BoundOf(profile.cycles()));
+  row.set_bound(BoundOf(profile.cycles(), profile.has_dram()));
 }
 
 absl::Status Measure(const Model& whole, const Options& given,

@@ -2,6 +2,9 @@
 // for the rows and one for the taps, so nothing is gathered into a matrix.
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
 #include <tuple>
 #include <vector>
 
@@ -85,6 +88,22 @@ void ForEachPart(const ProductArgs<T>& all, int64_t most, bool whole_taps,
       visit(part);
     }
   }
+}
+
+// A copy of `values` with only the `bits` highest significant bits of each.
+// Infinities and NaNs stay.
+const float* HighBits(const float* values, int64_t count, int64_t bits,
+                      Scratch& scratch) {
+  const uint32_t mask = ~uint32_t{0}
+                        << (std::numeric_limits<float>::digits - bits);
+  float* high = scratch.Array<float>(count);
+  for (int64_t i = 0; i < count; ++i) {
+    high[i] =
+        std::isnan(values[i])
+            ? values[i]
+            : std::bit_cast<float>(std::bit_cast<uint32_t>(values[i]) & mask);
+  }
+  return high;
 }
 
 // The lanes of recent multicasts, so that the host widens each only once.
@@ -179,7 +198,7 @@ class BoundConv {
                        .adds = conv_.accumulate};
     if constexpr (std::is_same_v<T, Sum>) {
       all.y = sums;
-      Accumulate(all, count);
+      RunPasses(all, call);
     } else {
       all.y = scratch.Array<T>(count);
       ForEachPart(all, ExactTerms(conv_.unpack), /*whole_taps=*/true,
@@ -209,6 +228,32 @@ class BoundConv {
       }
     }
     return LanesOf<T>(call.inputs[i], form, call.scratch);
+  }
+
+  // One pass multiplies the high bits of both operands, and two add the
+  // weights' low bits. A third adds the input's, times the weights' high bits.
+  void RunPasses(ProductArgs<T> all, const VertexCall& call) const {
+    const int64_t sums = call.outputs[0].elements();
+    if constexpr (std::is_same_v<T, float>) {
+      if (conv_.passes > 0 && conv_.passes < kExactPasses) {
+        const Target::MatrixUnit& unit = call.target.matrix();
+        const int64_t inputs = call.inputs[0].elements();
+        const float* whole = all.x;
+        all.x = HighBits(whole, inputs, unit.input_bits(), call.scratch);
+        if (conv_.passes > 1) {
+          Accumulate(all, sums);
+          if (conv_.passes == 2) return;
+          float* low = call.scratch.Array<float>(inputs);
+          for (int64_t i = 0; i < inputs; ++i)
+            low[i] = std::isfinite(whole[i]) ? whole[i] - all.x[i] : 0;
+          all.x = low;
+          all.adds = true;
+        }
+        all.w = HighBits(all.w, call.inputs[1].elements(), unit.weight_bits(),
+                         call.scratch);
+      }
+    }
+    Accumulate(all, sums);
   }
 
   void Accumulate(const ProductArgs<T>& all, int64_t sums) const {

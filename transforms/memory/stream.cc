@@ -198,6 +198,15 @@ std::vector<Streamable> FindStreamable(const Graph& graph) {
   return sorted;
 }
 
+std::vector<Streamable> FindWeights(const Graph& graph) {
+  std::vector<Streamable> found = FindStreamable(graph);
+  std::erase_if(found, [](const Streamable& one) {
+    const Op& producer = one.graph->producer(one.value);
+    return !producer.Is<op::Constant>() && !producer.Is<op::Input>();
+  });
+  return found;
+}
+
 absl::StatusOr<Graph> StreamTensors(const Graph& graph,
                                     absl::Span<const Streamable> tensors) {
   Chosen chosen;

@@ -24,6 +24,9 @@ struct Streamable {
 // Returns the candidates for streaming, least traffic per byte freed first.
 std::vector<Streamable> FindStreamable(const Graph& graph);
 
+// Those of them that last between runs: the constants and the state.
+std::vector<Streamable> FindWeights(const Graph& graph);
+
 absl::StatusOr<Graph> StreamTensors(const Graph& graph,
                                     absl::Span<const Streamable> tensors);
 

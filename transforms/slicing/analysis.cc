@@ -27,7 +27,7 @@ Analysis::Analysis(const Graph& graph, const Limits& limits)
     }
   }
   for (const Op& op : graph.ops()) {
-    needs_slicing_.Add(DemandOf(graph, op).largest >= limits.large &&
+    needs_slicing_.Add(DemandOf(graph, op, limits).largest >= limits.large &&
                        !DimensionsOf(op).empty());
     again_.Add(Weigh(op, overwritten));
   }

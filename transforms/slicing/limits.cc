@@ -27,7 +27,22 @@ bool LeavesOffTiles(const Graph& graph, const Op& op, size_t operand) {
                           op.Is<op::Receive>() || CanStreamRows(graph, op));
 }
 
+bool IsPipelined(const Graph& graph, const Op& op, size_t operand,
+                 const Limits& limits) {
+  if (!limits.pipelines_products || !IsProduct(op) || operand > 1) return false;
+  const Op* root = &graph.producer(op.operands[operand]);
+  while (root->Is<op::Reshape>() || root->Is<op::Permute>())
+    root = &graph.producer(root->operands[0]);
+  return root->Is<op::Remote>() &&
+         BytesToRead(graph, op.operands[operand]) / kPipelinedPieces <
+             limits.room / 4;
+}
+
 Demand DemandOf(const Graph& graph, const Op& op) {
+  return DemandOf(graph, op, Limits());
+}
+
+Demand DemandOf(const Graph& graph, const Op& op, const Limits& limits) {
   Demand demand;
   if (!Footprint::Works(op) || op.Is<op::Remote>() || op.Is<op::Blank>() ||
       op.Is<op::Loop>() || op.Is<op::If>())
@@ -37,7 +52,7 @@ Demand DemandOf(const Graph& graph, const Op& op) {
     demand.largest = std::max(demand.largest, BytesToRead(graph, value));
   };
   for (size_t i = 0; i < op.operands.size(); ++i) {
-    if (!LeavesOffTiles(graph, op, i) &&
+    if (!LeavesOffTiles(graph, op, i) && !IsPipelined(graph, op, i, limits) &&
         !absl::c_linear_search(absl::MakeSpan(op.operands).first(i),
                                op.operands[i]))
       add(op.operands[i]);

@@ -19,12 +19,18 @@ struct Costs {
   double of_exchanged_byte = 0;
 };
 
+// A pipelined plan holds at most this share of a streamed operand at once.
+inline constexpr int64_t kPipelinedPieces = 64;
+
 struct Limits {
   int64_t room = 0;   // For tensors, on all tiles.
   int64_t large = 0;  // A tensor of so many bytes is never whole on the tiles.
   // What a trip may load and store if that is to overlap with computing.
   std::optional<int64_t> transfers;
   bool streams_weights = false;  // Whether every trip will fetch its weights.
+  // Whether a conv's or matmul's plan can stream a large operand by itself.
+  bool pipelines_products = false;
+  bool outputs_go_to_host = true;  // Or else large ones stay in remote memory.
   Costs costs;
 };
 
@@ -45,5 +51,12 @@ struct Demand {
 };
 // The bytes of the operands and results that an op has on the tiles at once.
 Demand DemandOf(const Graph& graph, const Op& op);
+
+// Whether an operand lies in remote memory, from where the op's own plan takes
+// it piece by piece.
+bool IsPipelined(const Graph& graph, const Op& op, size_t operand,
+                 const Limits& limits);
+// The demand without such operands.
+Demand DemandOf(const Graph& graph, const Op& op, const Limits& limits);
 
 }  // namespace tilewright::slicing

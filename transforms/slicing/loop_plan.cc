@@ -214,7 +214,14 @@ class Sizer {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Use::Kind kind = node.dimension->uses[i].kind;
       if (LeavesOffTiles(graph_, *node.op, i)) continue;
-      if (kind == Use::kWhole) whole_.insert(node.op->operands[i]);
+      const ValueId operand = node.op->operands[i];
+      if (kind == Use::kWhole && IsPipelined(graph_, *node.op, i, limits_)) {
+        streams_operand_ = true;
+        cycles_of_kept_ +=
+            Real(BytesToRead(graph_, operand)) * limits_.costs.of_remote_byte;
+      } else if (kind == Use::kWhole) {
+        whole_.insert(operand);
+      }
       if (kind == Use::kCarried) Keep(BytesOf(graph_, node), kPassesOverSum);
     }
   }
@@ -326,8 +333,8 @@ class Sizer {
     if (bytes.largest >= limits_.large ||
         Real(bytes.peak) > budget / (nests ? 2 : 1))
       return false;
-    // Overlap isn't worth very thin slices.
-    return nests ||
+    // Overlap isn't worth very thin slices, nor more passes over an operand.
+    return nests || streams_operand_ ||
            bytes.moved <= std::max(limits_.transfers.value_or(bytes.moved),
                                    limits_.room / 64);
   }
@@ -353,6 +360,7 @@ class Sizer {
   int64_t extent_ = 1;   // That the steps must cover.
   bool must_divide_ = false;
   bool is_idle_ = false;
+  bool streams_operand_ = false;  // Whether each trip pipelines a large one.
   double inner_halos_ = 1;
   int64_t kept_on_tiles_ = 0;
   int64_t kept_off_tiles_ = 0;

@@ -256,7 +256,8 @@ absl::StatusOr<Graph> SliceOnce(const Graph& graph, Outputs outputs,
 }  // namespace
 }  // namespace slicing
 
-std::optional<int64_t> LeastBytesToSlice(const Graph& graph, int64_t room) {
+std::optional<int64_t> LeastBytesToSlice(const Graph& graph, int64_t room,
+                                         int64_t steps) {
   std::optional<int64_t> least;
   auto offer = [&](int64_t bytes) {
     least = std::min(least.value_or(room / 2), bytes);
@@ -278,19 +279,20 @@ std::optional<int64_t> LeastBytesToSlice(const Graph& graph, int64_t room) {
   }
   for (const Op& op : graph.ops()) {
     const slicing::Demand demand = slicing::DemandOf(graph, op);
-    // A plan can fetch its weights from remote memory in a few steps, without a
-    // loop.
     int64_t weights = 0;
     for (size_t i = 0; IsProduct(op) && i < 2; ++i) {
       const Op* root = &graph.producer(op.operands[i]);
-      while (root->Is<op::Reshape>() || root->Is<op::Permute>())
+      while (root->Is<op::Reshape>() || root->Is<op::Permute>() ||
+             root->Is<op::Remote>())
         root = &graph.producer(root->operands[0]);
       if (root->Is<op::Constant>())
         weights += graph.type(op.operands[i]).packed_bytes();
     }
-    if (demand.all - weights * 3 / 4 > room) offer(demand.largest);
+    if (demand.all - weights * (steps - 1) / steps > room)
+      offer(demand.largest);
     for (const GraphRef& body : BodiesOf(op.attrs)) {
-      if (const std::optional<int64_t> inner = LeastBytesToSlice(*body, room))
+      if (const std::optional<int64_t> inner =
+              LeastBytesToSlice(*body, room, steps))
         offer(*inner);
     }
   }
@@ -306,9 +308,9 @@ absl::StatusOr<Graph> SliceLargeOps(const Graph& graph,
   for (int round = 0; changed && round < slicing::kMostRounds; ++round) {
     changed = false;
     ABSL_ASSIGN_OR_RETURN(
-        sliced,
-        slicing::SliceOnce(sliced, {graph.state_count(), /*go_to_host=*/true},
-                           limits, changed));
+        sliced, slicing::SliceOnce(
+                    sliced, {graph.state_count(), limits.outputs_go_to_host},
+                    limits, changed));
   }
   return sliced;
 }

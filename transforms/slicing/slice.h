@@ -14,8 +14,10 @@
 namespace tilewright {
 
 // The size from which tensors must be sliced so that every op's operands and
-// results fit in `room` bytes, or none if they do.
-std::optional<int64_t> LeastBytesToSlice(const Graph& graph, int64_t room);
+// results fit in `room` bytes, or none if they do. A conv or matmul can fetch
+// its weights in so many `steps` without a loop.
+std::optional<int64_t> LeastBytesToSlice(const Graph& graph, int64_t room,
+                                         int64_t steps);
 
 // Takes a scheduled graph. An op that can't be cut finely enough, such as a
 // sort of one long line, stays as large as it must.
