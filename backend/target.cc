@@ -60,8 +60,7 @@ void ListFields(const pb::Descriptor& message, const std::string& part,
 }
 
 std::string NearestField(std::string_view name) {
-  std::vector<std::string> names;
-  ListFields(*Target::descriptor(), "", names);
+  std::vector<std::string> names = TargetFields();
   for (size_t i = names.size(); i-- > 0;) {
     const std::string own = names[i].substr(names[i].rfind('.') + 1);
     if (own == name && own != names[i])
@@ -265,6 +264,12 @@ std::string TargetText(const Target& target) {
   std::string text;
   CHECK(google::protobuf::TextFormat::PrintToString(target, &text));
   return text;
+}
+
+std::vector<std::string> TargetFields() {
+  std::vector<std::string> names;
+  ListFields(*Target::descriptor(), "", names);
+  return names;
 }
 
 absl::StatusOr<Target> WithField(Target target, std::string_view field,

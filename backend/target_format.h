@@ -1,8 +1,10 @@
-// The versions of the target file's format.
+// The target file's format: its versions, and the names of its fields.
 
 #pragma once
 
 #include <array>
+#include <string>
+#include <vector>
 
 #include "backend/target.pb.h"
 #include "support/status.h"
@@ -15,6 +17,9 @@ inline constexpr std::array<int, kTargetVersion> kLastTargetFields = {
     0, Target::kCopyCodeBytesFieldNumber,
     Target::kLinkLatencySecondsFieldNumber,
     Target::kExchangeEfficiencyFieldNumber};
+
+// All that WithField takes, such as "tiles" and "network.hop_cycles".
+std::vector<std::string> TargetFields();
 
 inline absl::Status CheckTargetVersion(const Target& target) {
   if (target.format_version() <= kTargetVersion) return absl::OkStatus();

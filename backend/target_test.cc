@@ -48,6 +48,76 @@ TEST(TargetTest, AFileOfFormat3Opens) {
   EXPECT_EQ(target.link_bytes_per_second(), 64e9);
 }
 
+TEST(TargetTest, AFileOfFormat4Opens) {
+  const Target target = LoadTarget("backend/testdata/target_v4.txtpb").value();
+  EXPECT_EQ(target.network().kind(), "mesh");
+  EXPECT_EQ(target.memory().channels_size(), 2);
+  EXPECT_EQ(target.matrix().weight_bits(), 5);
+  EXPECT_EQ(target.vector_bytes(), 4 * 64);
+  EXPECT_EQ(target.sync_cycles(), 200);
+}
+
+TEST(TargetTest, EveryPresetPrintsAsAFileOfItself) {
+  for (const std::string& name : PresetNames()) {
+    const std::string text = TargetText(LoadTarget(name).value());
+    EXPECT_EQ(TargetText(ParseTarget(text).value()), text);
+  }
+}
+
+TEST(TargetTest, AFileListsWhatDiffersFromItsBase) {
+  const Target target = ParseTarget(R"(
+      base: "n150" tiles: 16 network { hop_cycles: 2 gap_rows: [11] }
+      matrix_modes: [])")
+                            .value();
+  EXPECT_EQ(target.tiles(), 16);
+  EXPECT_EQ(target.network().hop_cycles(), 2);
+  EXPECT_EQ(target.network().kind(), "torus");
+  EXPECT_EQ(target.network().gap_rows_size(), 1);
+  EXPECT_EQ(target.network().gap_columns_size(), 2);
+  EXPECT_EQ(target.matrix_modes_size(), 0);
+  EXPECT_EQ(TargetText(ParseTarget("base: 'mk2'").value()),
+            TargetText(LoadTarget("mk2").value()));
+}
+
+TEST(TargetTest, ADottedNameReachesIntoAPartOrAList) {
+  const Target n150 = LoadTarget("n150").value();
+  EXPECT_EQ(WithField(n150, "network.kind", "mesh")->network().hop_cycles(), 9);
+  EXPECT_EQ(WithField(n150, "matrix_modes.macs_per_cycle", "7")
+                ->matrix_modes(3)
+                .macs_per_cycle(),
+            7);
+  EXPECT_EQ(
+      WithField(n150, "memory.channel_count", "3")->memory().channels_size(),
+      0);
+  EXPECT_ERROR(WithField(n150, "hop_cycles", "1"),
+               "Did you mean \"network.hop_cycles\"?");
+  EXPECT_ERROR(WithField(n150, "network.hop_cycle", "1"),
+               "Did you mean \"network.hop_cycles\"?");
+  EXPECT_ERROR(WithField(n150, "tiles.count", "1"), "no field \"tiles.count\"");
+}
+
+TEST(TargetTest, NonsenseIsRefusedByTheFieldsName) {
+  for (const auto& [text, error] :
+       std::vector<std::pair<std::string, std::string>>{
+           {"memory { channels { x: 10 y: 0 } }",
+            "memory.channels has one at x 10, y 0, off the grid of 10 by 12"},
+           {"memory { channels { x: -1 y: 0 } }", "memory.channels.x is -1"},
+           {"memory { channels { x: 1 } }", "memory.channels.y is not set"},
+           {"memory { channel_count: 2 channels { x: 0 y: 0 } }",
+            "memory.channel_count is 2"},
+           {"memory { efficiency: 1.5 }", "memory.efficiency is 1.5"},
+           {"network { kind: 'ring' }", "network.kind is \"ring\""},
+           {"network { gap_rows: [-2] }", "network.gap_rows is -2"},
+           {"tiles: 100000 network { columns: 2 }", "network.columns is 2"},
+           {"matrix { kind: 'tpu' }", "matrix.kind is \"tpu\""},
+           {"vector { lanes: 0 }", "vector.lanes is 0"},
+           {"links { packet_seconds: nan }", "links.packet_seconds is nan"}})
+    EXPECT_ERROR(ParseTarget("base: 'n150' " + text), error);
+  EXPECT_ERROR(ParseTarget("base: 'mk2' matrix { input_bits: 4 }"),
+               "matrix.weight_bits");
+  EXPECT_ERROR(ParseTarget("base: 'mk9'"), "base: the target \"mk9\"");
+}
+
 TEST(TargetTest, ATargetFilledInAsFormat2NeedsNoLaterField) {
   Target target = LoadTarget("mk2").value();
   target.clear_link_topology();
@@ -66,18 +136,22 @@ TEST(TargetTest, AFileSavedOnWindowsIsTheSame) {
 TEST(TargetTest, ErrorsNameTheCause) {
   EXPECT_ERROR(LoadTarget("mk3"),
                R"("mk3" is neither a file nor one of the presets "mk1")");
-  EXPECT_ERROR(ParseTarget(""), "format_version is not set");
+  EXPECT_ERROR(ParseTarget(""), "tiles is not set");
   EXPECT_ERROR(ParseTarget(Mk2With("tiles:", "tyles:")), "line 4: ");
   EXPECT_ERROR(ParseTarget(Mk2With("tiles: 1472", "tiles: 0")),
                "tiles is 0, but must be from 1 to");
   EXPECT_ERROR(ParseTarget(Mk2With("1.325e9", "nan")), "clock_hz is nan");
-  EXPECT_ERROR(ParseTarget(Mk2With("workers: 6", "")), "workers is not set");
+  EXPECT_ERROR(ParseTarget("format_version: 3 name: 'old'"),
+               "tiles is not set");
+  EXPECT_ERROR(ParseTarget(absl::StrReplaceAll(Mk2With("workers: 6", ""),
+                                               {{"version: 4", "version: 3"}})),
+               "workers is not set");
   EXPECT_ERROR(ParseTarget(Mk2With("input: \"f32\"", "input: \"fp32\"")),
                "\"fp32\" is not a float");
   EXPECT_ERROR(ParseTarget(Mk2With("partials: \"f16\"", "partials: \"f32\"")),
                "twice");
-  EXPECT_ERROR(ParseTarget(Mk2With("version: 3", "version: 4 novelty: 1")),
-               "reads up to 3");
+  EXPECT_ERROR(ParseTarget(Mk2With("version: 4", "version: 5 novelty: 1")),
+               "reads up to 4");
   EXPECT_ERROR(ParseTarget(std::string("\xFF\xFE#\0", 4)), "Save it as UTF-8");
 }
 

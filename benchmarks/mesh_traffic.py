@@ -140,9 +140,8 @@ def dram(rows: list[Row]) -> Iterator[Measurement]:
 
             def time(pairs: list[tuple[Place, Place]], plane: int) -> float:
                 kind, order = f"dram {row['direction']}", -1 if row["direction"] == "read" else 1
-                return _seconds(
-                    target, [_message(kind, *pair[::order], size, 1, plane) for pair in pairs]
-                )
+                ends = [pair[::order] for pair in pairs]
+                return _seconds(target, [_message(kind, a, b, size, 1, plane) for a, b in ends])
 
             if row["placement"] == "matched":
                 # The placement is not published. This one suits plane 0's reads, and the others'

@@ -150,9 +150,10 @@ class Attempter {
             .of_transfer = static_cast<double>(machine.RemoteLatency()),
             .of_remote_byte = RemoteCyclesPerByte(),
             .of_exchanged_byte =
-                1.0 / static_cast<double>(
-                          computing_.tiles() *
-                          machine.BytesPerCycle(CopyPath::kExchange))}};
+                machine.Crowding() /
+                static_cast<double>(
+                    computing_.tiles() *
+                    machine.BytesPerCycle(CopyPath::kExchange))}};
     if (const TransferSpace space = approach_.space; space != TransferSpace())
       limits.transfers =
           (space.io_tiles > 0 ? space.io_tiles : approach_.tiles) *

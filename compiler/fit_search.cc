@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "backend/grid.h"
 #include "compiler/ladder.h"
 #include "compiler/transfer_space.h"
 #include "ir/footprint.h"

@@ -33,14 +33,8 @@ Value AddOperand(Builder& builder, const std::string& name,
                  const TensorType& type, const std::optional<op::Pack>& pack,
                  InputRole role, bool is_remote) {
   auto add = [&](const std::string& own, const TensorType& stored) {
-    if (!is_remote) return builder.Input(own, stored, role);
-    // A feed that stayed off the tiles would be the host's.
-    return builder.Add(
-        op::Remote(),
-        {role == InputRole::kState
-             ? builder.Input(own, stored, role)
-             : builder.Constant(Parameter::Missing(
-                   own, stored, Invalid("one layer's plan has no values")))});
+    const Value input = builder.Input(own, stored, role);
+    return is_remote ? builder.Add(op::Remote(), {input}) : input;
   };
   if (!pack) return add(name, type);
   const Value codes = add(name, {pack->codes, type.shape});

@@ -94,6 +94,12 @@ Forecast Predict(const Target& target, const Workload& workload,
                           static_cast<double>(target.tiles() - space.io_tiles);
   double on_tiles = workload.compute + slowdown;
   double staging = 0;
+  // A second buffer is spread evenly, as most tensors are, so little of it
+  // travels far.
+  auto exchanging = [&](int64_t bytes) {
+    return static_cast<double>(machine.ExchangeCycles() +
+                               machine.WithGaps(machine.RunCycles(bytes)));
+  };
   // Gives the cycles of those transfers whose buffers `have_room`.
   auto hide = [&](const Transfers& transfers, auto have_room,
                   double scale = 1) {
@@ -102,14 +108,13 @@ Forecast Predict(const Target& target, const Workload& workload,
       const int64_t bytes = Stage(type, tiles).bytes;
       const bool is_staged = have_room(bytes);
       (is_staged ? hidden : on_tiles) += scale * cycles;
-      if (is_staged)
-        staging +=
-            scale * times * static_cast<double>(machine.ExchangeCycles(bytes));
+      if (is_staged) staging += scale * times * exchanging(bytes);
     }
     return hidden;
   };
   const int64_t limit = BytesForPorts(
-      space, !workload.remote.empty() || !workload.collectives.empty());
+      space, !workload.remote.empty() || !workload.collectives.empty() ||
+                 machine.StreamsWeights());
   int64_t ports = 0;
   auto take = [&](int64_t bytes) {
     if (ports + bytes > limit) return false;
@@ -136,8 +141,7 @@ Forecast Predict(const Target& target, const Workload& workload,
       hide(workload.remote, ring_of(2), 1 + lost / std::max(stored, 1.0)) +
       workload.slice_cycles;
   if (workload.slice_cycles > 0) {
-    staging += workload.slice_bytes / lost *
-               static_cast<double>(machine.ExchangeCycles(space.bytes));
+    staging += workload.slice_bytes / lost * exchanging(space.bytes);
   }
   on_tiles += staging;
   // Within a run, a queue has nothing to overlap with at its start and its end.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/functional/overload.h"
+#include "backend/machine/machine_model.h"
 #include "backend/program/copies.h"
 #include "backend/target.h"
 #include "lowering/layout/propagation.h"
@@ -85,6 +86,9 @@ Layout Emitter::Rotated(Layout layout) {
 
 Layout Emitter::RotatedAnew(Layout layout) {
   const int64_t count = layout.instance_count();
+  // On a grid, a shift would make every block travel. It is worth that only for
+  // a tensor on a few tiles.
+  if (MachineModel(target_).has_grid() && 2 * count > tiles()) return layout;
   // Neighbours that share a multicast are an even tile and the next.
   if (count > 1) next_tile_ = RoundUp(next_tile_, 2) % tiles();
   for (int64_t& replica : layout.replicas) replica += next_tile_;

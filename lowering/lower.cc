@@ -79,8 +79,13 @@ class GraphLowering {
       const ValueId input = graph_.inputs()[i];
       emitter_.set_layer(InputLayer(input));
       program.inputs.push_back(HostBuffer(graph_.type(input)));
-      if (StaysOnHost(graph_, input))
-        sources_[input] = emitter_.Read(program.inputs.back());
+      if (!StaysOnHost(graph_, input)) continue;
+      const TensorType& type = graph_.type(input);
+      sources_[input] = emitter_.Read(
+          context_.uses_host
+              ? program.inputs.back()
+              : emitter_.NewBuffer(BufferKind::kRemote, type.dtype,
+                                   Layout::Whole(type.shape)));
     }
     for (size_t i = state; i < graph_.outputs().size(); ++i) {
       emitter_.set_layer({graph_.outputs()[i].name, "Output"});
@@ -463,9 +468,10 @@ absl::StatusOr<Lowered> Lower(const Graph& graph, const Target& whole,
   auto budget_of = [&](const Op& op) {
     return options.planning.temporary_bytes.value_or(budgets.Of(op));
   };
-  ABSL_ASSIGN_OR_RETURN(std::vector<ProductOp> products,
-                        FindProducts(graph, target, options.conv,
-                                     options.layer_conv, lowered.warnings));
+  ABSL_ASSIGN_OR_RETURN(
+      std::vector<ProductOp> products,
+      FindProducts(graph, target, options.conv, options.layer_conv,
+                   lowered.warnings, options.uses_host));
   ABSL_ASSIGN_OR_RETURN(
       const GraphPlans plans,
       GraphPlans::Make(std::move(products), target, options.planning, budget_of,

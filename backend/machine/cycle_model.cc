@@ -94,9 +94,13 @@ int64_t ExprInstructions(const Target& target, const Expr& expr,
     if (has_keys && step.type == DType::kU64 &&
         (is_rounding || step.fn != Fn::kRandom))
       continue;
+    const DType from = expr.code[step.operands[0]].type;
+    // Lanes hold any float widened, so loads and stores do the casting.
+    if (target.vector().has_lanes() && step.fn == Fn::kCast && IsFloat(from) &&
+        IsFloat(step.type))
+      continue;
     // A comparison runs at the rate of its operands, and so does a cast from
     // floats to quantised integers.
-    const DType from = expr.code[step.operands[0]].type;
     const bool quantises = step.fn == Fn::kCast && IsFloat(from) &&
                            IsInteger(step.type) && BitsOf(step.type) <= 8;
     const DType type =

@@ -21,6 +21,15 @@ NetworkLoad::NetworkLoad(const Target& target, const Grid& grid)
       cycles_per_byte_(machine_.WithGaps(
           1 / static_cast<double>(target.exchange_bytes_per_cycle()))) {}
 
+double NetworkLoad::PacketsOf(double bytes) const {
+  return std::ceil(bytes / static_cast<double>(network_.packet_bytes()));
+}
+
+// Of one message. Each packet has a header, which takes a cycle.
+double NetworkLoad::WireCycles(double bytes) const {
+  return bytes * cycles_per_byte_ + PacketsOf(bytes);
+}
+
 void NetworkLoad::AddBox(Field& field, Span xs, Span ys, double cycles) const {
   if (xs.size <= 0 || ys.size <= 0) return;
   if (const int64_t over = xs.first + xs.size - grid_.width; over > 0) {
@@ -115,7 +124,7 @@ void NetworkLoad::Add(const Unicast& message) {
                        HopsOf(from, to, 1) < HopsOf(from, to, 0) ? 1 : 0);
   Plane& plane = planes_[index];
   const double bytes = message.count * message.bytes;
-  const double wire = WireCycles(bytes);
+  const double wire = message.count * WireCycles(message.bytes);
   AddRoute(from, to, to, index, wire);
   for (const int way : {0, 1}) {
     const auto& [place, is_channel] = way == 0 ? message.from : message.to;
@@ -127,6 +136,8 @@ void NetworkLoad::Add(const Unicast& message) {
     channel.wire[index][way] += wire;
     channel.bytes += bytes;
   }
+  (message.is_read ? plane.read : plane.written) += wire;
+  if (!message.is_read) ++plane.writes;
   const double issue =
       message.count * static_cast<double>(network_.issue_cycles());
   AddAt(plane.issuing, message.is_read ? to : from,
@@ -138,17 +149,18 @@ void NetworkLoad::Add(const Multicast& message) {
       message;
   const int index = is_torus_ ? asked.value_or(PlaneOf(first, last)) : 0;
   Plane& plane = planes_[index];
-  const double wire = WireCycles(count * bytes);
+  const double wire = count * WireCycles(bytes);
   AddRoute(from, first, last, index, wire);
   AddAt(plane.sent, from, wire);
+  plane.written += wire;
+  ++plane.writes;
   AddBox(plane.received, {first.x, last.x - first.x + 1},
          {first.y, last.y - first.y + 1}, wire);
   // Each receiver acknowledges each packet, which takes the sender a cycle.
   const auto acknowledging = static_cast<double>(receivers);
   const auto reserving = static_cast<double>(
       2 * network_.hop_cycles() * (last.x - first.x + last.y - first.y));
-  const double packets =
-      count * std::ceil(bytes / static_cast<double>(network_.packet_bytes()));
+  const double packets = count * PacketsOf(bytes);
   const double issue = count * static_cast<double>(network_.issue_cycles());
   AddAt(plane.issuing, from,
         is_linked ? reserving + std::max(issue, wire + packets * acknowledging)
@@ -158,6 +170,18 @@ void NetworkLoad::Add(const Multicast& message) {
 
 void NetworkLoad::Occupy(Place tile, int plane, double bytes) {
   AddAt(planes_[plane].issuing, tile, WireCycles(bytes));
+}
+
+// A tile's writes leave in order, so one that must wait holds up those to other
+// places. That can't happen to a tile with one place to write to, nor to reads,
+// which are asked for only as fast as they arrive. `sent` must be summed up.
+double NetworkLoad::BlockedShare(const Plane& plane) const {
+  if (plane.written == 0) return 0;
+  const double noise = plane.written * 1e-9;
+  const auto senders = static_cast<double>(std::ranges::count_if(
+      plane.sent, [&](double cycles) { return cycles > noise; }));
+  return plane.written / (plane.written + plane.read) *
+         std::max(0.0, 1 - senders / plane.writes);
 }
 
 NetworkLoad::Total NetworkLoad::Finish() && {
@@ -190,15 +214,17 @@ NetworkLoad::Total NetworkLoad::Finish() && {
           total.cycles, machine_.RemoteCycles(channel.bytes) * count /
                             static_cast<double>(std::max<int64_t>(sharers, 1)));
     }
-    // What a link has above the busiest port must queue. Packets that wait
-    // after they have turned also block the links that they came by.
-    auto queued = [&](Direction direction) {
-      return std::max(0.0, fullest[direction] - port);
-    };
-    total.cycles = std::max(
-        {total.cycles, SumUp(plane.issuing),
-         port + queued(index == 0 ? kRight : kUp) +
-             network_.blocking() * queued(index == 0 ? kDown : kLeft)});
+    // What a link has above the busiest port must queue. Blocked packets wait
+    // in both legs of their route, and in the second also hold up the first.
+    const double first =
+        std::max(0.0, fullest[index == 0 ? kRight : kUp] - port);
+    const double second =
+        std::max(0.0, fullest[index == 0 ? kDown : kLeft] - port);
+    total.cycles =
+        std::max({total.cycles, SumUp(plane.issuing),
+                  port + std::lerp(std::max(first, second),
+                                   first + network_.blocking() * second,
+                                   BlockedShare(plane))});
   }
   return total;
 }

@@ -85,13 +85,18 @@ class NetworkLoad {
     Field sent;  // These two are cycles on the wire.
     Field received;
     Field issuing;  // The cycles for which a tile is kept sending.
+    // In all: the cycles on the wire of reads and of writes, and the writes.
+    double read = 0;
+    double written = 0;
+    double writes = 0;
   };
   struct Channel {
     std::array<std::array<double, 2>, 2> wire{};  // By plane and way.
     double bytes = 0;
   };
 
-  double WireCycles(double bytes) const { return bytes * cycles_per_byte_; }
+  double PacketsOf(double bytes) const;
+  double WireCycles(double bytes) const;
   int64_t HopsOf(Place from, Place to, int plane) const;
   void AddBox(Field& field, Span xs, Span ys, double cycles) const;
   void AddAt(Field& field, Place place, double cycles) const;
@@ -99,6 +104,7 @@ class NetworkLoad {
               double cycles);
   void AddRoute(Place from, Place first, Place last, int plane, double cycles);
   double SumUp(Field& field) const;
+  double BlockedShare(const Plane& plane) const;
 
   const Target::Network& network_;
   const MachineModel machine_;

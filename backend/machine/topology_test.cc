@@ -22,7 +22,7 @@ LinkLoad EachToAll(std::string_view kind, int64_t chips, bool is_multicast) {
 }
 
 TEST(TopologyTest, ConsecutiveChipsAreNeighbours) {
-  for (const char* kind : {"ring", "mesh", "switch"}) {
+  for (const char* kind : {"ring", "mesh", "torus", "switch"}) {
     for (int64_t chips = 2; chips < 20; ++chips) {
       for (int64_t from = 0; from + 1 < chips; ++from)
         EXPECT_EQ(Joined(kind, chips).LoadOf({{from, {from + 1}}}).hops, 1);
@@ -34,6 +34,7 @@ TEST(TopologyTest, AMessageTakesTheShortestWay) {
   EXPECT_EQ(Joined("ring", 8).LoadOf({{0, {6}}}).hops, 2);
   EXPECT_EQ(Joined("mesh", 16).LoadOf({{0, {7}}}).hops, 1);
   EXPECT_EQ(Joined("mesh", 16).LoadOf({{0, {12}}}).hops, 6);
+  EXPECT_EQ(Joined("torus", 16).LoadOf({{0, {12}}}).hops, 2);
 }
 
 TEST(TopologyTest, TheTwoWaysOfALinkDoNotShare) {

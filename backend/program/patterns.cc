@@ -68,7 +68,7 @@ std::vector<int64_t> DataExtents(const Program& program,
     const TileMap& map = patterns.MapOf(BufferId(i));
     map.ForEach([&](int64_t tile, TileMap::Slot slot) {
       extents[tile] = std::max(
-          extents[tile], buffer.addresses[slot.instance] + map.BytesOf(slot));
+          extents[tile], buffer.AddressOf(slot.instance) + map.BytesOf(slot));
     });
   }
   return extents;

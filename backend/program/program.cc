@@ -37,6 +37,13 @@ absl::StatusOr<Dims> ViewShape(const op::Unfold& view, const Dims& operand) {
   return shape;
 }
 
+void Buffer::ShrinkAddresses() {
+  if (addresses.size() > 1 &&
+      std::ranges::adjacent_find(addresses, std::not_equal_to()) ==
+          addresses.end())
+    addresses = std::vector{addresses[0]};
+}
+
 std::vector<BufferId> Program::BuffersOf(SourceId source) const {
   std::vector<BufferId> found;
   absl::flat_hash_set<SourceId> seen;

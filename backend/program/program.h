@@ -84,10 +84,16 @@ struct Buffer {
   Layout layout;
   LayerId layer;
   SourceId alias;
-  // The byte address on its tile of each instance (copy of a block).
+  // The byte address on its tile of each instance (copy of a block), or one
+  // for all of them.
   std::vector<int64_t> addresses;
   TW_FIELDS(Buffer, kind, type, layout, layer, alias, addresses)
 
+  int64_t AddressOf(int64_t instance) const {
+    return addresses[addresses.size() == 1 ? 0 : instance];
+  }
+  // Keeps only one address if all are the same.
+  void ShrinkAddresses();
   bool is_resident() const {
     return kind == BufferKind::kConstant || kind == BufferKind::kState;
   }

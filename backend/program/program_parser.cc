@@ -6,7 +6,6 @@
 #include "absl/strings/strip.h"
 #include "backend/program/program_text.h"
 #include "backend/program/program_words.h"
-#include "backend/target.h"
 #include "ir/text_reader.h"
 
 namespace tilewright {
@@ -142,15 +141,8 @@ class ProgramParser : public FieldReader<ProgramParser> {
     const Layout whole = Layout::Whole(type.shape);
     BufferFields f{LayerId(0), {}, whole.axes, whole.order, whole.replicas};
     ReadFields(f);
-    Buffer buffer{kind,    type,    {f.axes, f.order, f.replicas, f.first_tile},
-                  f.layer, f.alias, f.addresses};
-    if (f.addresses.size() == 1) {
-      int64_t blocks = std::ssize(f.replicas);
-      for (const Parts& parts : f.axes)
-        blocks = std::min(blocks * std::ssize(parts), kMaxTiles);
-      buffer.addresses.assign(blocks, f.addresses[0]);
-    }
-    return buffer;
+    return {kind,    type,    {f.axes, f.order, f.replicas, f.first_tile},
+            f.layer, f.alias, f.addresses};
   }
 
   Source ReadSource() {

@@ -80,11 +80,6 @@ class ProgramPrinter : public FieldWriter<ProgramPrinter> {
 
   std::string Line(const Buffer& buffer) const {
     const Layout whole = Layout::Whole(buffer.type.shape);
-    std::vector<int64_t> addresses = buffer.addresses;
-    if (!addresses.empty() &&
-        std::ranges::adjacent_find(addresses, std::not_equal_to()) ==
-            addresses.end())
-      addresses.resize(1);
     return absl::StrCat(
         kWords<BufferKind>[static_cast<size_t>(buffer.kind)], " ",
         Text(buffer.type), Field("layer", buffer.layer, LayerId(0)),
@@ -93,7 +88,7 @@ class ProgramPrinter : public FieldWriter<ProgramPrinter> {
         Field("order", buffer.layout.order, whole.order),
         Field("replicas", buffer.layout.replicas, whole.replicas),
         Field("first_tile", buffer.layout.first_tile),
-        Field("addresses", addresses));
+        Field("addresses", buffer.addresses));
   }
 
   std::string Line(const Source& source) const {

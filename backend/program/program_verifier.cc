@@ -147,7 +147,8 @@ class Verifier {
         "a block lies after the last tile"));
     return Require(
         !buffer.on_tiles() ||
-            (std::ssize(buffer.addresses) == buffer.layout.instance_count() &&
+            ((buffer.addresses.size() == 1 ||
+              std::ssize(buffer.addresses) == buffer.layout.instance_count()) &&
              std::ranges::all_of(buffer.addresses,
                                  [](int64_t at) {
                                    return at >= 0 && IsOffset(at) &&

@@ -1,6 +1,7 @@
 #include "backend/program/tile_map.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "absl/log/check.h"
@@ -56,17 +57,22 @@ TileMap::TileMap(const Buffer& buffer, int64_t tiles) : shapes_(1) {
   begin_ = (offset + low.tile + first) % tiles;
   int64_t count = high.tile + last - low.tile - first + 1;
   if (begin_ + count > tiles) std::tie(begin_, count) = std::pair(0, tiles);
-  slots_.resize(count);
-  int32_t instance = 0;
-  for (int32_t block = 0; block < std::ssize(blocks); ++block) {
+  constexpr int32_t kNoBlock = std::numeric_limits<int32_t>::min();
+  std::vector<int32_t> offsets(count, kNoBlock);
+  std::vector<int32_t> shapes(shapes_.size() == 1 ? 0 : count);
+  int64_t instance = 0;
+  for (const Cell& block : blocks) {
     for (const int64_t replica : layout.replicas) {
-      Slot& slot =
-          slots_[Wrapped(offset + blocks[block].tile + replica, tiles) -
-                 begin_];
-      CHECK(!slot.is_held()) << "a tile holds two blocks of one buffer";
-      slot = {instance++, block, static_cast<int32_t>(blocks[block].shape)};
+      const int64_t at = Wrapped(offset + block.tile + replica, tiles) - begin_;
+      CHECK_EQ(offsets[at], kNoBlock)
+          << "a tile holds two blocks of one buffer";
+      offsets[at] = static_cast<int32_t>(instance++ - at);
+      if (!shapes.empty()) shapes[at] = static_cast<int32_t>(block.shape);
     }
   }
+  replicas_ = static_cast<int32_t>(layout.replicas.size());
+  offsets_ = TileValues(std::move(offsets));
+  shape_of_ = TileValues(std::move(shapes));
   begin_ += layout.first_tile;
 }
 

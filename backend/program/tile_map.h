@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/program/program.h"
+#include "backend/program/tile_values.h"
 
 namespace tilewright {
 
@@ -24,10 +25,10 @@ class TileMap {
 
   // No tile outside this range holds a block.
   int64_t begin() const { return begin_; }
-  int64_t end() const { return begin_ + std::ssize(slots_); }
+  int64_t end() const { return begin_ + offsets_.size(); }
 
   Slot operator[](int64_t tile) const {
-    return tile >= begin_ && tile < end() ? slots_[tile - begin_] : Slot();
+    return tile >= begin_ && tile < end() ? SlotAt(tile - begin_) : Slot();
   }
   int64_t BytesOf(Slot slot) const {
     return slot.is_held() ? bytes_[slot.shape] : 0;
@@ -38,14 +39,24 @@ class TileMap {
   // Calls visit(tile, slot) for each tile that holds a block, ascending.
   template <typename Visitor>
   void ForEach(Visitor visit) const {
-    for (int64_t i = 0; i < std::ssize(slots_); ++i) {
-      if (slots_[i].is_held()) visit(begin_ + i, slots_[i]);
+    for (int64_t i = 0; i < offsets_.size(); ++i) {
+      if (const Slot slot = SlotAt(i); slot.is_held()) visit(begin_ + i, slot);
     }
   }
 
  private:
+  Slot SlotAt(int64_t i) const {
+    const auto instance = static_cast<int32_t>(i + offsets_[i]);
+    if (instance < 0) return {};
+    return {instance, replicas_ == 1 ? instance : instance / replicas_,
+            shapes_.size() == 1 ? 0 : shape_of_[i]};
+  }
+
   int64_t begin_ = 0;
-  std::vector<Slot> slots_;
+  int32_t replicas_ = 1;
+  // From a tile's position to its instance, which is the same for most tiles.
+  TileValues<int32_t> offsets_;
+  TileValues<int32_t> shape_of_;  // Empty if there is only one.
   std::vector<Dims> shapes_;
   std::vector<int64_t> bytes_;
 };

@@ -11,7 +11,7 @@
 namespace tilewright {
 namespace {
 
-using Column = std::vector<int64_t> TileCycles::*;
+using Column = TileValues<int64_t> TileCycles::*;
 
 // For each tile, the sum over all runs of all steps.
 std::vector<double> SumByTile(int64_t tiles, const ProgramCost& cost,
@@ -21,8 +21,8 @@ std::vector<double> SumByTile(int64_t tiles, const ProgramCost& cost,
     runs_alike[cost.first_alike[at]] += static_cast<double>(runs[at]);
   std::vector<double> sums(tiles);
   for (size_t at = 0; at < runs.size(); ++at) {
-    const std::vector<int64_t>& cycles = cost.tiles[at].*column;
-    for (size_t tile = 0; tile < cycles.size(); ++tile)
+    const TileValues<int64_t>& cycles = cost.tiles[at].*column;
+    for (int64_t tile = 0; tile < cycles.size(); ++tile)
       sums[tile] += runs_alike[at] * static_cast<double>(cycles[tile]);
   }
   return sums;
@@ -40,8 +40,8 @@ void AddSample(const ProgramCost& cost, int64_t tile, std::string_view role,
   sample.add_roles(role);
   for (const size_t first : cost.first_alike) {
     const auto& [exchange, compute, links] = cost.tiles[first];
-    sample.add_exchange(exchange.empty() ? 0 : exchange[tile]);
-    sample.add_compute(compute.empty() ? 0 : compute[tile]);
+    sample.add_exchange(exchange.size() == 0 ? 0 : exchange[tile]);
+    sample.add_compute(compute.size() == 0 ? 0 : compute[tile]);
   }
 }
 

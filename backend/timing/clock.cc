@@ -26,24 +26,25 @@ int64_t DeliveredBytes(const Buffer& buffer) {
 void Charge(const Target& target, const std::vector<Traffic>& traffic,
             const std::vector<int>& patterns,
             const std::optional<RoutedStep>& routed, StepCost& cost,
-            std::vector<int64_t>& by_tile) {
+            TileValues<int64_t>& each) {
   std::vector<TileLoad<int64_t>> tiles(target.tiles());
-  by_tile.resize(target.tiles());
+  std::vector<int64_t> by_tile(target.tiles());
   const MachineModel machine(target);
   StepTraffic step;
   for (const int pattern : patterns) {
     step.host_bytes += traffic[pattern].host_bytes;
     step.remote_bytes += traffic[pattern].remote_bytes;
     step.crosses_tiles |= traffic[pattern].crosses_tiles;
-    for (const Traffic::Tile& one : traffic[pattern].tiles) {
-      TileLoad<int64_t>& sum = tiles[one.tile];
+    traffic[pattern].ForEachTile([&](int64_t tile, const Traffic::Tile& one) {
+      TileLoad<int64_t>& sum = tiles[tile];
       sum.send += one.send;
       sum.receive += one.receive;
       sum.local += one.local;
-      by_tile[one.tile] = machine.CyclesOf(sum);
-      step.busiest_tile = std::max(step.busiest_tile, by_tile[one.tile]);
-    }
+      by_tile[tile] = machine.CyclesOf(sum);
+      step.busiest_tile = std::max(step.busiest_tile, by_tile[tile]);
+    });
   }
+  each = TileValues(std::move(by_tile));
   if (routed) {
     step.busiest_tile =
         std::llround(std::ceil(routed->cycles)) +
@@ -56,9 +57,9 @@ void Charge(const Target& target, const std::vector<Traffic>& traffic,
 
 StepCost TimeCompute(const Program& program, const Patterns& patterns,
                      const Target& target, const Compute& compute,
-                     std::vector<int64_t>& by_tile) {
+                     TileValues<int64_t>& each) {
   StepCost cost;
-  by_tile.resize(target.tiles());
+  std::vector<int64_t> by_tile(target.tiles());
   std::vector<BufferId> operands = {compute.outputs[0]};
   operands.insert(operands.end(), compute.inputs.begin(), compute.inputs.end());
   std::vector<const TileMap*> maps;
@@ -91,25 +92,36 @@ StepCost TimeCompute(const Program& program, const Patterns& patterns,
     cost.macs += one.macs;
     cost.peak_cycles += one.peak_cycles;
   });
+  each = TileValues(std::move(by_tile));
   cost.peak_cycles /= static_cast<double>(target.tiles());
   return cost;
 }
 
 // A layer is launched whenever the tiles go on to compute for it. That comes
-// before it can fetch its operands.
+// before it can fetch its operands. A loop over slices is one kernel, whatever
+// layers it has.
 void AddLaunches(const Program& program, int64_t cycles, ProgramCost& cost) {
+  std::vector<bool> is_fused(program.steps.size());
+  for (int64_t at = 0; at < std::ssize(is_fused); ++at) {
+    const Step& step = program.steps[at];
+    if (step.jump && step.jump->to <= at &&
+        program.layers[step.layer].role == OpRole::kSliceLoop)
+      std::fill(is_fused.begin() + step.jump->to, is_fused.begin() + at + 1,
+                true);
+  }
   LayerId running;
   for (size_t at = 0; at < program.steps.size(); ++at) {
     const Step& step = program.steps[at];
-    if (!step.compute || std::exchange(running, step.layer) == step.layer)
+    if (!step.compute || is_fused[at] ||
+        std::exchange(running, step.layer) == step.layer)
       continue;
     size_t first = at;
     for (; first > 0; --first) {
       const Step& before = program.steps[first - 1];
       const StepCost& its = cost.steps[first - 1];
       if (before.layer != step.layer || before.stream || before.link ||
-          before.jump || before.loads_code || its.host > its.remote ||
-          before.assumed_runs != step.assumed_runs)
+          before.jump || is_fused[first - 1] || before.loads_code ||
+          its.host > its.remote || before.assumed_runs != step.assumed_runs)
         break;
     }
     cost.steps[first].launch = cycles;
@@ -190,7 +202,7 @@ ProgramCost TimeProgram(const Program& program, const Patterns& patterns,
     if (grid) routed = RouteStep(program, step, target, *grid);
     Charge(target, traffic, patterns.of_step[at], routed, costs[at],
            tiles[at].exchange);
-    if (routed) tiles[at].links = std::move(routed->links);
+    if (routed) tiles[at].links = TileValues(std::move(routed->links));
   });
   ProgramCost cost{.first_alike = first_of, .tiles = std::move(tiles)};
   for (size_t at = 0; at < costs.size(); ++at) {

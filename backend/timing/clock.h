@@ -27,9 +27,9 @@ struct StepCost : TransferCycles {
 
 // What one step costs each tile. A phase that the step lacks is empty.
 struct TileCycles {
-  std::vector<int64_t> exchange;
-  std::vector<int64_t> compute;
-  std::vector<float> links;  // On a grid, as in NetworkLoad::Total.
+  TileValues<int64_t> exchange;
+  TileValues<int64_t> compute;
+  TileValues<float> links;  // On a grid, as in NetworkLoad::Total.
 };
 
 struct ProgramCost {

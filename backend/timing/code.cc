@@ -45,8 +45,9 @@ std::vector<int64_t> CodeSizes::Of(int64_t first, int64_t end) const {
   }
   std::vector<int64_t> bytes(program_.all_tiles());
   for (const auto& [pattern, count] : uses) {
-    for (const Traffic::Tile& tile : traffic_[pattern].tiles)
-      bytes[tile.tile] += (tile.copies + count - 1) * target_.copy_code_bytes();
+    traffic_[pattern].ForEachTile([&](int64_t at, const Traffic::Tile& tile) {
+      bytes[at] += (tile.copies + count - 1) * target_.copy_code_bytes();
+    });
   }
   for (const auto& [pattern, more] : computing)
     patterns_.maps[pattern].ForEach(

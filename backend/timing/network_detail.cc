@@ -27,8 +27,8 @@ Profile::ChipDetail::Network MeasureNetwork(const Target& target,
   auto& links = *network.mutable_links();
   links.resize(static_cast<int>(kDirections * grid.width * grid.height), 0);
   for (size_t at = 0; at < runs.size(); ++at) {
-    const std::vector<float>& own = cost.tiles[at].links;
-    for (int i = 0; i < std::ssize(own); ++i)
+    const TileValues<float>& own = cost.tiles[at].links;
+    for (int i = 0; i < own.size(); ++i)
       links[i] += static_cast<float>(runs_alike[at]) * own[i];
   }
   for (const Place place :

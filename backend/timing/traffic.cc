@@ -15,10 +15,9 @@ class Counter {
       : program_(program),
         machine_(target),
         finder_(program),
+        tiles_(program.all_tiles()),
         sent_bytes_(program.all_tiles()),
-        receiving_(program.all_tiles() + 1, -1) {
-    traffic_.tiles.resize(program.all_tiles());
-  }
+        receiving_(program.all_tiles() + 1, -1) {}
 
   Traffic Count(const Exchange& exchange, const Patterns& patterns) {
     const Buffer& buffer = program_.buffers[exchange.to];
@@ -32,8 +31,7 @@ class Counter {
       });
     }
     for (int64_t i = 0; i < program_.all_tiles(); ++i) {
-      Traffic::Tile& tile = traffic_.tiles[i];
-      tile.tile = i;
+      Traffic::Tile& tile = tiles_[i];
       // Blocks that overlap listen to one multicast, so no tile sends more than
       // it holds.
       if (sent_bytes_[i] <= held_bytes[i]) continue;
@@ -41,9 +39,12 @@ class Counter {
                                static_cast<double>(held_bytes[i]) /
                                static_cast<double>(sent_bytes_[i]));
     }
-    std::erase_if(traffic_.tiles,
-                  [](const Traffic::Tile& tile) { return tile.copies == 0; });
-    traffic_.tiles.shrink_to_fit();
+    auto takes_part = [](const Traffic::Tile& tile) { return tile.copies > 0; };
+    const auto first = std::ranges::find_if(tiles_, takes_part);
+    const auto end = std::find_if(tiles_.rbegin(), tiles_.rend(), takes_part);
+    traffic_.first_tile = first - tiles_.begin();
+    if (first != tiles_.end())
+      traffic_.tiles = TileValues(std::vector(first, end.base()));
     return std::move(traffic_);
   }
 
@@ -86,15 +87,15 @@ class Counter {
       // A multicast costs the sender no more, and it hears its own like the
       // others.
       traffic_.crosses_tiles = traffic_.crosses_tiles || receivers > 0;
-      traffic_.tiles[copy.tile].send += cycles;
-      ++traffic_.tiles[copy.tile].copies;
+      tiles_[copy.tile].send += cycles;
+      ++tiles_[copy.tile].copies;
       sent_bytes_[copy.tile] += runs.count * runs.bytes;
     });
 
     if (receivers == 0) AddOffTiles(buffer, buffer.BytesOf(block));
     for (int64_t r = 0; r < receivers; ++r) {
       const int64_t at = layout.TileOf(block, r, program_.tiles);
-      Traffic::Tile& tile = traffic_.tiles[at];
+      Traffic::Tile& tile = tiles_[at];
       tile.receive += receiving_[at ^ 1] == block.index ? paired : alone;
       tile.local += local;
       tile.copies += copies;
@@ -105,6 +106,7 @@ class Counter {
   const MachineModel machine_;
   CopyFinder finder_;
   Traffic traffic_;
+  std::vector<Traffic::Tile> tiles_;
   std::vector<int64_t> sent_bytes_;
   // For each tile, the last block it received.
   std::vector<int64_t> receiving_;

@@ -26,13 +26,22 @@ struct Runs {
 
 struct Traffic {
   struct Tile {
-    int64_t tile = 0;
     int64_t send = 0;  // These three are cycles.
     int64_t receive = 0;
     int64_t local = 0;
     int64_t copies = 0;  // How many it sends or receives.
+    TW_FIELDS(Tile, send, receive, local, copies)
   };
-  std::vector<Tile> tiles;  // Those that take part.
+  // Calls visit(tile, its traffic) for each tile that takes part.
+  template <typename Visitor>
+  void ForEachTile(Visitor visit) const {
+    for (int64_t i = 0; i < tiles.size(); ++i) {
+      if (tiles[i].copies > 0) visit(first_tile + i, tiles[i]);
+    }
+  }
+
+  int64_t first_tile = 0;
+  TileValues<Tile> tiles;  // From the first that takes part to the last.
   int64_t host_bytes = 0;
   int64_t remote_bytes = 0;
   bool crosses_tiles = false;

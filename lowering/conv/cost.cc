@@ -44,7 +44,8 @@ ConvCostModel::ConvCostModel(const Target& target, const Restated& restated,
       problem_(restated.problem),
       timer_(target, kind.method, problem_.types.input, problem_.types.partials,
              kind.merged_groups, problem_.unpack, PassesOf(kind, problem_)),
-      finish_(problem_.Finish()) {
+      finish_(problem_.Finish()),
+      host_cycles_(HostOrderCycles()) {
   for (const Port port : kPorts) {
     dims_[port] = problem_.DimsOf(port);
     even_shares_[port] = Product(problem_.ShapeOf(port)) / target.tiles();
@@ -278,13 +279,48 @@ ConvCostModel::StepsCost ConvCostModel::SumSteps(const ConvPlan& plan,
 double ConvCostModel::StepCycles(const ConvPlan& plan, const Feeds& feeds,
                                  const Sizes& part, Sizes& piece,
                                  double* hideable) const {
-  const auto [apart, overlapped] = SumSteps(plan, feeds, part, piece, 0);
-  if (!machine_.OverlapsExchange()) return apart;
+  if (!machine_.OverlapsExchange())
+    return SumSteps(plan, feeds, part, piece, 0).apart;
+  // Steps that keep an operand from the last one fetch less than the others.
+  const auto steps = static_cast<double>(Product(plan.serial));
+  Feeds fetching = feeds;
+  Feeds keeping = feeds;
+  double share = 1;
+  for (const Port port : kOperands) {
+    if (steps == 1 || feeds[port].share == 1) continue;
+    share = std::exchange(fetching[port].share, 1);
+    keeping[port].in_place = true;
+  }
+  const auto [apart, overlapped] = SumSteps(plan, fetching, part, piece, 0);
   // The first exchange or the last vertex has nothing to overlap with.
-  const double exposed =
-      (apart - overlapped) / static_cast<double>(Product(plan.serial));
+  const double exposed = (apart - overlapped) / steps;
   if (hideable != nullptr) *hideable = exposed;
-  return overlapped + exposed;
+  return exposed + share * overlapped +
+         (share < 1
+              ? (1 - share) * SumSteps(plan, keeping, part, piece, 0).overlapped
+              : 0);
+}
+
+// The host holds tensors row by row. A form that wants another order has them
+// cross in short runs, which costs what the host's link doesn't hide.
+int64_t ConvCostModel::HostOrderCycles() const {
+  int64_t cycles = 0;
+  for (const Port port : kPorts) {
+    const std::optional<Permutation>& order = problem_.host_orders[port];
+    if (!order) continue;
+    const Mapping& tensor = restated_.tensors[port];
+    const int64_t run = RunOf(tensor, *order);
+    if (run == kMaxElements) continue;
+    const int64_t elements = Product(tensor.shape);
+    const int64_t width = BytesOf(
+        port == kOutput ? finish_.type() : problem_.StoredType(tensor.port));
+    const int64_t each = machine_.WithGaps(machine_.RunsCycles(
+        elements / run / target_.tiles(), run * width, CopyPath::kExchange));
+    cycles += std::max<int64_t>(
+        0, each - std::llround(machine_.HostCycles(
+                      static_cast<double>(elements * width))));
+  }
+  return cycles;
 }
 
 ConvCost ConvCostModel::Of(const ConvPlan& plan,
@@ -323,6 +359,7 @@ ConvCost ConvCostModel::Of(const ConvPlan& plan,
     std::tie(cycles, feeds) = std::pair(after, ordered);
   }
   cost.cycles = std::llround(cycles) + rearranging;
+  cost.host_cycles = host_cycles_;
 
   int64_t depth = 1;
   int64_t passes = 1;  // Over each output.
@@ -414,6 +451,12 @@ ConvCost ConvCostModel::Of(const ConvPlan& plan,
                                 partial_bytes + result_bytes + extra_bytes})
                     : fetched + result_bytes + extra_bytes;
   return cost;
+}
+
+int64_t ConvCostModel::LeastBytesToCombine(const ConvPlan& plan) const {
+  return 2 * ElementsOf(kOutput, Pieces(plan)) *
+             BytesOf(problem_.types.sent()) -
+         even_shares_[kOutput] * BytesOf(finish_.type());
 }
 
 int64_t ConvCostModel::LeastCycles(const ConvPlan& plan, int decided,

@@ -61,13 +61,15 @@ struct ConvCost {
   // The cycles that later readers lose if the plan leaves tensors on few tiles,
   // which then do all the sending.
   int64_t later_cycles = 0;
+  // What the plan adds to the transfers of inputs and outputs.
+  int64_t host_cycles = 0;
   int64_t fixed_bytes = 0;  // No serial split takes `bytes` below this.
   // The most of `cycles` that serial splits could hide, by pipelining.
   int64_t hideable_cycles = 0;
   // Whether an operand is put in the plan's order once, before its multicast.
   std::array<bool, 2> rearranges = {false, false};
 
-  int64_t total() const { return cycles + later_cycles; }
+  int64_t total() const { return cycles + later_cycles + host_cycles; }
 };
 
 // Costs the plans that have the method and the merged groups of `kind`.
@@ -77,6 +79,10 @@ class ConvCostModel {
                 const ConvPlan& kind);
 
   ConvCost Of(const ConvPlan& plan, const Arrivals& arrivals = {}) const;
+
+  // A lower bound of `fixed_bytes`, for plans that split the output like `plan`
+  // and also split the sum over tiles.
+  int64_t LeastBytesToCombine(const ConvPlan& plan) const;
 
   // A lower bound for branch and bound. It covers all plans that split the
   // first `decided` dimensions like `plan`, and the rest over at most `tiles`.
@@ -119,6 +125,7 @@ class ConvCostModel {
                      const Sizes& part, Sizes& piece, int dim) const;
   StepsCost OneStep(const Feeds& feeds, const Sizes& part,
                     const Sizes& piece) const;
+  int64_t HostOrderCycles() const;
   double GridCycles(const Feeds& feeds,
                     const std::array<TileLoad<double>, 2>& loads) const;
 
@@ -130,6 +137,7 @@ class ConvCostModel {
   Expr finish_;
   std::array<Dims, 3> dims_;
   std::array<int64_t, 3> even_shares_{};  // In elements.
+  int64_t host_cycles_;
 };
 
 }  // namespace tilewright

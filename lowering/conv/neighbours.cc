@@ -173,7 +173,8 @@ class Chooser {
       const ConvCost cost = ConvCostModel(target_, restated, choice.plan)
                                 .Of(choice.plan, arrivals);
       if (cost.bytes > budget) return;
-      candidates.push_back({&restated, std::move(choice), cost.cycles});
+      candidates.push_back(
+          {&restated, std::move(choice), cost.cycles + cost.host_cycles});
       // The model counts only the peers that the epilogue reads.
       if (!traces[kOutput] || arrivals[kOutput].in_place ||
           problem.extra_bytes > 0)

@@ -87,8 +87,10 @@ class Search {
       later = std::min(later * grains_[next], tiles);
     // The most promising go first, which tightens the bound soonest.
     std::vector<std::pair<int64_t, int64_t>> options;
+    const bool may_split =
+        dim < problem_.in() || model_.LeastBytesToCombine(plan_) <= budget_;
     for (const int64_t count : splits_[dim]) {
-      if (count > tiles) break;
+      if (count > (may_split ? tiles : 1)) break;
       plan_.parallel[dim] = count;
       const int64_t least =
           model_.LeastCycles(plan_, dim + 1, std::min(later, tiles / count));

@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "backend/program/vertex.h"
+#include "ir/permutation.h"
 #include "ir/shape.h"
 #include "lowering/conv/validation.h"
 
@@ -48,9 +49,12 @@ struct ConvProblem {
   // bytes of scales and zero points that each of their elements has.
   Unpackings unpack;
   std::array<double, 2> group_bytes = {0, 0};
+  // By the original problem's ports: if a tensor comes straight from the host
+  // or goes there, the order that its axes have there.
+  std::array<std::optional<Permutation>, 3> host_orders;
   TW_FIELDS(ConvProblem, types, sizes, strides, dilations, zeros, gapped_axes,
             resident, remote, sharers, readers, epilogue, extra_bytes,
-            bias_bytes, unpack, group_bytes)
+            bias_bytes, unpack, group_bytes, host_orders)
 
   DType StoredType(Port operand) const {
     const std::optional<Unpacking>& how = unpack[operand];

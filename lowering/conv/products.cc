@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "lowering/layout/creators.h"
+#include "lowering/layout/propagation.h"
 
 namespace tilewright {
 namespace {
@@ -45,11 +46,31 @@ Route Extended(Route route, const std::vector<View>& views) {
   return route;
 }
 
+// The order of a row-major tensor's axes, after some views of it.
+Permutation OrderAfter(const Dims& shape, absl::Span<const View> views) {
+  return Follow({Layout::Whole(shape), true}, views).layout.order;
+}
+
+bool IsFed(const Graph& graph, ValueId value) {
+  return absl::c_linear_search(
+      absl::MakeSpan(graph.inputs()).subspan(graph.state_count()), value);
+}
+
+// Whether a value is an output of the model, perhaps reshaped.
+bool IsReturned(const Graph& graph, ValueId value) {
+  return (graph.is_output(value) && graph.state_count() == 0) ||
+         std::ranges::any_of(graph.users(value), [&](OpId user) {
+           const Op& op = graph.op(user);
+           return op.Is<op::Reshape>() && IsReturned(graph, op.results[0]);
+         });
+}
+
 class Finder {
  public:
-  Finder(const Target& target, const ConvOptions& options,
+  Finder(const Graph* main, const Target& target, const ConvOptions& options,
          const ByGlob<ConvOptions>& layers, std::vector<std::string>& warnings)
-      : target_(target),
+      : main_(main),
+        target_(target),
         options_(options),
         layers_(layers),
         warnings_(warnings) {}
@@ -115,6 +136,9 @@ class Finder {
           route.is_resident &&
           deciders.try_emplace(route.root, index, port).second;
       if (problem.resident[port]) {
+        if (&graph == main_ && IsFed(graph, route.root))
+          problem.host_orders[port] =
+              OrderAfter(graph.type(route.root).shape, route.views);
         product.routes[port] = std::move(route);
       } else {
         link(port, std::move(route));
@@ -122,6 +146,10 @@ class Finder {
     }
     deciders[op.results[0]] = {index, kOutput};
     if (!graph.users(op.results[0]).empty()) problem.readers[kOutput] = 1;
+    if (&graph == main_ && !geometry.pads_output() &&
+        IsReturned(graph, op.results[0]))
+      problem.host_orders[kOutput] =
+          OrderAfter(graph.type(op.results[0]).shape, geometry.to_output);
     if (FusesEpilogue(product)) {
       problem.epilogue = EpilogueOf(op);
       for (const ValueId extra : EpilogueOperandsOf(op)) {
@@ -166,6 +194,7 @@ class Finder {
     }
   }
 
+  const Graph* main_;  // Whose ports are the host's, if any.
   const Target& target_;
   const ConvOptions& options_;
   const ByGlob<ConvOptions>& layers_;
@@ -182,8 +211,10 @@ bool FusesEpilogue(const ProductOp& product) {
 
 absl::StatusOr<std::vector<ProductOp>> FindProducts(
     const Graph& graph, const Target& target, const ConvOptions& options,
-    const ByGlob<ConvOptions>& layers, std::vector<std::string>& warnings) {
-  Finder finder(target, options, layers, warnings);
+    const ByGlob<ConvOptions>& layers, std::vector<std::string>& warnings,
+    bool uses_host) {
+  Finder finder(uses_host ? &graph : nullptr, target, options, layers,
+                warnings);
   ABSL_RETURN_IF_ERROR(finder.Search(graph));
   return finder.Take();
 }

@@ -44,8 +44,10 @@ struct ProductOp {
 bool FusesEpilogue(const ProductOp& product);
 
 // Returns every conv and matmul, validated, in the order of the ops.
+// `uses_host` is as in LowerOptions.
 absl::StatusOr<std::vector<ProductOp>> FindProducts(
     const Graph& graph, const Target& target, const ConvOptions& options,
-    const ByGlob<ConvOptions>& layers, std::vector<std::string>& warnings);
+    const ByGlob<ConvOptions>& layers, std::vector<std::string>& warnings,
+    bool uses_host = true);
 
 }  // namespace tilewright

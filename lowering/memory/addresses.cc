@@ -32,13 +32,27 @@ void AssignAddresses(Program& program, ThreadPool& pool) {
       buffer.addresses[slot.instance] = resident_bytes[tile];
       resident_bytes[tile] += RoundUp(map.BytesOf(slot), kAlignment);
     });
+    buffer.ShrinkAddresses();
+  }
+  const Allocator allocator(requests);
+  // On a very large chip, an address for each block would fill the host's
+  // memory. So each buffer gets one, with room for its largest block.
+  constexpr int64_t kMostTilesToPlaceApart = 1 << 16;
+  if (program.tiles > kMostTilesToPlaceApart) {
+    std::vector<Allocator::ByTile> ends(passing.size());
+    for (size_t i = 0; i < passing.size(); ++i) ends[i][0] = requests[i].bytes;
+    allocator.Place(absl::MakeSpan(ends));
+    const int64_t floor = std::ranges::max(resident_bytes);
+    for (size_t i = 0; i < passing.size(); ++i)
+      program.buffers[passing[i]].addresses = {floor + ends[i][0] -
+                                               requests[i].bytes};
+    return;
   }
   pool.For(std::ssize(passing), [&](int64_t i) {
     Buffer& buffer = program.buffers[passing[i]];
     buffer.addresses.resize(buffer.layout.instance_count());
   });
 
-  const Allocator allocator(requests);
   constexpr int64_t kGroup = Allocator::ByTile().size();
   pool.For(CeilDiv(program.tiles, kGroup), [&](int64_t group) {
     // Calls visit(request, lane, map, slot) for each block on these tiles.
@@ -63,6 +77,7 @@ void AssignAddresses(Program& program, ThreadPool& pool) {
               map.BytesOf(slot);
         });
   });
+  for (const BufferId id : passing) program.buffers[id].ShrinkAddresses();
 }
 
 }  // namespace tilewright

@@ -123,6 +123,7 @@ class Overlapper {
                                                       int64_t tile) {
       buffer.addresses.push_back(RoundUp(floors_[tile], kAlignment) + address);
     });
+    buffer.ShrinkAddresses();
     return program_.buffers.Add(std::move(buffer));
   }
 

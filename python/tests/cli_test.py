@@ -84,7 +84,7 @@ def test_an_outputs_name_cannot_leave_the_folder(cli, tmp_path):
 
 def test_a_printed_preset_can_be_edited_and_used(cli, tmp_path):
     assert [line.split()[0] for line in cli("targets").stdout.splitlines()[1:]] == [
-        "mk1", "mk2", "bow", "c600", "tiny",
+        "mk1", "mk2", "bow", "c600", "tiny", "n150", "n300", "p150", "systolic",
     ]  # fmt: skip
     (tmp_path / "chip.txtpb").write_text(cli("targets", "mk2").stdout.replace("1472", "7"))
     report = cli("estimate", "model.onnx", "--dim", "batch=1", "--target", "chip.txtpb", "--json")

@@ -87,6 +87,7 @@ BAD = {
     "group_size": 0,
     "fixed_scales": "yes",
     "calibration": 3,
+    "passes": 9,
 }
 
 
@@ -143,6 +144,7 @@ HOW_TO_WORK = {
     "group_size",
     "fixed_scales",
     "calibration",
+    "passes",
 }
 # The pairs that docs/api.md lists as having no effect, or whose effect a row of a sweep can't show.
 NO_EFFECT = {

@@ -145,3 +145,21 @@ def test_a_sweep_has_its_plots_and_rows(browser, page):
     browser.open(page)
     assert len(browser.texts("#pareto canvas")) == 2
     assert column(browser, "points", 2) == ["no", "yes", "yes"]
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_a_mesh_shows_its_routers_links_and_channels(browser, page, scheme):
+    report = tw.estimate(awkward_model(), dims=BATCH, target="n150", report=page)
+    browser.open(page, scheme)
+    assert "The torus of 10 by 12 routers" in browser.texts("#tiles h3")
+    assert f"{report['busy']['network']:.1%}" in browser.texts("#tiles .row.faint")[-1]
+    # The middle of the router at (5, 1).
+    browser.evaluate("""{
+        const canvas = document.getElementById('network');
+        const pitch = canvas.clientHeight / 12;
+        canvas.redraw();
+        canvas.onmousemove({offsetX: canvas.clientWidth / 2 + pitch / 2, offsetY: 1.5 * pitch});
+    }""")
+    assert re.match(
+        r"Router \(5, 1\)\s+DRAM channel: .*\s+Link right", browser.texts("#tooltip")[0]
+    )

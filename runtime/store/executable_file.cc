@@ -93,7 +93,10 @@ bool ExecutableFile::IsFor(Target target) const {
   const google::protobuf::Reflection& fields = *Target::GetReflection();
   for (int i = 0; i < Target::descriptor()->field_count(); ++i) {
     const auto* field = Target::descriptor()->field(i);
-    if (!field->is_repeated() && !fields.HasField(stated, field))
+    // An older file lacks some figures, but a part that it lacks is a
+    // difference.
+    if (field->number() < Target::kBaseFieldNumber && !field->is_repeated() &&
+        !fields.HasField(stated, field))
       fields.ClearField(&target, field);
   }
   // A chip may have gained modes for packed operands, which the file can't use.

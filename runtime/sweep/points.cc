@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "backend/target_format.h"
 #include "compiler/option_table.h"
 #include "support/suggestion.h"
 #include "support/text.h"
@@ -29,18 +30,17 @@ absl::Status CheckAxes(const Model& model, absl::Span<const SweepAxis> axes) {
   if (axes.empty()) return Invalid("a sweep needs something to vary");
   std::vector<std::string> known = OpenDimensions(model);
   known.insert(known.end(), {"target", "precision", "weights", "group_size",
-                             "chips", "io_tiles", "batch"});
-  for (int i = 0; i < Target::descriptor()->field_count(); ++i)
-    known.emplace_back(Target::descriptor()->field(i)->name());
+                             "passes", "chips", "io_tiles", "batch"});
+  std::ranges::move(TargetFields(), std::back_inserter(known));
   std::set<std::string> seen;
   int64_t points = 1;
   for (const auto& [name, values] : axes) {
     if (!absl::c_linear_search(known, name)) {
       return Invalid(
           "cannot vary ", Quoted(name),
-          ": it is not target, precision, weights, group_size, chips, "
-          "io_tiles, "
-          "batch, a field of the target or an open dimension of the model",
+          ": it is not target, precision, weights, group_size, passes, chips, "
+          "io_tiles, batch, a field of the target or an open dimension of the "
+          "model",
           Suggestion(name, known));
     }
     if (!seen.insert(name).second)

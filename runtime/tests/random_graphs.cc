@@ -115,6 +115,31 @@ std::string RandomGraph::RandomPlan(const Target& target,
   return PlanToString(problem, plan);
 }
 
+void RandomGraph::DrawParts(Target& target) {
+  target.set_has_dma(!OneIn(6) || target.has_dma());
+  target.set_has_transposer(OneIn(2));
+  target.mutable_control()->set_launch_cycles(AnyOf({0, 1000}));
+  target.mutable_control()->set_overlaps_exchange(!OneIn(4));
+  if (OneIn(2)) target.mutable_vector()->set_lanes(AnyOf({1, 8, 64}));
+  if (OneIn(2)) {
+    target.mutable_matrix()->set_kind(AnyOf({"streamed", "systolic"}));
+    target.mutable_matrix()->set_rows(AnyOf({1, 8}));
+    target.mutable_matrix()->set_buffers_weights(OneIn(2));
+  }
+  Target::Network& network = *target.mutable_network();
+  network.set_kind(AnyOf({"crossbar", "mesh", "mesh", "torus", "torus"}));
+  if (OneIn(2)) network.set_columns(Between(1, target.tiles()));
+  if (OneIn(2)) network.add_gap_columns(Between(0, 4));
+  if (OneIn(2)) network.add_gap_rows(Between(0, 4));
+  network.set_issue_cycles(AnyOf({0, 25}));
+  network.set_has_multicast(!OneIn(4));
+  if (OneIn(4)) return;
+  target.set_remote_bytes_per_second(AnyOf({2e10, 3e11}));
+  target.set_remote_latency_cycles(100);
+  target.mutable_memory()->set_channel_count(Between(1, 6));
+  target.mutable_memory()->set_holds_weights(!OneIn(4));
+}
+
 Graph RandomGraph::Sliced(const Graph& graph) {
   int64_t largest = 0;
   for (int64_t i = 0; i < graph.value_count(); ++i)
@@ -124,6 +149,7 @@ Graph RandomGraph::Sliced(const Graph& graph) {
   const slicing::Limits limits{
       .room = large * AnyOf({2, 4, 16}),
       .large = large,
+      .pipelines_products = OneIn(2),
       .costs = {[each = cost()](const Graph&, const Op&) { return each; },
                 cost(), cost(), 1, cost() / 100}};
   auto slice = [&](const Graph& whole) { return SliceLargeOps(whole, limits); };
@@ -133,14 +159,15 @@ Graph RandomGraph::Sliced(const Graph& graph) {
   return sliced.value_or(graph);
 }
 
-bool RandomGraph::ExpectMatchesHost(const Values& outputs, const Target& target,
+bool RandomGraph::ExpectMatchesHost(const Values& outputs, Target target,
                                     double tolerance) {
+  if (OneIn(2)) DrawParts(target);
   for (const Value& output : outputs)
     builder_.AddOutput(absl::StrCat("y", output.id()), output);
   const Graph given = builder_.Finish().value();
   SCOPED_TRACE(slices_ ? ToText(given, 4) : "");
   const Graph graph = slices_ ? Sliced(given) : given;
-  SCOPED_TRACE(absl::StrCat(target.tiles(), " tiles:\n", ToText(graph, 4)));
+  SCOPED_TRACE(TargetText(target) + ToText(graph, 4));
   static ThreadPool pool(2);
   LowerOptions options;
   std::vector<std::string> warnings;

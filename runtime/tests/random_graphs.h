@@ -43,8 +43,11 @@ class RandomGraph {
   // Lowers the graph, with no pass, and runs it in both of the simulator's
   // modes. Each output must be within `tolerance` of the host's largest, and
   // the modes must give the same bits. A program that doesn't fit gives false.
-  bool ExpectMatchesHost(const Values& outputs, const Target& target,
+  bool ExpectMatchesHost(const Values& outputs, Target target,
                          double tolerance = 0);
+
+  // Gives a target a random network, memory, control and units.
+  void DrawParts(Target& target);
 
  private:
   std::string RandomPlan(const Target& target, const ConvProblem& problem);

@@ -251,10 +251,12 @@ Options RandomOptions(RandomGraph& g, const Graph& network) {
     options.planning.temporary_bytes = int64_t{1} << g.Between(8, 16);
   options.planning.with_neighbours = !g.OneIn(4);
   options.target.set_io_tile_group(1);
-  options.target.set_link_topology(g.AnyOf({"ring", "mesh", "switch"}));
+  options.target.set_link_topology(
+      g.AnyOf({"ring", "mesh", "torus", "switch"}));
   // Slow links make transfers worth hiding.
   if (g.OneIn(2)) options.target.set_remote_bytes_per_second(1e9);
   if (tiles > 3 && g.OneIn(3)) options.io_tiles = g.Between(1, tiles / 3);
+  if (tiles <= 48 && g.OneIn(2)) g.DrawParts(options.target);
   return options;
 }
 

@@ -33,7 +33,7 @@ class Memory {
   std::byte* At(BufferId id, int64_t instance, int64_t tile) const {
     const Buffer& buffer = program_->buffers[id];
     if (buffer.off_tiles()) return host_[id].get();
-    return tiles_.get() + starts_[tile] + buffer.addresses[instance];
+    return tiles_.get() + starts_[tile] + buffer.AddressOf(instance);
   }
   std::byte* Host(BufferId id) const { return host_[id].get(); }
 

@@ -27,8 +27,17 @@ Analysis::Analysis(const Graph& graph, const Limits& limits)
     }
   }
   for (const Op& op : graph.ops()) {
-    needs_slicing_.Add(DemandOf(graph, op, limits).largest >= limits.large &&
-                       !DimensionsOf(op).empty());
+    // What is packed from slices is best packed and read while they are there.
+    auto follows_slices = [&](ValueId root) {
+      const Op& maker = graph.producer(root);
+      return op.Is<op::Pack>() ? needs_slicing_[maker.id]
+                               : IsProduct(op) && maker.Is<op::Pack>() &&
+                                     IsLarge(maker.operands[0]);
+    };
+    needs_slicing_.Add(
+        (DemandOf(graph, op, limits).largest >= limits.large ||
+         std::ranges::any_of(footprint_.ReadsOf(op), follows_slices)) &&
+        !DimensionsOf(op).empty());
     again_.Add(Weigh(op, overwritten));
   }
 }

@@ -282,10 +282,9 @@ std::optional<int64_t> LeastBytesToSlice(const Graph& graph, int64_t room,
     int64_t weights = 0;
     for (size_t i = 0; IsProduct(op) && i < 2; ++i) {
       const Op* root = &graph.producer(op.operands[i]);
-      while (root->Is<op::Reshape>() || root->Is<op::Permute>() ||
-             root->Is<op::Remote>())
+      while (root->Is<op::Reshape>() || root->Is<op::Permute>())
         root = &graph.producer(root->operands[0]);
-      if (root->Is<op::Constant>())
+      if (root->Is<op::Constant>() || root->Is<op::Remote>())
         weights += graph.type(op.operands[i]).packed_bytes();
     }
     if (demand.all - weights * (steps - 1) / steps > room)
