@@ -15,6 +15,9 @@
 
 namespace tilewright {
 
+// For each stage, how often each step of its program runs.
+using StepRuns = std::vector<std::vector<int64_t>>;
+
 class Device {
  public:
   virtual ~Device() = default;
@@ -41,6 +44,9 @@ class Device {
 
   // Of the last run or, before any, an estimate.
   virtual Profile profile() const = 0;
+
+  // Of the last run. The host has no steps.
+  virtual StepRuns step_runs() const { return {}; }
 };
 
 }  // namespace tilewright

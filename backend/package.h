@@ -64,14 +64,18 @@ struct PipelineStage {
 };
 
 struct Package {
-  std::vector<PipelineStage> stages;  // A model on one chip has one.
+  std::vector<PipelineStage> stages;  // Each runs on `shards()` chips.
   int64_t batches = 1;
   int64_t micro_batches = 1;  // In a batch.
   // False where a micro-batch needs what a later stage makes of the one before,
   // so that the stages take turns.
   bool overlap = true;
 
+  std::string sharing;  // As in the report. It is not stored in files.
+
   const Target& target() const { return stages[0].chip->target; }
+  int64_t shards() const { return stages[0].chip->program.shards; }
+  int64_t chips() const { return shards() * std::ssize(stages); }
 };
 
 }  // namespace tilewright

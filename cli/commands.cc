@@ -9,7 +9,6 @@
 #include "cli/tensor_files.h"
 #include "report/comparison_table.h"
 #include "report/json.h"
-#include "report/page.h"
 #include "report/summary.h"
 #include "report/trace.h"
 #include "runtime/compare/op_check.h"
@@ -170,13 +169,12 @@ absl::Status EstimateCommand(const Model& model, const Options& options,
 }
 
 absl::Status PrintVerdict(const Profile& profile, const ReportFlags& report,
-                          std::vector<double> losses) {
+                          PageExtras extras) {
   for (const std::string& warning : profile.warnings())
     std::cerr << "warning: " << warning << "\n";
   std::cout << (report.json ? ToJson(profile) : Summarise(profile))
             << std::flush;
-  ABSL_RETURN_IF_ERROR(
-      WriteFiles(profile, report, {.losses = std::move(losses)}));
+  ABSL_RETURN_IF_ERROR(WriteFiles(profile, report, std::move(extras)));
   return profile.fits() ? absl::OkStatus() : DoesNotFit(profile);
 }
 

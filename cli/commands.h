@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "report/page.h"
 #include "runtime/compare/compare.h"
 #include "runtime/inference_session.h"
 #include "support/files.h"
@@ -58,7 +59,7 @@ absl::Status EstimateCommand(const Model& model, const Options& options,
 // Prints the report and writes its files. One of a model that doesn't fit is
 // also an error.
 absl::Status PrintVerdict(const Profile& profile, const ReportFlags& report,
-                          std::vector<double> losses = {});
+                          PageExtras extras = {});
 
 // Gives `status` back. If it says that the model doesn't fit, prints that
 // report first.

@@ -8,6 +8,7 @@
 
 #include "CLI/CLI.hpp"  // IWYU pragma: export
 #include "cli/commands.h"
+#include "cli/llm_command.h"
 #include "cli/plan_command.h"
 #include "cli/sweep_command.h"
 #include "cli/train_command.h"
@@ -27,6 +28,7 @@ struct Flags {
   TrainFlags train;
   PlanFlags plan;
   SweepFlags sweep;
+  LlmFlags llm;
   bool estimate_training = false;
 };
 
@@ -48,5 +50,9 @@ CLI::App& AddTrainingFlags(CLI::App& parent, TrainFlags& flags);
 void AddScheduleFlags(CLI::App& command, TrainFlags& flags);
 // --train, and the training flags, which then need it.
 void AddTrainSwitch(CLI::App& command, Flags& flags);
+
+// Those of LanguageOptions, and then those for prompts.
+void AddLanguageFlags(CLI::App& parent, LlmFlags& flags);
+void AddGenerateFlags(CLI::App& parent, LlmFlags& flags);
 
 }  // namespace tilewright

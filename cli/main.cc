@@ -103,16 +103,36 @@ void AddSweepCommand(CLI::App& app, Flags& flags) {
             }
           },
           "A field of the target, an open dimension, batch, precision, "
-          "weights, group_size, chips or target")
+          "weights, group_size, chips, target, or a language model's option")
       ->type_name("NAME=A,B,...")
       ->allow_extra_args(false)
       ->required();
   AddPathFlag(sweep, "--csv", flags.sweep.csv, "FILE",
               "Write the rows, as they finish");
   AddTrainSwitch(sweep, flags);
+  AddLanguageFlags(sweep, flags.llm);
+  sweep.get_option("MODEL")->description(
+      "An ONNX file, or a language model as for llm");
   sweep.footer(
       "Example: tilewright sweep resnet50.onnx --vary tile_bytes=256KiB,624KiB "
       "--vary precision=fp32,fp16 --csv sweep.csv --report sweep.html");
+}
+
+void AddLlmCommand(CLI::App& app, Flags& flags) {
+  CLI::App& llm = *app.add_subcommand(
+      "llm", "Estimate a language model's speed, or generate tokens");
+  AddCommonFlags(llm, flags);
+  llm.get_option("MODEL")->description(
+      "A Hugging Face folder, a config file, or an ONNX decoder");
+  for (const char* name : {"--dim", "--shape", "--calibration", "--plan",
+                           "--weight-input", "--backend"})
+    llm.remove_option(llm.get_option(name));
+  AddOptionFlag(llm, flags.options, "checked");
+  AddLanguageFlags(llm, flags.llm);
+  AddGenerateFlags(llm, flags.llm);
+  llm.footer(
+      "Example: tilewright llm examples/llama-3.1-8b.json --target n300 "
+      "--chips 8 --weights bfp8 --batch 32");
 }
 
 // `files` are the model's and the inputs', and `outputs` the model's.
@@ -196,6 +216,20 @@ absl::Status RunExecutable(Flags& flags, const CLI::App& chosen) {
   return PrintVerdict(profile, flags.run.report);
 }
 
+absl::Status RunLanguageModel(Flags& flags, bool sweeps) {
+  if (flags.estimate_training || !flags.calibration.empty())
+    return Invalid("a language model takes neither --train nor --calibration");
+  ABSL_ASSIGN_OR_RETURN(const auto source, LanguageSource::Open(flags.model));
+  ABSL_RETURN_IF_ERROR(CheckFiles(flags, source.files(), {}));
+  if (!sweeps)
+    return LlmCommand(source, flags.options, flags.llm, flags.run.report);
+  auto sweep = [&](SweepWatcher watch) {
+    return Sweep(source, flags.sweep.axes, flags.options, flags.llm.language,
+                 watch);
+  };
+  return SweepCommand(sweep, flags.sweep, flags.run.report);
+}
+
 absl::Status RunOnTarget(Flags& flags, const CLI::App& chosen) {
   const std::string& command = chosen.get_name();
   ABSL_ASSIGN_OR_RETURN(flags.options.target, LoadTarget(flags.target));
@@ -207,6 +241,10 @@ absl::Status RunOnTarget(Flags& flags, const CLI::App& chosen) {
     return PlanCommand(chosen.got_subcommand("conv"), flags.plan, flags.options,
                        report);
   }
+  const bool is_language =
+      flags.llm.has_options || LanguageSource::IsConfig(flags.model);
+  if (command == "llm" || (command == "sweep" && is_language))
+    return RunLanguageModel(flags, command == "sweep");
   if ((command == "run" || command == "estimate") && IsExecutable(flags.model))
     return RunExecutable(flags, chosen);
   ABSL_ASSIGN_OR_RETURN(const Model model, [&] {
@@ -225,11 +263,13 @@ absl::Status RunOnTarget(Flags& flags, const CLI::App& chosen) {
   if (command == "train")
     return TrainCommand(model, flags.options, flags.train, report);
   if (command == "sweep") {
-    return SweepCommand(model, flags.options,
-                        flags.estimate_training
-                            ? std::optional(TrainingOf(model, flags.train))
-                            : std::nullopt,
-                        flags.sweep, report);
+    const auto training = flags.estimate_training
+                              ? std::optional(TrainingOf(model, flags.train))
+                              : std::nullopt;
+    auto sweep = [&](SweepWatcher watch) {
+      return Sweep(model, flags.sweep.axes, flags.options, training, watch);
+    };
+    return SweepCommand(sweep, flags.sweep, report);
   }
   return flags.estimate_training
              ? EstimateTrainingCommand(model, flags.options, feeds, flags.train,
@@ -258,7 +298,7 @@ int Main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   Flags flags;
   CLI::App app(
-      "Compiles an ONNX model for a tile-based accelerator, and simulates it.",
+      "Compiles a model for a tile-based accelerator, and simulates it.",
       "tilewright");
   app.require_subcommand(1);
   app.set_version_flag("--version", kRelease);
@@ -325,6 +365,7 @@ int Main(int argc, char** argv) {
       "Example: tilewright compare resnet50.onnx --input x=photo.npy "
       "--precision fp8 --target c600");
 
+  AddLlmCommand(app, flags);
   AddPlanCommand(app, flags);
   AddSweepCommand(app, flags);
 

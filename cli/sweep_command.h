@@ -16,8 +16,11 @@ struct SweepFlags {
   std::string csv;
 };
 
-absl::Status SweepCommand(const Model& model, const Options& options,
-                          const std::optional<TrainingOptions>& training,
-                          const SweepFlags& flags, const ReportFlags& report);
+using SweepWatcher = absl::FunctionRef<bool(const SweepResult&)>;
+
+// `run` calls one of the forms of Sweep.
+absl::Status SweepCommand(
+    absl::FunctionRef<absl::StatusOr<SweepResult>(SweepWatcher)> run,
+    const SweepFlags& flags, const ReportFlags& report);
 
 }  // namespace tilewright

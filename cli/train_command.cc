@@ -126,7 +126,7 @@ absl::Status Train(const Model& model, Options options, const TrainFlags& flags,
         "loss scale %.9g  skipped updates %d\n", scale, skipped);
   }
   if (!report.json) std::cout << "\nOne step:\n";
-  return PrintVerdict(profile, report, session.losses());
+  return PrintVerdict(profile, report, {.losses = session.losses()});
 }
 
 }  // namespace

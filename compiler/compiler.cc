@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/option_checks.h"
+#include "compiler/sharing.h"
 #include "compiler/store/compile_cache.h"
 
 namespace tilewright {
@@ -23,14 +24,21 @@ absl::StatusOr<Package> Compiler::Finish(const Module& module,
                                          absl::Span<const Pass> passes) {
   const Phase phase(options_.on_phase, "Optimising the graph");
   const std::string folder = NextDumpFolder();
-  ABSL_ASSIGN_OR_RETURN(const Graph optimised,
-                        RunPasses(module.graph, passes, folder));
+  ABSL_ASSIGN_OR_RETURN(Graph whole, RunPasses(module.graph, passes, folder));
+  ABSL_ASSIGN_OR_RETURN(
+      const Shared shared,
+      ShareAmongChips(std::move(whole), module.caches, options_));
+  const Graph& optimised = shared.graph;
   auto compile = [&] {
-    return CompileStages(optimised, options_, {.plan_cache = plans_}, pool_,
+    Options of_shard = options_;
+    of_shard.chips = shared.stages;
+    return CompileStages(optimised, of_shard,
+                         {.shards = shared.shards, .plan_cache = plans_}, pool_,
                          module.is_segment);
   };
   ABSL_ASSIGN_OR_RETURN(Package package,
                         CompileCached(optimised, options_, pool_, compile));
+  package.sharing = shared.reason;
   // Another segment may hold what the options are for.
   if (!module.is_segment) {
     std::ranges::move(WarningsOfTypes(options_, optimised),

@@ -2,11 +2,15 @@
 
 #include <utility>
 
+#include "backend/machine/machine_model.h"
 #include "backend/program/program_text.h"
 #include "compiler/fit_search.h"
+#include "ir/footprint.h"
+#include "ir/module.h"
 #include "ir/pass_manager.h"
 #include "ir/printer.h"
 #include "support/files.h"
+#include "transforms/language/roll_layers.h"
 #include "transforms/memory/schedule.h"
 
 namespace tilewright {
@@ -14,6 +18,9 @@ namespace {
 
 void AddAssumptions(const Graph& graph, std::vector<std::string>& assumptions) {
   for (const Op& op : graph.ops()) {
+    // A language model's report says how often these run.
+    if (WalksCache(op.origin.role) || op.origin.role == OpRole::kExpert)
+      continue;
     auto assume = [&](std::string_view what) {
       assumptions.push_back(absl::StrCat(
           "the estimate counts ", what, " of ", op.origin.ToString(),
@@ -34,6 +41,15 @@ void AddAssumptions(const Graph& graph, std::vector<std::string>& assumptions) {
   }
 }
 
+// A loop over layers reads all of their weights from remote memory, and its ops
+// no longer have the names that options for single layers go by.
+bool RollsLayers(const Graph& graph, const Options& options) {
+  const Target& target = options.target;
+  return MayStream(options) && options.layer_conv.empty() && HasCaches(graph) &&
+         (MachineModel(target).StreamsWeights() ||
+          LastingBytes(graph) > 4 * target.tiles() * target.tile_bytes());
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ChipProgram>> LowerGraph(const Graph& graph,
@@ -46,8 +62,10 @@ absl::StatusOr<std::unique_ptr<ChipProgram>> LowerGraph(const Graph& graph,
   how.layer_conv = options.layer_conv;
   how.planning = options.planning;
   const bool dumps = how.logs = !options.dump_ir.empty();
-  auto schedule = [](const Graph& own) {
-    return ScheduleOps(own, own.state_count());
+  auto schedule = [&](const Graph& own) -> absl::StatusOr<Graph> {
+    if (!RollsLayers(own, options)) return ScheduleOps(own, own.state_count());
+    ABSL_ASSIGN_OR_RETURN(const Graph rolled, RollLayers(own));
+    return ScheduleOps(rolled, 0);
   };
   ABSL_ASSIGN_OR_RETURN(
       const Graph scheduled,

@@ -51,7 +51,8 @@ absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
                              const Dims& weights, RemoteTensors remote,
                              bool training, Options options) {
   const absl::Time start = absl::Now();
-  if (options.chips.value_or(1) != 1 || !options.stages.empty())
+  if (options.chips.value_or(1) != 1 || options.shards.value_or(1) != 1 ||
+      !options.stages.empty())
     return Invalid(
         "one layer runs on one chip, so it takes neither chips nor stages");
   ABSL_RETURN_IF_ERROR(CheckCommonOptions(options));

@@ -25,8 +25,7 @@ double MacsOf(const Graph& graph, const Op& op) {
 }  // namespace
 
 double RoughCycles(const Target& target, const Graph& graph, const Op& op) {
-  if (!Footprint::Works(op) || op.Is<op::Remote>() || op.Is<op::Blank>())
-    return 0;
+  if (!Footprint::Works(op) || NamesRemote(op)) return 0;
   const MachineModel machine(target);
   const auto tiles = static_cast<double>(target.tiles());
   const auto exchange = static_cast<double>(

@@ -1,10 +1,12 @@
 #include "compiler/option_checks.h"
 
 #include <algorithm>
+#include <ranges>
 #include <string>
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_set.h"
 #include "ir/ops.h"
 #include "ir/product.h"
 #include "support/suggestion.h"
@@ -72,12 +74,40 @@ bool MultipliesPacked(const Op& op) {
 
 absl::Status CheckChips(const Options& options) {
   const int64_t named = std::ssize(options.stages) + 1;
-  const int64_t count = options.chips.value_or(named);
+  const int64_t shards = options.shards.value_or(1);
+  if (shards < 1 || shards > kMaxChips)
+    return Invalid("shards must be from 1 to ", kMaxChips, ", not ", shards);
+  const int64_t count = options.chips.value_or(named * shards);
   if (count < 1 || count > kMaxChips)
     return Invalid("chips must be from 1 to ", kMaxChips, ", not ", count);
-  if (named > 1 && count != named)
+  if (count % shards != 0)
+    return Invalid("chips is ", count, ", which is no multiple of the ", shards,
+                   " shards");
+  const Parallel parallel = options.parallel.value_or(Parallel::kPipeline);
+  if (shards > 1 && options.parallel == Parallel::kPipeline)
+    return Invalid("shards is ", shards,
+                   ", but parallel is \"pipeline\", which has none");
+  const bool may_shard = !options.shards && parallel != Parallel::kPipeline;
+  if (named > 1 && (may_shard ? count % named != 0 : count != named * shards))
     return Invalid("the cuts make ", named, " stages, but there are chips for ",
-                   count);
+                   count / shards);
+  return absl::OkStatus();
+}
+
+template <typename T>
+absl::Status CheckGlobs(std::string_view option, const ByGlob<T>& settings,
+                        std::string_view noun,
+                        const std::vector<std::string>& names) {
+  const absl::flat_hash_set<std::string_view> exact(names.begin(), names.end());
+  for (const std::string& glob : std::views::keys(settings)) {
+    if (glob == "*" || exact.contains(glob) ||
+        std::ranges::any_of(names, [&](const std::string& name) {
+          return MatchesGlob(glob, name);
+        }))
+      continue;
+    return Invalid(option, " has ", Quoted(glob), ", which matches no ", noun,
+                   Suggestion(glob, names));
+  }
   return absl::OkStatus();
 }
 
@@ -106,6 +136,18 @@ absl::Status CheckCommonOptions(const Options& options) {
     return Invalid("temporary_bytes and cache_bytes can't be negative");
   ABSL_RETURN_IF_ERROR(CheckIoTiles(options));
   return CheckChips(options);
+}
+
+absl::Status CheckGlobs(const Options& options,
+                        const std::vector<std::string>& weights,
+                        const std::vector<std::string>& nodes) {
+  absl::Status status =
+      CheckGlobs("weights", options.weights, "weight", weights);
+  status.Update(
+      CheckGlobs("precision", options.layer_precisions, "node", nodes));
+  status.Update(
+      CheckGlobs("a type of partials", options.layer_conv, "node", nodes));
+  return status;
 }
 
 absl::Status CheckPins(const PlanOptions& options, const Profile& profile) {

@@ -12,6 +12,11 @@ namespace tilewright {
 // Those that mean the same for any model, before any work is done.
 absl::Status CheckCommonOptions(const Options& options);
 
+// An error if a glob in the options matches none of a model's names.
+absl::Status CheckGlobs(const Options& options,
+                        const std::vector<std::string>& weights,
+                        const std::vector<std::string>& nodes);
+
 // After compiling: an error if a plan is pinned under a name that the report
 // has no plan for.
 absl::Status CheckPins(const PlanOptions& options, const Profile& profile);

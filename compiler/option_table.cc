@@ -164,7 +164,19 @@ Form Sizes(auto field) {
 std::vector<OptionRow> MakeTable() {
   return {
       Row("chips", kAll, Count<int64_t>(FIELD(chips), 1, kMaxChips),
-          "For pipeline stages and replicas"),
+          "For pipeline stages, shards and replicas"),
+      Row("parallel", kModel,
+          Choice(FIELD(parallel), {"auto", "pipeline", "tensor"},
+                 [](Text word) {
+                   return std::optional(word == "auto" ? Parallel::kAuto
+                                        : word == "tensor"
+                                            ? Parallel::kTensor
+                                            : Parallel::kPipeline);
+                 }),
+          "How the chips share the model: by layers, within layers, or as is "
+          "fastest"),
+      Row("shards", kModel, Count<int64_t>(FIELD(shards), 1, kMaxChips),
+          "The chips that share each layer; the rest make stages"),
       Row("stages", kModel,
           Plain(kNames, [](Options& o, Text,
                            Text node) { o.stages.emplace_back(node); }),

@@ -29,6 +29,10 @@ enum class BackendKind : uint8_t { kSimulator, kHost };
 // remote memory.
 enum class MemoryMode : uint8_t { kAuto, kOnChip };
 
+// How several chips share one replica: each takes some of the layers, or a part
+// of every layer, or whichever mix of the two is fastest.
+enum class Parallel : uint8_t { kAuto, kPipeline, kTensor };
+
 inline constexpr int kMaxThreads = 1024;
 
 inline absl::Status CheckThreads(int threads) {
@@ -72,8 +76,8 @@ struct Options {
   // Whether a model that doesn't fit is compiled again, with changes, to say
   // which would do.
   bool checks_remedies = true;
-  // The replicas times the pipeline stages of each. By default, as many as the
-  // replicas and `stages` need.
+  // The replicas, times the shards, times the pipeline stages. By default, as
+  // many as the replicas, `shards` and `stages` need.
   std::optional<int64_t> chips;
   // The nodes at which the second and later stages start. By default, the
   // compiler balances them.
@@ -116,6 +120,11 @@ struct Options {
   // For an estimate: whether to assume such scales without any samples.
   bool fixed_scales = false;
 
+  // By default it is kAuto for a language model, and otherwise kPipeline.
+  std::optional<Parallel> parallel;
+  // The chips that share each layer. The rest of `chips` make stages.
+  std::optional<int64_t> shards;
+
   // The fields that the cache's key covers: all but those that only say how to
   // do the work, and the samples, whose scales are in the graph. The binding
   // must name every field, or it won't compile.
@@ -124,12 +133,12 @@ struct Options {
                  memory, checks_remedies, chips, stages, backend, checked,
                  threads, dump_ir, on_phase, cache, seed, weight_inputs,
                  io_tiles, takes_first_fit, weights, group_size,
-                 layer_precisions, layer_conv, calibration, fixed_scales] =
-        *this;
+                 layer_precisions, layer_conv, calibration, fixed_scales,
+                 parallel, shards] = *this;
     return std::tie(target, dims, shapes, precision, fp8_format, conv, planning,
                     memory, chips, stages, backend, io_tiles, takes_first_fit,
                     weights, group_size, layer_precisions, layer_conv,
-                    fixed_scales);
+                    fixed_scales, parallel, shards);
   }
 
   Precision PrecisionOf(const std::string& node) const {

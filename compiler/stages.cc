@@ -9,6 +9,7 @@
 #include "backend/timing/package_profile.h"
 #include "compiler/op_cycles.h"
 #include "ir/footprint.h"
+#include "ir/module.h"
 #include "ir/pass_manager.h"
 #include "ir/printer.h"
 #include "support/suggestion.h"
@@ -266,7 +267,8 @@ absl::StatusOr<Package> CompileStages(const Graph& graph,
                                       const Options& options, LowerOptions how,
                                       ThreadPool& pool, bool is_segment) {
   // A run waits for the last one's state, or for the host between segments.
-  how.overlaps_runs = graph.state_count() == 0 && !is_segment;
+  how.overlaps_runs =
+      graph.state_count() == 0 && !is_segment && !HasCaches(graph);
   const Target& target = options.target;
   std::vector<std::string> cuts = options.stages;
   int64_t count = options.chips.value_or(std::ssize(cuts) + 1);

@@ -48,7 +48,11 @@ Footprint::Footprint(const Graph& graph, int64_t carried)
         !IsHeldRemotely(graph, graph.inputs()[i]))
       overwritten_[op->id] = graph.inputs()[i];
   }
-  for (const Op& op : graph.ops()) Add(op);
+  for (const Op& op : graph.ops()) {
+    if (op.Is<op::Scatter>() && IsCache(graph, op.operands[0]))
+      overwritten_[op.id] = op.operands[0];
+    Add(op);
+  }
 }
 
 bool Footprint::Works(const Op& op) {
@@ -63,8 +67,8 @@ void Footprint::Add(const Op& op) {
     roots_[result] = IsView(op.attrs) ? reads : ValueIds{result};
     bool takes_room =
         Works(op) && !op.Is<op::Send>() && !overwritten_[op.id].valid();
-    remote_[result] = op.Is<op::Remote>() || op.Is<op::Blank>() ||
-                      op.Is<op::Store>() || op.Is<op::StoreRows>();
+    remote_[result] =
+        NamesRemote(op) || op.Is<op::Store>() || op.Is<op::StoreRows>();
     if (op.Is<op::Loop>()) {
       // It carries in place what is always there.
       const ValueId first = op.operands[i + 1];
@@ -127,10 +131,17 @@ bool StoresInto(const Op& loop, size_t operand) {
           StoresInto(producer, 1 + next.index() - producer.results[0].index()));
 }
 
+bool IsCache(const Graph& graph, ValueId value) {
+  const auto* constant = graph.producer(value).As<op::Constant>();
+  return constant != nullptr && constant->value.is_cache();
+}
+
 bool IsHeldRemotely(const Graph& graph, ValueId value) {
   const auto users = graph.users(value);
   return !users.empty() && std::ranges::all_of(users, [&](OpId user) {
-    return graph.op(user).Is<op::Remote>();
+    const Op& op = graph.op(user);
+    return op.Is<op::Remote>() ||
+           (op.Is<op::Pick>() && op.operands[0] != value);
   });
 }
 

@@ -55,6 +55,14 @@ class Footprint {
 // Whether a loop carries that operand off the tiles, and stores slices into it.
 bool StoresInto(const Op& loop, size_t operand);
 
+// Whether a value is a cache, which scatters and stores update in place.
+bool IsCache(const Graph& graph, ValueId value);
+
+// Whether an op only names a place off the tiles, and moves nothing from there.
+inline bool NamesRemote(const Op& op) {
+  return op.Is<op::Remote>() || op.Is<op::Blank>() || op.Is<op::Pick>();
+}
+
 // Whether an input or a constant is never on the tiles.
 bool IsHeldRemotely(const Graph& graph, ValueId value);
 

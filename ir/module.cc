@@ -16,4 +16,8 @@ std::vector<Parameter> ParametersOf(const Graph& graph) {
   return parameters;
 }
 
+bool HasCaches(const Graph& graph) {
+  return std::ranges::any_of(ParametersOf(graph), &Parameter::is_cache);
+}
+
 }  // namespace tilewright

@@ -123,6 +123,23 @@ struct Matmul {
   TW_FIELDS(Matmul, epilogue, unpack)
 };
 
+// Causal attention with a key/value cache, which lasts between runs. Takes
+// queries [sequences, tokens, heads, size], keys and values with as many heads
+// or fewer, the i64 position of each sequence's first token, and the i64 place
+// in the cache of the first sequence. It stores the keys and values, and gives
+// what each query makes of those up to its own position.
+//
+// A pass replaces it by other ops, so it is neither evaluated nor lowered.
+struct Attend {
+  static constexpr std::string_view kName = "attend";
+  std::string cache;  // Programs share a cache by this name.
+  Scalar scale;       // Of the scores.
+  std::optional<Scalar>
+      softcap;  // A score s becomes softcap * tanh(s / softcap).
+  std::optional<int64_t> window;  // The most keys that a query sees.
+  TW_FIELDS(Attend, cache, scale, softcap, window)
+};
+
 // Rounds floats to the nearest values of a format. Gives the codes and the
 // scales.
 struct Pack {
@@ -180,6 +197,15 @@ struct Send {
 struct Remote {
   static constexpr std::string_view kName = "remote";
   TW_FIELDS(Remote)
+};
+
+// Takes an i64 scalar and tensors of one type in remote memory. Laid end to
+// end, they are slots of `shape`, and it gives the slot that the scalar
+// selects. Nothing is copied, so a write to the result is one to that tensor.
+struct Pick {
+  static constexpr std::string_view kName = "pick";
+  Dims shape;
+  TW_FIELDS(Pick, shape)
 };
 
 // The next four work on tensors that are never whole on the tiles. Load and
@@ -296,13 +322,15 @@ struct NonMaxSuppression {
 
 }  // namespace op
 
-using OpAttrs = std::variant<
-    op::Input, op::Constant, op::Iota, op::Map, op::Reduce, op::Window,
-    op::Scan, op::Sort, op::Conv, op::Matmul, op::Pack, op::Unpack, op::Reshape,
-    op::Permute, op::Slice, op::Reverse, op::Broadcast, op::Pad, op::Concat,
-    op::Split, op::Gather, op::Scatter, op::Receive, op::Send, op::Remote,
-    op::Blank, op::Load, op::Store, op::StoreRows, op::AllToAll, op::Put,
-    op::Get, op::If, op::Loop, op::Compress, op::Unique, op::NonMaxSuppression>;
+using OpAttrs =
+    std::variant<op::Input, op::Constant, op::Iota, op::Map, op::Reduce,
+                 op::Window, op::Scan, op::Sort, op::Conv, op::Matmul, op::Pack,
+                 op::Unpack, op::Reshape, op::Permute, op::Slice, op::Reverse,
+                 op::Broadcast, op::Pad, op::Concat, op::Split, op::Gather,
+                 op::Scatter, op::Receive, op::Send, op::Remote, op::Blank,
+                 op::Load, op::Store, op::StoreRows, op::AllToAll, op::Put,
+                 op::Get, op::If, op::Loop, op::Compress, op::Unique,
+                 op::NonMaxSuppression, op::Attend, op::Pick>;
 
 // The type of a conv or matmul before its epilogue.
 constexpr DType ProductType(DType input) {

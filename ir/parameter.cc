@@ -21,6 +21,7 @@ struct Parameter::Contents {
   std::string name;
   std::variant<Tensor, Reader, Recipe, absl::Status> source;
   int64_t steps = 1;
+  bool is_cache = false;
 };
 
 Parameter::Parameter(TensorType type, Contents contents)
@@ -59,6 +60,54 @@ Parameter Parameter::Derived(TensorType type, Recipe recipe) {
   absl::StatusOr<Tensor> value = derived.Read();
   return value.ok() ? Parameter(*std::move(value), name)
                     : Missing(name, std::move(type), value.status());
+}
+
+Parameter Parameter::Cache(std::string name, TensorType type) {
+  const Reader zeros = [dtype = type.dtype](int64_t, int64_t count) {
+    return Tensor(TensorType{dtype, {count}});
+  };
+  return {std::move(type),
+          {.name = std::move(name), .source = zeros, .is_cache = true}};
+}
+
+// The operand is [outer, count, inner], whatever its own shape was.
+Parameter Parameter::Sharded(const Parameter& whole, int64_t axis,
+                             int64_t count) {
+  TensorType type = whole.type();
+  type.shape[axis] /= count;
+  const int64_t outer = Product(DimSpan(type.shape).first(axis));
+  Recipe recipe{"shard",
+                {whole.Reshaped({outer, count, type.elements() / outer})},
+                [](absl::Span<const Tensor>) {
+                  return absl::InternalError("each chip has its own shard");
+                },
+                Recipe::Kind::kShard};
+  return {std::move(type),
+          {whole.name(), std::move(recipe), whole.contents_->steps}};
+}
+
+Parameter Parameter::OfShard(int64_t shard) const {
+  const Recipe* how = recipe();
+  if (how == nullptr || how->kind != Recipe::Kind::kShard) return *this;
+  auto cut = [type = type_, shard](absl::Span<const Tensor> in) {
+    const Dims& shape = in[0].shape();
+    const int64_t run = shape[2] * BytesOf(type.dtype);
+    Tensor part(type);
+    for (int64_t i = 0; i < shape[0]; ++i)
+      std::copy_n(in[0].data() + (i * shape[1] + shard) * run, run,
+                  part.mutable_data() + i * run);
+    return part;
+  };
+  return Derived(type_, {absl::StrCat("shard ", shard), how->operands, cut});
+}
+
+bool Parameter::is_cache() const { return contents_->is_cache; }
+
+int64_t Parameter::shards() const {
+  const Recipe* how = recipe();
+  return how != nullptr && how->kind == Recipe::Kind::kShard
+             ? how->operands[0].shape()[1]
+             : 1;
 }
 
 const std::string& Parameter::name() const { return contents_->name; }
@@ -111,7 +160,8 @@ absl::Status Parameter::ForEachPart(
     return absl::OkStatus();
   }
   const Recipe* how = recipe();
-  if (how == nullptr || how->kind == Recipe::Kind::kGeneral) {
+  if (how == nullptr || how->kind == Recipe::Kind::kGeneral ||
+      how->kind == Recipe::Kind::kShard) {
     ABSL_ASSIGN_OR_RETURN(const Tensor whole, Read());
     visit(whole);
     return absl::OkStatus();

@@ -37,6 +37,7 @@ class Parameter {
       kGeneral,
       kElementwise,  // Of one operand. `make` also works on any part of it.
       kRearranges,   // The result has the values of its one operand, no others.
+      kShard,        // See Sharded.
     };
     // Says exactly what `make` does, for the key of the compile cache.
     std::string text;
@@ -55,6 +56,14 @@ class Parameter {
   // What is derived from a missing parameter is missing too.
   static Parameter Derived(TensorType type, Recipe recipe);
 
+  // Zeros that the program overwrites, and that last from run to run. Programs
+  // on one chip share the cache of one name.
+  static Parameter Cache(std::string name, TensorType type);
+
+  // One of `count` equal parts along `axis`. Each of as many chips loads its
+  // own, so only what OfShard gives can be read.
+  static Parameter Sharded(const Parameter& whole, int64_t axis, int64_t count);
+
   // The model's name for it, or for the largest that it is derived from.
   const std::string& name() const;
   const TensorType& type() const { return type_; }
@@ -64,6 +73,8 @@ class Parameter {
 
   bool is_held() const;
   bool is_missing() const;
+  bool is_cache() const;
+  int64_t shards() const;        // One, unless it is sharded.
   const Recipe* recipe() const;  // Null unless it is derived.
 
   absl::StatusOr<Tensor> Read() const;
@@ -73,6 +84,9 @@ class Parameter {
   // Shows every value that Read would give, in parts of bounded size where it
   // can. Only for a parameter that is not derived are they in order.
   absl::Status ForEachPart(absl::FunctionRef<void(const Tensor&)> visit) const;
+
+  // What one chip loads. If it is not sharded, that is all of it.
+  Parameter OfShard(int64_t shard) const;
 
   Parameter Reshaped(Dims shape) const;
   // The same, with `name` if it has none.

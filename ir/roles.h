@@ -25,6 +25,12 @@ enum class OpRole : uint8_t {
   kMicroBatchLoop,
   kStraightThrough,  // See ir/straight_through.h.
   kSliceLoop,        // Runs ops on a tensor that is too large, slice by slice.
+  kLayerLoop,        // Runs equal layers in turn, each with its own weights.
+  // Attention, with its loop over the blocks of a key/value cache: all that are
+  // filled, or those in a sliding window.
+  kCacheLoop,
+  kWindowLoop,
+  kExpert,  // An if, which runs an expert when a token is routed to it.
 };
 
 // The words of the text forms, in the order of the values.
@@ -32,9 +38,14 @@ constexpr auto WordsOf(InputRole) {
   return std::to_array<std::string_view>({"feed", "state"});
 }
 constexpr auto WordsOf(OpRole) {
-  return std::to_array<std::string_view>({"plain", "gradient", "batch_loop",
-                                          "micro_batch_loop",
-                                          "straight_through", "slice_loop"});
+  return std::to_array<std::string_view>(
+      {"plain", "gradient", "batch_loop", "micro_batch_loop",
+       "straight_through", "slice_loop", "layer_loop", "cache_loop",
+       "window_loop", "expert"});
+}
+
+constexpr bool WalksCache(OpRole role) {
+  return role == OpRole::kCacheLoop || role == OpRole::kWindowLoop;
 }
 
 template <typename T>

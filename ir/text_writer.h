@@ -49,7 +49,8 @@ class TextWriter {
   }
 
   bool Abridges(const Parameter& value) const {
-    return value.elements() > max_elements_ || value.is_missing();
+    return value.elements() > max_elements_ || value.is_missing() ||
+           value.is_cache() || value.shards() > 1;
   }
 
  private:

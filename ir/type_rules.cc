@@ -68,6 +68,10 @@ template <>
 constexpr Arity kArity<op::Compress> = {2, false};
 template <>
 constexpr Arity kArity<op::NonMaxSuppression> = {5, false};
+template <>
+constexpr Arity kArity<op::Attend> = {5, false};
+template <>
+constexpr Arity kArity<op::Pick> = {2, true};
 
 absl::Status CheckCombiner(Fn fn, DType dtype) {
   if (fn != Fn::kAdd && fn != Fn::kMul && fn != Fn::kMax && fn != Fn::kMin) {
@@ -236,6 +240,21 @@ Result Infer(const op::Matmul& op, Operands in) {
   return InferProduct({a[0], a[1], b[2]}, op.epilogue, op.unpack, in);
 }
 
+Result Infer(const op::Attend& op, Operands in) {
+  const auto& [type, keys] = in[1];
+  if (!IsFloat(type) || keys.size() != 4 || in[0].rank() != 4 || keys[2] == 0 ||
+      in[0].shape[2] % keys[2] != 0 || op.window.value_or(1) < 1)
+    return Invalid("the queries ", in[0], " can't attend to the keys ", in[1]);
+  ABSL_RETURN_IF_ERROR(
+      Expect("the operands", in,
+             {{type, {keys[0], keys[1], in[0].shape[2], keys[3]}},
+              in[1],
+              in[1],
+              {DType::kI64, {keys[0]}},
+              ScalarOf(DType::kI64)}));
+  return Types{in[0]};
+}
+
 template <UnaryView View>
 Result Infer(const View& op, Operands in) {
   if constexpr (std::is_same_v<View, op::Pad>) {
@@ -298,6 +317,16 @@ Result Infer(const op::Send&, Operands in) {
 }
 
 Result Infer(const op::Remote&, Operands in) { return Types{in[0]}; }
+
+Result Infer(const op::Pick& op, Operands in) {
+  ABSL_RETURN_IF_ERROR(CheckShape(op.shape));
+  Types expected(in.size(), in[1]);
+  expected[0] = ScalarOf(DType::kI64);
+  ABSL_RETURN_IF_ERROR(Expect("the operands", in, expected));
+  if (Product(op.shape) == 0 || in[1].elements() % Product(op.shape) != 0)
+    return Invalid(in[1], " has no slots of ", ToString(op.shape));
+  return Types{{in[1].dtype, op.shape}};
+}
 
 Result Infer(const op::Blank& op, Operands) { return Types{op.type}; }
 

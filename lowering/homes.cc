@@ -1,5 +1,6 @@
 #include "lowering/homes.h"
 
+#include "ir/footprint.h"
 #include "lowering/ops/control_flow.h"
 #include "lowering/ops/indexing.h"
 #include "lowering/placement.h"
@@ -73,7 +74,10 @@ std::optional<Layout> Homes::Wished(const Graph& graph, ValueId value) {
     if (IsProduct(op)) {
       return plans_.WishFor(emitter_.target(), op, operand);
     }
-    if (!op.Is<op::Gather>() || operand != 0) return std::nullopt;
+    const bool indexes =
+        op.Is<op::Gather>() ||
+        (op.Is<op::Scatter>() && IsCache(owner, op.operands[0]));
+    if (!indexes || operand != 0) return std::nullopt;
     return TableWish(owner, op);
   };
   return FindCreator(graph, value, wish_of, log_);

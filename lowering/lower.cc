@@ -159,11 +159,14 @@ class GraphLowering {
   }
 
   // Whether only one op reads a value, and it has a buffer to itself that the
-  // op may overwrite: a carried input's, a loop's, or a copy in remote memory.
+  // op may overwrite: a carried input's, a loop's, a cache's, or a copy in
+  // remote memory.
   bool MayOverwrite(ValueId value) const {
     while (graph_.users(value).size() == 1 && !graph_.is_output(value)) {
       const Op& producer = graph_.producer(value);
-      if (producer.Is<op::Loop>() || producer.Is<op::Blank>()) return true;
+      if (producer.Is<op::Loop>() || producer.Is<op::Blank>() ||
+          IsCache(graph_, value))
+        return true;
       if (!producer.Is<op::Reshape>() && !producer.Is<op::Remote>()) {
         const std::optional<size_t> position = CarriedPosition(value);
         return position && BufferOf(value) == carried_[*position];
@@ -183,7 +186,8 @@ class GraphLowering {
     const bool is_input = op.Is<op::Input>();
     emitter_.set_layer(is_input ? InputLayer(task.value) : LayerOf(op));
     emitter_.set_budget(context_.budget_of(op));
-    const BufferKind kind = !is_input ? BufferKind::kConstant
+    const BufferKind kind = IsCache(graph_, task.value) ? BufferKind::kState
+                            : !is_input                 ? BufferKind::kConstant
                             : state || !context_.uses_host
                                 ? BufferKind::kState
                                 : BufferKind::kActivation;
@@ -382,6 +386,7 @@ class GraphLowering {
               return one(EmitSend(e, in[0], in[1], in[2]));
             },
             [&](const op::Remote&) { return one(EmitRemote(e, in[0])); },
+            [&](const op::Pick& pick) { return one(EmitPick(e, pick, in)); },
             [&](const op::Blank& blank) {
               return one(e.Read(e.NewBuffer(
                   blank.on_host ? BufferKind::kHost : BufferKind::kRemote,
@@ -425,6 +430,9 @@ class GraphLowering {
             [&](const OneOf<op::Input, op::Constant> auto&) -> Result {
               return absl::InternalError(
                   "inputs and constants have tasks of their own");
+            },
+            [&](const op::Attend&) -> Result {
+              return Invalid("attention with a cache needs a language model");
             },
             [&](const OneOf<op::Compress, op::Unique,
                             op::NonMaxSuppression> auto&) -> Result {
@@ -485,6 +493,7 @@ absl::StatusOr<Lowered> Lower(const Graph& graph, const Target& whole,
   ABSL_RETURN_IF_ERROR(GraphLowering(graph, context).LowerMain());
   lowered.plans = std::move(convs.records());
   lowered.program = std::move(emitter.program());
+  lowered.program.shards = options.shards;
   AssignAddresses(lowered.program, pool);
   if (options.space == TransferSpace()) return lowered;
   const std::vector<int64_t> moved = OverlapTransfers(

@@ -36,7 +36,8 @@ struct LowerOptions {
   TransferSpace space;
   // Whether one run's transfers with the host may overlap with the next run.
   bool overlaps_runs = false;
-  bool logs = false;  // Whether to fill in Lowered::log.
+  int64_t shards = 1;  // As in Program.
+  bool logs = false;   // Whether to fill in Lowered::log.
   // Copies of the options share it.
   std::shared_ptr<PlanCache> plan_cache = std::make_shared<PlanCache>();
 };

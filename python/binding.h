@@ -68,6 +68,7 @@ auto Call(Work work) {
   }
 }
 
+void BindLanguage(nb::module_& module);
 void BindNetwork(nb::module_& module);
 void BindPlanning(nb::module_& module);
 void BindReports(nb::module_& module);

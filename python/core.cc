@@ -138,6 +138,7 @@ void Bind(nb::module_& module) {
   BindPlanning(module);
   BindReports(module);
 
+  BindLanguage(module);
   BindModel(module);
 
   nb::class_<InferenceSession>(module, "Session")

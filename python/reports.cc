@@ -16,16 +16,17 @@ namespace {
 using Path = std::filesystem::path;
 
 // `watch` gets the rows that have finished and the count of all.
+template <typename Subject, typename More>
 SweepResult RunSweep(
-    const Model& model,
+    const Subject& model,
     const std::vector<std::pair<std::string, std::vector<std::string>>>& varied,
-    const Options& options, const std::optional<TrainingOptions>& training,
-    SweepFiles& files, const nb::callable& watch) {
+    const Options& options, const More& more, SweepFiles& files,
+    const nb::callable& watch) {
   std::vector<SweepAxis> axes;
   axes.reserve(varied.size());
   for (const auto& [name, values] : varied) axes.push_back({name, values});
   SweepResult result = Call([&] {
-    return Sweep(model, axes, options, training, [&](const SweepResult& sweep) {
+    return Sweep(model, axes, options, more, [&](const SweepResult& sweep) {
       const bool is_written = files.Update(sweep);
       const nb::gil_scoped_acquire locked;
       return nb::cast<bool>(watch(sweep.rows_size(), sweep.points())) &&
@@ -52,6 +53,13 @@ void BindReports(nb::module_& module) {
             Call([&] { return WriteFile(path, ToPage(profile, extras)); });
           },
           nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("write_language_page",
+           [](const Profile& profile, const Path& path, std::string title,
+              const SpeedCurves& curves) {
+             const PageExtras extras{.title = std::move(title),
+                                     .curves = curves};
+             Call([&] { return WriteFile(path, ToPage(profile, extras)); });
+           })
       .def("write_trace", [](const Profile& profile, const Path& path) {
         Call([&] { return WriteFile(path, ToTrace(profile)); });
       });
@@ -63,8 +71,10 @@ void BindReports(nb::module_& module) {
   nb::class_<SweepResult>(module, "SweepResult")
       .def("json", [](const SweepResult& sweep) { return ToJson(sweep); })
       .def("table", [](const SweepResult& sweep) { return Tabulate(sweep); });
-  module.def("sweep", RunSweep, nb::arg(), nb::arg(), nb::arg(),
-             nb::arg().none(), nb::arg(), nb::arg());
+  module.def("sweep_language_model", RunSweep<LanguageSource, LanguageOptions>);
+  module.def("sweep", RunSweep<Model, std::optional<TrainingOptions>>,
+             nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
+             nb::arg());
 }
 
 }  // namespace tilewright

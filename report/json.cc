@@ -29,9 +29,11 @@ std::string ToJson(const pb::Message& report) {
 
 std::string ToJson(Profile profile) {
   profile.clear_details();
+  if (profile.has_prefill()) profile.mutable_prefill()->clear_details();
   // No option leaves out one empty list. No string can hold a bare newline.
-  return absl::StrReplaceAll(Print(profile, /*add_whitespace=*/true),
-                             {{",\n \"details\": []", ""}});
+  return absl::StrReplaceAll(
+      Print(profile, /*add_whitespace=*/true),
+      {{",\n \"details\": []", ""}, {",\n  \"details\": []", ""}});
 }
 
 std::string ToCompactJson(const pb::Message& message) {

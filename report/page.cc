@@ -36,9 +36,10 @@ std::string ToPage(const Profile& profile, const PageExtras& extras) {
   return Document(
       absl::StrCat(
           Data("profile", profile), Data("notes", notes),
-          extras.comparison ? Data("comparison", *extras.comparison) : ""),
+          extras.comparison ? Data("comparison", *extras.comparison) : "",
+          extras.curves ? Data("curves", *extras.curves) : ""),
       absl::StrCat(k_tiles_js, k_network_js, k_timeline_js, k_layers_js,
-                   k_profile_js));
+                   k_language_js, k_profile_js));
 }
 
 std::string ToPage(const SweepResult& sweep, const std::string& title) {

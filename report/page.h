@@ -9,6 +9,7 @@
 
 #include "backend/profile.pb.h"
 #include "runtime/compare/comparison.pb.h"
+#include "runtime/language/speed_curves.pb.h"
 #include "runtime/sweep/sweep_result.pb.h"
 
 namespace tilewright {
@@ -17,6 +18,7 @@ struct PageExtras {
   std::string title;
   std::vector<double> losses;  // One for each training step.
   std::optional<Comparison> comparison;
+  std::optional<SpeedCurves> curves;  // Of a language model.
 };
 
 std::string ToPage(const Profile& profile, const PageExtras& extras = {});

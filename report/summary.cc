@@ -1,6 +1,7 @@
 #include "report/summary.h"
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -22,10 +23,16 @@ void AddLine(std::string& text, std::string_view label, const Parts&... parts) {
 
 void AddMemory(std::string& text, const Profile& profile) {
   const Profile::Memory& memory = profile.memory();
+  const int64_t excess = memory.peak_tile_bytes() - memory.tile_bytes();
   AddLine(text, "Fits",
           profile.fits() ? "yes"
-                         : "NO, by " + FormatBytes(memory.peak_tile_bytes() -
-                                                   memory.tile_bytes()));
+          : excess > 0
+              ? "NO, by " + FormatBytes(excess)
+              : absl::StrCat(
+                    "NO, by ",
+                    FormatBytes(memory.remote_bytes() -
+                                memory.remote_capacity_bytes()),
+                    profile.has_dram() ? " of DRAM" : " of remote memory"));
   AddLine(text, "Worst tile", memory.worst_tile(), " needs ",
           FormatBytes(memory.peak_tile_bytes()), " of ",
           FormatBytes(memory.tile_bytes()), " (",
@@ -73,6 +80,36 @@ void AddTime(std::string& text, const Profile& profile) {
           profile.chips() > 1 ? ", links " + Percent(busy.chip_link()) : "");
 }
 
+std::string BoundBy(const Profile& phase) {
+  const std::map<std::string_view, std::string_view> words = {
+      {"sync", phase.launches() > 0 ? "launches and syncs" : "syncs"},
+      {"remote", "DRAM"},
+      {"chip_link", "the links between chips"},
+      {"host", phase.memory().remote_bytes() > 0 && !phase.has_dram()
+                   ? "remote memory and the host"
+                   : "the host"}};
+  const auto found = words.find(phase.bound());
+  return absl::StrCat(", bound by ",
+                      found != words.end() ? found->second : phase.bound());
+}
+
+void AddLanguage(std::string& text, const Profile& profile) {
+  AddLine(text, "First token", Duration(profile.first_token_seconds()),
+          " for a prompt of ", Grouped(profile.prompt_tokens()), " tokens",
+          BoundBy(profile.prefill()));
+  AddLine(text, "Tokens/s", Rate(profile.tokens_per_second_per_user()),
+          " for a user, ", Rate(profile.tokens_per_second()),
+          " for the batch of ", profile.batch(), BoundBy(profile));
+  AddLine(text, "Weights", FormatBytes(profile.memory().weight_bytes()));
+  AddLine(text, "KV cache", FormatBytes(profile.kv_cache_bytes()),
+          " for a context of ", Grouped(profile.context()),
+          ". The largest batch that fits is ",
+          Grouped(profile.largest_batch()));
+  text += profile.fits()
+              ? "\nOne decode step:\n"
+              : "\nThose times hold only if it fits. One decode step:\n";
+}
+
 void AddLargest(std::string& text, const Profile::Memory& memory) {
   absl::StrAppendFormat(&text, "\nLargest on tile %d\n", memory.worst_tile());
   for (const Profile::LiveBuffer& buffer : memory.largest()) {
@@ -116,6 +153,7 @@ std::string ListPlans(const Profile& profile) {
 
 std::string Summarise(const Profile& profile) {
   std::string text;
+  if (profile.has_prefill()) AddLanguage(text, profile);
   const bool on_device = profile.tiles() > 0;
   if (on_device) {
     AddLine(text, "Target", Quoted(profile.target()), ", ",
@@ -153,7 +191,7 @@ std::string Summarise(const Profile& profile) {
     AddLine(text, "", "and ", profile.host_ops_size() - kListedLayers, " more");
   }
   for (const std::string& decision : profile.decisions())
-    AddLine(text, "To fit", decision);
+    AddLine(text, decision == profile.sharing() ? "Chips" : "To fit", decision);
   for (const std::string& remedy : profile.remedies())
     AddLine(text, "Fits with", remedy);
   if (!profile.specialised_on().empty()) {

@@ -18,6 +18,11 @@ namespace {
 
 using Cells = std::vector<std::string>;
 
+bool HasTokens(const SweepResult& sweep) {
+  return std::ranges::any_of(sweep.rows(),
+                             &SweepResult::Row::has_tokens_per_second);
+}
+
 std::string CsvText(std::string_view text) {
   const bool is_formula =
       text.find_first_of("=+-@\t\r") == 0 ||
@@ -55,11 +60,23 @@ std::string Tabulate(const SweepResult& sweep) {
     lines[0].push_back(absl::Utf8SafeCEscape(axis));
   lines[0].insert(lines[0].end(),
                   {"Fits", "Worst tile", "Latency", "Over best", "Samples/s",
-                   "Utilisation", "Bound", "Busiest", "Pareto"});
+                   "Utilisation", "Bound", "Busiest"});
+  const bool has_tokens = HasTokens(sweep);
+  if (has_tokens) {
+    *std::ranges::find(lines[0].rbegin(), lines[0].rend(), "Samples/s") =
+        "Tokens/s";
+    lines[0].insert(lines[0].end(), {"For a user", "First token"});
+  }
+  lines[0].emplace_back("Pareto");
   for (const SweepResult::Row& row : sweep.rows()) {
     Cells& cells = lines.emplace_back(row.values().begin(), row.values().end());
     for (const std::string& cell : Figures(row, best_seconds))
       cells.push_back(cell);
+    if (has_tokens) {
+      cells.push_back(row.fits() ? Rate(row.tokens_per_second_per_user())
+                                 : "-");
+      cells.push_back(row.fits() ? Duration(row.first_token_seconds()) : "-");
+    }
     cells.push_back(row.pareto() ? "*" : row.error());
   }
   std::vector<int> widths(lines[0].size() - 1);
@@ -96,7 +113,11 @@ std::string ToCsv(const SweepResult& sweep) {
   csv +=
       "fits,pareto,seconds,samples_per_second,cycles,utilisation,"
       "peak_tile_bytes,total_tile_bytes,peak_layer,decisions,error,"
-      "runs_per_second,bound,busiest,busiest_share,not_timed\r\n";
+      "runs_per_second,bound,busiest,busiest_share,not_timed";
+  const bool has_tokens = HasTokens(sweep);
+  csv += has_tokens ? ",first_token_seconds,tokens_per_second_per_user,tokens_"
+                      "per_second\r\n"
+                    : "\r\n";
   for (const SweepResult::Row& row : sweep.rows()) {
     add_texts(row.values());
     absl::StrAppendFormat(&csv, "%v,%v,", row.fits(), row.pareto());
@@ -114,8 +135,15 @@ std::string ToCsv(const SweepResult& sweep) {
                                         row.runs_per_second(), row.bound(),
                                         row.busiest(), row.busiest_share())
                       : ",,,,";
-    absl::StrAppend(&csv, CsvText(absl::StrJoin(row.not_timed(), ". ")),
-                    "\r\n");
+    csv += CsvText(absl::StrJoin(row.not_timed(), ". "));
+    if (has_tokens) {
+      csv += row.fits()
+                 ? absl::StrFormat(",%.9g,%.9g,%.9g", row.first_token_seconds(),
+                                   row.tokens_per_second_per_user(),
+                                   row.tokens_per_second())
+                 : ",,,";
+    }
+    csv += "\r\n";
   }
   return csv;
 }

@@ -128,24 +128,7 @@ absl::StatusOr<Bindings> BindEach(const Model& model, TensorMap feeds) {
   return bindings;
 }
 
-template <typename T>
-absl::Status CheckGlobs(std::string_view option, const ByGlob<T>& settings,
-                        std::string_view noun,
-                        const std::vector<std::string>& names) {
-  const absl::flat_hash_set<std::string_view> exact(names.begin(), names.end());
-  for (const std::string& glob : std::views::keys(settings)) {
-    if (glob == "*" || exact.contains(glob) ||
-        std::ranges::any_of(names, [&](const std::string& name) {
-          return MatchesGlob(glob, name);
-        }))
-      continue;
-    return Invalid(option, " has ", Quoted(glob), ", which matches no ", noun,
-                   Suggestion(glob, names));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status CheckGlobs(const Model& model, const Options& options) {
+absl::Status CheckNames(const Model& model, const Options& options) {
   if (options.weights.empty() && options.layer_precisions.empty() &&
       options.layer_conv.empty())
     return absl::OkStatus();
@@ -153,21 +136,14 @@ absl::Status CheckGlobs(const Model& model, const Options& options) {
   for (const Declaration& input : model.inputs()) {
     if (!options.weight_inputs.empty()) weights.push_back(input.name);
   }
-  const std::vector<std::string> nodes = model.NodeNames();
-  absl::Status status =
-      CheckGlobs("weights", options.weights, "weight", weights);
-  status.Update(
-      CheckGlobs("precision", options.layer_precisions, "node", nodes));
-  status.Update(
-      CheckGlobs("a type of partials", options.layer_conv, "node", nodes));
-  return status;
+  return CheckGlobs(options, weights, model.NodeNames());
 }
 
 }  // namespace
 
 absl::Status CheckOptions(const Model& model, const Options& options) {
   ABSL_RETURN_IF_ERROR(CheckCommonOptions(options));
-  ABSL_RETURN_IF_ERROR(CheckGlobs(model, options));
+  ABSL_RETURN_IF_ERROR(CheckNames(model, options));
   for (size_t i = 0; i < options.calibration.size(); ++i) {
     ABSL_RETURN_IF_ERROR(
         InContext(BindFeeds(model, options.calibration[i]).status(),

@@ -213,7 +213,7 @@ absl::StatusOr<InferenceSession> InferenceSession::Load(
         Invalid("was compiled for another target, ", Quoted(target.name()),
                 " with ", target.tiles(), " tiles. Compile the model again"));
   }
-  if (const int64_t chips = std::ssize(file->package.stages);
+  if (const int64_t chips = file->package.chips();
       options.chips.value_or(chips) != chips) {
     return AboutFile(path, Invalid("was compiled with chips=", chips,
                                    ". Compile the model again"));

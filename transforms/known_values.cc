@@ -34,7 +34,8 @@ double TermsIn(const Graph& graph, const Op& op) {
 bool StaysOnTheDevice(const Op& op) {
   const auto* map = op.As<op::Map>();
   return op.Is<op::Receive>() || op.Is<op::Send>() || op.Is<op::AllToAll>() ||
-         op.Is<op::Unpack>() || (map != nullptr && map->expr.Uses(Fn::kRandom));
+         op.Is<op::Unpack>() || op.Is<op::Attend>() ||
+         (map != nullptr && map->expr.Uses(Fn::kRandom));
 }
 
 }  // namespace

@@ -46,6 +46,12 @@ Result Run(const T&, Operands, const Dims&) {
   return Unsupported("the host backend has no pipeline stages");
 }
 
+template <typename T>
+  requires std::same_as<T, op::Attend> || std::same_as<T, op::Pick>
+Result Run(const T&, Operands, const Dims&) {
+  return Unsupported("the host backend has no key/value cache");
+}
+
 // The next three may use the links.
 
 Result Run(const op::AllToAll& op, Operands in, const Surroundings& around) {

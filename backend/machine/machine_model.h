@@ -126,6 +126,11 @@ class MachineModel {
   // LinkLatency after that.
   int64_t LinkCycles(int64_t bytes) const;
   int64_t LinkLatency(int64_t hops, int64_t bytes) const;
+  // What an all-to-all among so many chips adds to that latency.
+  int64_t CollectiveLatency(int64_t peers) const {
+    return CyclesIn(static_cast<double>(peers - 1) *
+                    target_.links().peer_seconds());
+  }
   double LinkCyclesPerByte() const {
     return target_.clock_hz() / LinkBytesPerSecond();
   }

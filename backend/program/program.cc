@@ -75,6 +75,10 @@ std::vector<BufferId> Program::ReadsOf(const Step& step) const {
     found.push_back(step.stream->slots);
   }
   if (step.streams_slices()) Append(BuffersOf(step.stream->source), found);
+  if (step.pick) {
+    AddStorage(*this, step.pick->index, found);
+    Append(step.pick->candidates, found);
+  }
   return found;
 }
 
@@ -89,6 +93,7 @@ std::vector<BufferId> Program::WritesOf(const Step& step) const {
     for (const BufferId id : step.compute->outputs)
       AddStorage(*this, id, found);
   }
+  if (step.pick) found.push_back(step.pick->window);
   return found;
 }
 
@@ -96,6 +101,12 @@ std::vector<BufferId> Program::BuffersOf(const Step& step) const {
   std::vector<BufferId> found = ReadsOf(step);
   Append(WritesOf(step), found);
   return found;
+}
+
+bool Program::carries_over() const {
+  return !state.empty() ||
+         std::ranges::any_of(initial_values, &Parameter::is_cache,
+                             &InitialValue::value);
 }
 
 bool Program::Lands(const Step& step) const {

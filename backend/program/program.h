@@ -153,6 +153,18 @@ struct Stream {
   TW_FIELDS(Stream, slots, window, index, slicings, source)
 };
 
+// Moves nothing, but sets an address. The `candidates`, laid end to end, are
+// slots of the size of `window`. Until the step runs again, `window` is the
+// slot that the i64 scalar `index` selects. All are in remote memory. That is
+// how one loop serves many layers, and how attention reads a block of its
+// cache.
+struct Pick {
+  BufferId index;
+  std::vector<BufferId> candidates;
+  BufferId window;
+  TW_FIELDS(Pick, index, candidates, window)
+};
+
 // Moves link buffers between chips, after the step's exchanges have filled
 // `sent` and before they read `received`. With one buffer, it is a send or a
 // receive on a channel between pipeline stages. With both, it is an all-to-all
@@ -194,8 +206,9 @@ struct Step {
   // If set, the tiles replace their code by that of the steps from here to the
   // next such step, from remote memory. No jump enters such a part midway.
   bool loads_code = false;
+  std::optional<Pick> pick;  // A step with one does nothing else.
   TW_FIELDS(Step, layer, exchanges, compute, jump, assumed_runs, stream, link,
-            in_background, awaits, loads_code)
+            in_background, awaits, loads_code, pick)
 
   bool streams_slices() const { return stream && !stream->slicings.empty(); }
 };
@@ -219,10 +232,16 @@ struct Program {
   std::vector<BufferId> outputs;
   std::vector<BufferId> state;
   std::vector<Step> steps;
+  // How many neighbouring chips run it together, each with its own part of the
+  // sharded constants. Its all-to-alls are then among those.
+  int64_t shards = 1;
   TW_FIELDS(Program, tiles, io_tiles, layers, buffers, sources, initial_values,
-            inputs, outputs, state, steps)
+            inputs, outputs, state, steps, shards)
 
   int64_t all_tiles() const { return tiles + io_tiles; }
+
+  // Whether a run leaves anything that the next one reads.
+  bool carries_over() const;
 
   // The buffers that a source reads, each once.
   std::vector<BufferId> BuffersOf(SourceId source) const;

@@ -245,6 +245,7 @@ absl::StatusOr<Program> DecodeProgram(std::string_view bytes) {
     reader.Read({message, FieldOf(message, name)}, field);
   });
   ABSL_RETURN_IF_ERROR(reader.status());
+  if (program.shards == 0) program.shards = 1;
   return program;
 }
 

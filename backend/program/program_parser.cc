@@ -32,8 +32,9 @@ struct StepFields {
   bool in_background = false;
   std::optional<int64_t> awaits;
   bool loads_code = false;
+  std::optional<Pick> pick;
   TW_FIELDS(StepFields, layer, assumed_runs, jump, stream, link, in_background,
-            awaits, loads_code)
+            awaits, loads_code, pick)
 };
 
 class ProgramParser : public FieldReader<ProgramParser> {
@@ -70,6 +71,10 @@ class ProgramParser : public FieldReader<ProgramParser> {
     if (Accept("io_tiles")) {
       Expect("=");
       Read(program_.io_tiles);
+    }
+    if (Accept("shards")) {
+      Expect("=");
+      Read(program_.shards);
     }
     while (NextIs<LayerId>())
       Define(program_.layers, [&] {
@@ -167,9 +172,9 @@ class ProgramParser : public FieldReader<ProgramParser> {
   Step ReadStep() {
     StepFields f{LayerId(0)};
     ReadFields(f);
-    Step step{f.layer,        {},          {},     f.jump,
-              f.assumed_runs, f.stream,    f.link, f.in_background,
-              f.awaits,       f.loads_code};
+    Step step{f.layer,        {},           {},     f.jump,
+              f.assumed_runs, f.stream,     f.link, f.in_background,
+              f.awaits,       f.loads_code, f.pick};
     while (!step.compute && NextIsValue()) {
       std::vector<BufferId> outputs;
       ReadList("=", [&] { outputs.push_back(Get<BufferId>()); });

@@ -26,8 +26,9 @@ class ProgramPrinter : public FieldWriter<ProgramPrinter> {
   }
 
   std::string Print(const Program& program) const {
-    std::string text = absl::StrCat("tiles ", program.tiles,
-                                    Field("io_tiles", program.io_tiles), "\n");
+    std::string text = absl::StrCat(
+        "tiles ", program.tiles, Field("io_tiles", program.io_tiles),
+        Field("shards", program.shards, int64_t{1}), "\n");
     Define(program.layers, text);
     Define(program.buffers, text);
     Define(program.sources, text);
@@ -47,7 +48,8 @@ class ProgramPrinter : public FieldWriter<ProgramPrinter> {
           Field("jump", step.jump), Field("stream", step.stream),
           Field("link", step.link), Field("in_background", step.in_background),
           Field("awaits", step.awaits), Field("loads_code", step.loads_code),
-          "  # ", at, ", ", Quoted(layer.name), "\n", Work(step));
+          Field("pick", step.pick), "  # ", at, ", ", Quoted(layer.name), "\n",
+          Work(step));
     }
     return text;
   }

@@ -83,6 +83,9 @@ class Verifier {
                     program_.tiles <= target_.tiles() - program_.io_tiles,
                 "the program is for another number of tiles"));
     ABSL_RETURN_IF_ERROR(
+        Require(program_.shards >= 1 && program_.shards <= kMaxChips,
+                "its count of shards is out of range"));
+    ABSL_RETURN_IF_ERROR(
         Each("buffer", program_.buffers, &Verifier::CheckBuffer));
     ABSL_RETURN_IF_ERROR(
         Each("source", program_.sources, &Verifier::CheckSource));
@@ -218,9 +221,10 @@ class Verifier {
     for (const BufferId id : program_.state)
       ABSL_RETURN_IF_ERROR(Require(HasMemory(id), "some state has no memory"));
     for (const auto& [id, value] : program_.initial_values) {
-      ABSL_RETURN_IF_ERROR(
-          Require(HasMemory(id) && program_.buffers[id].type == value.type(),
-                  "a constant is not of its buffer's type"));
+      ABSL_RETURN_IF_ERROR(Require(
+          HasMemory(id) && program_.buffers[id].type == value.type() &&
+              (value.shards() == 1 || value.shards() == program_.shards),
+          "a constant is not of its buffer's type"));
     }
     return absl::OkStatus();
   }
@@ -276,6 +280,24 @@ class Verifier {
                program_.BuffersOf(stream.source), [&](BufferId id) {
                  return id != stream.window && Is(id, &Buffer::off_tiles);
                });
+  }
+
+  // Each slot starts at a whole byte.
+  bool IsValid(const Pick& pick) const {
+    if (!IsOperand(pick.index) ||
+        program_.buffers[pick.index].type != TensorType{DType::kI64, {}} ||
+        !IsOfKind(pick.window, BufferKind::kRemote) || pick.candidates.empty())
+      return false;
+    const TensorType& slot = program_.buffers[pick.window].type;
+    return std::ranges::all_of(pick.candidates, [&](BufferId id) {
+      if (!IsOfKind(id, BufferKind::kRemote)) return false;
+      const TensorType& type = program_.buffers[id].type;
+      return type == program_.buffers[pick.candidates[0]].type &&
+             type.dtype == slot.dtype && slot.elements() > 0 &&
+             type.elements() % slot.elements() == 0 &&
+             (type.elements() == slot.elements() ||
+              slot.elements() * PackedBits(slot.dtype) % 8 == 0);
+    });
   }
 
   bool IsValid(const LinkUse& link) const {
@@ -371,6 +393,10 @@ class Verifier {
                 "its stream is not valid"));
     ABSL_RETURN_IF_ERROR(
         Require(!step.link || IsValid(*step.link), "its link is not valid"));
+    ABSL_RETURN_IF_ERROR(
+        Require(!step.pick || (IsValid(*step.pick) && step.exchanges.empty() &&
+                               !step.compute && !step.stream && !step.link),
+                "its pick is not valid"));
     return Require(!step.in_background || MayRunInBackground(step),
                    "this target can't run it in the background");
   }

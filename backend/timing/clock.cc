@@ -98,14 +98,16 @@ StepCost TimeCompute(const Program& program, const Patterns& patterns,
 }
 
 // A layer is launched whenever the tiles go on to compute for it. That comes
-// before it can fetch its operands. A loop over slices is one kernel, whatever
-// layers it has.
+// before it can fetch its operands. A loop over slices or over a cache is one
+// kernel, whatever layers it has, and a loop over layers is none.
 void AddLaunches(const Program& program, int64_t cycles, ProgramCost& cost) {
   std::vector<bool> is_fused(program.steps.size());
   for (int64_t at = 0; at < std::ssize(is_fused); ++at) {
     const Step& step = program.steps[at];
+    const OpRole role = program.layers[step.layer].role;
+    if (role == OpRole::kLayerLoop) is_fused[at] = true;
     if (step.jump && step.jump->to <= at &&
-        program.layers[step.layer].role == OpRole::kSliceLoop)
+        (role == OpRole::kSliceLoop || WalksCache(role)))
       std::fill(is_fused.begin() + step.jump->to, is_fused.begin() + at + 1,
                 true);
   }

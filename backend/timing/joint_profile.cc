@@ -42,6 +42,8 @@ Profile JoinChips(absl::Span<const Profile> parts) {
     all.set_io_tiles(std::max(all.io_tiles(), one.io_tiles()));
     all.set_idle_tiles(std::max(all.idle_tiles(), one.idle_tiles()));
     all.set_replicas(std::max(all.replicas(), one.replicas()));
+    all.set_shards(std::max(all.shards(), one.shards()));
+    if (all.sharing().empty()) all.set_sharing(one.sharing());
     all.mutable_stages()->MergeFrom(one.stages());
     all.set_micro_batches(std::max(all.micro_batches(), one.micro_batches()));
     all.mutable_details()->MergeFrom(one.details());

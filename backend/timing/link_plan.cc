@@ -8,9 +8,17 @@
 namespace tilewright {
 namespace {
 
+int64_t CountShards(absl::Span<const Program* const> programs) {
+  int64_t shards = 1;
+  for (const Program* program : programs) {
+    if (program != nullptr) shards = program->shards;
+  }
+  return shards;
+}
+
 // The last round of a collective spans all replicas.
 int64_t CountReplicas(absl::Span<const Program* const> programs) {
-  int64_t replicas = 1;
+  int64_t replicas = CountShards(programs);
   for (const Program* program : programs) {
     if (program == nullptr) continue;
     for (const Step& step : program->steps) {
@@ -29,6 +37,7 @@ LinkPlan::LinkPlan(const Target& target,
                    absl::Span<const Program* const> programs)
     : target_(target),
       programs_(programs.begin(), programs.end()),
+      shards_(CountShards(programs)),
       replicas_(CountReplicas(programs)),
       topology_(target, replicas_ * std::ssize(programs)) {
   for (int64_t stage = 0; stage < std::ssize(programs); ++stage) {
@@ -43,14 +52,17 @@ LinkPlan::LinkPlan(const Target& target,
 
 std::vector<Flow> LinkPlan::FlowsOf(Ends ends, int64_t peers, int64_t stride,
                                     bool is_multicast) const {
-  const int64_t stages = std::ssize(programs_);
+  auto chip = [&](int64_t replica, int64_t stage) {
+    return shards_ > 1 ? stage * replicas_ + replica
+                       : replica * std::ssize(programs_) + stage;
+  };
   std::vector<Flow> flows;
   for (int64_t replica = 0; replica < replicas_; ++replica) {
-    Flow& flow = flows.emplace_back(Flow{.from = replica * stages + ends.from,
-                                         .is_multicast = is_multicast});
+    Flow& flow = flows.emplace_back(
+        Flow{.from = chip(replica, ends.from), .is_multicast = is_multicast});
     for (int64_t i = 0; i < std::min(peers, replicas_); ++i)
       flow.to.push_back(
-          Peers{peers, stride}.At(i, replica) % replicas_ * stages + ends.to);
+          chip(Peers{peers, stride}.At(i, replica) % replicas_, ends.to));
   }
   return flows;
 }
@@ -83,7 +95,8 @@ Message LinkPlan::MessageOf(int64_t stage, const LinkUse& link) {
   const MachineModel machine(target_);
   const int64_t each = machine.LinkCycles(type.packed_bytes() / peers);
   return {&load, each, each * load.most_messages,
-          machine.LinkLatency(load.hops, type.packed_bytes() / peers)};
+          machine.LinkLatency(load.hops, type.packed_bytes() / peers) +
+              machine.CollectiveLatency(peers)};
 }
 
 }  // namespace tilewright

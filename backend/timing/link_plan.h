@@ -1,6 +1,7 @@
 // Routes the messages of a package over the links between its chips. Stage s of
 // replica r is chip r * stages + s, so a pipeline's stages are neighbours. All
-// replicas send the same messages at the same time.
+// replicas send the same messages at the same time. Shards do too, but they
+// talk most among themselves, so shard r of stage s is chip s * shards + r.
 
 #pragma once
 
@@ -45,7 +46,8 @@ class LinkPlan {
 
   const Target& target_;
   std::vector<const Program*> programs_;
-  int64_t replicas_;
+  int64_t shards_;
+  int64_t replicas_;  // Or shards.
   Topology topology_;
   std::map<int64_t, Ends> channels_;
   std::map<std::tuple<int64_t, int64_t, int64_t, int64_t, bool>, LinkLoad>

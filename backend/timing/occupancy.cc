@@ -99,7 +99,7 @@ void DescribeWorstTile(const Program& program, const Patterns& patterns,
   ListLiveAtPeak(program, held, detail);
 }
 
-// The most that is live at once. A stream's window is no memory of its own.
+// The most that is live at once. A window is no memory of its own.
 int64_t RemoteBytes(const Program& program) {
   if (std::ranges::count(program.buffers, BufferKind::kRemote, &Buffer::kind) ==
       0)
@@ -110,6 +110,7 @@ int64_t RemoteBytes(const Program& program) {
   for (const auto& [id, value] : program.initial_values) lives[id] = {0, steps};
   for (const Step& step : program.steps) {
     if (step.stream) lives[step.stream->window] = {};
+    if (step.pick) lives[step.pick->window] = {};
   }
   std::vector<int64_t> live(steps + 2);
   for (int64_t i = 0; i < program.buffers.size(); ++i) {
@@ -145,9 +146,14 @@ void MeasureMemory(const Program& program, const Patterns& patterns,
       static_cast<double>(memory.gap_bytes()) /
       static_cast<double>(std::max<int64_t>(memory.peak_tile_bytes(), 1)));
   memory.set_remote_bytes(RemoteBytes(program));
-  for (const auto& [buffer, value] : program.initial_values)
-    memory.set_weight_bytes(memory.weight_bytes() +
-                            value.type().packed_bytes());
+  for (const auto& [buffer, value] : program.initial_values) {
+    const int64_t bytes = value.type().packed_bytes();
+    if (value.is_cache()) {
+      detail.set_cache_bytes(detail.cache_bytes() + bytes);
+    } else {
+      memory.set_weight_bytes(memory.weight_bytes() + bytes);
+    }
+  }
 }
 
 }  // namespace tilewright

@@ -41,22 +41,25 @@ void MeasureStage(const TimedChip& chip, const Profile::ChipDetail::Steps& took,
   stage.set_once_cycles(std::llround(outside));
 }
 
-}  // namespace
-
-Profile ProfileOf(const Package& package) {
-  const auto& [stages, batches, micro_batches, overlap] = package;
-  if (stages.size() == 1) return stages[0].chip->ProfileOf();
+Profile ProfileOfStages(const Package& package,
+                        absl::Span<const std::vector<int64_t>> runs) {
+  const auto& [stages, batches, micro_batches, overlap, sharing] = package;
+  auto runs_of = [&](int64_t stage) {
+    return runs.empty() ? absl::Span<const int64_t>() : runs[stage];
+  };
+  if (stages.size() == 1) return stages[0].chip->ProfileOf(runs_of(0));
   std::vector<Profile> profiles;
   std::vector<TimedChip> chips;
   for (const auto& [chip, inputs, outputs, first_layer, recomputes] : stages) {
     const int64_t index = std::ssize(chips);
-    Profile& profile =
-        profiles.emplace_back(chip->ProfileOf({}, {index, std::ssize(stages)}));
+    Profile& profile = profiles.emplace_back(
+        chip->ProfileOf(runs_of(index), {index, std::ssize(stages)}));
     Profile::Stage& stage = *profile.add_stages();
     stage.set_first_layer(first_layer);
     stage.set_peak_tile_bytes(profile.memory().peak_tile_bytes());
-    MeasureStage(chips.emplace_back(chip->profiler.Timed(index)),
-                 profile.details(0).steps(), {batches, micro_batches}, stage);
+    MeasureStage(
+        chips.emplace_back(chip->profiler.Timed(index, runs_of(index))),
+        profile.details(0).steps(), {batches, micro_batches}, stage);
     if (recomputes) {
       profile.add_decisions(
           absl::StrCat("Stashed only the inputs of each micro-batch, and ran "
@@ -82,6 +85,32 @@ Profile ProfileOf(const Package& package) {
   all.set_utilisation(busy / static_cast<double>(std::max<int64_t>(
                                  1, all.cycles().total() * all.chips())));
   return all;
+}
+
+// The shards work in step, so they multiply the work and not the time.
+void CountAllShards(int64_t shards, Profile& profile) {
+  profile.set_chips(profile.chips() * shards);
+  profile.set_macs(profile.macs() * shards);
+  profile.mutable_memory()->set_weight_bytes(profile.memory().weight_bytes() *
+                                             shards);
+  for (Profile::Layer& layer : *profile.mutable_layers()) {
+    layer.set_macs(layer.macs() * shards);
+    layer.set_exchanged_bytes(layer.exchanged_bytes() * shards);
+  }
+}
+
+}  // namespace
+
+Profile ProfileOf(const Package& package,
+                  absl::Span<const std::vector<int64_t>> runs) {
+  Profile profile = ProfileOfStages(package, runs);
+  CountAllShards(package.shards(), profile);
+  if (package.sharing.empty()) return profile;
+  profile.set_sharing(package.sharing);
+  profile.add_decisions(package.sharing);
+  auto& decisions = *profile.mutable_decisions();
+  std::rotate(decisions.begin(), decisions.end() - 1, decisions.end());
+  return profile;
 }
 
 }  // namespace tilewright

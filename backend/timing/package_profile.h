@@ -9,7 +9,9 @@
 namespace tilewright {
 
 // With several stages, the cycles are those of the critical path, and the
-// memory is the fullest chip's.
-Profile ProfileOf(const Package& package);
+// memory is the fullest chip's. `runs` says how often each stage's steps run,
+// in place of what their programs assume.
+Profile ProfileOf(const Package& package,
+                  absl::Span<const std::vector<int64_t>> runs = {});
 
 }  // namespace tilewright

@@ -138,6 +138,7 @@ Profile Profiler::ProfileOf(absl::Span<const int64_t> step_runs,
   profile.set_idle_tiles(target_.tiles() - program_.all_tiles());
   profile.set_chips(1);
   profile.set_replicas(1);
+  profile.set_shards(program_.shards);
   profile.set_micro_batches(1);
   profile.set_macs(Count(all.macs));
   profile.set_launches(Count(launches));

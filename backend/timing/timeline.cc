@@ -69,7 +69,7 @@ ByResource BusyCycles(absl::Span<const TimedChip> chips,
 bool RunsOverlap(absl::Span<const TimedChip> chips) {
   return std::ranges::all_of(chips,
                              [](const TimedChip& chip) {
-                               return chip.program->state.empty();
+                               return !chip.program->carries_over();
                              }) &&
          (chips.size() > 1 ||
           std::ranges::any_of(chips[0].program->steps, &Step::in_background));

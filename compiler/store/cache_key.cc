@@ -44,7 +44,8 @@ class Digest {
   }
 
   void Add(const Parameter& value) {
-    Add(std::tuple(value.type(), value.recipe() != nullptr));
+    Add(std::tuple(value.type(), value.recipe() != nullptr, value.is_cache()));
+    if (value.is_cache()) return Add(value.name());
     if (const Parameter::Recipe* recipe = value.recipe())
       return Add(std::tie(recipe->text, recipe->operands));
     Add(value

@@ -13,6 +13,7 @@ namespace tilewright {
 namespace {
 
 constexpr int64_t kInPayload = -1;
+constexpr int64_t kShardsInPayload = -2;
 
 template <typename List>
 auto ToVector(const List& list) {
@@ -34,6 +35,15 @@ absl::Status ReadConstants(const stored::Stages::Chip& chip,
     if (known == kInPayload && type.bytes() <= std::ssize(payload)) {
       value = Tensor::FromBytes(type, payload.substr(0, type.bytes()));
       payload.remove_prefix(type.bytes());
+    } else if (known == kShardsInPayload && program.shards > 1 &&
+               type.elements() > 0 &&
+               type.bytes() <= std::ssize(payload) / program.shards) {
+      const TensorType all{type.dtype, {program.shards, type.elements()}};
+      value = Parameter::Sharded(
+                  Tensor::FromBytes(all, payload.substr(0, all.bytes())), 0,
+                  program.shards)
+                  .Reshaped(type.shape);
+      payload.remove_prefix(all.bytes());
     } else if (known >= 0 && known < std::ssize(constants) &&
                constants[known].elements() == type.elements()) {
       value = constants[known].Reshaped(type.shape);
@@ -92,7 +102,9 @@ bool Implements(const Package& package, const GraphOutline& graph) {
   std::vector<int> writes(graph.outputs.size());
   for (const PipelineStage& stage : package.stages) {
     const Program& program = stage.chip->program;
-    if (!Matches(program, program.inputs, stage.inputs, graph.inputs,
+    if (program.shards != package.shards() || package.chips() > kMaxChips ||
+        (program.shards > 1 && !program.state.empty()) ||
+        !Matches(program, program.inputs, stage.inputs, graph.inputs,
                  graph.state, reads) ||
         !Matches(program, program.outputs, stage.outputs, graph.outputs,
                  graph.state, writes))
@@ -134,9 +146,15 @@ absl::StatusOr<std::vector<Tensor>> EncodePackage(
     ABSL_ASSIGN_OR_RETURN(*chip.mutable_program(), EncodeProgram(from.program));
     for (const auto& [buffer, value] : from.program.initial_values) {
       const auto entry = known.find(value.identity());
-      chip.add_constants(entry == known.end() ? kInPayload : entry->second);
-      if (entry != known.end()) continue;
-      ABSL_ASSIGN_OR_RETURN(payload.emplace_back(), value.Read());
+      if (entry != known.end()) {
+        chip.add_constants(entry->second);
+        continue;
+      }
+      chip.add_constants(value.shards() > 1 ? kShardsInPayload : kInPayload);
+      for (int64_t shard = 0; shard < value.shards(); ++shard) {
+        ABSL_ASSIGN_OR_RETURN(payload.emplace_back(),
+                              value.OfShard(shard).Read());
+      }
     }
     for (const PlanRecord& record : from.plans) {
       stored::Stages::Plan& plan = *chip.add_plans();

@@ -9,14 +9,17 @@
 namespace tilewright {
 namespace {
 
+// A step reads its index before its exchanges, so that must be there already.
+BufferId Settled(Emitter& emitter, SourceId index) {
+  const std::optional<Layout> home = HomeOf(emitter, index);
+  return home ? emitter.Fetch(index, *home)
+              : Materialise(emitter, index, emitter.Rotated({}));
+}
+
 Stream Open(Emitter& emitter, SourceId slots, SourceId index) {
   CHECK(emitter.IsOnHost(slots));
   const TensorType type = emitter.type(slots);
-  // The step reads the index before its exchanges, so it must be there already.
-  const std::optional<Layout> home = HomeOf(emitter, index);
-  const BufferId position =
-      home ? emitter.Fetch(index, *home)
-           : Materialise(emitter, index, emitter.Rotated({}));
+  const BufferId position = Settled(emitter, index);
   return {emitter.BufferOf(slots),
           emitter.NewBuffer(
               BufferKind::kHost, type.dtype,
@@ -124,6 +127,21 @@ SourceId EmitStoreRows(Emitter& emitter, SourceId table, SourceId indices,
                  SendOut(emitter, stream, emitter.Apply(SliceOf(box), rows));
                });
   return table;
+}
+
+SourceId EmitPick(Emitter& emitter, const op::Pick& op,
+                  const Sources& operands) {
+  Pick pick{.index = Settled(emitter, operands[0]),
+            .window = emitter.NewBuffer(BufferKind::kRemote,
+                                        emitter.type(operands[1]).dtype,
+                                        Layout::Whole(op.shape))};
+  for (const SourceId candidate : absl::MakeSpan(operands).subspan(1)) {
+    CHECK(emitter.IsOffTiles(candidate));
+    pick.candidates.push_back(emitter.BufferOf(candidate));
+  }
+  emitter.EndStep();
+  emitter.program().steps.back().pick = pick;
+  return emitter.Read(pick.window);
 }
 
 SourceId EmitLoad(Emitter& emitter, const op::Load& op, const Sources& operands,

@@ -30,4 +30,7 @@ SourceId EmitLoad(Emitter& emitter, const op::Load& op, const Sources& operands,
 SourceId EmitStore(Emitter& emitter, const op::Store& op,
                    const Sources& operands);
 
+SourceId EmitPick(Emitter& emitter, const op::Pick& op,
+                  const Sources& operands);
+
 }  // namespace tilewright

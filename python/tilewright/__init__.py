@@ -1,4 +1,4 @@
-"""Compiles ONNX models for a tile-based accelerator, and runs them on a simulator of it."""
+"""Compiles models for a tile-based accelerator, and runs them on a simulator of it."""
 
 import importlib
 from types import ModuleType
@@ -9,6 +9,7 @@ from tilewright._core import Target
 from tilewright._errors import DoesNotFit, Error
 from tilewright._estimate import estimate
 from tilewright._executable import compile
+from tilewright._language import LanguageModel
 from tilewright._optimizers import (
     SGD,
     AdaDelta,
@@ -58,6 +59,7 @@ __all__ = [
     "Final",
     "InferenceSession",
     "Lamb",
+    "LanguageModel",
     "MeanSquaredError",
     "NodeArg",
     "Optimizer",

@@ -17,7 +17,7 @@ def checked_path(what: str, path: object) -> PathLike:
 class Sources:
     """A model's files and its targets', which no result may replace."""
 
-    def __init__(self, model: _core.Model, *targets: object) -> None:
+    def __init__(self, model: _core.Model | _core.LanguageSource, *targets: object) -> None:
         self._paths: list[PathLike] = [*model.files()]
         name = os.path.basename(self._paths[0]) if self._paths else ""
         self.title = os.fsencode(name).decode(errors="backslashreplace")

@@ -23,6 +23,8 @@ class Options(TypedDict, total=False):
 
     target: TargetLike
     chips: int | None
+    parallel: Literal["auto", "pipeline", "tensor"] | None
+    shards: int | None
     stages: Sequence[str] | None
     precision: Precision | Mapping[str, Precision] | None
     weights: WeightFormat | Mapping[str, WeightFormat | None] | None

@@ -6,11 +6,13 @@ import signal
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Unpack
+from functools import partial
+from typing import Any, Unpack, cast
 
 from tilewright import _core
 from tilewright._errors import Error, ctrl_c_raises
 from tilewright._files import PathLike, Sources
+from tilewright._language import LanguageOptions, is_language_model, split_language
 from tilewright._model import ModelLike, load
 from tilewright._optimizers import Optimizer
 from tilewright._options import to_core
@@ -27,6 +29,10 @@ _SET_WHERE_KNOWN = (
     "peak_tile_bytes",
     "total_tile_bytes",
 )
+
+
+class SweepOptions(OptionsWithTraining, LanguageOptions, total=False):
+    pass
 
 
 class SweepRows(list[dict[str, Any]]):
@@ -93,24 +99,30 @@ def sweep(
     *,
     csv: PathLike | None = None,
     report: PathLike | None = None,
-    **options: Unpack[OptionsWithTraining],
+    **options: Unpack[SweepOptions],
 ) -> SweepRows:
     """Estimates every combination of the values in `vary`, in parallel.
 
-    Its keys are fields of the target, open dimensions, "batch", "precision", "weights",
-    "group_size", "chips", "io_tiles" and "target". With a loss or an optimizer, each point is a
-    training step. The CSV and the page with the Pareto plots are written again as each point
-    finishes.
+    Its keys are "target", its fields, open dimensions, "batch", "precision", "weights",
+    "group_size", "passes", "chips", "parallel", "shards", "io_tiles", and a language model's
+    options. With a loss or an optimizer, each point is a training step. The CSV and the page with
+    the Pareto plots are written again as each point finishes.
     """
-    loaded, axes = load(model, to_estimate=True), _axes(vary)
-    training, common = None, options
-    if loss is not None or optimizer is not None:
-        training, common = split(loaded, loss, optimizer, options)
+    axes = _axes(vary)
+    texts = [(name, [str(value) for value in values]) for name, values in axes.items()]
+    trains = loss is not None or optimizer is not None
+    loaded: _core.Model | _core.LanguageSource
+    if is_language_model(model, options) and not trains:
+        language, common = split_language(options)
+        loaded = _core.open_language_source(cast(PathLike, model))
+        run = partial(_core.sweep_language_model, loaded, texts, to_core(common), language)
+    else:
+        loaded = load(model, to_estimate=True)
+        training, common = split(loaded, loss, optimizer, options) if trains else (None, options)
+        run = partial(_core.sweep, loaded, texts, to_core(common, loaded), training)
     sources = Sources(loaded, options.get("target"), *axes.get("target", ()))
     sources.check(csv=csv, report=report)
-    core_options = to_core(common, loaded)
     files = _core.SweepFiles(csv or "", report or "", sources.title)
-    texts = [(name, [str(value) for value in values]) for name, values in axes.items()]
     with _deferred_interrupt() as interrupted:
 
         def watch(done: int, points: int) -> bool:
@@ -118,7 +130,7 @@ def sweep(
             return not interrupted.is_set()
 
         try:
-            result = _core.sweep(loaded, texts, core_options, training, files, watch)
+            result = run(files, watch)
         finally:
             _show_status("")
     rows = SweepRows(result, axes)

@@ -10,15 +10,18 @@ function total(key, show = grouped) {
   return el('span', {'data-key': key, title: `${key}: ${value}`}, show(value));
 }
 
+const figure = (label, value, ...remark) => box('figure', note(label), el('strong', {}, value), note(remark));
+
 function verdict() {
   const {memory, fits} = profile;
-  const figure = (label, value, ...remark) =>
-    box('figure', note(label), el('strong', {}, value), note(remark));
-  const spare = memory.tile_bytes - memory.peak_tile_bytes;
+  const onTiles = memory.tile_bytes - memory.peak_tile_bytes;
+  const [spare, where] = fits || onTiles < 0
+    ? [onTiles, 'on the worst tile']
+    : [memory.remote_capacity_bytes - memory.remote_bytes, profile.has_dram ? 'in DRAM' : 'in remote memory'];
   const ifItFitted = fits ? '' : ', if it fitted';
   return box('columns',
     figure('Fit', el('span', {class: fits ? 'good' : 'bad'}, fits ? 'Fits' : 'Does not fit'),
-      `${bytes(Math.abs(spare))} ${fits ? 'to spare' : 'too much'} on the worst tile`),
+      `${bytes(Math.abs(spare))} ${fits ? 'to spare' : 'too much'} ${where}`),
     figure('Worst tile', total('memory.peak_tile_bytes', bytes),
       `${percent(memory.peak_tile_bytes / memory.tile_bytes)} of `, total('memory.tile_bytes', bytes),
       ', on tile ', total('memory.worst_tile', String)),
@@ -103,14 +106,17 @@ const listView = (id, title, items) =>
 function showProfile() {
   const onDevice = profile.details.length > 0;
   const names = profile.details.map(
-    (_, i) => `${profile.stages.length === 0 && profile.details.length > 1 ? 'Segment' : 'Chip'} ${i}`);
+    (_, i) => `${profile.stages.length === 0 && profile.details.length > 1 ? 'Segment' : profile.shards > 1 ? 'Stage' : 'Chip'} ${i}`);
   const chips = profile.chips > 1 ? ` on each of ${profile.chips} chips` : '';
   const aside = profile.io_tiles > 0 ? `, with ${profile.io_tiles} set aside for transfers` : '';
   showPage(notes.title || 'Report',
     onDevice ? `${profile.target}, ${grouped(profile.tiles)} tiles${chips}${aside}`
              : 'All of the model is on the host, which counts no cycles',
+    profile.prefill && languageView(profile, readData('curves')),
     onDevice && [verdict(), adviceView()],
-    listView('decisions', profile.fits ? 'What was done to fit' : 'What was tried to fit', profile.decisions),
+    listView('sharing', 'How the chips share the model', profile.sharing ? [profile.sharing] : []),
+    listView('decisions', profile.fits ? 'What was done to fit' : 'What was tried to fit',
+      profile.decisions.filter((decision) => decision !== profile.sharing)),
     notes.losses.length > 0 && lossView(notes.losses),
     comparison && comparisonView(comparison),
     onDevice && [

@@ -6,6 +6,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "backend/target_format.h"
 #include "compiler/option_table.h"
@@ -15,33 +16,23 @@
 namespace tilewright {
 namespace {
 
-std::vector<std::string> OpenDimensions(const Model& model) {
-  std::vector<std::string> names;
-  for (const Declaration& input : model.inputs()) {
-    for (const Dimension& dim :
-         input.shape.value_or(std::vector<Dimension>())) {
-      if (!dim.size && !dim.name.empty()) names.push_back(dim.name);
-    }
-  }
-  return names;
-}
+constexpr auto kOptions = std::to_array<std::string_view>(
+    {"target", "precision", "weights", "group_size", "passes", "chips",
+     "parallel", "shards", "io_tiles"});
 
-absl::Status CheckAxes(const Model& model, absl::Span<const SweepAxis> axes) {
+absl::Status CheckAxes(const SweepSubject& subject,
+                       absl::Span<const SweepAxis> axes) {
   if (axes.empty()) return Invalid("a sweep needs something to vary");
-  std::vector<std::string> known = OpenDimensions(model);
-  known.insert(known.end(), {"target", "precision", "weights", "group_size",
-                             "passes", "chips", "io_tiles", "batch"});
+  std::vector<std::string> known = subject.axes();
+  known.insert(known.end(), kOptions.begin(), kOptions.end());
   std::ranges::move(TargetFields(), std::back_inserter(known));
   std::set<std::string> seen;
   int64_t points = 1;
   for (const auto& [name, values] : axes) {
     if (!absl::c_linear_search(known, name)) {
-      return Invalid(
-          "cannot vary ", Quoted(name),
-          ": it is not target, precision, weights, group_size, passes, chips, "
-          "io_tiles, batch, a field of the target or an open dimension of the "
-          "model",
-          Suggestion(name, known));
+      return Invalid("cannot vary ", Quoted(name), ": it is not ",
+                     absl::StrJoin(kOptions, ", "), ", ",
+                     subject.DescribeAxes(), Suggestion(name, known));
     }
     if (!seen.insert(name).second)
       return Invalid(Quoted(name), " is varied twice");
@@ -51,12 +42,6 @@ absl::Status CheckAxes(const Model& model, absl::Span<const SweepAxis> axes) {
       return Invalid("a sweep can have at most ", kMaxSweepPoints, " points");
   }
   return absl::OkStatus();
-}
-
-absl::StatusOr<int64_t> ParseCount(std::string_view text) {
-  int64_t count = 0;
-  if (absl::SimpleAtoi(text, &count) && count > 0) return count;
-  return Invalid("expected a whole number from 1 up");
 }
 
 // Turns "128KiB" into "131072", and leaves other text alone.
@@ -73,43 +58,9 @@ std::string WithoutUnit(const std::string& text) {
   return text;
 }
 
-absl::Status SetBatch(const Model& model, int64_t batch, Options& options) {
-  auto is_weight = [&](const std::string& name) {
-    return absl::c_any_of(options.weight_inputs, [&](const std::string& glob) {
-      return MatchesGlob(glob, name);
-    });
-  };
-  for (const Declaration& input : model.inputs()) {
-    if (!input.shape || input.shape->empty() || is_weight(input.name)) continue;
-    const Dimension& first = input.shape->front();
-    if (first.size.value_or(batch) != batch) {
-      return Invalid("the model fixes axis 0 of ", Quoted(input.name), " at ",
-                     first.size.value_or(0), ". Export it with that axis open");
-    }
-    if (!first.size && !first.name.empty()) options.dims[first.name] = batch;
-  }
-  for (auto& [name, shape] : options.shapes) {
-    if (!shape.empty() && !is_weight(name)) shape[0] = batch;
-  }
-  return absl::OkStatus();
-}
-
-// A whole shape would otherwise hide the dimension's size.
-void SetDimension(const Model& model, const std::string& name, int64_t size,
-                  Options& options) {
-  options.dims[name] = size;
-  for (const Declaration& input : model.inputs()) {
-    const auto given = options.shapes.find(input.name);
-    if (given == options.shapes.end() || !input.shape) continue;
-    for (size_t i = 0; i < std::min(input.shape->size(), given->second.size());
-         ++i) {
-      if ((*input.shape)[i].name == name) given->second[i] = size;
-    }
-  }
-}
-
-absl::Status Set(const Model& model, const std::string& name,
-                 const std::string& value, Options& options) {
+absl::Status Set(const SweepSubject& subject, const std::string& name,
+                 const std::string& value, SweepPoint& point) {
+  Options& options = point.options;
   if (name == "target") {
     ABSL_ASSIGN_OR_RETURN(options.target, LoadTarget(value));
   } else if (name == "precision") {
@@ -117,21 +68,18 @@ absl::Status Set(const Model& model, const std::string& name,
     if (!options.precision)
       return Invalid("expected fp32, fp16, bf16, fp8, bfp8 or bfp4");
   } else if (name == "chips") {
-    ABSL_ASSIGN_OR_RETURN(options.chips, ParseCount(value));
-  } else if (absl::c_linear_search(OpenDimensions(model), name)) {
-    ABSL_ASSIGN_OR_RETURN(const int64_t size, ParseCount(value));
-    SetDimension(model, name, size, options);
+    if (!absl::SimpleAtoi(value, &options.chips.emplace()) || options.chips < 1)
+      return Invalid("expected a whole number from 1 up");
+  } else if (absl::c_linear_search(subject.axes(), name)) {
+    return subject.Set(name, value, point);
   } else if (name == "weights") {
     // It comes before the globs that the other options have, which then win.
     std::erase_if(options.weights,
                   [](const auto& one) { return one.first == "*"; });
     ABSL_RETURN_IF_ERROR(OptionNamed(name).set(options, "", value));
     std::ranges::rotate(options.weights, options.weights.end() - 1);
-  } else if (name == "io_tiles" || name == "group_size" || name == "passes") {
+  } else if (absl::c_linear_search(kOptions, name)) {
     return OptionNamed(name).set(options, "", value);
-  } else if (name == "batch") {
-    ABSL_ASSIGN_OR_RETURN(const int64_t batch, ParseCount(value));
-    return SetBatch(model, batch, options);
   } else {
     ABSL_ASSIGN_OR_RETURN(options.target,
                           WithField(options.target, name, WithoutUnit(value)));
@@ -142,9 +90,10 @@ absl::Status Set(const Model& model, const std::string& name,
 }  // namespace
 
 absl::StatusOr<std::vector<SweepPoint>> SweepPoints(
-    const Model& model, const Options& base, absl::Span<const SweepAxis> axes) {
-  ABSL_RETURN_IF_ERROR(CheckAxes(model, axes));
-  std::vector<SweepPoint> points = {{{}, base}};
+    const SweepSubject& subject, const SweepPoint& base,
+    absl::Span<const SweepAxis> axes) {
+  ABSL_RETURN_IF_ERROR(CheckAxes(subject, axes));
+  std::vector<SweepPoint> points = {base};
   for (const SweepAxis& axis : axes) {
     std::vector<SweepPoint> longer;
     for (const SweepPoint& point : points) {
@@ -157,10 +106,10 @@ absl::StatusOr<std::vector<SweepPoint>> SweepPoints(
   for (const bool is_target : {true, false}) {
     for (size_t i = 0; i < axes.size(); ++i) {
       if ((axes[i].name == "target") != is_target) continue;
-      for (auto& [values, options] : points) {
+      for (SweepPoint& point : points) {
         ABSL_RETURN_IF_ERROR(
-            InContext(Set(model, axes[i].name, values[i], options),
-                      absl::StrCat(axes[i].name, "=", values[i])));
+            InContext(Set(subject, axes[i].name, point.values[i], point),
+                      absl::StrCat(axes[i].name, "=", point.values[i])));
       }
     }
   }

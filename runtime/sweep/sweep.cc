@@ -10,10 +10,6 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "backend/timing/activity.h"
-#include "runtime/absent_weights.h"
-#include "runtime/inference_session.h"
-#include "runtime/replicas/chips.h"
-#include "runtime/training/training_session.h"
 #include "support/thread_pool.h"
 
 namespace tilewright {
@@ -34,15 +30,11 @@ void SetBottlenecks(const Profile& profile, Row& row) {
   row.set_bound(BoundOf(profile.cycles(), profile.has_dram()));
 }
 
-absl::Status Measure(const Model& whole, const Options& given,
-                     const std::optional<TrainingOptions>& training, Row& row) {
-  ABSL_ASSIGN_OR_RETURN(Estimated subject, WithWeightInputs({whole, given}));
-  auto& [model, options, feeds] = subject;
-  options.checks_remedies = false;
-  ABSL_ASSIGN_OR_RETURN(const Profile profile,
-                        training ? EstimateTraining(model, *training, options)
-                                 : Estimate(model, options));
-  ABSL_ASSIGN_OR_RETURN(const Bindings inputs, BindInputs(model, options, {}));
+absl::Status Measure(const SweepSubject& subject, const SweepPoint& point,
+                     Row& row) {
+  ABSL_ASSIGN_OR_RETURN(const SweepSubject::Measured measured,
+                        subject.Measure(point));
+  const auto& [profile, samples] = measured;
   row.set_fits(profile.fits());
   row.set_peak_tile_bytes(profile.memory().peak_tile_bytes());
   row.set_total_tile_bytes(profile.chips() * profile.tiles() *
@@ -51,11 +43,6 @@ absl::Status Measure(const Model& whole, const Options& given,
   *row.mutable_decisions() = profile.decisions();
   if (!profile.fits()) return absl::OkStatus();
 
-  int64_t samples = training ? training->micro_batches() : 1;
-  if (!model.inputs().empty() && model.inputs()[0].is_plain()) {
-    const Dims& shape = inputs.at(model.inputs()[0].name).type.shape;
-    if (!shape.empty()) samples *= shape[0];
-  }
   row.set_seconds(profile.seconds());
   row.set_runs_per_second(profile.runs_per_second());
   // Where runs don't overlap, this has the bits of samples / seconds.
@@ -68,6 +55,11 @@ absl::Status Measure(const Model& whole, const Options& given,
   *row.mutable_not_timed() = profile.not_timed();
   row.set_cycles(profile.cycles().total());
   row.set_utilisation(profile.utilisation());
+  if (profile.has_prefill()) {
+    row.set_first_token_seconds(profile.first_token_seconds());
+    row.set_tokens_per_second_per_user(profile.tokens_per_second_per_user());
+    row.set_tokens_per_second(profile.tokens_per_second());
+  }
   return absl::OkStatus();
 }
 
@@ -91,12 +83,11 @@ void SetRows(const std::map<size_t, Row>& finished, SweepResult& result) {
   }
 }
 
-}  // namespace
-
-absl::StatusOr<SweepResult> Sweep(
-    const Model& model, absl::Span<const SweepAxis> axes, const Options& base,
-    const std::optional<TrainingOptions>& training,
+absl::StatusOr<SweepResult> SweepOver(
+    const SweepSubject& subject, absl::Span<const SweepAxis> axes,
+    const SweepPoint& origin,
     absl::FunctionRef<bool(const SweepResult&)> watch) {
+  const Options& base = origin.options;
   if (!base.dump_ir.empty())
     return Invalid(
         "a sweep can't dump IR. Estimate one of its points for that");
@@ -104,23 +95,15 @@ absl::StatusOr<SweepResult> Sweep(
     return Invalid("a sweep counts cycles, which the host backend doesn't");
   ABSL_RETURN_IF_ERROR(CheckThreads(base.threads));
   ABSL_ASSIGN_OR_RETURN(std::vector<SweepPoint> points,
-                        SweepPoints(model, base, axes));
+                        SweepPoints(subject, origin, axes));
   // An option that no point can take must not cost the user an earlier table.
-  auto check = [&](const SweepPoint& point) -> absl::Status {
-    const absl::StatusOr<Options> own =
-        training ? OptionsOfReplica(point.options, training->replicas)
-                 : point.options;
-    ABSL_RETURN_IF_ERROR(own.status());
-    ABSL_RETURN_IF_ERROR(CheckOptions(model, *own));
-    return WithWeightInputs({model, *own}).status();
-  };
+  auto check = [&](const SweepPoint& point) { return subject.Check(point); };
   if (std::ranges::none_of(points, &absl::Status::ok, check))
     return check(points[0]);
   SweepResult result;
   for (const SweepAxis& axis : axes) result.add_axes(axis.name);
-  Profile notes;
-  WarnOfMissingWeights(model, notes);
-  *result.mutable_warnings() = notes.warnings();
+  for (const std::string& warning : subject.warnings())
+    result.add_warnings(warning);
   result.set_points(std::ssize(points));
   if (!watch(result)) return result;
 
@@ -131,12 +114,12 @@ absl::StatusOr<SweepResult> Sweep(
   std::map<size_t, Row> finished;
   auto work = [&] {
     for (size_t i = next++; i < points.size(); i = next++) {
-      auto& [values, options] = points[i];
+      auto& [values, options, language] = points[i];
       options.threads = threads / at_once;
       options.on_phase = nullptr;
       Row row;
       row.mutable_values()->Assign(values.begin(), values.end());
-      row.set_error(Measure(model, options, training, row).message());
+      row.set_error(Measure(subject, points[i], row).message());
       const std::scoped_lock lock(mutex);
       finished[i] = std::move(row);
     }
@@ -163,6 +146,23 @@ absl::StatusOr<SweepResult> Sweep(
     return Invalid(result.rows(0).error());
   }
   return result;
+}
+
+}  // namespace
+
+absl::StatusOr<SweepResult> Sweep(
+    const Model& model, absl::Span<const SweepAxis> axes, const Options& base,
+    const std::optional<TrainingOptions>& training,
+    absl::FunctionRef<bool(const SweepResult&)> watch) {
+  return SweepOver(*SubjectOf(model, training), axes, {.options = base}, watch);
+}
+
+absl::StatusOr<SweepResult> Sweep(
+    const LanguageSource& source, absl::Span<const SweepAxis> axes,
+    const Options& base, const LanguageOptions& language,
+    absl::FunctionRef<bool(const SweepResult&)> watch) {
+  return SweepOver(*SubjectOf(source), axes,
+                   {.options = base, .language = language}, watch);
 }
 
 }  // namespace tilewright

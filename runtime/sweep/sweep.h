@@ -22,4 +22,11 @@ absl::StatusOr<SweepResult> Sweep(
     const std::optional<TrainingOptions>& training,
     absl::FunctionRef<bool(const SweepResult&)> watch);
 
+// The same for a language model. A row is of a decode step, and a sample is a
+// new token.
+absl::StatusOr<SweepResult> Sweep(
+    const LanguageSource& source, absl::Span<const SweepAxis> axes,
+    const Options& base, const LanguageOptions& language,
+    absl::FunctionRef<bool(const SweepResult&)> watch);
+
 }  // namespace tilewright

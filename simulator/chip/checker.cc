@@ -142,6 +142,7 @@ absl::Status Checker::Check(int64_t at, const StepWork& work) {
         Read({Loop()}, 8 * program_.buffers[step.stream->index].type.bytes(),
              {work.slot}));
   }
+  if (step.pick) ABSL_RETURN_IF_ERROR(Read({Loop()}, 64, {work.slot}));
   return work.condition == nullptr ? absl::OkStatus()
                                    : Read({Loop()}, 8, {work.condition});
 }

@@ -37,6 +37,16 @@ class Memory {
   }
   std::byte* Host(BufferId id) const { return host_[id].get(); }
 
+  // The block of a buffer that is off the tiles, which others may share. Put
+  // makes a buffer stand for a block, from `offset` on.
+  const std::shared_ptr<std::byte>& BlockOf(BufferId id) const {
+    return host_[id];
+  }
+  void Put(BufferId id, const std::shared_ptr<std::byte>& block,
+           int64_t offset = 0) {
+    host_[id] = std::shared_ptr<std::byte>(block, block.get() + offset);
+  }
+
  private:
   explicit Memory(const Program& program)
       : program_(&program), host_(program.buffers.size()) {}

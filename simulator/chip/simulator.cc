@@ -10,6 +10,7 @@
 #include "backend/target.h"
 #include "simulator/chip/checker.h"
 #include "simulator/chip/host_access.h"
+#include "simulator/chip/shared_memory.h"
 #include "simulator/chip/streams.h"
 #include "simulator/chip/tile_runner.h"
 #include "support/interrupt.h"
@@ -32,7 +33,8 @@ class Machine : public Simulator {
         pool_(pool),
         memory_(std::move(memory)) {}
 
-  absl::Status Prepare(const Target& target, bool checked) {
+  absl::Status Prepare(const Target& target, bool checked, ChipSite site) {
+    site_ = site;
     ABSL_RETURN_IF_ERROR(
         PrepareSteps(program_, patterns_, memory_, pool_, work_));
     for (int i = 0; i < pool_.threads(); ++i)
@@ -41,12 +43,11 @@ class Machine : public Simulator {
       ABSL_RETURN_IF_ERROR(checker_.emplace(program_, memory_).Load());
     // Each thread has one constant in memory at a time.
     std::vector<absl::Status> reads(program_.initial_values.size());
-    pool_.For(std::ssize(reads), [&](int64_t i) {
-      const auto& [buffer, parameter] = program_.initial_values[i];
-      const absl::StatusOr<Tensor> value = parameter.Read();
-      reads[i] = value.status();
-      if (value.ok()) WriteBuffer(program_, memory_, buffer, *value);
-    });
+    pool_.For(std::ssize(reads),
+              [&, flag = InterruptScope::Current()](int64_t i) {
+                const InterruptScope scope(flag);
+                reads[i] = LoadConstant(program_.initial_values[i]);
+              });
     for (const absl::Status& read : reads) ABSL_RETURN_IF_ERROR(read);
     return absl::OkStatus();
   }
@@ -56,6 +57,7 @@ class Machine : public Simulator {
     CHECK_EQ(inputs.size(), program_.inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i)
       WriteBuffer(program_, memory_, program_.inputs[i], inputs[i]);
+    TakeOverCaches();
     if (checker_) checker_->Reset();
     backup_.Save();
     step_runs_.assign(program_.steps.size(), 0);
@@ -92,6 +94,39 @@ class Machine : public Simulator {
   const std::vector<int64_t>& step_runs() const override { return step_runs_; }
 
  private:
+  absl::Status LoadConstant(const InitialValue& initial) {
+    ABSL_RETURN_IF_ERROR(CheckInterrupt());
+    const BufferId buffer = initial.buffer;
+    const Parameter parameter = initial.value.OfShard(site_.shard);
+    const bool is_remote = program_.buffers[buffer].off_tiles();
+    SharedMemory* const shared = is_remote ? site_.shared : nullptr;
+    if (const auto block =
+            shared != nullptr ? shared->Find(parameter) : nullptr) {
+      memory_.Put(buffer, block);
+      return absl::OkStatus();
+    }
+    // Remote memory starts as zeros, and takes no room on the host until used.
+    if (!is_remote || !parameter.is_cache()) {
+      ABSL_ASSIGN_OR_RETURN(const Tensor value, parameter.Read());
+      WriteBuffer(program_, memory_, buffer, value);
+    }
+    if (shared != nullptr) shared->Add(parameter, memory_.BlockOf(buffer));
+    return absl::OkStatus();
+  }
+
+  void TakeOverCaches() {
+    if (site_.shared == nullptr) return;
+    for (const auto& [buffer, value] : program_.initial_values) {
+      if (!value.is_cache() || program_.buffers[buffer].off_tiles()) continue;
+      auto read = [this, id = buffer] {
+        return ReadBuffer(program_, memory_, id);
+      };
+      if (const std::optional<Tensor> latest =
+              site_.shared->TakeOver(value.name(), {this, read}))
+        WriteBuffer(program_, memory_, buffer, *latest);
+    }
+  }
+
   // Gives the next step.
   absl::StatusOr<int64_t> RunStep(int64_t at, Fabric* fabric) {
     const Step& step = program_.steps[at];
@@ -141,6 +176,7 @@ class Machine : public Simulator {
       // As on the device, every tile ends its exchange before any computes.
       ABSL_RETURN_IF_ERROR(RunTiles(work, /*exchange=*/true, std::nullopt));
     }
+    if (step.pick) return PointWindow(program_, memory_, *step.pick, slot);
     ABSL_RETURN_IF_ERROR(RunTiles(work, /*exchange=*/!checker_, step.compute));
     if (step.stream && std::ranges::count(step.exchanges, step.stream->window,
                                           &Exchange::to) > 0)
@@ -201,6 +237,7 @@ class Machine : public Simulator {
   const Patterns patterns_;
   ThreadPool& pool_;
   Memory memory_;
+  ChipSite site_;
   std::vector<TileRunner> runners_;  // For each thread.
   ProgramWork work_;
   std::optional<Checker> checker_;
@@ -215,14 +252,14 @@ class Machine : public Simulator {
 
 absl::StatusOr<std::unique_ptr<Simulator>> Simulator::Load(
     const Program& program, const Target& target, ThreadPool& pool,
-    bool checked) {
+    bool checked, ChipSite site) {
   ABSL_ASSIGN_OR_RETURN(Patterns patterns,
                         VerifyProgram(program, target, pool));
   ABSL_ASSIGN_OR_RETURN(Memory memory,
                         Memory::Create(program, patterns, target.tile_bytes()));
   auto machine = std::make_unique<Machine>(program, std::move(patterns), pool,
                                            std::move(memory));
-  ABSL_RETURN_IF_ERROR(machine->Prepare(target, checked));
+  ABSL_RETURN_IF_ERROR(machine->Prepare(target, checked, site));
   return machine;
 }
 

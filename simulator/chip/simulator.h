@@ -17,6 +17,13 @@
 namespace tilewright {
 
 class Target;
+class SharedMemory;
+
+// Which chip a program is loaded on.
+struct ChipSite {
+  int64_t shard = 0;
+  SharedMemory* shared = nullptr;  // With the chip's other programs, if any.
+};
 
 class Simulator {
  public:
@@ -26,7 +33,8 @@ class Simulator {
   static absl::StatusOr<std::unique_ptr<Simulator>> Load(const Program& program,
                                                          const Target& target,
                                                          ThreadPool& pool,
-                                                         bool checked = false);
+                                                         bool checked = false,
+                                                         ChipSite site = {});
   virtual ~Simulator() = default;
 
   // A run that fails leaves the state as it was.

@@ -136,6 +136,18 @@ absl::Status MoveSlice(const Program& program, const Memory& memory,
 
 }  // namespace
 
+absl::Status PointWindow(const Program& program, Memory& memory,
+                         const Pick& pick, const std::byte* index) {
+  const TensorType& slot = program.buffers[pick.window].type;
+  const int64_t each =
+      program.buffers[pick.candidates[0]].type.elements() / slot.elements();
+  ABSL_ASSIGN_OR_RETURN(const int64_t at,
+                        IndexAt(index, 0, each * std::ssize(pick.candidates)));
+  memory.Put(pick.window, memory.BlockOf(pick.candidates[at / each]),
+             at % each * slot.packed_bytes());
+  return absl::OkStatus();
+}
+
 absl::Status MoveWindow(const Program& program, const Memory& memory,
                         const Stream& stream, const std::byte* indices,
                         bool inwards) {

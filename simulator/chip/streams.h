@@ -14,4 +14,8 @@ absl::Status MoveWindow(const Program& program, const Memory& memory,
                         const Stream& stream, const std::byte* indices,
                         bool inwards);
 
+// Points the pick's window at the slot that the i64 at `index` selects.
+absl::Status PointWindow(const Program& program, Memory& memory,
+                         const Pick& pick, const std::byte* index);
+
 }  // namespace tilewright

@@ -141,6 +141,9 @@ absl::Status PrepareSteps(const Program& program, const Patterns& patterns,
     if (step.stream && step.stream->index.valid())
       scalars.emplace_back(preparer.AccessTo(step.stream->index),
                            &work.steps[at].slot);
+    if (step.pick)
+      scalars.emplace_back(preparer.AccessTo(step.pick->index),
+                           &work.steps[at].slot);
   }
   ABSL_RETURN_IF_ERROR(preparer.Expand(pool));
   for (const auto& [access, byte] : scalars) {

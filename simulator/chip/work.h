@@ -63,7 +63,7 @@ struct StepWork {
   std::vector<Access> inputs;
   std::vector<Access> outputs;
   const std::byte* condition = nullptr;  // The jump's condition, if any.
-  const std::byte* slot = nullptr;       // The stream's index, if it has one.
+  const std::byte* slot = nullptr;       // The index of a stream or a pick.
 };
 
 struct ProgramWork {

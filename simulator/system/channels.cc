@@ -4,13 +4,13 @@
 
 namespace tilewright {
 
-void Channels::Put(int64_t channel, absl::Span<const std::byte> message) {
+void Channels::Put(Channel channel, absl::Span<const std::byte> message) {
   const std::scoped_lock lock(mutex_);
   queues_[channel].emplace_back(message.begin(), message.end());
   changed_.notify_all();
 }
 
-absl::Status Channels::Get(int64_t channel, absl::Span<std::byte> message) {
+absl::Status Channels::Get(Channel channel, absl::Span<std::byte> message) {
   std::unique_lock lock(mutex_);
   auto& queue = queues_[channel];
   const auto waiting = awaited_.insert(channel);
@@ -34,7 +34,7 @@ void Channels::End(const absl::Status& status) {
 
 bool Channels::IsStuck() {
   return awaited_.size() == running_ &&
-         std::ranges::all_of(awaited_, [&](int64_t channel) {
+         std::ranges::all_of(awaited_, [&](Channel channel) {
            return queues_[channel].empty();
          });
 }

@@ -1,4 +1,4 @@
-// The messages on their way between the stages of a pipeline, in one run.
+// The messages on their way between the chips of one replica, in one run.
 
 #pragma once
 
@@ -16,13 +16,20 @@
 
 namespace tilewright {
 
+struct Channel {
+  int64_t number = 0;
+  int64_t from_shard = 0;
+  int64_t to_shard = 0;
+  auto operator<=>(const Channel&) const = default;
+};
+
 class Channels {
  public:
   explicit Channels(size_t stages) : running_(stages) {}
 
-  void Put(int64_t channel, absl::Span<const std::byte> message);
+  void Put(Channel channel, absl::Span<const std::byte> message);
   // Waits for a message, for as long as one can still come.
-  absl::Status Get(int64_t channel, absl::Span<std::byte> message);
+  absl::Status Get(Channel channel, absl::Span<std::byte> message);
 
   // A stage has ended. The first failure releases the stages that wait.
   void End(const absl::Status& status);
@@ -34,8 +41,8 @@ class Channels {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::map<int64_t, std::deque<std::vector<std::byte>>> queues_;
-  std::multiset<int64_t> awaited_;
+  std::map<Channel, std::deque<std::vector<std::byte>>> queues_;
+  std::multiset<Channel> awaited_;
   size_t running_;
   absl::Status failure_;
 };

@@ -11,17 +11,18 @@ namespace {
 class SimulatedDevice : public Device {
  public:
   SimulatedDevice(std::shared_ptr<ChipProgram> chip, ThreadPool& pool,
-                  bool checked)
-      : chip_(std::move(chip)), pool_(pool), checked_(checked) {}
+                  bool checked, ChipSite site)
+      : chip_(std::move(chip)), pool_(pool), checked_(checked), site_(site) {}
 
   absl::Status Load() override {
     if (simulator_ != nullptr) return absl::OkStatus();
     if (!chip_->profiler.fits()) return DoesNotFit(profile());
     ABSL_ASSIGN_OR_RETURN(
         simulator_,
-        Simulator::Load(chip_->program, chip_->target, pool_, checked_));
+        Simulator::Load(chip_->program, chip_->target, pool_, checked_, site_));
     // The tiles have the weights now.
-    if (chip_.use_count() == 1) chip_->program.initial_values.clear();
+    if (chip_.use_count() == 1 && site_.shared == nullptr)
+      chip_->program.initial_values.clear();
     return absl::OkStatus();
   }
 
@@ -35,7 +36,7 @@ class SimulatedDevice : public Device {
   }
 
   std::unique_ptr<Device> Replicate() const override {
-    return SimulateChip(chip_, pool_, checked_);
+    return SimulateChip(chip_, pool_, checked_, site_);
   }
 
   void Undo() override { simulator_->Undo(); }
@@ -53,10 +54,13 @@ class SimulatedDevice : public Device {
 
   Profile profile() const override { return chip_->ProfileOf(step_runs_); }
 
+  StepRuns step_runs() const override { return {step_runs_}; }
+
  private:
   std::shared_ptr<ChipProgram> chip_;
   ThreadPool& pool_;
   bool checked_;
+  ChipSite site_;
 
   std::unique_ptr<Simulator> simulator_;
   std::vector<int64_t> step_runs_;  // Of the last run that ended.
@@ -65,8 +69,10 @@ class SimulatedDevice : public Device {
 }  // namespace
 
 std::unique_ptr<Device> SimulateChip(std::shared_ptr<ChipProgram> chip,
-                                     ThreadPool& pool, bool checked) {
-  return std::make_unique<SimulatedDevice>(std::move(chip), pool, checked);
+                                     ThreadPool& pool, bool checked,
+                                     ChipSite site) {
+  return std::make_unique<SimulatedDevice>(std::move(chip), pool, checked,
+                                           site);
 }
 
 }  // namespace tilewright

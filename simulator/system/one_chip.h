@@ -6,11 +6,13 @@
 
 #include "backend/device.h"
 #include "backend/package.h"
+#include "simulator/chip/simulator.h"
 
 namespace tilewright {
 
 // The pool must outlive the device.
 std::unique_ptr<Device> SimulateChip(std::shared_ptr<ChipProgram> chip,
-                                     ThreadPool& pool, bool checked);
+                                     ThreadPool& pool, bool checked,
+                                     ChipSite site = {});
 
 }  // namespace tilewright

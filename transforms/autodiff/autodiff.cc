@@ -29,7 +29,7 @@ Values ApplyRule(const OpAttrs& attrs, const Site& site) {
       return {};
     } else if constexpr (OneOf<T, op::Receive, op::Send, op::Remote, op::Blank,
                                op::Load, op::Store, op::StoreRows, op::AllToAll,
-                               op::Put, op::Get>) {
+                               op::Put, op::Get, op::Pick, op::Attend>) {
       return site.Refuse("it moves data to or from the chip");
     } else if constexpr (OneOf<T, op::Pack, op::Unpack>) {
       return site.Refuse("packing comes after the gradients");

@@ -44,7 +44,9 @@ Values AsSent(Values tensors, absl::Span<const DType> sent) {
 
 Value Flat(Value x) { return Reshape(x, {x.elements()}); }
 
-Value Widen(Value x) { return Cast(x, WideType(x.dtype())); }
+Value Widen(Value x) {
+  return IsFloat(x.dtype()) ? Cast(x, WideType(x.dtype())) : x;
+}
 
 // A row for each replica's shard.
 Value Rows(Value x, int64_t replicas) {
@@ -79,16 +81,17 @@ Value Interleaved(Value rows, int64_t a) {
 
 Value SumOfRows(Value rows) { return Flat(Reduce(Fn::kAdd, Widen(rows), {0})); }
 
-// The mean of the rows that the replicas have for this one. After each round,
-// a replica has only the rows of those at its own position among their peers.
-Value MeanOfOwnRow(Value rows) {
+// The sum or the mean of the rows that the replicas have for this one. After
+// each round, a replica has only the rows of those at its own position among
+// their peers.
+Value CombineOwnRow(Value rows, bool averages) {
   const DType sent = rows.dtype();
   for (const op::AllToAll& round : RoundsOf(rows.dim(0))) {
     const int64_t left = rows.dim(0) / round.peers;
     const Value slices = Reshape(Interleaved(Cast(rows, sent), left),
                                  {round.peers, left * rows.dim(1)});
-    rows = Reshape(SumOfRows(rows.builder().Add(round, {slices})) /
-                       static_cast<double>(round.peers),
+    const Value sum = SumOfRows(rows.builder().Add(round, {slices}));
+    rows = Reshape(averages ? sum / static_cast<double>(round.peers) : sum,
                    {left, rows.dim(1)});
   }
   return Flat(rows);
@@ -117,8 +120,8 @@ Values Collectives::AllReduce(const Values& tensors,
     Values parts;
     for (const size_t i : bucket) parts.push_back(Flat(all[i]));
     const Value rows = Rows(Concat(parts, 0), replicas);
-    const Value means =
-        Flat(Gathered(Cast(MeanOfOwnRow(rows), rows.dtype()), replicas));
+    const Value means = Flat(Gathered(
+        Cast(CombineOwnRow(rows, /*averages=*/true), rows.dtype()), replicas));
     int64_t start = 0;
     for (const size_t i : bucket) {
       const TensorType type = all[i].type();
@@ -136,7 +139,7 @@ Values Collectives::ReduceScatter(const Values& tensors,
   for (const Bucket& bucket : Buckets(all, bucket_bytes)) {
     Values parts;
     for (const size_t i : bucket) parts.push_back(Rows(all[i], replicas));
-    const Value means = MeanOfOwnRow(Concat(parts, 1));
+    const Value means = CombineOwnRow(Concat(parts, 1), /*averages=*/true);
     int64_t start = 0;
     for (const size_t i : bucket) {
       const int64_t size = CeilDiv(all[i].elements(), replicas);
@@ -166,6 +169,15 @@ Values Collectives::AllGather(const Values& shards,
 
 Value Collectives::Total(Value vector) const {
   return SumOfRows(Gathered(vector, replicas));
+}
+
+Value Collectives::Sum(Value tensor) const {
+  // Links carry about this much in the time that a second round would add.
+  constexpr int64_t kWorthTwoRounds = 1 << 20;
+  if (tensor.type().bytes() * (replicas - 2) < kWorthTwoRounds)
+    return Reshape(Total(Flat(tensor)), tensor.shape());
+  const Value own = CombineOwnRow(Rows(tensor, replicas), /*averages=*/false);
+  return Widen(AllGather({Cast(own, tensor.dtype())}, {tensor.shape()})[0]);
 }
 
 Value Collectives::OwnShard(Value whole, Value replica) const {

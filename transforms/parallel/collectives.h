@@ -25,6 +25,11 @@ struct Collectives {
   // The sum over the replicas of a short vector, in one round.
   Value Total(Value vector) const;
 
+  // The sum over the replicas, in f32 at least if it is of floats. A small
+  // tensor goes whole to each, and a large one is summed in shards and then
+  // gathered.
+  Value Sum(Value tensor) const;
+
   // These two don't communicate. `replica` is an i64 scalar.
   Value OwnShard(Value whole, Value replica) const;
   // Clears the padding in a shard of a tensor of so many elements.

@@ -167,6 +167,9 @@ class Mixer {
     if (Accumulates(op)) {
       facts.hazard = std::max(facts.hazard, Hazard::kRange);
       type = kWide;
+    } else if (op.Is<op::Attend>()) {
+      type = roles_.stays_wide[op.id] ? kWide : narrow_;
+      facts = {.is_activation = true};
     } else if (op.Is<op::Reduce>()) {
       facts.hazard = Hazard::kContagious;
     } else if (op.Is<op::Scatter>() && IsNarrow(op.operands[0]) &&

@@ -85,6 +85,8 @@ std::vector<Role> OperandRoles(const Graph& graph, const Op& op, Roles& roles,
   Role role{.exact = result.exact, .feeds = result.feeds, .read = true};
   if (IsView(op.attrs)) {
     role = result;
+  } else if (op.Is<op::Attend>()) {
+    role = {.feeds = true, .factor = true, .read = true};
   } else if (op.Is<op::Send>()) {
     role = kOutputRole;
   } else if (const auto* reduce = op.As<op::Reduce>()) {

@@ -310,6 +310,11 @@ class Rules {
     AddUnpackings(matmul.unpack);
   }
 
+  void Add(const op::Attend&) {
+    const int64_t group = result_[2] / shape(1)[2];
+    Parallel(2, {Along(2, group), Along(2), Along(2), {}, {}}, Same(), group);
+  }
+
   void Add(const op::Conv& conv) {
     Parallel(0, {Along(0), {}}, Same());
     if (conv.groups > 1) {

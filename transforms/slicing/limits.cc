@@ -44,8 +44,8 @@ Demand DemandOf(const Graph& graph, const Op& op) {
 
 Demand DemandOf(const Graph& graph, const Op& op, const Limits& limits) {
   Demand demand;
-  if (!Footprint::Works(op) || op.Is<op::Remote>() || op.Is<op::Blank>() ||
-      op.Is<op::Loop>() || op.Is<op::If>())
+  if (!Footprint::Works(op) || NamesRemote(op) || op.Is<op::Loop>() ||
+      op.Is<op::If>())
     return demand;
   auto add = [&](ValueId value) {
     demand.all += BytesToRead(graph, value);

@@ -1,0 +1,52 @@
+#include "runtime/language/language_source.h"
+
+#include "absl/strings/match.h"
+#include "importer/decoder/folder.h"
+#include "runtime/language/onnx_decoder.h"
+#include "support/status.h"
+#include "support/text.h"
+
+namespace tilewright {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool Exists(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+absl::StatusOr<std::unique_ptr<Decoder>> OpenDecoder(const fs::path& path) {
+  if (!Exists(path)) {
+    return absl::NotFoundError(
+        absl::StrCat("there is no file or folder ", Quoted(path.string()),
+                     ". A model from a hub must be downloaded first"));
+  }
+  if (path.extension() == ".safetensors")
+    return OpenDecoder(fs::absolute(path).parent_path());
+  if (!LanguageSource::IsConfig(path)) return OpenOnnxDecoder(path);
+  if (std::error_code ignored; !fs::is_directory(path, ignored))
+    return importer::OpenConfig(path);
+  // The exporters write a config.json beside their model.onnx.
+  if (Exists(path / "model.onnx") && !Exists(path / "model.safetensors") &&
+      !Exists(path / "model.safetensors.index.json"))
+    return OpenOnnxDecoder(path / "model.onnx");
+  return importer::OpenConfig(path / "config.json");
+}
+
+}  // namespace
+
+bool LanguageSource::IsConfig(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored) ||
+         absl::EndsWithIgnoreCase(path.string(), ".json");
+}
+
+absl::StatusOr<LanguageSource> LanguageSource::Open(const fs::path& path) {
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Decoder> decoder, OpenDecoder(path));
+  return LanguageSource(std::move(decoder));
+}
+
+const Paths& LanguageSource::files() const { return decoder_->facts().files; }
+
+}  // namespace tilewright
