@@ -137,7 +137,9 @@ TRAFFIC_TABLES = {
 }
 MESH_TABLES = TRAFFIC_TABLES | {
     "math_fidelity": ("Tuned matmuls", mesh_layers.matmuls),
-    "ttft_ms": ("Whole models", mesh_layers.models),
+    "data_parallel": ("Whole models", mesh_layers.models),
+    "tokens_per_s_per_user": ("Language models, a token", mesh_layers.tokens),
+    "ttft_ms": ("Language models, the first token", mesh_layers.first_tokens),
 }
 
 

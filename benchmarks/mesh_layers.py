@@ -1,10 +1,11 @@
 """Turns Tenstorrent's tables of matmuls and whole models into estimates to compare with them."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any, Literal
 
 import tilewright as tw
-from benchmarks import whole_models
+from benchmarks import llamas, whole_models
 from benchmarks.mesh_traffic import Measurement, Row
 
 PRECISIONS: dict[str, Literal["bf16", "bfp8", "bfp4"]] = {
@@ -15,6 +16,7 @@ PRECISIONS: dict[str, Literal["bf16", "bfp8", "bfp4"]] = {
 PASSES = {"LoFi": 1, "HiFi2": 2, "HiFi3": 3, "HiFi4": 4}
 # The smallest shows the launch, and the other the rates.
 FITTED_SHAPES = ((512, 512, 512), (2048, 2048, 2048))
+FITTED_LLAMAS = ("1B", "8B")
 
 
 def matmuls(rows: list[Row]) -> Iterator[Measurement]:
@@ -82,3 +84,38 @@ def models(rows: list[Row]) -> Iterator[Measurement]:
         and row["system"] == "n150"
         and row["model"].startswith(("ResNet-50", "BERT-Large"))
     )
+
+
+def _llama_times(rows: list[Row], column: str) -> Iterator[Measurement]:
+    def one(row: Row, size: str) -> Measurement:
+        def seconds(target: tw.Target) -> float:
+            inner = PRECISIONS[row["ff1_ff3_dtype_derived"]]
+            report = llamas.estimate(
+                size,
+                int(row["context_tokens"]),
+                target=target,
+                chips=int(row["chips"]),
+                parallel="tensor",
+                weights={"*": "bfp8", "*gate_proj*": inner, "*up_proj*": inner},
+                kv_cache=PRECISIONS[row["kv_cache_dtype_derived"]],
+            )
+            return float(report["first_token_seconds" if column == "ttft_ms" else "seconds"])
+
+        figure = float(row[column])
+        return Measurement(
+            row["model"],
+            f"{row['model']} on {row['system']}, {row['mode']}",
+            "n150" if row["chips"] == "1" else "n300",
+            seconds,
+            figure / 1000 if column == "ttft_ms" else 1 / figure,
+            size in FITTED_LLAMAS,
+        )
+
+    for row in rows:
+        size = row["model"].rpartition("-")[2]
+        if row["preferred"] == "1" and row["model"].startswith("Llama") and size in llamas.SIZES:
+            yield one(row, size)
+
+
+tokens = functools.partial(_llama_times, column="tokens_per_s_per_user")
+first_tokens = functools.partial(_llama_times, column="ttft_ms")

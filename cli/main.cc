@@ -124,8 +124,8 @@ void AddLlmCommand(CLI::App& app, Flags& flags) {
   AddCommonFlags(llm, flags);
   llm.get_option("MODEL")->description(
       "A Hugging Face folder, a config file, or an ONNX decoder");
-  for (const char* name : {"--dim", "--shape", "--calibration", "--plan",
-                           "--weight-input", "--backend"})
+  for (const char* name :
+       {"--dim", "--shape", "--calibration", "--plan", "--weight-input"})
     llm.remove_option(llm.get_option(name));
   AddOptionFlag(llm, flags.options, "checked");
   AddLanguageFlags(llm, flags.llm);

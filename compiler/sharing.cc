@@ -153,10 +153,6 @@ absl::StatusOr<Shared> ShareAmongChips(Graph optimised,
       parallel == Parallel::kTensor || (parallel == Parallel::kAuto && !trains);
   const int64_t shards =
       options.shards.value_or(shards_all ? chips / named : 1);
-  if (shards > 1 && trains)
-    return Unsupported(
-        "tensor parallelism is for inference. Train with replicas and pipeline "
-        "stages");
   Shared shared{{}, shards, chips / shards};
   ABSL_ASSIGN_OR_RETURN(shared.graph, GraphOfShard(std::move(optimised), shards,
                                                    caches, options));

@@ -88,4 +88,38 @@ std::vector<std::string> CheckpointSeeds() {
   return FilesIn("runtime/checkpoint/testdata");
 }
 
+std::vector<std::string> ConfigSeeds() {
+  std::vector<std::string> seeds;
+  for (
+      const char* own :
+      {R"("llama", "mlp_bias": true, "rope_scaling": {"rope_type": "llama3", "factor": 8, "low_freq_factor": 1, "high_freq_factor": 4})",
+       R"("qwen3", "head_dim": 4, "rope_parameters": {"type": "yarn", "factor": 2, "beta_fast": 9}, "use_sliding_window": true, "layer_types": ["sliding_attention", "full_attention"])",
+       R"("phi3", "partial_rotary_factor": 0.5, "original_max_position_embeddings": 4, "rope_scaling": {"type": "su", "long_factor": [2], "short_factor": [1]})",
+       R"("gemma2", "head_dim": 6, "sliding_window": 3, "attn_logit_softcapping": 5, "eos_token_id": [1, 2])",
+       R"("mixtral", "num_local_experts": 3, "num_experts_per_tok": 2, "torch_dtype": "float16")"}) {
+    seeds.push_back(absl::StrCat(
+        R"({"vocab_size": 9, "hidden_size": 8, "intermediate_size": 6, "num_hidden_layers": 2,
+        "num_attention_heads": 2, "num_key_value_heads": 1, "model_type": )",
+        own, "}"));
+  }
+  return seeds;
+}
+
+std::vector<std::string> SafetensorsSeeds() {
+  auto file = [](std::string_view header, size_t data_bytes) {
+    const uint64_t length = header.size();
+    return absl::StrCat(std::string_view(reinterpret_cast<const char*>(&length),
+                                         sizeof(length)),
+                        header, std::string(data_bytes, 'x'));
+  };
+  return {
+      file(
+          R"({"__metadata__": {"format": "pt"}, "a": {"dtype": "BF16", "shape": [2, 3], "data_offsets": [4, 16]},
+                   "b": {"dtype": "F32", "shape": [], "data_offsets": [0, 4]}})",
+          16),
+      file(
+          R"({"c": {"dtype": "I8", "shape": [0, 7], "data_offsets": [0, 0]}}  )",
+          0)};
+}
+
 }  // namespace tilewright

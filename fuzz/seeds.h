@@ -12,5 +12,7 @@ std::vector<std::string> IrSeeds();
 std::vector<std::string> TensorSeeds();
 std::vector<std::string> ExecutableSeeds();
 std::vector<std::string> CheckpointSeeds();
+std::vector<std::string> ConfigSeeds();
+std::vector<std::string> SafetensorsSeeds();
 
 }  // namespace tilewright

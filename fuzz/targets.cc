@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <sstream>
 
 #include "backend/host/evaluator.h"
 #include "fuzz/seeds.h"
+#include "importer/decoder/build_decoder.h"
+#include "importer/decoder/safetensors.h"
 #include "ir/parser.h"
 #include "ir/printer.h"
 #include "runtime/checkpoint/checkpoint.h"
@@ -121,12 +124,36 @@ absl::Status FuzzCheckpoint(std::string_view bytes) {
   return Checkpoint::Parse(Resealed(kCheckpointFormat, bytes)).status();
 }
 
+absl::Status FuzzConfig(std::string_view bytes) {
+  ABSL_ASSIGN_OR_RETURN(auto json, importer::JsonObject::Parse(bytes));
+  ABSL_ASSIGN_OR_RETURN(const auto config,
+                        importer::ReadConfig(std::move(json)));
+  if (config.layers * (config.experts + 1) > 64) return absl::OkStatus();
+  auto missing =
+      [](const importer::WeightPart& part) -> absl::StatusOr<Parameter> {
+    return Parameter::Missing(part.name, {DType::kBF16, part.shape},
+                              Invalid("no weights"));
+  };
+  return importer::BuildDecoder(config, {2, 2, 8}, {missing}).status();
+}
+
+absl::Status FuzzSafetensors(std::string_view bytes) {
+  std::istringstream file((std::string(bytes)));
+  ABSL_ASSIGN_OR_RETURN(const auto tensors,
+                        importer::ReadSafetensors(file, std::ssize(bytes)));
+  for (const auto& [name, tensor] : tensors)
+    CHECK_LE(tensor.offset + tensor.type.bytes(), std::ssize(bytes));
+  return absl::OkStatus();
+}
+
 constexpr auto kTargets = std::to_array<FuzzTarget>(
     {{"importer", FuzzImporter, ModelSeeds},
      {"ir", FuzzIr, IrSeeds},
      {"tensors", FuzzTensors, TensorSeeds},
      {"executable", FuzzExecutable, ExecutableSeeds},
-     {"checkpoint", FuzzCheckpoint, CheckpointSeeds}});
+     {"checkpoint", FuzzCheckpoint, CheckpointSeeds},
+     {"config", FuzzConfig, ConfigSeeds},
+     {"safetensors", FuzzSafetensors, SafetensorsSeeds}});
 
 }  // namespace
 

@@ -81,7 +81,7 @@ class Counter {
       alone += cycles;
       paired += runs.Cycles(machine_, CopyPath::kPaired);
       if (from_outside) {
-        AddOffTiles(program_.buffers[copy.buffer], runs.count * runs.bytes);
+        AddOffTiles(program_.buffers[copy.buffer], runs.all_bytes);
         return;
       }
       // A multicast costs the sender no more, and it hears its own like the
@@ -89,7 +89,7 @@ class Counter {
       traffic_.crosses_tiles = traffic_.crosses_tiles || receivers > 0;
       tiles_[copy.tile].send += cycles;
       ++tiles_[copy.tile].copies;
-      sent_bytes_[copy.tile] += runs.count * runs.bytes;
+      sent_bytes_[copy.tile] += runs.all_bytes;
     });
 
     if (receivers == 0) AddOffTiles(buffer, buffer.BytesOf(block));
@@ -120,6 +120,7 @@ Runs::Runs(const Copy& copy, DType type) {
   const Loop row = copy.nest.back();
   const bool is_run = row.to == 1 && (row.from == 1 || !copy.buffer.valid());
   bytes = PackedBytes(type, is_run ? row.count : 1);
+  all_bytes = PackedBytes(type, count * row.count);
   if (!is_run) count *= row.count;
 }
 

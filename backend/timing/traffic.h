@@ -17,11 +17,13 @@ namespace tilewright {
 struct Runs {
   Runs(const Copy& copy, DType type);
   int64_t Cycles(const MachineModel& machine, CopyPath path) const {
-    return machine.RunsCycles(count, bytes, path);
+    return machine.has_transposer() ? machine.RunCycles(all_bytes, path)
+                                    : machine.RunsCycles(count, bytes, path);
   }
 
   int64_t count = 1;
-  int64_t bytes = 0;
+  int64_t bytes = 0;      // Of each, rounded up.
+  int64_t all_bytes = 0;  // Less than the sum, where runs share bytes.
 };
 
 struct Traffic {

@@ -103,6 +103,7 @@ ConvCostModel::Feed ConvCostModel::FeedOf(const Mapping& tensor,
   const Port port = tensor.port;
   const ConvProblem& p = problem_;
   Feed feed{.run = std::min(arrival.run, tensor.longest_run)};
+  feed.tiles = Product(plan.parallel);
   bool is_leading = true;
   int64_t neighbours = 1;
   int64_t repeats = 1;  // Steps in a row that need the same block.
@@ -164,6 +165,13 @@ double ConvCostModel::GridCycles(
     cycles[port] = FanoutCycles(target_, machine_, feed.replicas, supplier,
                                 machine_.WithGaps(loads[port].receive),
                                 machine_.WithGaps(loads[port].send));
+    if (supplier != Supplier::kMemory || !target_.has_memory()) continue;
+    // The plan's tiles lie in a patch, which about sqrt(tiles) links lead into.
+    const double readers = static_cast<double>(feed.tiles) /
+                           static_cast<double>(feed.replicas.count);
+    cycles[port] =
+        std::max(cycles[port], machine_.WithGaps(loads[port].receive) *
+                                   readers / std::sqrt(feed.tiles));
   }
   return loads[kInput].local + loads[kWeights].local +
          (RunSideBySide(target_, machine_, feeds[kInput].replicas,

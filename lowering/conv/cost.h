@@ -93,6 +93,7 @@ class ConvCostModel {
   using Sizes = absl::InlinedVector<int64_t, 12>;  // For each dimension.
   // How an operand of the restated problem reaches the tiles.
   struct Feed {
+    int64_t tiles = 1;  // That the plan uses.
     Fanout replicas;
     bool is_paired = false;
     bool in_place = false;

@@ -266,7 +266,12 @@ std::vector<ConvPlan> UnsplitPlans(const Target& target,
   }
   if (Product(DimSpan(p.sizes).subspan(p.in())) == 1)
     add(ConvMethod::kOuter).grains[p.out()] = vector;
-  add(ConvMethod::kDot).grains[p.in()] = vector;
+  ConvPlan& dot = add(ConvMethod::kDot);
+  dot.grains[p.in()] = vector;
+  // Each piece of a block would stream the block's exponent again.
+  if (p.remote[kWeights] && p.unpack.weights &&
+      IsBlockFloat(p.unpack.weights->block_format().value_or(Packing::kInt8)))
+    dot.grains[p.out()] = kBlockFloatGroup;
   return plans;
 }
 

@@ -18,6 +18,8 @@ VERSION_1 = Path("runtime/store/testdata/version1.twx").resolve()
 VERSION_2 = Path("runtime/store/testdata/version2.twx").resolve()
 # The same as the first with `--weights bfp4 --weights w=int4`, so that it has packed weights.
 VERSION_3 = Path("runtime/store/testdata/version3.twx").resolve()
+# With `--target n150 --precision bf16 --passes 3 --shards 2`, so that it has a grid and shards.
+VERSION_4 = Path("runtime/store/testdata/version4.twx").resolve()
 FIXED = {"target": "tiny", "dims": {"batch": 2}}
 X = {"x": floats(2, 64)}
 
@@ -32,7 +34,9 @@ def untimed(report):
     return report | {"compile_seconds": 0}
 
 
-@pytest.mark.parametrize("more", [{}, {"precision": "fp16"}, {"chips": 3}, {"target": "mk2"}])
+@pytest.mark.parametrize(
+    "more", [{}, {"precision": "fp16"}, {"chips": 3}, {"target": "mk2"}, {"target": "n150"}]
+)
 def test_it_gives_the_models_bits_and_report(more):
     options = FIXED | more
     report = tw.compile("model.onnx", "a földer/m.twx", **options)
@@ -145,3 +149,12 @@ def test_a_file_with_packed_weights_still_runs():
     u, v, w = (onnx.numpy_helper.to_array(one) for one in awkward_model().graph.initializer)
     wanted = X["x"] @ rounded(u, "bfp4") @ rounded(v, "bfp4") @ rounded(w, "int4")
     np.testing.assert_allclose(session.run(None, X)[0], wanted, atol=1e-5)
+
+
+def test_a_file_with_a_grid_and_shards_still_runs():
+    session = tw.InferenceSession(VERSION_4, checked=True)
+    u, v, w = (onnx.numpy_helper.to_array(one) for one in awkward_model().graph.initializer)
+    wanted = X["x"] @ u @ v @ w
+    # Each of seven roundings to bf16 is off by up to 2**-9.
+    np.testing.assert_allclose(session.run(None, X)[0], wanted, atol=7 * 2**-9 * abs(wanted).max())
+    assert (session.report()["target"], session.report()["shards"]) == ("n150", 2)

@@ -30,10 +30,8 @@ def make(folder, model_type="llama", dtype=torch.float32, save=None, **fields):
     model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager")
     with torch.no_grad():
         for weight in model.parameters():
-            is_matrix = weight.ndim > 1
-            weight.normal_(
-                0 if is_matrix else 0.7, 1.5 / weight.shape[-1] ** 0.5 if is_matrix else 0.3
-            )
+            mean, spread = (0, 1.5 / weight.shape[-1] ** 0.5) if weight.ndim > 1 else (0.7, 0.3)
+            weight.normal_(mean, spread)
             weight.copy_(weight.to(dtype))
     saved = transformers.AutoModelForCausalLM.from_config(config)
     saved.load_state_dict(model.state_dict())

@@ -88,6 +88,8 @@ BAD = {
     "fixed_scales": "yes",
     "calibration": 3,
     "passes": 9,
+    "parallel": "data",
+    "shards": 0,
 }
 
 
@@ -129,6 +131,7 @@ CHANGES = {
     "dump_ir": ("dumps", {}),
     "cache": ("kept", {}),
     "weights": ("int4", {}),
+    "shards": (2, {}),
 }
 # These change no result, or only that of some models. Other files test them.
 HOW_TO_WORK = {
@@ -145,6 +148,7 @@ HOW_TO_WORK = {
     "fixed_scales",
     "calibration",
     "passes",
+    "parallel",
 }
 # The pairs that docs/api.md lists as having no effect, or whose effect a row of a sweep can't show.
 NO_EFFECT = {

@@ -163,3 +163,17 @@ def test_a_mesh_shows_its_routers_links_and_channels(browser, page, scheme):
     assert re.match(
         r"Router \(5, 1\)\s+DRAM channel: .*\s+Link right", browser.texts("#tooltip")[0]
     )
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_a_language_model_has_its_answers_and_curves(browser, page, scheme):
+    config = page.with_name("model.json")
+    config.write_text('{"model_type": "llama", "num_hidden_layers": 2, "hidden_size": 512}')
+    report = tw.LanguageModel(config, target="n300", chips=2).estimate(report=page)
+    browser.open(page, scheme)
+    assert_shows(browser.texts("#language strong")[0], report["first_token_seconds"])
+    assert len(browser.texts("#language canvas")) == 2
+    assert browser.texts("#sharing li") == [report["sharing"]]
+    by_batch = browser.evaluate("readData('curves').by_batch")
+    assert [point["batch"] for point in by_batch][:3] == [1, 2, 4]
+    assert by_batch[0]["tokens_per_second"] < by_batch[-1]["tokens_per_second"]

@@ -3,6 +3,10 @@
 namespace tilewright {
 
 absl::StatusOr<Options> OptionsOfReplica(Options options, int64_t replicas) {
+  if (options.shards.value_or(1) > 1 || options.parallel == Parallel::kTensor)
+    return Unsupported(
+        "tensor parallelism, with shards, is for inference. Train with "
+        "replicas and pipeline stages");
   if (replicas < 1 || replicas > kMaxChips) {
     return Invalid("replicas is ", replicas, ", but must be from 1 to ",
                    kMaxChips);

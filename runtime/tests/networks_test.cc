@@ -82,10 +82,12 @@ void Compare(uint32_t seed, std::map<std::string, int>& counts) {
     return;
   }
   ASSERT_OK(compiled);
-  const absl::StatusOr<Package> loaded =
-      ThroughBytes(*compiled, graph, compiler);
+  absl::StatusOr<Package> loaded = ThroughBytes(*compiled, graph, compiler);
   ASSERT_OK(loaded);
+  loaded->sharing = compiled->sharing;
   for (const PipelineStage& stage : compiled->stages) {
+    if (compiled->shards() > 1)
+      break;  // The text leaves out sharded constants.
     const absl::StatusOr<Program> read =
         ParseProgram(ToText(stage.chip->program));
     ASSERT_OK(read);

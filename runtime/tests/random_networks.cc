@@ -247,6 +247,10 @@ Options RandomOptions(RandomGraph& g, const Graph& network) {
   if (g.OneIn(4)) options.conv.inter_tile_partials = DType::kF16;
   if (g.OneIn(4)) options.memory = MemoryMode::kOnChip;
   if (g.OneIn(4)) options.chips = g.Between(2, 3);
+  if (g.OneIn(4)) {
+    options.shards = g.Between(2, 3);
+    options.chips = options.chips.value_or(1) * *options.shards;
+  }
   if (g.OneIn(4))
     options.planning.temporary_bytes = int64_t{1} << g.Between(8, 16);
   options.planning.with_neighbours = !g.OneIn(4);

@@ -25,9 +25,12 @@ void CopyRuns(absl::Span<const Loop> nest, int64_t width, const std::byte* from,
 void Transpose(Loop across, Loop row, const float* from, float* to) {
   const int64_t rows = across.count & ~3;
   const int64_t columns = row.count & ~3;
+  // Four passes read a cache line of every column, and ask for a later one.
+  constexpr int64_t kLine = 16;
   for (int64_t r = 0; r < rows; r += 4) {
     for (int64_t c = 0; c < columns; c += 4) {
       const float* source = from + r + c * row.from;
+      __builtin_prefetch(source + r % kLine / 4 * row.from + 4 * kLine);
       __m128 a = _mm_loadu_ps(source);
       __m128 b = _mm_loadu_ps(source + row.from);
       __m128 d = _mm_loadu_ps(source + 2 * row.from);

@@ -90,7 +90,45 @@ void MatrixFrom(const Args& a, int64_t column) {
   if constexpr (kLanes > 1) MatrixFrom<Narrower(kLanes)>(a, column);
 }
 
+// One row has too few sums to hide the latency of a multiply-add, so this takes
+// the terms in several chains. A short row of weights is read as a whole
+// packet, which runs on into the next row, and the spare lanes are dropped.
+void MatrixOfOneRow(const Args& a) {
+  using Packet = PacketOf<kWidest>::Type;
+  constexpr int64_t kChains = 4;
+  const float* x = a.x + a.row_offsets[0] + a.tap_offsets[0];
+  for (int64_t column = 0; column < a.out; column += kWidest) {
+    const int64_t width = a.out - column < kWidest ? a.out - column : kWidest;
+    const float* w = a.w + column;
+    // The rows from which a packet can be read within the weights.
+    const int64_t safe = a.in - (kWidest - width + a.out - 1) / a.out;
+    Packet sums[kChains];
+    for (Packet& sum : sums) sum = simd::pset1<Packet>(0);
+    float lanes[kWidest] = {};
+    for (int64_t first = 0; first < a.in; first += kChains) {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < kChains; ++i) {
+        const int64_t k = first + i;
+        const float* row = w + k * a.out;
+        if (k >= safe) {
+          if (k >= a.in) continue;
+          row = static_cast<float*>(
+              std::memcpy(lanes, row, width * sizeof(float)));
+        }
+        sums[i] = simd::pmadd(simd::pset1<Packet>(x[k]),
+                              simd::ploadu<Packet>(row), sums[i]);
+      }
+    }
+    simd::pstoreu(lanes, simd::padd(simd::padd(sums[0], sums[1]),
+                                    simd::padd(sums[2], sums[3])));
+    for (int64_t i = 0; i < width; ++i)
+      a.y[column + i] = a.adds ? a.y[column + i] + lanes[i] : lanes[i];
+  }
+}
+
 void Matrix(const Args& a) {
+  constexpr int64_t kLongSum = 16;
+  if (a.rows == 1 && a.taps == 1 && a.in >= kLongSum) return MatrixOfOneRow(a);
   constexpr int kPair = 2 * kWidest;
   int64_t column = 0;
   for (; column + kPair <= a.out; column += kPair)
