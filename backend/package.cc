@@ -1,6 +1,7 @@
 #include "backend/package.h"
 
 #include "backend/machine/machine_model.h"
+#include "backend/same_preset.h"
 
 namespace tilewright {
 
@@ -23,6 +24,8 @@ Profile ChipProgram::ProfileOf(absl::Span<const int64_t> step_runs,
                                Seat seat) const {
   Profile profile = profiler.ProfileOf(step_runs, seat);
   profile.set_from_cache(from_cache);
+  profile.set_preset(SamePreset(target));
+  profile.mutable_what_if()->Assign(what_if.begin(), what_if.end());
   profile.mutable_warnings()->Assign(warnings.begin(), warnings.end());
   if (!cache_warning.empty()) profile.add_warnings(cache_warning);
   profile.mutable_decisions()->Assign(decisions.begin(), decisions.end());

@@ -48,6 +48,8 @@ struct ChipProgram {
   std::map<std::string, std::string> dumps;
   bool from_cache = false;
   std::string cache_warning;
+  std::vector<Profile::WhatIf>
+      what_if;  // Of the package whose first chip this is.
 };
 
 // The part of a model that one chip runs.

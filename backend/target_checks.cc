@@ -22,7 +22,9 @@ std::pair<double, double> RangeOf(std::string_view field) {
   if (field == "tile_bytes") return {1, kMaxTileBytes};
   if (field.ends_with("efficiency") || field == "throttle") return {0.01, 1};
   if (field == "blocking") return {1, 100};
-  if (field == "io_tile_group") return {0, kMaxTiles};
+  if (field.ends_with("_pj") || field.ends_with("_mm2")) return {0, 1e5};
+  if (field == "process_scale") return {0.01, 100};
+  if (field == "io_tile_group" || field == "spare_tiles") return {0, kMaxTiles};
   if (field == "remote_bytes") return {0, 1e15};
   if (field.ends_with("_seconds")) return {0, 1};
   if (field.ends_with("_per_second")) return {1e6, 1e15};

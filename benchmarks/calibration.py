@@ -13,7 +13,7 @@ import statistics
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -22,6 +22,7 @@ import numpy as np
 
 import tilewright as tw
 from benchmarks import mesh_layers, mesh_traffic, whole_models
+from benchmarks.validation_page import Point, to_page
 
 Row = dict[str, str]
 Table = tuple[Path, list[str], list[Row]]
@@ -39,6 +40,18 @@ class Case:
     plan: Planner
     cycles: float  # As published.
     is_fitted: bool  # Whether a figure of the targets was fitted to it.
+
+
+@dataclass
+class Study:
+    """How to compare, and the rows so far that were measured on hardware."""
+
+    fields: dict[str, Any]  # Of the targets, to change.
+    verbose: bool
+    points: list[Point] = field(default_factory=list)
+
+    def target(self, name: str) -> tw.Target:
+        return tw.target(name, **self.fields)
 
 
 def kernel_case(row: Row) -> Case:
@@ -192,18 +205,28 @@ def summarise(title: str, errors: list[tuple[str, bool, float]]) -> None:
             print(describe(name, group), flush=True)
 
 
-def compare_layers(
-    title: str, cases: list[Case], fields: dict[str, Any], verbose: bool
-) -> list[float]:
+def compare_layers(title: str, cases: list[Case], study: Study) -> list[float]:
     """Returns the errors of the planner's own estimates."""
     errors, planner_errors = [], []
     for case in cases:
-        report = case.plan(target=tw.target(case.target, **fields))
+        report = case.plan(target=study.target(case.target))
         error = report["cycles"]["total"] / case.cycles - 1
         marked = ", marked unconfirmed" if any(p["note"] for p in report["plans"]) else ""
         errors.append((case.family + marked, case.is_fitted, error))
+        if title.endswith("hardware"):
+            seconds = case.cycles / study.target(case.target).clock_hz
+            study.points.append(
+                Point(
+                    case.target,
+                    title.split(",")[0],
+                    case.name,
+                    seconds * (1 + error),
+                    seconds,
+                    case.is_fitted,
+                )
+            )
         planner_errors += [p["estimated_cycles"] / p["cycles"] - 1 for p in report["plans"]]
-        if verbose:
+        if study.verbose:
             print(f"    {case.name} on {case.target}: {error:+.1%} of {case.cycles:.0f}")
             for p in report["plans"]:
                 print(f"      {p['cycles']} (planned {p['estimated_cycles']}): {p['plan']}")
@@ -211,9 +234,7 @@ def compare_layers(
     return planner_errors
 
 
-def compare_models(
-    title: str, runs: list[whole_models.Run], fields: dict[str, Any], verbose: bool
-) -> None:
+def compare_models(title: str, runs: list[whole_models.Run], study: Study) -> None:
     errors = []
     # For each family, the largest batch that fits the hardware, and that fits for us.
     largest: dict[str, list[int]] = defaultdict(lambda: [0, 0])
@@ -221,7 +242,7 @@ def compare_models(
     for run in runs:
         if run.items_per_second is None and run.items >= too_large.get(run.family, sys.maxsize):
             continue
-        report = run.estimate(target=tw.target(run.target, **fields))
+        report = run.estimate(target=study.target(run.target))
         if not report["fits"]:
             too_large[run.family] = run.items
         for i, fits in enumerate((run.items_per_second is not None, report["fits"])):
@@ -230,7 +251,10 @@ def compare_models(
             continue
         error = run.rate(report) / run.items_per_second - 1 if report["fits"] else -1
         errors.append((run.family, run.is_fitted, error))
-        if verbose:
+        seconds = run.items / run.items_per_second
+        ours = seconds / (1 + error) if report["fits"] else 0
+        study.points.append(Point(run.target, title, run.name, ours, seconds, run.is_fitted))
+        if study.verbose:
             print(f"    {run.name}: {error:+.1%} of {run.items_per_second:.0f}", flush=True)
     summarise(f"{title}, in items a second", errors)
     for family in dict.fromkeys(run.family for run in runs if run.items_per_second is None):
@@ -239,19 +263,24 @@ def compare_models(
 
 
 def compare_times(
-    title: str, rows: list[mesh_traffic.Measurement], fields: dict[str, Any], verbose: bool
+    title: str, rows: list[mesh_traffic.Measurement], study: Study
 ) -> list[tuple[str, bool, float]]:
     errors = []
     for row in rows:
-        error = row.seconds(tw.target(row.target, **fields)) / row.measured - 1
+        error = row.seconds(study.target(row.target)) / row.measured - 1
         errors.append((row.family, row.is_fitted, error))
-        if verbose:
+        study.points.append(
+            Point(
+                row.target, title, row.name, row.measured * (1 + error), row.measured, row.is_fitted
+            )
+        )
+        if study.verbose:
             print(f"    {row.name}: {error:+.1%} of {row.measured * 1e6:.2f} us", flush=True)
     summarise(f"{title}, in time", errors)
     return errors
 
 
-def compare_meshes(tables: list[Table], fields: dict[str, Any], verbose: bool) -> None:
+def compare_meshes(tables: list[Table], study: Study) -> None:
     by_column = {column: (path, rows) for path, columns, rows in tables for column in columns}
     kinds = dict(MESH_TABLES)
     if READS_COLUMN in by_column:
@@ -264,7 +293,7 @@ def compare_meshes(tables: list[Table], fields: dict[str, Any], verbose: bool) -
         path, rows = by_column[column]
         with _reading(path):
             measurements = list(to_measurements(rows))
-        errors = compare_times(title, measurements, fields, verbose)
+        errors = compare_times(title, measurements, study)
         if column in TRAFFIC_TABLES:
             traffic += [(title, is_fitted, error) for _, is_fitted, error in errors]
     if traffic:
@@ -277,11 +306,13 @@ def main() -> None:
     parser.add_argument("--set", action="append", default=[], metavar="FIELD=N", help="of targets")
     parser.add_argument("--rows", action="store_true", help="print every row too")
     parser.add_argument("--phase", choices=("inference", "training"), help="of whole models")
+    parser.add_argument("--page", type=Path, help="an HTML file for plots of all rows")
     arguments = parser.parse_args()
     fields = {
         name: json.loads(value) for name, value in (text.split("=") for text in arguments.set)
     }
 
+    study = Study(fields, arguments.rows)
     planner_errors = []
     read = list(read_tables(arguments.tables))
     for path, columns, rows in read:
@@ -296,13 +327,17 @@ def main() -> None:
                 if arguments.phase in (None, row["phase"]) and (run := whole_models.run_of(row)):
                     phases[row["phase"].capitalize()].append(run)
         for title, cases in tables.items():
-            planner_errors += compare_layers(title, cases, fields, arguments.rows)
+            planner_errors += compare_layers(title, cases, study)
         for title, runs in phases.items():
-            compare_models(title, runs, fields, arguments.rows)
+            compare_models(title, runs, study)
     if planner_errors:
         print("The planner's estimates against the counted cycles")
         print(describe("all", planner_errors))
-    compare_meshes(read, fields, arguments.rows)
+    compare_meshes(read, study)
+    if arguments.page:
+        draft = arguments.page.with_name(f".tmp-{arguments.page.name}")
+        draft.write_text(to_page(study.points), encoding="utf-8")
+        draft.replace(arguments.page)
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ absl::Status CheckAgainstHost(const Model& model, Options options,
                               const TensorMap& feeds, const TensorMap& outputs,
                               std::ostream& out) {
   options.dump_ir.clear();
+  options.what_if = false;
   if (options.Uses(Precision::kFp8) || options.has_block_floats()) {
     ABSL_ASSIGN_OR_RETURN(const double worst,
                           CheckOpByOp(model, options, feeds));

@@ -84,7 +84,7 @@ void AddSweepCommand(CLI::App& app, Flags& flags) {
   CLI::App& sweep = *app.add_subcommand(
       "sweep", "Estimate a model on many chips and settings");
   AddCommonFlags(sweep, flags);
-  for (const char* name : {"--trace", "--dump-ir"})
+  for (const char* name : {"--trace", "--dump-ir", "--what-if"})
     sweep.remove_option(sweep.get_option(name));
   sweep.get_option("--report")->description("Write the Pareto plots as a page");
   sweep
@@ -109,6 +109,32 @@ void AddSweepCommand(CLI::App& app, Flags& flags) {
       ->required();
   AddPathFlag(sweep, "--csv", flags.sweep.csv, "FILE",
               "Write the rows, as they finish");
+  sweep.add_option("MORE", flags.sweep.more_models,
+                   "Further models, for the same points");
+  auto add_limits = [&](const Texts& texts) {
+    for (const std::string& text : texts) {
+      const std::pair<std::string, std::string> parts =
+          absl::StrSplit(text, absl::MaxSplits('=', 1));
+      if (!absl::SimpleAtod(parts.second,
+                            &flags.sweep.goals.limits[parts.first]))
+        throw CLI::ValidationError("--limit",
+                                   "expected COLUMN=X, found " + text);
+    }
+  };
+  sweep
+      .add_option_function<Texts>(
+          "--limit", add_limits,
+          "The worst value that a column may have, as in area_mm2=600")
+      ->type_name("COLUMN=X")
+      ->allow_extra_args(false);
+  sweep
+      .add_option("--pareto", flags.sweep.goals.pareto,
+                  "The columns of the Pareto front")
+      ->type_name("COLUMN,COLUMN")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  AddPathFlag(sweep, "--resume", flags.sweep.resume, "FILE",
+              "Keep the finished rows there, and skip those that it has");
   AddTrainSwitch(sweep, flags);
   AddLanguageFlags(sweep, flags.llm);
   sweep.get_option("MODEL")->description(
@@ -149,12 +175,11 @@ absl::Status CheckFiles(Flags& flags, Paths files,
   }
   files.emplace_back(flags.train.data);
   for (const auto& file : NpyFilesIn(flags.train.data)) files.push_back(file);
-  const Paths results = {flags.executable,
-                         flags.run.report.page,
-                         flags.run.report.trace,
-                         flags.sweep.csv,
-                         flags.train.schedule.checkpoint,
-                         flags.train.export_path};
+  const Paths results = {
+      flags.executable,       flags.run.report.page,
+      flags.run.report.trace, flags.sweep.csv,
+      flags.sweep.resume,     flags.train.schedule.checkpoint,
+      flags.train.export_path};
   ABSL_RETURN_IF_ERROR(CheckResults(files, results));
   Paths& taken = flags.run.taken = std::move(files);
   taken.insert(taken.end(), results.begin(), results.end());
@@ -216,24 +241,56 @@ absl::Status RunExecutable(Flags& flags, const CLI::App& chosen) {
   return PrintVerdict(profile, flags.run.report);
 }
 
-absl::Status RunLanguageModel(Flags& flags, bool sweeps) {
-  if (flags.estimate_training || !flags.calibration.empty())
-    return Invalid("a language model takes neither --train nor --calibration");
+absl::Status RunLanguageModel(Flags& flags) {
   ABSL_ASSIGN_OR_RETURN(const auto source, LanguageSource::Open(flags.model));
   ABSL_RETURN_IF_ERROR(CheckFiles(flags, source.files(), {}));
-  if (!sweeps)
-    return LlmCommand(source, flags.options, flags.llm, flags.run.report);
-  auto sweep = [&](SweepWatcher watch) {
-    return Sweep(source, flags.sweep.axes, flags.options, flags.llm.language,
-                 watch);
-  };
-  return SweepCommand(sweep, flags.sweep, flags.run.report);
+  return LlmCommand(source, flags.options, flags.llm, flags.run.report);
+}
+
+// A lone ONNX file is a language model only if it comes with the options of
+// one.
+absl::Status RunSweep(Flags& flags) {
+  Texts paths = flags.sweep.more_models;
+  paths.insert(paths.begin(), flags.model);
+  SweepOptions how{.language = flags.llm.language,
+                   .goals = flags.sweep.goals,
+                   .resume = flags.sweep.resume};
+  std::vector<SweptModel> models;
+  Paths files;
+  for (const std::string& path : paths) {
+    const Phase phase(flags.options.on_phase, "Reading the model");
+    if (LanguageSource::IsConfig(path) ||
+        (flags.llm.has_options && paths.size() == 1)) {
+      ABSL_ASSIGN_OR_RETURN(const auto source, LanguageSource::Open(path));
+      files.insert(files.end(), source.files().begin(), source.files().end());
+      models.push_back({path, source});
+      continue;
+    }
+    ABSL_ASSIGN_OR_RETURN(const Model model,
+                          Model::Open(path, ExternalWeights::kLeave));
+    files.insert(files.end(), model.files().begin(), model.files().end());
+    models.push_back({path, model});
+  }
+  const auto* first = std::get_if<Model>(&models[0].model);
+  if ((first == nullptr || paths.size() > 1) &&
+      (flags.estimate_training || !flags.calibration.empty()))
+    return Invalid("--train and --calibration are for one ONNX model");
+  if (!flags.calibration.empty())
+    ABSL_RETURN_IF_ERROR(ReadFeeds(*first, flags).status());
+  if (flags.estimate_training) how.training = TrainingOf(*first, flags.train);
+  ABSL_RETURN_IF_ERROR(CheckFiles(flags, std::move(files), {}));
+  return SweepCommand(models, flags.options, how, flags.sweep,
+                      flags.run.report);
 }
 
 absl::Status RunOnTarget(Flags& flags, const CLI::App& chosen) {
   const std::string& command = chosen.get_name();
   ABSL_ASSIGN_OR_RETURN(flags.options.target, LoadTarget(flags.target));
   flags.options.on_phase = ShowStatus;
+  if (!flags.run.report.page.empty() &&
+      (command == "estimate" || command == "run" || command == "llm") &&
+      chosen.count("--what-if") == 0)
+    flags.options.what_if = true;
   ReportFlags& report = flags.run.report;
   report.title = std::filesystem::path(flags.model).filename();
   if (command == "plan") {
@@ -241,15 +298,13 @@ absl::Status RunOnTarget(Flags& flags, const CLI::App& chosen) {
     return PlanCommand(chosen.got_subcommand("conv"), flags.plan, flags.options,
                        report);
   }
-  const bool is_language =
-      flags.llm.has_options || LanguageSource::IsConfig(flags.model);
-  if (command == "llm" || (command == "sweep" && is_language))
-    return RunLanguageModel(flags, command == "sweep");
+  if (command == "llm") return RunLanguageModel(flags);
+  if (command == "sweep") return RunSweep(flags);
   if ((command == "run" || command == "estimate") && IsExecutable(flags.model))
     return RunExecutable(flags, chosen);
   ABSL_ASSIGN_OR_RETURN(const Model model, [&] {
     const Phase phase(flags.options.on_phase, "Reading the model");
-    return Model::Open(flags.model, command == "estimate" || command == "sweep"
+    return Model::Open(flags.model, command == "estimate"
                                         ? ExternalWeights::kLeave
                                         : ExternalWeights::kRead);
   }());
@@ -262,15 +317,6 @@ absl::Status RunOnTarget(Flags& flags, const CLI::App& chosen) {
     return CompareCommand(model, flags.options, std::move(feeds), flags.run);
   if (command == "train")
     return TrainCommand(model, flags.options, flags.train, report);
-  if (command == "sweep") {
-    const auto training = flags.estimate_training
-                              ? std::optional(TrainingOf(model, flags.train))
-                              : std::nullopt;
-    auto sweep = [&](SweepWatcher watch) {
-      return Sweep(model, flags.sweep.axes, flags.options, training, watch);
-    };
-    return SweepCommand(sweep, flags.sweep, report);
-  }
   return flags.estimate_training
              ? EstimateTrainingCommand(model, flags.options, feeds, flags.train,
                                        report)

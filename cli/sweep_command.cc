@@ -9,16 +9,17 @@
 
 namespace tilewright {
 
-absl::Status SweepCommand(
-    absl::FunctionRef<absl::StatusOr<SweepResult>(SweepWatcher)> run,
-    const SweepFlags& flags, const ReportFlags& report) {
+absl::Status SweepCommand(absl::Span<const SweptModel> models,
+                          const Options& options, const SweepOptions& how,
+                          const SweepFlags& flags, const ReportFlags& report) {
   SweepFiles files(flags.csv, report.page, report.title);
   CatchInterrupt();
-  const absl::StatusOr<SweepResult> sweep = run([&](const SweepResult& so_far) {
-    ShowStatus(ProgressBar(so_far.rows_size(), so_far.points()) +
-               (Interrupted() ? "  finishing the points under way" : ""));
-    return files.Update(so_far) && !Interrupted();
-  });
+  const absl::StatusOr<SweepResult> sweep = SweepModels(
+      models, flags.axes, options, how, [&](const SweepResult& so_far) {
+        ShowStatus(ProgressBar(so_far.rows_size(), so_far.points()) +
+                   (Interrupted() ? "  finishing the points under way" : ""));
+        return files.Update(so_far) && !Interrupted();
+      });
   ShowStatus("");
   ABSL_RETURN_IF_ERROR(sweep.status());
   if (!sweep->rows().empty())

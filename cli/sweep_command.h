@@ -14,13 +14,13 @@ namespace tilewright {
 struct SweepFlags {
   std::vector<SweepAxis> axes;
   std::string csv;
+  std::vector<std::string> more_models;  // After the first.
+  SweepGoals goals;
+  std::string resume;
 };
 
-using SweepWatcher = absl::FunctionRef<bool(const SweepResult&)>;
-
-// `run` calls one of the forms of Sweep.
-absl::Status SweepCommand(
-    absl::FunctionRef<absl::StatusOr<SweepResult>(SweepWatcher)> run,
-    const SweepFlags& flags, const ReportFlags& report);
+absl::Status SweepCommand(absl::Span<const SweptModel> models,
+                          const Options& options, const SweepOptions& how,
+                          const SweepFlags& flags, const ReportFlags& report);
 
 }  // namespace tilewright

@@ -4,9 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "backend/timing/package_profile.h"
 #include "compiler/option_checks.h"
 #include "compiler/sharing.h"
 #include "compiler/store/compile_cache.h"
+#include "compiler/what_if.h"
 
 namespace tilewright {
 
@@ -29,16 +31,30 @@ absl::StatusOr<Package> Compiler::Finish(const Module& module,
       const Shared shared,
       ShareAmongChips(std::move(whole), module.caches, options_));
   const Graph& optimised = shared.graph;
-  auto compile = [&] {
+  auto compile_for = [&](const Target& target) {
     Options of_shard = options_;
+    of_shard.target = target;
     of_shard.chips = shared.stages;
-    return CompileStages(optimised, of_shard,
-                         {.shards = shared.shards, .plan_cache = plans_}, pool_,
-                         module.is_segment);
+    // Plans hold only for their own target.
+    auto plans =
+        &target == &options_.target ? plans_ : std::make_shared<PlanCache>();
+    return CompileStages(
+        optimised, of_shard,
+        {.shards = shared.shards, .plan_cache = std::move(plans)}, pool_,
+        module.is_segment);
   };
+  auto compile = [&] { return compile_for(options_.target); };
   ABSL_ASSIGN_OR_RETURN(Package package,
                         CompileCached(optimised, options_, pool_, compile));
   package.sharing = shared.reason;
+  if (options_.what_if) {
+    const Phase trying(options_.on_phase, "Timing changes to the chip");
+    ABSL_ASSIGN_OR_RETURN(
+        const WhatIfs changes,
+        MeasureWhatIfs(package, pool_, compile_for,
+                       [](const Package& one) { return ProfileOf(one); }));
+    package.stages[0].chip->what_if.assign(changes.begin(), changes.end());
+  }
   // Another segment may hold what the options are for.
   if (!module.is_segment) {
     std::ranges::move(WarningsOfTypes(options_, optimised),

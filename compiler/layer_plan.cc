@@ -134,6 +134,7 @@ absl::StatusOr<Profile> Time(const Product& product, const Dims& input,
   profile.mutable_memory()->set_weight_bytes(weight_bytes);
   if (!options.dims.empty() || !options.shapes.empty())
     profile.add_warnings("one layer has no inputs for dims or shapes to size");
+  if (options.what_if) profile.add_warnings("what_if is for whole models");
   if (!options.weight_inputs.empty())
     profile.add_warnings("one layer has no inputs for weight_inputs to name");
   if (options.fixed_scales || !options.calibration.empty())

@@ -125,6 +125,10 @@ struct Options {
   // The chips that share each layer. The rest of `chips` make stages.
   std::optional<int64_t> shards;
 
+  // Whether the report says what 10% more of each figure of the chip would
+  // gain. That takes about as long as four compiles.
+  bool what_if = false;
+
   // The fields that the cache's key covers: all but those that only say how to
   // do the work, and the samples, whose scales are in the graph. The binding
   // must name every field, or it won't compile.
@@ -134,7 +138,7 @@ struct Options {
                  threads, dump_ir, on_phase, cache, seed, weight_inputs,
                  io_tiles, takes_first_fit, weights, group_size,
                  layer_precisions, layer_conv, calibration, fixed_scales,
-                 parallel, shards] = *this;
+                 parallel, shards, what_if] = *this;
     return std::tie(target, dims, shapes, precision, fp8_format, conv, planning,
                     memory, chips, stages, backend, io_tiles, takes_first_fit,
                     weights, group_size, layer_precisions, layer_conv,

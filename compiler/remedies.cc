@@ -30,7 +30,7 @@ int64_t DivideBatch(const Model& model, int64_t divisor, Options& options) {
 Profile WithRemedies(Profile profile, const Failure& failure) {
   if (profile.fits() || !failure.options.checks_remedies) return profile;
   Options same = failure.options;
-  same.checks_remedies = false;
+  same.checks_remedies = same.what_if = false;
   same.takes_first_fit = true;
   same.dump_ir.clear();
   for (const auto& [name, shape] : failure.shapes) same.shapes[name] = shape;

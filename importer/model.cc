@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_split.h"
 #include "google/protobuf/io/zero_copy_stream_impl.h"
 #include "importer/file_kind.h"
 #include "importer/model_contents.h"
@@ -299,6 +300,23 @@ std::vector<std::string> Model::NodeNames() const {
       names.push_back(node.origin.node);
   });
   return names;
+}
+
+std::map<std::string, std::string> Model::ModulesOfNodes() const {
+  std::map<std::string, std::string> modules;
+  if (contents_->proto == nullptr) return modules;
+  for (const onnx::NodeProto& node : contents_->proto->graph().node()) {
+    for (const auto& entry : node.metadata_props()) {
+      if (entry.key() != "pkg.torch.onnx.name_scopes") continue;
+      // A Python list of the modules from the outermost in, and then the call:
+      // ['', 'layer1', 'layer1.0', 'add'].
+      const std::vector<std::string_view> parts =
+          absl::StrSplit(entry.value(), '\'');
+      if (parts.size() >= 5)
+        modules[node.name()] = Printable(parts[parts.size() - 4]);
+    }
+  }
+  return modules;
 }
 
 std::vector<std::string> Model::WeightNames() const {

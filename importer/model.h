@@ -114,6 +114,8 @@ class Model {
   // that stand for one. Those in subgraphs count too.
   std::vector<std::string> NodeNames() const;
   std::vector<std::string> WeightNames() const;
+  // By node, the module that PyTorch's exporter says it came from, if it does.
+  std::map<std::string, std::string> ModulesOfNodes() const;
 
   // The inputs that must be fed.
   const std::vector<Declaration>& inputs() const;

@@ -57,6 +57,7 @@ struct LossScaling {
 
   static LossScaling Fixed(double scale) { return {false, scale}; }
   bool scales() const { return automatic || scale != 1; }
+  TW_FIELDS(LossScaling, automatic, scale, growth_interval)
 };
 
 }  // namespace tilewright

@@ -58,6 +58,10 @@ void BindLanguage(nb::module_& module) {
            [](LanguageModel& model) {
              return Call([&] { return model.Report(); });
            })
+      .def("with_what_ifs",
+           [](const LanguageModel& model, const Profile& report) {
+             return Call([&] { return model.WithWhatIfs(report); });
+           })
       .def("curves",
            [](const LanguageModel& model, const Profile& report) {
              return Call([&] { return model.Curves(report); });

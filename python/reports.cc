@@ -16,22 +16,22 @@ namespace {
 using Path = std::filesystem::path;
 
 // `watch` gets the rows that have finished and the count of all.
-template <typename Subject, typename More>
 SweepResult RunSweep(
-    const Subject& model,
+    const std::vector<SweptModel>& models,
     const std::vector<std::pair<std::string, std::vector<std::string>>>& varied,
-    const Options& options, const More& more, SweepFiles& files,
+    const Options& options, const SweepOptions& how, SweepFiles& files,
     const nb::callable& watch) {
   std::vector<SweepAxis> axes;
   axes.reserve(varied.size());
   for (const auto& [name, values] : varied) axes.push_back({name, values});
   SweepResult result = Call([&] {
-    return Sweep(model, axes, options, more, [&](const SweepResult& sweep) {
-      const bool is_written = files.Update(sweep);
-      const nb::gil_scoped_acquire locked;
-      return nb::cast<bool>(watch(sweep.rows_size(), sweep.points())) &&
-             is_written;
-    });
+    return SweepModels(
+        models, axes, options, how, [&](const SweepResult& sweep) {
+          const bool is_written = files.Update(sweep);
+          const nb::gil_scoped_acquire locked;
+          return nb::cast<bool>(watch(sweep.rows_size(), sweep.points())) &&
+                 is_written;
+        });
   });
   Check(files.status());
   return result;
@@ -71,10 +71,21 @@ void BindReports(nb::module_& module) {
   nb::class_<SweepResult>(module, "SweepResult")
       .def("json", [](const SweepResult& sweep) { return ToJson(sweep); })
       .def("table", [](const SweepResult& sweep) { return Tabulate(sweep); });
-  module.def("sweep_language_model", RunSweep<LanguageSource, LanguageOptions>);
-  module.def("sweep", RunSweep<Model, std::optional<TrainingOptions>>,
-             nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
-             nb::arg());
+  nb::class_<SweptModel>(module, "SweptModel")
+      .def(nb::init<std::string, Model>())
+      .def(nb::init<std::string, LanguageSource>());
+  module.def("sweep_options", [](std::optional<TrainingOptions> training,
+                                 const LanguageOptions& language,
+                                 std::map<std::string, double> limits,
+                                 std::vector<std::string> pareto, Path resume) {
+    return SweepOptions{std::move(training),
+                        language,
+                        {std::move(limits), std::move(pareto)},
+                        std::move(resume)};
+  });
+  nb::class_<SweepOptions>(module, "SweepOptions").doc() =
+      "All that a sweep is told besides its axes.";
+  module.def("sweep", RunSweep);
 }
 
 }  // namespace tilewright

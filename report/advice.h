@@ -1,4 +1,5 @@
-// The changes that would help most, by the profile's own numbers.
+// The changes to a model that would help most, by bounds from its own profile.
+// Changes to the chip are measured instead, in the profile's `what_if`.
 
 #pragma once
 

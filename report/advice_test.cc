@@ -21,11 +21,10 @@ std::vector<std::string> GainsOf(const std::string& text) {
 }
 
 TEST(AdviceTest, RanksByTheShareOfTimeAtStake) {
-  EXPECT_THAT(GainsOf(R"(fits: true utilisation: 0.1 cycles {
-                total: 100 compute: 27 exchange: 30 host: 43 remote: 3 })"),
+  EXPECT_THAT(GainsOf(R"(fits: true layers { op: "Softmax" cycles: 20 }
+                         layers { op: "Conv" cycles: 80 macs: 1 utilisation: 0.5 })"),
               ElementsAre("bound: Up to 40.0% less time",
-                          "bound: Up to 15.0% less time",
-                          "estimate: About 5.0% less time"));
+                          "bound: Up to 20.0% less time"));
 }
 
 TEST(AdviceTest, FindsAPipelinesBubbleAndImbalance) {
@@ -39,8 +38,7 @@ TEST(AdviceTest, PutsRemediesFirstWhereTheModelDoesNotFit) {
   EXPECT_THAT(GainsOf(R"(remedies: "2 chips" memory {
                 tile_bytes: 800 peak_tile_bytes: 1000
                 constant_bytes: 900 activation_bytes: 100 })"),
-              ElementsAre("checked: Fits", "estimate: Frees about 450 B",
-                          "bound: 1,000 bytes are enough"));
+              ElementsAre("checked: Fits", "bound: 1,000 bytes are enough"));
 }
 
 }  // namespace

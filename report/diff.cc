@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -12,10 +13,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "report/numbers.h"
+#include "report/rollups.h"
 #include "support/text.h"
 
 namespace tilewright {
 namespace {
+
+constexpr std::string_view kRow = "%13s%13s%13s  %s\n";
 
 struct LayerSide {
   std::optional<int64_t> cycles;  // None if this run lacks the layer.
@@ -68,6 +72,20 @@ void AddTotals(std::string& text, const Profile& a, const Profile& b) {
   count("  host", a.cycles().host(), b.cycles().host());
   count("  links", a.cycles().chip_link(), b.cycles().chip_link());
   row("Utilisation", Percent(a.utilisation()), Percent(b.utilisation()));
+  // A report of an earlier release has no energy.
+  if (!a.has_energy() || !b.has_energy()) return;
+  row("Energy", Joules(a.energy().total()), Joules(b.energy().total()),
+      Change(a.energy().total(), b.energy().total()));
+  row("Power", Rate(a.watts()) + " W", Rate(b.watts()) + " W",
+      Change(a.watts(), b.watts()));
+  row("Area", Rate(a.area_mm2()) + " mm2", Rate(b.area_mm2()) + " mm2",
+      Change(a.area_mm2(), b.area_mm2()));
+  if (!a.has_prefill() || !b.has_prefill()) return;
+  row("First token", Duration(a.first_token_seconds()),
+      Duration(b.first_token_seconds()),
+      Change(a.first_token_seconds(), b.first_token_seconds()));
+  row("Tokens/s", Rate(a.tokens_per_second()), Rate(b.tokens_per_second()),
+      Change(a.tokens_per_second(), b.tokens_per_second()));
 }
 
 std::vector<LayerPair> PairLayers(const Profile& a, const Profile& b) {
@@ -110,7 +128,6 @@ void AddLayers(std::string& text, std::vector<LayerPair> pairs) {
   std::ranges::stable_sort(pairs, std::greater(), [](const LayerPair& pair) {
     return std::abs(pair.change());
   });
-  constexpr std::string_view kRow = "%13s%13s%13s  %s\n";
   if (!pairs.empty()) {
     absl::StrAppendFormat(&text, kRow, "Cycles in A", "Cycles in B", "Change",
                           "Layer");
@@ -125,6 +142,44 @@ void AddLayers(std::string& text, std::vector<LayerPair> pairs) {
   }
   absl::StrAppend(&text, "Layers that differ: ", pairs.size(), " of ",
                   pairs.size() + same, "\n");
+}
+
+using Groups = google::protobuf::RepeatedPtrField<Profile::Rollups::Group>;
+
+// Lists those that differ most.
+void AddGroups(std::string& text, std::string_view title, const Groups& a,
+               const Groups& b) {
+  constexpr int kListed = 8;
+  std::map<std::string, std::array<int64_t, 2>> by_name;
+  for (const auto& group : a) by_name[group.name()][0] = group.cycles();
+  for (const auto& group : b) by_name[group.name()][1] = group.cycles();
+  std::erase_if(by_name,
+                [](const auto& one) { return one.second[0] == one.second[1]; });
+  if (by_name.empty()) return;
+  std::vector<std::pair<std::string, std::array<int64_t, 2>>> rows(
+      by_name.begin(), by_name.end());
+  std::ranges::stable_sort(rows, std::greater(), [](const auto& one) {
+    return std::abs(one.second[1] - one.second[0]);
+  });
+  absl::StrAppendFormat(&text, kRow, "Cycles in A", "Cycles in B", "Change",
+                        title);
+  for (const auto& [name, cycles] : rows | std::views::take(kListed)) {
+    const int64_t change = cycles[1] - cycles[0];
+    absl::StrAppendFormat(&text, kRow, Grouped(cycles[0]), Grouped(cycles[1]),
+                          (change > 0 ? "+" : "") + Grouped(change),
+                          Quoted(name));
+  }
+  text += "\n";
+}
+
+void AddRolledUp(std::string& text, Profile a, Profile b) {
+  AddRollups(a);
+  AddRollups(b);
+  AddGroups(text, "Op type", a.rollups().by_op(), b.rollups().by_op());
+  AddGroups(text, "Repeated block", a.rollups().by_block(),
+            b.rollups().by_block());
+  if (a.rollups().by_module_size() > 1)
+    AddGroups(text, "Module", a.rollups().by_module(), b.rollups().by_module());
 }
 
 void AddDecisions(std::string& text, std::string_view side, const Profile& one,
@@ -143,6 +198,7 @@ std::string Diff(const Profile& a, const Profile& b) {
   AddDecisions(text, "A", a, b);
   AddDecisions(text, "B", b, a);
   text += "\n";
+  AddRolledUp(text, a, b);
   AddLayers(text, PairLayers(a, b));
   return text;
 }

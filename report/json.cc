@@ -4,6 +4,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "google/protobuf/json/json.h"
+#include "report/completed.h"
 
 namespace tilewright {
 namespace {
@@ -28,6 +29,7 @@ std::string ToJson(const pb::Message& report) {
 }
 
 std::string ToJson(Profile profile) {
+  profile = Completed(std::move(profile));
   profile.clear_details();
   if (profile.has_prefill()) profile.mutable_prefill()->clear_details();
   // No option leaves out one empty list. No string can hold a bare newline.

@@ -39,4 +39,10 @@ std::string Rate(double per_second) {
                            : absl::StrFormat("%.3g", per_second);
 }
 
+std::string Joules(double joules) {
+  if (joules >= 1) return absl::StrFormat("%.2f J", joules);
+  return joules >= 1e-3 ? absl::StrFormat("%.2f mJ", joules * 1e3)
+                        : absl::StrFormat("%.2f uJ", joules * 1e6);
+}
+
 }  // namespace tilewright

@@ -23,4 +23,7 @@ std::string Duration(double seconds);
 // As in "1,234" or "0.0567": a whole number, or three digits if it is small.
 std::string Rate(double per_second);
 
+// "1.20 J", "3.45 mJ" or "6.70 uJ".
+std::string Joules(double joules);
+
 }  // namespace tilewright

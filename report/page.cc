@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "report/advice.h"
+#include "report/completed.h"
 #include "report/json.h"
 
 namespace tilewright {
@@ -26,6 +27,13 @@ std::string Document(std::string_view data, std::string_view script) {
                                          k_charts_js, script, "</script>")}});
 }
 
+// No view shows the chips of a prefill.
+Profile Shown(const Profile& profile) {
+  Profile shown = Completed(profile);
+  if (shown.has_prefill()) shown.mutable_prefill()->clear_details();
+  return shown;
+}
+
 }  // namespace
 
 std::string ToPage(const Profile& profile, const PageExtras& extras) {
@@ -35,11 +43,11 @@ std::string ToPage(const Profile& profile, const PageExtras& extras) {
   notes.mutable_losses()->Assign(extras.losses.begin(), extras.losses.end());
   return Document(
       absl::StrCat(
-          Data("profile", profile), Data("notes", notes),
+          Data("profile", Shown(profile)), Data("notes", notes),
           extras.comparison ? Data("comparison", *extras.comparison) : "",
           extras.curves ? Data("curves", *extras.curves) : ""),
       absl::StrCat(k_tiles_js, k_network_js, k_timeline_js, k_layers_js,
-                   k_language_js, k_profile_js));
+                   k_language_js, k_rollups_js, k_costs_js, k_profile_js));
 }
 
 std::string ToPage(const SweepResult& sweep, const std::string& title) {

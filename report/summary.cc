@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/types/span.h"
+#include "report/completed.h"
 #include "report/numbers.h"
 #include "support/text.h"
 
@@ -119,19 +121,76 @@ void AddLargest(std::string& text, const Profile::Memory& memory) {
   }
 }
 
-void AddCostliest(std::string& text, const Profile& profile) {
-  std::vector<Profile::Layer> layers(profile.layers().begin(),
-                                     profile.layers().end());
-  std::ranges::stable_sort(layers, std::greater(), &Profile::Layer::cycles);
-  absl::StrAppendFormat(&text, "\n%11s  %6s  %11s  %s\n", "Cycles", "Share",
-                        "Utilisation", "Costliest layers");
-  for (const Profile::Layer& layer :
-       absl::MakeSpan(layers).subspan(0, kListedLayers)) {
-    absl::StrAppendFormat(&text, "%11s  %6s  %11s  %s (%s)\n",
-                          Grouped(layer.cycles()),
-                          Percent(layer.cycles(), profile.cycles().total()),
-                          layer.macs() > 0 ? Percent(layer.utilisation()) : "-",
-                          Quoted(layer.name()), layer.op());
+void AddEnergy(std::string& text, const Profile& profile) {
+  const Profile::Energy& energy = profile.energy();
+  auto share = [&](double part) {
+    return Percent(energy.total() > 0 ? part / energy.total() : 0);
+  };
+  AddLine(text, "Power", Rate(profile.watts()), " W on ",
+          Rate(profile.area_mm2()), " mm2, and ",
+          Joules(profile.joules_per_sample()),
+          profile.has_prefill() ? " a token" : " a sample",
+          ", modelled to compare designs");
+  AddLine(text, "", "compute ", share(energy.compute()), ", tile memory ",
+          share(energy.tile_memory()), ", network ", share(energy.network()),
+          energy.remote_memory() > 0
+              ? (profile.has_dram() ? ", DRAM " : ", remote memory ") +
+                    share(energy.remote_memory())
+              : "",
+          ", links ", share(energy.links()), ", idle ", share(energy.idle()));
+}
+
+void AddGroups(
+    std::string& text, std::string_view title,
+    const google::protobuf::RepeatedPtrField<Profile::Rollups::Group>& groups,
+    int most, bool names_layers) {
+  constexpr std::string_view kRow = "%11s  %6s  %11s  %s\n";
+  absl::StrAppend(
+      &text, "\n",
+      absl::StrFormat(kRow, "Cycles", "Share", "Utilisation", title));
+  for (const Profile::Rollups::Group& group : groups | std::views::take(most)) {
+    absl::StrAppendFormat(
+        &text, kRow, Grouped(group.cycles()), Percent(group.share()),
+        group.macs() > 0 ? Percent(group.utilisation()) : "-",
+        absl::StrCat(
+            names_layers
+                ? absl::StrCat(Quoted(group.name()), " (", group.op(), ")")
+                : Quoted(group.name()),
+            group.count() > 1 ? absl::StrCat(" x ", group.count()) : ""));
+  }
+}
+
+void AddCostliest(std::string& text, const Profile::Rollups& rollups) {
+  constexpr int kListedGroups = 5;
+  AddGroups(text, "Costliest layers", rollups.by_layer(), kListedLayers,
+            /*names_layers=*/true);
+  AddGroups(text, "Op types", rollups.by_op(), kListedGroups,
+            /*names_layers=*/false);
+  if (!rollups.by_block().empty())
+    AddGroups(text, "Repeated blocks", rollups.by_block(), kListedGroups,
+              /*names_layers=*/false);
+  if (rollups.by_module_size() < 2) return;
+  // A module's layers are no repeats of each other.
+  auto modules = rollups.by_module();
+  for (Profile::Rollups::Group& module : modules) module.clear_count();
+  AddGroups(text, "Modules", modules, kListedGroups, /*names_layers=*/false);
+}
+
+void AddWhatIfs(std::string& text, const Profile& profile) {
+  constexpr std::string_view kRow = "%11s  %6s  %11s  %s\n";
+  absl::StrAppend(&text, "\n",
+                  absl::StrFormat(kRow, "Throughput", "mm2", "For 10 mm2",
+                                  "What to change"));
+  for (const Profile::WhatIf& one : profile.what_if()) {
+    const bool takes_area = one.area_mm2() > 0;
+    absl::StrAppendFormat(
+        &text, kRow, absl::StrFormat("%+.1f%%", 100 * one.gain()),
+        takes_area ? absl::StrFormat("%+.1f", one.area_mm2()) : "-",
+        takes_area
+            ? absl::StrFormat("%+.2f%%", 1000 * one.gain() / one.area_mm2())
+            : "-",
+        absl::StrFormat("%s from %.7g to %.7g", one.field(), one.before(),
+                        one.after()));
   }
 }
 
@@ -151,7 +210,8 @@ std::string ListPlans(const Profile& profile) {
   return text;
 }
 
-std::string Summarise(const Profile& profile) {
+std::string Summarise(const Profile& measured) {
+  const Profile profile = Completed(measured);
   std::string text;
   if (profile.has_prefill()) AddLanguage(text, profile);
   const bool on_device = profile.tiles() > 0;
@@ -178,6 +238,8 @@ std::string Summarise(const Profile& profile) {
     }
     AddLine(text, "Utilisation", Percent(profile.utilisation()),
             " of peak, for ", Grouped(profile.macs()), " MACs");
+    if (profile.has_energy()) AddEnergy(text, profile);
+    AddLine(text, "Accuracy", profile.validation());
   } else {
     AddLine(text, "Target",
             "none: all of the model is on the host, which counts no cycles");
@@ -203,7 +265,8 @@ std::string Summarise(const Profile& profile) {
   if (!profile.fits()) {
     AddLargest(text, profile.memory());
   } else if (on_device) {
-    AddCostliest(text, profile);
+    AddCostliest(text, profile.rollups());
+    if (!profile.what_if().empty()) AddWhatIfs(text, profile);
   }
   return text;
 }

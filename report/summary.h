@@ -8,7 +8,7 @@
 
 namespace tilewright {
 
-std::string Summarise(const Profile& profile);
+std::string Summarise(const Profile& measured);
 
 // A table of the plans of the convs and matmuls.
 std::string ListPlans(const Profile& profile);

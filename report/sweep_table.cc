@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -51,9 +52,16 @@ Cells Figures(const SweepResult::Row& row, double best_seconds) {
 }  // namespace
 
 std::string Tabulate(const SweepResult& sweep) {
-  double best_seconds = HUGE_VAL;
+  // Each of several models has its own best.
+  const bool by_model = sweep.axes_size() > 0 && sweep.axes(0) == "model";
+  auto model_of = [&](const SweepResult::Row& row) {
+    return by_model ? row.values(0) : "";
+  };
+  std::map<std::string, double> best_seconds;
   for (const SweepResult::Row& row : sweep.rows()) {
-    if (row.fits()) best_seconds = std::min(best_seconds, row.seconds());
+    double& best =
+        best_seconds.try_emplace(model_of(row), HUGE_VAL).first->second;
+    if (row.fits()) best = std::min(best, row.seconds());
   }
   std::vector<Cells> lines(1);
   for (const std::string& axis : sweep.axes())
@@ -63,21 +71,28 @@ std::string Tabulate(const SweepResult& sweep) {
                    "Utilisation", "Bound", "Busiest"});
   const bool has_tokens = HasTokens(sweep);
   if (has_tokens) {
-    *std::ranges::find(lines[0].rbegin(), lines[0].rend(), "Samples/s") =
-        "Tokens/s";
-    lines[0].insert(lines[0].end(), {"For a user", "First token"});
+    lines[0].insert(lines[0].end(), {"Tokens/s a user", "First token"});
   }
-  lines[0].emplace_back("Pareto");
+  lines[0].insert(lines[0].end(), {"mm2", "Watts", "Pareto"});
   for (const SweepResult::Row& row : sweep.rows()) {
     Cells& cells = lines.emplace_back(row.values().begin(), row.values().end());
-    for (const std::string& cell : Figures(row, best_seconds))
+    for (const std::string& cell : Figures(row, best_seconds[model_of(row)]))
       cells.push_back(cell);
     if (has_tokens) {
-      cells.push_back(row.fits() ? Rate(row.tokens_per_second_per_user())
-                                 : "-");
-      cells.push_back(row.fits() ? Duration(row.first_token_seconds()) : "-");
+      cells.push_back(row.has_tokens_per_second()
+                          ? Rate(row.tokens_per_second_per_user())
+                          : "-");
+      cells.push_back(row.has_tokens_per_second()
+                          ? Duration(row.first_token_seconds())
+                          : "-");
     }
-    cells.push_back(row.pareto() ? "*" : row.error());
+    cells.push_back(row.has_area_mm2() ? Rate(row.area_mm2()) : "-");
+    cells.push_back(row.has_watts() ? Rate(row.watts()) : "-");
+    cells.push_back(row.pareto() ? "*"
+                    : row.over_limits().empty()
+                        ? row.error()
+                        : "misses the limit on " +
+                              absl::StrJoin(row.over_limits(), ", "));
   }
   std::vector<int> widths(lines[0].size() - 1);
   for (const Cells& cells : lines) {
@@ -113,7 +128,8 @@ std::string ToCsv(const SweepResult& sweep) {
   csv +=
       "fits,pareto,seconds,samples_per_second,cycles,utilisation,"
       "peak_tile_bytes,total_tile_bytes,peak_layer,decisions,error,"
-      "runs_per_second,bound,busiest,busiest_share,not_timed";
+      "runs_per_second,bound,busiest,busiest_share,not_timed,"
+      "area_mm2,watts,joules_per_sample,over_limits";
   const bool has_tokens = HasTokens(sweep);
   csv += has_tokens ? ",first_token_seconds,tokens_per_second_per_user,tokens_"
                       "per_second\r\n"
@@ -136,12 +152,18 @@ std::string ToCsv(const SweepResult& sweep) {
                                         row.busiest(), row.busiest_share())
                       : ",,,,";
     csv += CsvText(absl::StrJoin(row.not_timed(), ". "));
+    auto add_number = [&](bool is_set, double value) {
+      csv += is_set ? absl::StrFormat(",%.9g", value) : ",";
+    };
+    add_number(row.has_area_mm2(), row.area_mm2());
+    add_number(row.fits(), row.watts());
+    add_number(row.fits(), row.joules_per_sample());
+    absl::StrAppend(&csv, ",", absl::StrJoin(row.over_limits(), " "));
     if (has_tokens) {
-      csv += row.fits()
-                 ? absl::StrFormat(",%.9g,%.9g,%.9g", row.first_token_seconds(),
-                                   row.tokens_per_second_per_user(),
-                                   row.tokens_per_second())
-                 : ",,,";
+      for (const double value :
+           {row.first_token_seconds(), row.tokens_per_second_per_user(),
+            row.tokens_per_second()})
+        add_number(row.has_tokens_per_second(), value);
     }
     csv += "\r\n";
   }

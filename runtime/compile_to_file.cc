@@ -13,6 +13,7 @@
 #include "runtime/calibration.h"
 #include "runtime/inference_session.h"
 #include "runtime/misfit.h"
+#include "runtime/model_notes.h"
 #include "runtime/store/executable_file.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -81,6 +82,7 @@ absl::StatusOr<Profile> CompileToFile(const Model& model,
   ABSL_ASSIGN_OR_RETURN(const Peaks peaks, Calibrate(model, options));
   ABSL_ASSIGN_OR_RETURN(file.package, Compile({graph, false, peaks}, options));
   Profile profile = JoinProfiles({ProfileOf(file.package)});
+  AddModelNotes(model, SamplesIn(model, inputs, &Binding::type), profile);
   profile.set_compile_seconds(absl::ToDoubleSeconds(absl::Now() - start));
   ABSL_RETURN_IF_ERROR(CheckPins(options.planning, profile));
   // An estimate also looks for remedies.

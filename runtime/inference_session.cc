@@ -9,6 +9,7 @@
 #include "compiler/remedies.h"
 #include "runtime/absent_weights.h"
 #include "runtime/calibration.h"
+#include "runtime/model_notes.h"
 #include "runtime/nan_warning.h"
 #include "runtime/segment_cache.h"
 #include "runtime/store/executable_file.h"
@@ -88,6 +89,7 @@ absl::StatusOr<Profile> EstimateWith(SegmentCache& cache, const Model& model,
     }
   }
   Profile profile = JoinProfiles(profiles);
+  AddModelNotes(model, SamplesIn(model, bindings, &Binding::type), profile);
   ABSL_RETURN_IF_ERROR(CheckPins(options.planning, profile));
   ABSL_RETURN_IF_ERROR(CheckCuts(options, profile));
   return profile;
@@ -245,6 +247,7 @@ absl::StatusOr<TensorMap> InferenceSession::RunAndWarn(
     profiles.push_back(ProfileOf(*segment));
   }
   Profile& profile = state_->last_run.emplace(JoinProfiles(profiles));
+  profile.set_samples(SamplesIn(model(), bindings, &Binding::type));
   ABSL_RETURN_IF_ERROR(CheckPins(options.planning, profile));
   ABSL_RETURN_IF_ERROR(CheckCuts(options, profile));
   TensorMap outputs;
@@ -263,7 +266,10 @@ absl::StatusOr<TensorMap> InferenceSession::RunAndWarn(
 
 absl::StatusOr<Profile> InferenceSession::Report() {
   ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
-  if (const std::optional<Profile>& profile = state_->last_run) return *profile;
+  if (std::optional<Profile> profile = state_->last_run) {
+    AddModelNotes(model(), profile->samples(), *profile);
+    return *std::move(profile);
+  }
   return EstimateWith(state_->cache, model(), state_->options, {});
 }
 

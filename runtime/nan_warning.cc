@@ -21,6 +21,8 @@ absl::StatusOr<std::optional<NanSource>> Trace(const Graph& graph,
     options.cache.folder.clear();
     options.on_phase = {};
     options.stages.clear();
+    options.what_if = false;
+    options.shards.reset();
     Backend backend(options);
     const absl::StatusOr<std::optional<NanSource>> traced =
         TraceNanOnDevice(graph, inputs, output, backend);

@@ -1,6 +1,8 @@
 #include "backend/timing/clock.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
@@ -20,6 +22,22 @@ int64_t DeliveredBytes(const Buffer& buffer) {
     elements *= size;
   }
   return PackedBytes(buffer.type.dtype, elements);
+}
+
+// All but what Charge knows of. On a crossbar, a byte goes a third of the way
+// across the chip on average.
+MovedBytes BytesMovedBy(const Program& program, const Step& step,
+                        const Target& target, int64_t delivered) {
+  MovedBytes bytes{.delivered = static_cast<double>(delivered)};
+  if (!HasGrid(target))
+    bytes.hops = bytes.delivered * (std::sqrt(target.tiles()) - 1) / 3;
+  if (!step.link || !step.link->received.valid()) return bytes;
+  const TensorType& type = program.buffers[step.link->received].type;
+  // In an all-to-all, one of the slices is the chip's own.
+  const int64_t own =
+      step.link->sent.valid() ? type.packed_bytes() / type.shape[0] : 0;
+  bytes.linked = static_cast<double>(type.packed_bytes() - own);
+  return bytes;
 }
 
 // Adds the cost of one step's exchanges, which on a grid are also `routed`.
@@ -53,6 +71,14 @@ void Charge(const Target& target, const std::vector<Traffic>& traffic,
     step.hops = routed->hops;
   }
   static_cast<TransferCycles&>(cost) = machine.CyclesOf(step);
+  const double busy =
+      routed ? std::accumulate(routed->links.begin(), routed->links.end(), 0.0)
+             : 0;
+  cost.energy.Add(EnergyOf(
+      target,
+      {.hops = busy * static_cast<double>(target.exchange_bytes_per_cycle()),
+       .remote = static_cast<double>(step.remote_bytes),
+       .linked = static_cast<double>(step.host_bytes)}));
 }
 
 StepCost TimeCompute(const Program& program, const Patterns& patterns,
@@ -66,9 +92,11 @@ StepCost TimeCompute(const Program& program, const Patterns& patterns,
   for (const BufferId id : operands) maps.push_back(&patterns.MapOf(id));
 
   // A step has only a few distinct block shapes, so each is costed once.
-  absl::flat_hash_map<std::vector<int32_t>, VertexCost> known;
+  absl::flat_hash_map<std::vector<int32_t>, std::pair<VertexCost, Picojoules>>
+      known;
   std::vector<int32_t> shapes(maps.size(), -1);
   VertexCost one;
+  Picojoules energy;
   maps[0]->ForEach([&](int64_t tile, TileMap::Slot) {
     bool differs = false;
     for (size_t i = 0; i < maps.size(); ++i) {
@@ -82,14 +110,17 @@ StepCost TimeCompute(const Program& program, const Patterns& patterns,
         for (size_t i = 0; i < maps.size(); ++i)
           types.push_back({program.buffers[operands[i]].type.dtype,
                            maps[i]->shapes()[shapes[i]]});
-        entry->second = CostOf(target, compute.vertex,
-                               absl::MakeSpan(types).subspan(1), types[0]);
+        const auto inputs = absl::MakeSpan(types).subspan(1);
+        one = CostOf(target, compute.vertex, inputs, types[0]);
+        entry->second = {
+            one, EnergyOf(target, compute.vertex, inputs, types[0], one.macs)};
       }
-      one = entry->second;
+      std::tie(one, energy) = entry->second;
     }
     by_tile[tile] = one.cycles;
     cost.compute = std::max(cost.compute, one.cycles);
     cost.macs += one.macs;
+    cost.energy.Add(energy);
     cost.peak_cycles += one.peak_cycles;
   });
   each = TileValues(std::move(by_tile));
@@ -155,6 +186,8 @@ void AddCode(const Program& program, const Target& target,
     step.exchange += loading.exchange;
     step.host += loading.host;
     step.remote += loading.remote;
+    step.energy.Add(
+        EnergyOf(target, {.remote = static_cast<double>(load.remote_bytes)}));
   }
 }
 
@@ -211,6 +244,8 @@ ProgramCost TimeProgram(const Program& program, const Patterns& patterns,
     StepCost& one = cost.steps.emplace_back(costs[first_of[at]]);
     for (const Exchange& exchange : program.steps[at].exchanges)
       one.exchanged_bytes += DeliveredBytes(program.buffers[exchange.to]);
+    one.energy.Add(EnergyOf(target, BytesMovedBy(program, program.steps[at],
+                                                 target, one.exchanged_bytes)));
     if (program.steps[at].link) one.sync += MachineModel(target).SyncCycles();
     // Every tile must learn the condition.
     const std::optional<Jump>& jump = program.steps[at].jump;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "backend/machine/energy_model.h"
 #include "backend/machine/machine_model.h"
 #include "backend/program/patterns.h"
 
@@ -21,6 +22,7 @@ struct StepCost : TransferCycles {
   int64_t exchanged_bytes = 0;
   // What the MACs would take if they kept every tile busy.
   double peak_cycles = 0;
+  Picojoules energy;
 
   int64_t total() const { return sync + exchange + host + compute; }
 };

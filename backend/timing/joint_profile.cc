@@ -4,8 +4,38 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "backend/timing/energy.h"
 
 namespace tilewright {
+
+namespace {
+
+// Segments run in turn, so each one's gain counts by its share of the time.
+void JoinWhatIfs(absl::Span<const Profile> segments, Profile& all) {
+  for (Profile::WhatIf& change : *all.mutable_what_if()) {
+    double seconds = 0;
+    for (const Profile& one : segments) {
+      const auto own = std::ranges::find(one.what_if(), change.field(),
+                                         &Profile::WhatIf::field);
+      seconds += one.seconds() /
+                 (own == one.what_if().end() ? 1 : 1 + own->latency_gain());
+    }
+    change.set_latency_gain(all.seconds() / seconds - 1);
+    change.set_gain(change.latency_gain());
+  }
+  RankWhatIfs(*all.mutable_what_if());
+}
+
+}  // namespace
+
+void RankWhatIfs(google::protobuf::RepeatedPtrField<Profile::WhatIf>& changes) {
+  std::ranges::stable_sort(
+      changes, std::greater(), [](const Profile::WhatIf& one) {
+        return std::pair(
+            one.area_mm2() > 0,
+            one.gain() / (one.area_mm2() > 0 ? one.area_mm2() : 1));
+      });
+}
 
 Profile JoinChips(absl::Span<const Profile> parts) {
   Profile all;
@@ -21,6 +51,8 @@ Profile JoinChips(absl::Span<const Profile> parts) {
     all.set_macs(all.macs() + one.macs());
     all.set_launches(all.launches() + one.launches());
     weight_bytes += one.memory().weight_bytes();
+    AddEnergy(one.energy(), all);
+    if (all.what_if().empty()) *all.mutable_what_if() = one.what_if();
     busy_cycles +=
         one.utilisation() * static_cast<double>(one.cycles().total());
     cycles.set_total(cycles.total() + one.cycles().total());
@@ -36,6 +68,8 @@ Profile JoinChips(absl::Span<const Profile> parts) {
       all.set_target(one.target());
       all.set_tiles(one.tiles());
       all.set_has_dram(one.has_dram());
+      all.set_preset(one.preset());
+      *all.mutable_area() = one.area();
     }
     all.mutable_layers()->MergeFrom(one.layers());
     all.set_chips(std::max(all.chips(), one.chips()));
@@ -93,6 +127,8 @@ Profile JoinProfiles(absl::Span<const Profile> segments) {
   if (on_chip > 1)
     all.add_not_timed(
         absl::StrCat("loading each of ", on_chip, " programs in turn"));
+  if (segments.size() > 1) JoinWhatIfs(segments, all);
+  SettleEnergy(all);
   return all;
 }
 

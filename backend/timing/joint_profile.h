@@ -16,4 +16,7 @@ Profile JoinChips(absl::Span<const Profile> parts);
 // itself. It also says what that leaves untimed.
 Profile JoinProfiles(absl::Span<const Profile> segments);
 
+// Puts them in the order of Profile::what_if.
+void RankWhatIfs(google::protobuf::RepeatedPtrField<Profile::WhatIf>& changes);
+
 }  // namespace tilewright

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "backend/timing/activity.h"
+#include "backend/timing/energy.h"
 #include "backend/timing/joint_profile.h"
 
 namespace tilewright {
@@ -91,6 +92,8 @@ Profile ProfileOfStages(const Package& package,
 void CountAllShards(int64_t shards, Profile& profile) {
   profile.set_chips(profile.chips() * shards);
   profile.set_macs(profile.macs() * shards);
+  MultiplyEnergy(shards, profile);
+  SettleEnergy(profile);
   profile.mutable_memory()->set_weight_bytes(profile.memory().weight_bytes() *
                                              shards);
   for (Profile::Layer& layer : *profile.mutable_layers()) {

@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "backend/grid.h"
+#include "backend/machine/area.h"
 #include "backend/target.h"
 #include "backend/timing/activity.h"
+#include "backend/timing/energy.h"
 #include "backend/timing/network_detail.h"
 #include "backend/timing/occupancy.h"
 
@@ -20,6 +22,7 @@ struct Totals {
   double macs = 0;
   double exchanged_bytes = 0;
   double peak_cycles = 0;
+  Picojoules energy;
 
   double utilisation() const {
     return peak_cycles / std::max(cycles.total(), 1.0);
@@ -40,6 +43,8 @@ Profiler::Profiler(const Program& program, const Target& target,
                 detail_);
   detail_.mutable_memory()->set_remote_capacity_bytes(target.remote_bytes());
   detail_.set_clock_hz(target.clock_hz());
+  detail_.set_idle_watts(AreaOf(target).total() *
+                         target.energy().idle_watts_per_mm2());
   detail_.set_io_tiles(program.io_tiles);
   detail_.set_exchange_bytes_per_cycle(
       program.tiles * MachineModel(target).MostBytesPerCycle());
@@ -126,6 +131,7 @@ Profile Profiler::ProfileOf(absl::Span<const int64_t> step_runs,
       sum->macs += runs * static_cast<double>(cost.macs);
       sum->exchanged_bytes += runs * static_cast<double>(cost.exchanged_bytes);
       sum->peak_cycles += runs * cost.peak_cycles;
+      sum->energy.Add(cost.energy, runs);
     }
   }
 
@@ -154,6 +160,7 @@ Profile Profiler::ProfileOf(absl::Span<const int64_t> step_runs,
     layer.set_utilisation(sum.utilisation());
     layer.set_bound(BoundOf(cycles, target_.has_memory()));
     layer.set_exchanged_bytes(Count(sum.exchanged_bytes));
+    layer.set_energy(sum.energy.total() * kJoulesInPicojoule);
   }
   MeasureActivity(program_, cost_, chip.runs, timeline,
                   *profile.add_details() = detail_);
@@ -162,6 +169,9 @@ Profile Profiler::ProfileOf(absl::Span<const int64_t> step_runs,
         MeasureNetwork(target_, cost_, chip.runs);
   }
   ShowTimeline(timeline, target_.clock_hz(), profile);
+  *profile.mutable_area() = AreaOf(target_);
+  AddEnergy(all.energy, profile);
+  SettleEnergy(profile);
   return profile;
 }
 

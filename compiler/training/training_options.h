@@ -24,17 +24,20 @@ struct CrossEntropy {
   // The class axis. By default, the one that the labels lack: axis 1 or the
   // last.
   std::optional<int64_t> axis;
+  TW_FIELDS(CrossEntropy, logits, labels, ignore_index, axis)
 };
 
 // `targets` names a feed of the output's type and shape.
 struct MeanSquaredError {
   std::string output;
   std::string targets = "targets";
+  TW_FIELDS(MeanSquaredError, output, targets)
 };
 
 // A loss that the model computes itself, as a tensor of one element.
 struct ModelLoss {
   std::string name;
+  TW_FIELDS(ModelLoss, name)
 };
 
 using Loss = std::variant<CrossEntropy, MeanSquaredError, ModelLoss>;
@@ -52,6 +55,7 @@ struct Anchor {
   };
   Kind kind = Kind::kAll;
   int64_t n = 1;
+  TW_FIELDS(Anchor, kind, n)
 };
 
 // The name by which an anchor asks for the loss's gradient of a tensor.
@@ -97,6 +101,10 @@ struct TrainingOptions {
   int64_t micro_batches() const {
     return micro_batches_of_replica() * replicas;
   }
+  TW_FIELDS(TrainingOptions, loss, optimizer, anchors, batches_per_step,
+            accumulation, seed, trainable, frozen, training_mode, loss_scaling,
+            optimizer_state, master_weights, stochastic_rounding, replicas,
+            shard_optimizer)
 };
 
 }  // namespace tilewright

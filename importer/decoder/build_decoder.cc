@@ -63,9 +63,10 @@ class DecoderBuilder {
       x = Layer(i, x);
     }
     x = Norm("model.norm", x);
-    Linear head = Plain("lm_head", config_.vocabulary, config_.hidden);
-    if (config_.is_tied) head.weight = table.weight;
-    Value logits = Project(head, x);
+    const Linear head = Plain("lm_head", config_.vocabulary, config_.hidden);
+    builder_.set_origin({head.module, "Linear"});
+    Value logits = config_.is_tied ? Matmul(x, MoveAxis(embeddings, 0, 1))
+                                   : Project(head, x);
     if (const std::optional<double> cap = config_.logit_softcap)
       logits = Tanh(logits / *cap) * *cap;
     builder_.AddOutput("logits", logits);

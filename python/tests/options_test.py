@@ -90,6 +90,7 @@ BAD = {
     "passes": 9,
     "parallel": "data",
     "shards": 0,
+    "what_if": "yes",
 }
 
 
@@ -149,6 +150,7 @@ HOW_TO_WORK = {
     "calibration",
     "passes",
     "parallel",
+    "what_if",
 }
 # The pairs that docs/api.md lists as having no effect, or whose effect a row of a sweep can't show.
 NO_EFFECT = {

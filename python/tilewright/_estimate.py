@@ -37,6 +37,8 @@ def estimate(
     packed = pack_feeds(loaded, feeds)
     sources = Sources(loaded, options.get("target"))
     sources.check(report=report, trace=trace)
+    if report is not None and not saved:
+        options.setdefault("what_if", True)
     if saved:
         if packed:
             raise Error("an executable has fixed shapes, so its estimate takes no feeds")

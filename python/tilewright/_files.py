@@ -28,6 +28,9 @@ class Sources:
         ]
         self._paths += self._targets
 
+    def add(self, model: _core.Model | _core.LanguageSource) -> None:
+        self._paths += model.files()
+
     def result(self, what: str, path: object) -> PathLike:
         """Raises unless `path` can be written."""
         checked = checked_path(what, path)

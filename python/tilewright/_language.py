@@ -1,6 +1,5 @@
 """Language models: their speed from a config file, and their tokens from the same programs."""
 
-import os
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Unpack, cast
 
@@ -32,12 +31,6 @@ def split_language(options: Mapping[str, object]) -> tuple[_core.LanguageOptions
     own = {name: str(options[name]) for name in names if options.get(name) is not None}
     common = {name: value for name, value in options.items() if name not in names}
     return _core.LanguageOptions(own), cast(Options, common)
-
-
-def is_language_model(model: object, options: Mapping[str, object]) -> bool:
-    """An ONNX file counts as one only if it comes with one of a language model's options."""
-    has_options = any(options.get(name) is not None for name in _core.language_option_names())
-    return isinstance(model, str | os.PathLike) and (has_options or _core.is_language_config(model))
 
 
 def _listed(what: str, values: Any) -> list[Any]:
@@ -148,4 +141,5 @@ class LanguageModel:
         self._model.report().write_trace(self._sources.result("the trace", path))
 
     def _write_page(self, profile: _core.Profile, path: PathLike) -> None:
+        profile = self._model.with_what_ifs(profile)
         profile.write_language_page(path, self._sources.title, self._model.curves(profile))

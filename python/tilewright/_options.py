@@ -51,6 +51,7 @@ class Options(TypedDict, total=False):
     seed: int
     weight_inputs: Sequence[str] | None
     io_tiles: int | None
+    what_if: bool
 
 
 _Kind = _core.OptionKind

@@ -2,20 +2,20 @@
 
 import contextlib
 import json
+import os
 import signal
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Unpack, cast
 
 from tilewright import _core
 from tilewright._errors import Error, ctrl_c_raises
 from tilewright._files import PathLike, Sources
-from tilewright._language import LanguageOptions, is_language_model, split_language
+from tilewright._language import LanguageOptions, split_language
 from tilewright._model import ModelLike, load
 from tilewright._optimizers import Optimizer
-from tilewright._options import to_core
+from tilewright._options import number, to_core
 from tilewright._training_options import Loss, OptionsWithTraining, split
 
 _BAR_WIDTH = 30
@@ -28,6 +28,9 @@ _SET_WHERE_KNOWN = (
     "utilisation",
     "peak_tile_bytes",
     "total_tile_bytes",
+    "area_mm2",
+    "watts",
+    "joules_per_sample",
 )
 
 
@@ -91,38 +94,83 @@ def _axes(vary: Mapping[str, Iterable[object]]) -> dict[str, list[object]]:
     return axes
 
 
+def _named(models: Any) -> dict[str, ModelLike]:
+    if isinstance(models, Mapping):
+        return {str(name): model for name, model in models.items()}
+    if not isinstance(models, list | tuple):
+        return {"": models}
+    named = {
+        os.fspath(model) if isinstance(model, str | os.PathLike) else f"model {i}": model
+        for i, model in enumerate(models)
+    }
+    if len(named) < len(models):
+        raise Error("a model is given twice")
+    return named
+
+
+def _open(model: ModelLike, as_language: bool) -> _core.Model | _core.LanguageSource:
+    if isinstance(model, str | os.PathLike) and (as_language or _core.is_language_config(model)):
+        return _core.open_language_source(model)
+    return load(model, to_estimate=True)
+
+
+def _goals(limits: object, pareto: object) -> tuple[dict[str, float], list[str]]:
+    if not isinstance(limits, Mapping):
+        raise Error(f'limits is written as in {{"area_mm2": 600}}, not {limits!r}')
+    if not isinstance(pareto, Sequence) or isinstance(pareto, str):
+        raise Error(f'pareto is written as in ["area_mm2", "seconds"], not {pareto!r}')
+    worst = {str(name): number(f"limits[{name!r}]", value) for name, value in limits.items()}
+    return worst, [str(column) for column in pareto]
+
+
 def sweep(
-    model: ModelLike,
+    model: ModelLike | Sequence[ModelLike] | Mapping[str, ModelLike],
     vary: Mapping[str, Iterable[object]],
     loss: Loss | None = None,
     optimizer: Optimizer | None = None,
     *,
     csv: PathLike | None = None,
     report: PathLike | None = None,
+    limits: Mapping[str, float] | None = None,
+    pareto: Sequence[str] | None = None,
+    resume: PathLike | None = None,
     **options: Unpack[SweepOptions],
 ) -> SweepRows:
-    """Estimates every combination of the values in `vary`, in parallel.
+    """Estimates every combination of the values in `vary`, in parallel, for one model or several.
 
     Its keys are "target", its fields, open dimensions, "batch", "precision", "weights",
     "group_size", "passes", "chips", "parallel", "shards", "io_tiles", and a language model's
-    options. With a loss or an optimizer, each point is a training step. The CSV and the page with
-    the Pareto plots are written again as each point finishes.
+    options. With a loss or an optimizer, each point is a training step.
+
+    `limits` has the worst value that a column may take, and `pareto` the columns of the front. The
+    CSV, the page and the file `resume` are written again as each point finishes. A later call skips
+    the points that `resume` has.
     """
-    axes = _axes(vary)
+    named, axes = _named(model), _axes(vary)
+    language, common = split_language(options)
+    # A lone ONNX file is a language model only if it comes with the options of one.
+    as_language = len(named) == 1 and any(
+        options.get(name) is not None for name in _core.language_option_names()
+    )
+    loaded = {name: _open(one, as_language) for name, one in named.items()}
+    if not loaded:
+        raise Error("a sweep needs a model")
+    first, *others = loaded.values()
+    lone = first if isinstance(first, _core.Model) and not others else None
+    training = None
+    if loss is not None or optimizer is not None:
+        if lone is None:
+            raise Error("a sweep of training takes one ONNX model")
+        training, common = split(lone, loss, optimizer, cast(OptionsWithTraining, common))
+    sources = Sources(first, options.get("target"), *axes.get("target", ()))
+    for other in others:
+        sources.add(other)
+    sources.check(csv=csv, report=report, resume=resume)
+    how = _core.sweep_options(training, language, *_goals(limits or {}, pareto or []), resume or "")
+    models = [_core.SweptModel(name, one) for name, one in loaded.items()]
+    core_options = to_core(common, lone)
+    files = _core.SweepFiles(csv or "", report or "", "" if others else sources.title)
     texts = [(name, [str(value) for value in values]) for name, values in axes.items()]
-    trains = loss is not None or optimizer is not None
-    loaded: _core.Model | _core.LanguageSource
-    if is_language_model(model, options) and not trains:
-        language, common = split_language(options)
-        loaded = _core.open_language_source(cast(PathLike, model))
-        run = partial(_core.sweep_language_model, loaded, texts, to_core(common), language)
-    else:
-        loaded = load(model, to_estimate=True)
-        training, common = split(loaded, loss, optimizer, options) if trains else (None, options)
-        run = partial(_core.sweep, loaded, texts, to_core(common, loaded), training)
-    sources = Sources(loaded, options.get("target"), *axes.get("target", ()))
-    sources.check(csv=csv, report=report)
-    files = _core.SweepFiles(csv or "", report or "", sources.title)
     with _deferred_interrupt() as interrupted:
 
         def watch(done: int, points: int) -> bool:
@@ -130,10 +178,10 @@ def sweep(
             return not interrupted.is_set()
 
         try:
-            result = run(files, watch)
+            result = _core.sweep(models, texts, core_options, how, files, watch)
         finally:
             _show_status("")
-    rows = SweepRows(result, axes)
+    rows = SweepRows(result, ({"model": [*named]} if others else {}) | axes)
     if interrupted.is_set():
         raise SweepInterrupted(rows)
     return rows

@@ -71,7 +71,8 @@ def test_the_totals_are_the_reports(browser, page, scheme, fits):
     assert len(parts) >= 3
     for kind, text in parts:
         assert_shows(text, report["memory"][f"{kind}_bytes"])
-    assert len(browser.texts("#advice li")) == 3
+    assert browser.texts("#advice li")
+    assert column(browser, "what-if", 1) == [one["field"] for one in report["what_if"]]
 
 
 def test_the_table_sorts_and_names_stay_text(browser, page):
@@ -177,3 +178,18 @@ def test_a_language_model_has_its_answers_and_curves(browser, page, scheme):
     by_batch = browser.evaluate("readData('curves').by_batch")
     assert [point["batch"] for point in by_batch][:3] == [1, 2, 4]
     assert by_batch[0]["tokens_per_second"] < by_batch[-1]["tokens_per_second"]
+
+
+def test_the_tree_of_modules_opens(browser, page):
+    model = awkward_model()
+    for node, name in zip(
+        model.graph.node, ("/a/a.0/MatMul", "/a/a.1/MatMul", "/b/MatMul"), strict=True
+    ):
+        node.name = name
+    report = tw.estimate(model, dims=BATCH, report=page)
+    browser.open(page)
+    browser.evaluate(
+        "document.querySelectorAll('#rollups details').forEach(n => {n.open = true; n.ontoggle()})"
+    )
+    assert sorted(browser.texts("#rollups .twigs .label")) == ["0", "1"]
+    assert report["validation"] in browser.texts("#validation")[0]

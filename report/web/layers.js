@@ -34,6 +34,7 @@ function layersTable(profile) {
     {title: 'MACs', value: (layer) => layer.macs || null, show: grouped,
      total: grouped(sum(rows.map((layer) => layer.macs)))},
     {title: 'Utilisation', value: (layer) => (layer.macs ? layer.utilisation : null), show: percent},
+    {title: 'Energy', value: (layer) => layer.energy, show: joules},
     {title: 'Bound by', kind: 'text', value: (layer) => layer.bound, show: boundTag},
     {title: "The node's plans", kind: 'words', show: showPlans,
      value: (layer) => (layer.macs && plans.has(layer.name) ? [...plans.get(layer.name)].join('\n') : null)},

@@ -32,8 +32,8 @@ function verdict() {
 }
 
 function adviceView() {
-  const bases = {checked: 'checked', bound: 'a bound', estimate: 'an estimate'};
-  return notes.advice.length > 0 && section('advice', 'What would help most',
+  const bases = {checked: 'checked', bound: 'a bound'};
+  return notes.advice.length > 0 && section('advice', 'What to change in the model',
     el('ol', {class: 'advice columns'}, notes.advice.map(({change, gain, basis, reason}) => el('li', {},
       el('p', {}, el('strong', {}, change)),
       el('p', {}, gain, el('span', {class: 'basis'}, bases[basis])),
@@ -113,7 +113,10 @@ function showProfile() {
     onDevice ? `${profile.target}, ${grouped(profile.tiles)} tiles${chips}${aside}`
              : 'All of the model is on the host, which counts no cycles',
     profile.prefill && languageView(profile, readData('curves')),
-    onDevice && [verdict(), adviceView()],
+    onDevice && [
+      verdict(), el('p', {id: 'validation', class: 'faint'}, `Accuracy: ${profile.validation}.`),
+      rollupsView(profile.rollups), costsView(), profile.fits && whatIfView(profile.what_if), adviceView(),
+    ],
     listView('sharing', 'How the chips share the model', profile.sharing ? [profile.sharing] : []),
     listView('decisions', profile.fits ? 'What was done to fit' : 'What was tried to fit',
       profile.decisions.filter((decision) => decision !== profile.sharing)),

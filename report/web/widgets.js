@@ -59,6 +59,11 @@ function duration(seconds) {
   return seconds >= 1e-3 ? `${(seconds * 1e3).toFixed(2)} ms` : `${(seconds * 1e6).toFixed(1)} µs`;
 }
 
+function joules(energy) {
+  if (energy >= 1) return `${energy.toFixed(2)} J`;
+  return energy >= 1e-3 ? `${(energy * 1e3).toFixed(2)} mJ` : `${(energy * 1e6).toFixed(2)} µJ`;
+}
+
 // A long name wraps after a slash or a dot, and not within a word.
 const wrapping = (name) => name.split(/(?<=[/.])/).flatMap((part) => [part, el('wbr', {})]);
 

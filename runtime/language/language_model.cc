@@ -181,7 +181,9 @@ absl::StatusOr<Profile> LanguageModel::Estimate(
       within(context() - asked.new_tokens.value_or(context() / 2)));
   const int64_t added = asked.new_tokens.value_or(within(context() - prompt));
   ABSL_RETURN_IF_ERROR(CheckRoom(prompt, added, context()));
-  return ReportOf(state_->programs, state_->facts(), {prompt, added});
+  Profile report = ReportOf(state_->programs, state_->facts(), {prompt, added});
+  return state_->programs.setup.options.what_if ? WithWhatIfs(std::move(report))
+                                                : report;
 }
 
 absl::StatusOr<std::vector<Tokens>> LanguageModel::Generate(
@@ -237,9 +239,18 @@ absl::StatusOr<double> LanguageModel::Perplexity(const Tokens& ids) {
 
 absl::StatusOr<Profile> LanguageModel::Report() {
   ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
-  if (const std::optional<LanguageRuns>& last = state_->last)
-    return ReportOf(state_->programs, state_->facts(), *last);
-  return Estimate();
+  const std::optional<LanguageRuns>& last = state_->last;
+  if (!last) return Estimate();
+  Profile report = ReportOf(state_->programs, state_->facts(), *last);
+  return state_->programs.setup.options.what_if ? WithWhatIfs(std::move(report))
+                                                : report;
+}
+
+absl::StatusOr<Profile> LanguageModel::WithWhatIfs(Profile report) const {
+  if (report.what_if().empty())
+    ABSL_RETURN_IF_ERROR(
+        AddWhatIfs(state_->programs, state_->source.decoder(), report));
+  return report;
 }
 
 absl::StatusOr<SpeedCurves> LanguageModel::Curves(const Profile& report) const {

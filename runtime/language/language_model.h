@@ -49,6 +49,9 @@ class LanguageModel {
   // Of the last prefill and decode step that ran or, before any, an estimate.
   absl::StatusOr<Profile> Report();
 
+  // Fills in the `what_if` of one of this model's reports, as the option does.
+  absl::StatusOr<Profile> WithWhatIfs(Profile report) const;
+
   // For a page, at the lengths of one of this model's reports. It takes a
   // compile for each batch size.
   absl::StatusOr<SpeedCurves> Curves(const Profile& report) const;

@@ -131,6 +131,7 @@ class ProgramCompiler {
     Options options = programs_.setup.options;
     const bool is_trial = std::exchange(options.memory, memory) != memory;
     programs_.has_remote_cache = MayStream(options);
+    options.what_if = false;  // The report measures that, at its own lengths.
     const std::string dumps = options.dump_ir;
     if (!dumps.empty()) options.dump_ir = dumps + "/decode";
     ABSL_ASSIGN_OR_RETURN(programs_.decode, Compiler(options).Compile(decode_));

@@ -5,7 +5,9 @@
 #include "absl/strings/str_format.h"
 #include "backend/timing/activity.h"
 #include "backend/timing/assumed_runs.h"
+#include "backend/timing/energy.h"
 #include "backend/timing/package_profile.h"
+#include "compiler/what_if.h"
 
 namespace tilewright {
 namespace {
@@ -41,12 +43,12 @@ StepRuns RunsOf(const Package& package, const LanguageWork& work) {
   return runs;
 }
 
-StepRuns MeanDecodeRuns(const LanguagePrograms& programs,
+StepRuns MeanDecodeRuns(const Package& decode, const LanguagePrograms& programs,
                         const DecoderFacts& facts, int64_t first, int64_t end) {
   const LanguageWork all = WorkOf(programs, first, end, 1);
   auto mean = [&](int64_t sum) { return (sum + all.runs / 2) / all.runs; };
-  return RunsOf(programs.decode, {1, mean(all.blocks), mean(all.window_blocks),
-                                  ExpertShare(facts, programs.setup.batch())});
+  return RunsOf(decode, {1, mean(all.blocks), mean(all.window_blocks),
+                         ExpertShare(facts, programs.setup.batch())});
 }
 
 // The chips wait while the host samples a token, and feeds it back.
@@ -78,9 +80,12 @@ void AddSampling(const Target& target, Profile& profile) {
   layer.set_bound("host");
 }
 
-Profile PhaseReport(const Package& package, const StepRuns& runs) {
+Profile PhaseReport(const Package& package, const StepRuns& runs,
+                    int64_t tokens = 1) {
   Profile profile = ProfileOf(package, runs);
   AddSampling(package.target(), profile);
+  profile.set_samples(tokens);
+  SettleEnergy(profile);
   profile.set_bound(BoundOf(profile.cycles(), profile.has_dram()));
   return profile;
 }
@@ -135,11 +140,16 @@ void AddMemory(const LanguagePrograms& programs, Profile& report) {
   report.set_largest_batch(LargestBatch(programs, report));
 }
 
+int64_t MeanLength(const Profile& report) {
+  return std::min(report.context(),
+                  report.prompt_tokens() + (report.new_tokens() + 1) / 2);
+}
+
 SpeedCurves::Point PointOf(const LanguagePrograms& programs,
                            const DecoderFacts& facts, int64_t length) {
   const double rate =
-      PhaseReport(programs.decode,
-                  MeanDecodeRuns(programs, facts, length - 1, length))
+      PhaseReport(programs.decode, MeanDecodeRuns(programs.decode, programs,
+                                                  facts, length - 1, length))
           .runs_per_second();
   SpeedCurves::Point point;
   point.set_batch(programs.setup.batch());
@@ -157,15 +167,18 @@ Profile ReportOf(const LanguagePrograms& programs, const DecoderFacts& facts,
   // Prefill makes the first new token.
   const int64_t first = std::min(runs.prompt_tokens, setup.context - 1);
   const int64_t end = first + std::max<int64_t>(1, runs.new_tokens - 1);
-  Profile report = PhaseReport(programs.decode,
-                               runs.decode.empty()
-                                   ? MeanDecodeRuns(programs, facts, first, end)
-                                   : runs.decode);
+  Profile report = PhaseReport(
+      programs.decode,
+      runs.decode.empty()
+          ? MeanDecodeRuns(programs.decode, programs, facts, first, end)
+          : runs.decode,
+      setup.batch());
   LanguageWork prompt = WorkOf(programs, 0, runs.prompt_tokens, setup.chunk);
   prompt.expert_share = ExpertShare(facts, setup.chunk);
   Profile& prefill = *report.mutable_prefill() = PhaseReport(
       programs.prefill,
-      runs.prefill.empty() ? RunsOf(programs.prefill, prompt) : runs.prefill);
+      runs.prefill.empty() ? RunsOf(programs.prefill, prompt) : runs.prefill,
+      runs.prompt_tokens);
   if (!programs.has_remote_cache)
     prefill.add_not_timed(
         "moving weights and caches between the two programs' places on the "
@@ -180,6 +193,7 @@ Profile ReportOf(const LanguagePrograms& programs, const DecoderFacts& facts,
   report.set_tokens_per_second(report.runs_per_second() *
                                static_cast<double>(setup.batch()));
   report.set_compile_seconds(programs.compile_seconds);
+  report.set_joules_per_token(report.joules_per_sample());
   AddMemory(programs, report);
   report.mutable_warnings()->Add(setup.warnings.begin(), setup.warnings.end());
   if (facts.expert_share && runs.decode.empty()) {
@@ -191,6 +205,30 @@ Profile ReportOf(const LanguagePrograms& programs, const DecoderFacts& facts,
         100 * ExpertShare(facts, setup.batch()), 100 * prompt.expert_share));
   }
   return report;
+}
+
+absl::Status AddWhatIfs(const LanguagePrograms& programs,
+                        const Decoder& decoder, Profile& report) {
+  auto compile = [&](const Target& target) -> absl::StatusOr<Package> {
+    LanguageSetup setup = programs.setup;
+    setup.options.target = target;
+    setup.options.shards = programs.decode.shards();
+    setup.options.dump_ir.clear();
+    ABSL_ASSIGN_OR_RETURN(
+        const LanguagePrograms other,
+        CompilePrograms(decoder, setup, /*with_prefill=*/false));
+    return other.decode;
+  };
+  const int64_t length = MeanLength(report);
+  auto measure = [&](const Package& decode) {
+    return PhaseReport(decode, MeanDecodeRuns(decode, programs, decoder.facts(),
+                                              length - 1, length));
+  };
+  ThreadPool pool(programs.setup.options.threads);
+  ABSL_ASSIGN_OR_RETURN(
+      *report.mutable_what_if(),
+      MeasureWhatIfs(programs.decode, pool, compile, measure));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<SpeedCurves> CurvesOf(const LanguagePrograms& programs,
@@ -210,8 +248,7 @@ absl::StatusOr<SpeedCurves> CurvesOf(const LanguagePrograms& programs,
        batch <= std::min(report.largest_batch(), kLargestPlottedBatch);
        batch *= 2)
     batches.insert(batch);
-  const int64_t length = std::min(
-      own.context, report.prompt_tokens() + (report.new_tokens() + 1) / 2);
+  const int64_t length = MeanLength(report);
   for (const int64_t batch : batches) {
     LanguageSetup setup = own;
     setup.caches.sequences = batch;

@@ -21,6 +21,10 @@ struct LanguageRuns {
 Profile ReportOf(const LanguagePrograms& programs, const DecoderFacts& facts,
                  const LanguageRuns& runs);
 
+// Of a decode step at the report's lengths.
+absl::Status AddWhatIfs(const LanguagePrograms& programs,
+                        const Decoder& decoder, Profile& report);
+
 // It compiles decode for each batch size on the curve.
 absl::StatusOr<SpeedCurves> CurvesOf(const LanguagePrograms& programs,
                                      const Decoder& decoder,

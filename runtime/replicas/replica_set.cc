@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "backend/timing/energy.h"
 #include "runtime/replicas/switchboard.h"
 #include "support/interrupt.h"
 
@@ -138,6 +139,8 @@ Profile ReplicaSet::profile() const {
   Profile profile = devices_[0]->profile();
   profile.set_chips(std::max<int64_t>(profile.chips(), 1) * replicas_);
   profile.set_replicas(replicas_);
+  MultiplyEnergy(replicas_, profile);
+  SettleEnergy(profile);
   return profile;
 }
 

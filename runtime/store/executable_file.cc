@@ -90,6 +90,12 @@ absl::StatusOr<ExecutableFile> Decode(const Unsealed& parts, ThreadPool& pool) {
 }  // namespace
 
 bool ExecutableFile::IsFor(Target target) const {
+  // These change no program.
+  Target stated = this->stated;
+  for (Target* one : {&target, &stated}) {
+    one->clear_area();
+    one->clear_energy();
+  }
   const google::protobuf::Reflection& fields = *Target::GetReflection();
   for (int i = 0; i < Target::descriptor()->field_count(); ++i) {
     const auto* field = Target::descriptor()->field(i);

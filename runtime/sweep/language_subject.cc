@@ -34,12 +34,26 @@ class LanguageSubject : public SweepSubject {
         .status();
   }
 
-  absl::StatusOr<Measured> Measure(const SweepPoint& point) const override {
+  absl::StatusOr<Profile> Measure(const SweepPoint& point) const override {
     ABSL_ASSIGN_OR_RETURN(
         const auto model,
         LanguageModel::Create(source_, point.options, point.language));
-    ABSL_ASSIGN_OR_RETURN(const Profile profile, model.Estimate());
-    return Measured{profile, profile.batch()};
+    return model.Estimate();
+  }
+
+  Paths files() const override { return source_.files(); }
+
+  std::string Identity(const SweepPoint& point) const override {
+    std::string text = stamp_;
+    for (const LanguageOptionRow& row : LanguageOptionTable()) {
+      if (row.count != nullptr)
+        absl::StrAppend(&text, (point.language.*row.count).value_or(0), " ");
+    }
+    if (const std::optional<CacheType>& type = point.language.kv_cache)
+      absl::StrAppend(
+          &text, type->index(), " ",
+          std::visit([](auto one) { return static_cast<int>(one); }, *type));
+    return text;
   }
 
   std::vector<std::string> warnings() const override {
@@ -48,6 +62,7 @@ class LanguageSubject : public SweepSubject {
 
  private:
   LanguageSource source_;
+  std::string stamp_ = StampOf(source_.files());
 };
 
 }  // namespace

@@ -57,6 +57,33 @@ void SetDimension(const Model& model, const std::string& name, int64_t size,
   }
 }
 
+// Writes a value of any of the types in TrainingOptions.
+template <typename T>
+std::string TextOf(const T& value) {
+  if constexpr (std::is_same_v<T, std::string>) {
+    return Quoted(value);
+  } else if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>) {
+    return absl::StrFormat("%a ", static_cast<double>(value));
+  } else if constexpr (requires { value.has_value(); }) {
+    return value ? TextOf(*value) : "none ";
+  } else if constexpr (requires { value.index(); }) {
+    return TextOf(value.index()) +
+           std::visit([](const auto& one) { return TextOf(one); }, value);
+  } else if constexpr (requires { value.first; }) {
+    return TextOf(value.first) + TextOf(value.second);
+  } else {
+    std::string text = "(";
+    if constexpr (std::ranges::range<T>) {
+      for (const auto& item : value) text += TextOf(item);
+    } else {
+      ForEachField(value, [&](std::string_view, const auto& field) {
+        text += TextOf(field);
+      });
+    }
+    return text + ")";
+  }
+}
+
 class ModelSubject : public SweepSubject {
  public:
   ModelSubject(Model model, std::optional<TrainingOptions> training)
@@ -92,23 +119,19 @@ class ModelSubject : public SweepSubject {
     return WithWeightInputs({model_, *own}).status();
   }
 
-  absl::StatusOr<Measured> Measure(const SweepPoint& point) const override {
+  absl::StatusOr<Profile> Measure(const SweepPoint& point) const override {
     ABSL_ASSIGN_OR_RETURN(Estimated subject,
                           WithWeightInputs({model_, point.options}));
     auto& [model, options, feeds] = subject;
     options.checks_remedies = false;
-    ABSL_ASSIGN_OR_RETURN(Profile profile,
-                          training_
-                              ? EstimateTraining(model, *training_, options)
-                              : Estimate(model, options));
-    ABSL_ASSIGN_OR_RETURN(const Bindings inputs,
-                          BindInputs(model, options, {}));
-    int64_t samples = training_ ? training_->micro_batches() : 1;
-    if (!model.inputs().empty() && model.inputs()[0].is_plain()) {
-      const Dims& shape = inputs.at(model.inputs()[0].name).type.shape;
-      if (!shape.empty()) samples *= shape[0];
-    }
-    return Measured{std::move(profile), samples};
+    return training_ ? EstimateTraining(model, *training_, options)
+                     : Estimate(model, options);
+  }
+
+  Paths files() const override { return model_.files(); }
+
+  std::string Identity(const SweepPoint& /*point*/) const override {
+    return stamp_ + (training_ ? TextOf(*training_) : "");
   }
 
   std::vector<std::string> warnings() const override {
@@ -120,6 +143,7 @@ class ModelSubject : public SweepSubject {
  private:
   Model model_;
   std::optional<TrainingOptions> training_;
+  std::string stamp_ = StampOf(model_.files());
 };
 
 }  // namespace

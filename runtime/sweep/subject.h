@@ -19,16 +19,12 @@ struct SweepPoint {
   std::vector<std::string> values;  // One for each axis.
   Options options;
   LanguageOptions language;
+  size_t model = 0;  // Of several.
 };
 
 // It is safe to share between threads.
 class SweepSubject {
  public:
-  struct Measured {
-    Profile profile;
-    int64_t samples = 1;  // In one run.
-  };
-
   virtual ~SweepSubject() = default;
 
   // The axes that it adds to those of every model, and how an error lists them.
@@ -39,8 +35,12 @@ class SweepSubject {
 
   // What can be found wrong without compiling.
   virtual absl::Status Check(const SweepPoint& point) const = 0;
-  virtual absl::StatusOr<Measured> Measure(const SweepPoint& point) const = 0;
+  virtual absl::StatusOr<Profile> Measure(const SweepPoint& point) const = 0;
   virtual std::vector<std::string> warnings() const = 0;
+
+  virtual Paths files() const = 0;
+  // All that decides a point's row, besides its `options`.
+  virtual std::string Identity(const SweepPoint& point) const = 0;
 };
 
 // With `training`, each point is a training step.
@@ -48,5 +48,15 @@ std::unique_ptr<SweepSubject> SubjectOf(
     Model model, std::optional<TrainingOptions> training);
 // A sample is a new token.
 std::unique_ptr<SweepSubject> SubjectOf(LanguageSource source);
+
+inline constexpr std::string_view kModelAxis = "model";
+
+// Adds that axis, whose values are the names. An axis that a model lacks leaves
+// it as it is.
+std::unique_ptr<SweepSubject> SubjectOf(
+    std::vector<std::pair<std::string, std::unique_ptr<SweepSubject>>> named);
+
+// For Identity: each file's path, size and time.
+std::string StampOf(const Paths& files);
 
 }  // namespace tilewright

@@ -10,6 +10,8 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "backend/timing/activity.h"
+#include "runtime/sweep/saved_rows.h"
+#include "support/text.h"
 #include "support/thread_pool.h"
 
 namespace tilewright {
@@ -32,9 +34,9 @@ void SetBottlenecks(const Profile& profile, Row& row) {
 
 absl::Status Measure(const SweepSubject& subject, const SweepPoint& point,
                      Row& row) {
-  ABSL_ASSIGN_OR_RETURN(const SweepSubject::Measured measured,
-                        subject.Measure(point));
-  const auto& [profile, samples] = measured;
+  ABSL_ASSIGN_OR_RETURN(const Profile profile, subject.Measure(point));
+  const int64_t samples = profile.samples();
+  row.set_area_mm2(profile.area_mm2());
   row.set_fits(profile.fits());
   row.set_peak_tile_bytes(profile.memory().peak_tile_bytes());
   row.set_total_tile_bytes(profile.chips() * profile.tiles() *
@@ -55,6 +57,8 @@ absl::Status Measure(const SweepSubject& subject, const SweepPoint& point,
   *row.mutable_not_timed() = profile.not_timed();
   row.set_cycles(profile.cycles().total());
   row.set_utilisation(profile.utilisation());
+  row.set_watts(profile.watts());
+  row.set_joules_per_sample(profile.joules_per_sample());
   if (profile.has_prefill()) {
     row.set_first_token_seconds(profile.first_token_seconds());
     row.set_tokens_per_second_per_user(profile.tokens_per_second_per_user());
@@ -63,45 +67,57 @@ absl::Status Measure(const SweepSubject& subject, const SweepPoint& point,
   return absl::OkStatus();
 }
 
-bool Beats(const Row& a, const Row& b) {
-  auto no_worse = [](const Row& x, const Row& y) {
-    return x.seconds() <= y.seconds() &&
-           x.samples_per_second() >= y.samples_per_second() &&
-           x.total_tile_bytes() <= y.total_tile_bytes();
-  };
-  return a.fits() && no_worse(a, b) && !no_worse(b, a);
-}
-
-void SetRows(const std::map<size_t, Row>& finished, SweepResult& result) {
-  result.clear_rows();
-  for (const auto& [index, row] : finished) {
-    Row& added = *result.add_rows() = row;
-    added.set_pareto(row.fits() &&
-                     std::ranges::none_of(finished, [&](const auto& other) {
-                       return Beats(other.second, added);
-                     }));
+absl::StatusOr<std::unique_ptr<SweepSubject>> SubjectOfAll(
+    absl::Span<const SweptModel> models, const SweepOptions& how) {
+  if (models.empty()) return Invalid("a sweep needs a model");
+  std::vector<std::pair<std::string, std::unique_ptr<SweepSubject>>> named;
+  for (const auto& [name, model] : models) {
+    if (std::ranges::count(models, name, &SweptModel::name) > 1)
+      return Invalid("the model ", Quoted(name), " is given twice");
+    const auto* source = std::get_if<LanguageSource>(&model);
+    if (source != nullptr && how.training)
+      return Invalid("a language model's folder can't be trained");
+    named.emplace_back(name,
+                       source != nullptr
+                           ? SubjectOf(*source)
+                           : SubjectOf(std::get<Model>(model), how.training));
   }
+  return named.size() == 1 ? std::move(named[0].second)
+                           : SubjectOf(std::move(named));
 }
 
-absl::StatusOr<SweepResult> SweepOver(
-    const SweepSubject& subject, absl::Span<const SweepAxis> axes,
-    const SweepPoint& origin,
+}  // namespace
+
+absl::StatusOr<SweepResult> SweepModels(
+    absl::Span<const SweptModel> models, absl::Span<const SweepAxis> axes,
+    const Options& base, const SweepOptions& how,
     absl::FunctionRef<bool(const SweepResult&)> watch) {
-  const Options& base = origin.options;
+  ABSL_ASSIGN_OR_RETURN(const auto owned, SubjectOfAll(models, how));
+  const SweepSubject& subject = *owned;
+  std::vector<SweepAxis> all_axes;
+  if (models.size() > 1) {
+    all_axes.push_back({std::string(kModelAxis)});
+    for (const SweptModel& one : models) all_axes[0].values.push_back(one.name);
+  }
+  all_axes.insert(all_axes.end(), axes.begin(), axes.end());
   if (!base.dump_ir.empty())
     return Invalid(
         "a sweep can't dump IR. Estimate one of its points for that");
   if (base.backend != BackendKind::kSimulator)
     return Invalid("a sweep counts cycles, which the host backend doesn't");
   ABSL_RETURN_IF_ERROR(CheckThreads(base.threads));
-  ABSL_ASSIGN_OR_RETURN(std::vector<SweepPoint> points,
-                        SweepPoints(subject, origin, axes));
+  ABSL_ASSIGN_OR_RETURN(
+      std::vector<SweepPoint> points,
+      SweepPoints(subject, {.options = base, .language = how.language},
+                  all_axes));
   // An option that no point can take must not cost the user an earlier table.
   auto check = [&](const SweepPoint& point) { return subject.Check(point); };
   if (std::ranges::none_of(points, &absl::Status::ok, check))
     return check(points[0]);
   SweepResult result;
-  for (const SweepAxis& axis : axes) result.add_axes(axis.name);
+  for (const SweepAxis& axis : all_axes) result.add_axes(axis.name);
+  ABSL_RETURN_IF_ERROR(StateGoals(how.goals, result));
+  ABSL_ASSIGN_OR_RETURN(SavedRows saved, SavedRows::Open(how.resume, subject));
   for (const std::string& warning : subject.warnings())
     result.add_warnings(warning);
   result.set_points(std::ssize(points));
@@ -114,13 +130,18 @@ absl::StatusOr<SweepResult> SweepOver(
   std::map<size_t, Row> finished;
   auto work = [&] {
     for (size_t i = next++; i < points.size(); i = next++) {
-      auto& [values, options, language] = points[i];
-      options.threads = threads / at_once;
-      options.on_phase = nullptr;
-      Row row;
-      row.mutable_values()->Assign(values.begin(), values.end());
-      row.set_error(Measure(subject, points[i], row).message());
-      const std::scoped_lock lock(mutex);
+      SweepPoint& point = points[i];
+      point.options.threads = threads / at_once;
+      point.options.on_phase = nullptr;
+      point.options.what_if = false;
+      std::unique_lock lock(mutex);
+      const std::optional<Row> known = saved.Find(point);
+      lock.unlock();
+      Row row = known.value_or(Row());
+      row.mutable_values()->Assign(point.values.begin(), point.values.end());
+      if (!known) row.set_error(Measure(subject, point, row).message());
+      lock.lock();
+      saved.Add(point, row);
       finished[i] = std::move(row);
     }
   };
@@ -128,12 +149,16 @@ absl::StatusOr<SweepResult> SweepOver(
   for (auto& worker : workers) worker = std::async(std::launch::async, work);
   // If anything throws, the workers must not go on to the end.
   const absl::Cleanup stop = [&] { next = points.size(); };
+  absl::Status written;
   auto publish = [&] {
     if (const std::scoped_lock lock(mutex);
         std::ssize(finished) > result.rows_size()) {
-      SetRows(finished, result);
+      result.clear_rows();
+      for (const auto& [index, row] : finished) *result.add_rows() = row;
+      JudgeRows(models.size() > 1, result);
+      written.Update(saved.Write());
     }
-    if (!watch(result)) next = points.size();
+    if (!watch(result) || !written.ok()) next = points.size();
   };
   for (auto& worker : workers) {
     constexpr std::chrono::milliseconds kInterval(100);
@@ -141,6 +166,7 @@ absl::StatusOr<SweepResult> SweepOver(
     worker.get();
   }
   publish();
+  ABSL_RETURN_IF_ERROR(written);
   if (result.rows_size() == result.points() &&
       std::ranges::none_of(result.rows(), &std::string::empty, &Row::error)) {
     return Invalid(result.rows(0).error());
@@ -148,21 +174,11 @@ absl::StatusOr<SweepResult> SweepOver(
   return result;
 }
 
-}  // namespace
-
 absl::StatusOr<SweepResult> Sweep(
     const Model& model, absl::Span<const SweepAxis> axes, const Options& base,
     const std::optional<TrainingOptions>& training,
     absl::FunctionRef<bool(const SweepResult&)> watch) {
-  return SweepOver(*SubjectOf(model, training), axes, {.options = base}, watch);
-}
-
-absl::StatusOr<SweepResult> Sweep(
-    const LanguageSource& source, absl::Span<const SweepAxis> axes,
-    const Options& base, const LanguageOptions& language,
-    absl::FunctionRef<bool(const SweepResult&)> watch) {
-  return SweepOver(*SubjectOf(source), axes,
-                   {.options = base, .language = language}, watch);
+  return SweepModels({{"", model}}, axes, base, {.training = training}, watch);
 }
 
 }  // namespace tilewright

@@ -3,8 +3,10 @@
 #pragma once
 
 #include <optional>
+#include <variant>
 
 #include "absl/functional/function_ref.h"
+#include "runtime/sweep/goals.h"
 #include "runtime/sweep/points.h"               // IWYU pragma: export
 #include "runtime/sweep/sweep_result.pb.h"      // IWYU pragma: export
 #include "runtime/training/training_options.h"  // IWYU pragma: export
@@ -22,11 +24,27 @@ absl::StatusOr<SweepResult> Sweep(
     const std::optional<TrainingOptions>& training,
     absl::FunctionRef<bool(const SweepResult&)> watch);
 
-// The same for a language model. A row is of a decode step, and a sample is a
-// new token.
-absl::StatusOr<SweepResult> Sweep(
-    const LanguageSource& source, absl::Span<const SweepAxis> axes,
-    const Options& base, const LanguageOptions& language,
+// A model under a name, which tells it from the others of its sweep.
+struct SweptModel {
+  std::string name;
+  std::variant<Model, LanguageSource> model;
+};
+
+struct SweepOptions {
+  std::optional<TrainingOptions> training;  // Only for ONNX models.
+  LanguageOptions language;
+  SweepGoals goals;
+  // A file that keeps the finished rows. Those that it has are not estimated
+  // again.
+  std::filesystem::path resume;
+};
+
+// The same for any models. If there are several, the first axis is "model", and
+// each has its own Pareto front. A language model's row is of a decode step,
+// and its samples are tokens.
+absl::StatusOr<SweepResult> SweepModels(
+    absl::Span<const SweptModel> models, absl::Span<const SweepAxis> axes,
+    const Options& base, const SweepOptions& how,
     absl::FunctionRef<bool(const SweepResult&)> watch);
 
 }  // namespace tilewright

@@ -6,6 +6,7 @@
 #include "absl/time/clock.h"
 #include "backend/package.h"
 #include "runtime/backend.h"
+#include "runtime/model_notes.h"
 #include "runtime/replicas/shares.h"
 
 namespace tilewright {
@@ -23,7 +24,7 @@ Options WithoutSentType(Options options) {
 
 }  // namespace
 
-Profile CompiledStep::profile() const {
+Profile CompiledStep::profile(const TrainingSetup& setup) const {
   Profile profile = replicas.profile();
   profile.set_compile_seconds(compile_seconds);
   profile.mutable_warnings()->Add(warnings.begin(), warnings.end());
@@ -32,6 +33,11 @@ Profile CompiledStep::profile() const {
   Profile::Memory& memory = *profile.mutable_memory();
   memory.set_weight_bytes((memory.weight_bytes() + variable_bytes) *
                           profile.replicas());
+  const Model& model = setup.model;
+  AddModelNotes(model,
+                SamplesIn(model, step.shapes.inputs, std::identity()) *
+                    setup.options.micro_batches(),
+                profile);
   return profile;
 }
 

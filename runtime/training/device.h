@@ -24,7 +24,8 @@ struct CompiledStep {
   std::vector<std::string> warnings;
   int64_t variable_bytes = 0;  // On one replica.
 
-  Profile profile() const;
+  // `setup` is the one that it was compiled from.
+  Profile profile(const TrainingSetup& setup) const;
 };
 
 class TrainingDevice {

@@ -424,10 +424,10 @@ absl::Status TrainingSession::ExportOnnx(const std::filesystem::path& path) {
 absl::StatusOr<Profile> TrainingSession::Report() {
   ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
   if (const CompiledStep* active = state_->device.active())
-    return active->profile();
+    return active->profile(state_->setup);
   ABSL_ASSIGN_OR_RETURN(const CompiledStep* step,
                         state_->CompileWithoutFeeds());
-  return step->profile();
+  return step->profile(state_->setup);
 }
 
 int64_t TrainingSession::compilations() const {
@@ -453,7 +453,7 @@ absl::StatusOr<Profile> EstimateTraining(const Model& model,
   Hosts alone;
   TrainingDevice device(setup, subject.options, alone);
   ABSL_ASSIGN_OR_RETURN(const CompiledStep* step, device.Compile(shapes));
-  Profile profile = step->profile();
+  Profile profile = step->profile(setup);
   WarnOfMissingWeights(model, profile);
   return Remedied(profile, subject.model, training, subject.options, shapes);
 }

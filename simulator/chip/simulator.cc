@@ -210,6 +210,8 @@ class Machine : public Simulator {
     const int64_t threads =
         std::clamp<int64_t>(tiles / kMinRun, 1, std::ssize(runners_));
     const int64_t run = std::max(kMinRun, tiles / (kRunsPerThread * threads));
+    const bool multiplies =
+        compute && std::holds_alternative<vertex::Conv>(compute->vertex);
     std::atomic<int64_t> next = work.begin;
     // The lowest tile's error, whichever thread meets it.
     std::mutex mutex;
@@ -221,6 +223,7 @@ class Machine : public Simulator {
            first = next.fetch_add(run)) {
         for (int64_t tile = first; tile < std::min(first + run, work.end);
              ++tile) {
+          if (multiplies && tile + 1 < work.end) runner.Foresee(tile + 1);
           if (exchange) runner.Receive(tile);
           absl::Status status = compute ? runner.Compute(compute->vertex, tile)
                                         : absl::OkStatus();

@@ -105,6 +105,19 @@ absl::Status TileRunner::Compute(const Vertex& vertex, int64_t tile) {
   return Bound(vertex, call)(call);
 }
 
+void TileRunner::Foresee(int64_t tile) const {
+  // Past this, the processor's own prefetcher has caught on.
+  constexpr int64_t kMostBytes = 2048;
+  if (work_->inputs.size() < 2 || !work_->Computes(tile)) return;
+  const Access& weights = work_->inputs[1];
+  if (weights.inflow >= 0) return;
+  const Operand block = weights.On(tile, memory_);
+  const int64_t bytes =
+      std::min(kMostBytes, block.elements() * PackedBits(block.dtype()) / 8);
+  for (int64_t at = 0; at < bytes; at += kCacheLine)
+    __builtin_prefetch(block.data + at);
+}
+
 absl::Status TileRunner::ComputeSpread(const Vertex& vertex,
                                        const VertexCall& call) {
   const absl::InlinedVector<Operand, 8> packed(operands_.begin(),

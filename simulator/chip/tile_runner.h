@@ -29,6 +29,8 @@ class TileRunner {
   void Receive(int64_t tile);
   // With `stages`, it must directly follow the tile's Receive.
   absl::Status Compute(const Vertex& vertex, int64_t tile);
+  // Starts to bring a conv's weights on that tile into the host's cache.
+  void Foresee(int64_t tile) const;
 
  private:
   struct Inbox {
