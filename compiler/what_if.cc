@@ -78,11 +78,20 @@ class ChangeList {
 
   void AddTile() {
     if (!now_.matrix_modes().empty()) {
-      const int64_t rate = now_.matrix_modes(0).macs_per_cycle();
-      Target& target = Add("matrix_modes.macs_per_cycle", rate, More(rate));
+      const MatrixMode& first = now_.matrix_modes(0);
+      const int64_t rate = first.macs_per_cycle();
+      // A stationary unit takes a whole number of cycles for a row.
+      const int64_t cycles =
+          CeilDiv(first.block_in() * first.block_out(), rate);
+      const bool is_coarse = now_.matrix().kind() == "stationary" && cycles > 1;
+      const int64_t faster = std::max(
+          More(rate),
+          is_coarse ? CeilDiv(first.block_in() * first.block_out(), cycles - 1)
+                    : 0);
+      Target& target = Add("matrix_modes.macs_per_cycle", rate, faster);
       for (int i = 0; i < now_.matrix_modes_size(); ++i)
         target.mutable_matrix_modes(i)->set_macs_per_cycle(
-            now_.matrix_modes(i).macs_per_cycle() * More(rate) / rate);
+            now_.matrix_modes(i).macs_per_cycle() * faster / rate);
     }
     if (const int64_t lanes = now_.vector().lanes(); lanes > 0) {
       Target::VectorUnit& unit =

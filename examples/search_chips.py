@@ -1,4 +1,4 @@
-"""Searches for the best chip of an n150's area with Optuna, in a space too large to list.
+"""Searches for the best chip of a p150's area with Optuna, in a space too large to list.
 
 It needs `pip install optuna`.
 """
@@ -25,19 +25,19 @@ def measure(model: Path, target: tw.Target) -> dict[str, Any]:
 
 
 def design(trial: optuna.Trial) -> tw.Target:
-    """One of about 3 million chips, on the n150's process and with its software's costs."""
+    """One of over a million chips, on the p150's process and with its software's costs."""
     columns, rows = trial.suggest_int("columns", 4, 12), trial.suggest_int("rows", 4, 12)
-    width = trial.suggest_int("link bytes", 16, 128, step=16)
+    width = trial.suggest_int("link bytes", 32, 256, step=32)
     fields = {
-        "network": {"kind": "torus", "hop_cycles": 9, "issue_cycles": 25, "columns": columns},
+        "network": {"kind": "torus", "hop_cycles": 9, "issue_cycles": 33, "columns": columns},
         "tiles": columns * rows,
         "tile_bytes": KIB * trial.suggest_int("KiB", 256, 2048, step=128),
         "matrix_modes.macs_per_cycle": trial.suggest_int("MACs", 512, 4096, step=512),
         "exchange_bytes_per_cycle": width,
         "paired_exchange_bytes_per_cycle": width,
-        "remote_bytes_per_second": 24e9 * trial.suggest_int("DRAM channels", 8, 48),
+        "remote_bytes_per_second": 64e9 * trial.suggest_int("DRAM banks", 4, 24),
     }
-    return tw.target(tw.target("n150", memory={"efficiency": 0.93}), **fields)
+    return tw.target(tw.target("p150", memory={"efficiency": 0.95}), **fields)
 
 
 def describe(name: str, report: dict[str, Any]) -> None:
@@ -48,10 +48,10 @@ def describe(name: str, report: dict[str, Any]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path, help="such as examples/llama-3.1-8b.json")
-    parser.add_argument("--trials", type=int, default=40)
+    parser.add_argument("--trials", type=int, default=60)
     arguments = parser.parse_args()
 
-    budget = tw.plan_matmul(1, 1, 1, target="n150")["area_mm2"]
+    budget = tw.plan_matmul(1, 1, 1, target="p150")["area_mm2"]
     for preset in PRESETS:
         if tw.plan_matmul(1, 1, 1, target=preset)["area_mm2"] <= budget:
             describe(preset, measure(arguments.model, tw.target(preset)))

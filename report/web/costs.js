@@ -31,7 +31,7 @@ function whatIfView(changes) {
   const signed = (share) => `${share < 0 ? '' : '+'}${percent(share)}`;
   const figureOf = (value) => (value >= 1e4 || value < 1 ? brief(value).replace('B', 'G') : grouped(value));
   return section('what-if', 'What to change in the chip',
-    note('Each row changes one figure by about 10%, and is timed again. The gains don\'t add up.'),
+    note('Each row changes one figure by 10%, or by the least step above that, and is timed again. The gains don\'t add up.'),
     table([
       {title: 'Figure', kind: 'text', value: (one) => one.field},
       {title: 'Change', value: (one) => one.after / one.before - 1,
