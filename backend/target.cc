@@ -23,6 +23,7 @@ namespace pb = google::protobuf;
 
 constexpr int64_t kMaxFileBytes = 1 << 20;
 constexpr int kMaxBases = 16;
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 using Preset = std::pair<std::string_view, std::string_view>;
 constexpr std::array kPresets = {
@@ -151,7 +152,7 @@ absl::StatusOr<Target> ParseFile(std::string_view text,
   FirstError error;
   Places places;
   const bool parses =
-      Parse(absl::StripPrefix(text, "\xEF\xBB\xBF"), stated, error, &places);
+      Parse(absl::StripPrefix(text, kByteOrderMark), stated, error, &places);
   // A later format's new fields are not the cause to name.
   ABSL_RETURN_IF_ERROR(CheckTargetVersion(stated));
   if (!parses) return Invalid("line ", error.line(), ": ", Explain(error));
@@ -254,6 +255,23 @@ absl::StatusOr<std::string> PresetText(std::string_view name) {
 
 absl::StatusOr<Target> LoadTarget(std::string_view name_or_path) {
   return Load(name_or_path, {}, 0);
+}
+
+std::vector<std::filesystem::path> TargetFiles(std::string_view name_or_path) {
+  std::vector<std::filesystem::path> files;
+  std::string name(name_or_path);
+  while (!name.empty() && !PresetText(name).ok() && files.size() <= kMaxBases) {
+    files.push_back(files.empty() ? std::filesystem::path(name)
+                                  : files.back().parent_path() / name);
+    Target stated;
+    FirstError ignored;
+    Places places;
+    const std::string text =
+        ReadFile(files.back().string(), kMaxFileBytes).value_or("");
+    Parse(absl::StripPrefix(text, kByteOrderMark), stated, ignored, &places);
+    name = stated.base();
+  }
+  return files;
 }
 
 absl::StatusOr<Target> ParseTarget(std::string_view text) {

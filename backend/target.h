@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +25,9 @@ absl::StatusOr<std::string> PresetText(std::string_view name);
 
 // Loads the preset of this name, or else the text proto file at this path.
 absl::StatusOr<Target> LoadTarget(std::string_view name_or_path);
+
+// The files that LoadTarget reads: the target's own, and those of its bases.
+std::vector<std::filesystem::path> TargetFiles(std::string_view name_or_path);
 // A `base` that is a relative path is taken from the working folder.
 absl::StatusOr<Target> ParseTarget(std::string_view text);
 // Prints a target in the form that ParseTarget reads.

@@ -28,7 +28,6 @@ void AddLanguageFlags(CLI::App& parent, LlmFlags& flags) {
   for (const LanguageOptionRow& row : LanguageOptionTable()) {
     const std::string flag = "--" + absl::StrReplaceAll(row.name, {{"_", "-"}});
     auto set = [&flags, &row, flag](const std::string& text) {
-      flags.has_options = true;
       if (const absl::Status status = row.Set(text, flags.language);
           !status.ok())
         throw CLI::ValidationError(flag, std::string(status.message()));

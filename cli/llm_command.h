@@ -9,7 +9,6 @@ namespace tilewright {
 
 struct LlmFlags {
   LanguageOptions language;
-  bool has_options = false;     // Whether a flag has set any of those.
   std::vector<Tokens> prompts;  // With none, it is an estimate.
   GenerateOptions generate;
   bool perplexity = false;  // Of the prompts, in place of new tokens.

@@ -169,10 +169,8 @@ absl::Status CheckFiles(Flags& flags, Paths files,
     if (name == "target")
       targets.insert(targets.end(), values.begin(), values.end());
   }
-  for (const std::string& target : targets) {
-    if (!absl::c_linear_search(PresetNames(), target))
-      files.emplace_back(target);
-  }
+  for (const std::string& target : targets)
+    std::ranges::move(TargetFiles(target), std::back_inserter(files));
   files.emplace_back(flags.train.data);
   for (const auto& file : NpyFilesIn(flags.train.data)) files.push_back(file);
   const Paths results = {
@@ -247,8 +245,6 @@ absl::Status RunLanguageModel(Flags& flags) {
   return LlmCommand(source, flags.options, flags.llm, flags.run.report);
 }
 
-// A lone ONNX file is a language model only if it comes with the options of
-// one.
 absl::Status RunSweep(Flags& flags) {
   Texts paths = flags.sweep.more_models;
   paths.insert(paths.begin(), flags.model);
@@ -259,17 +255,15 @@ absl::Status RunSweep(Flags& flags) {
   Paths files;
   for (const std::string& path : paths) {
     const Phase phase(flags.options.on_phase, "Reading the model");
-    if (LanguageSource::IsConfig(path) ||
-        (flags.llm.has_options && paths.size() == 1)) {
-      ABSL_ASSIGN_OR_RETURN(const auto source, LanguageSource::Open(path));
-      files.insert(files.end(), source.files().begin(), source.files().end());
-      models.push_back({path, source});
-      continue;
-    }
-    ABSL_ASSIGN_OR_RETURN(const Model model,
-                          Model::Open(path, ExternalWeights::kLeave));
-    files.insert(files.end(), model.files().begin(), model.files().end());
-    models.push_back({path, model});
+    ABSL_ASSIGN_OR_RETURN(
+        SweptModel model,
+        OpenToSweep(path, path, flags.sweep.axes, how.language));
+    models.push_back(std::move(model));
+    std::visit(
+        [&](const auto& one) {
+          files.insert(files.end(), one.files().begin(), one.files().end());
+        },
+        models.back().model);
   }
   const auto* first = std::get_if<Model>(&models[0].model);
   if ((first == nullptr || paths.size() > 1) &&
@@ -300,6 +294,11 @@ absl::Status RunOnTarget(Flags& flags, const CLI::App& chosen) {
   }
   if (command == "llm") return RunLanguageModel(flags);
   if (command == "sweep") return RunSweep(flags);
+  if (LanguageSource::IsConfig(flags.model)) {
+    return Invalid(Quoted(flags.model), " is a folder or a config, but ",
+                   command,
+                   " takes an ONNX file. For a language model, use llm");
+  }
   if ((command == "run" || command == "estimate") && IsExecutable(flags.model))
     return RunExecutable(flags, chosen);
   ABSL_ASSIGN_OR_RETURN(const Model model, [&] {

@@ -93,7 +93,9 @@ absl::Status Train(const Model& model, Options options, const TrainFlags& flags,
     ABSL_RETURN_IF_ERROR(session.LoadCheckpoint(schedule.checkpoint));
     ABSL_ASSIGN_OR_RETURN(const int64_t updates, session.Updates());
     notes << "Resuming after update " << updates
-          << ", with the checkpoint's seed and hyper-parameters\n";
+          << (schedule.rate.changes()
+                  ? ", with the checkpoint's seed and the flags' schedule\n"
+                  : ", with the checkpoint's seed and hyper-parameters\n");
   } else if (flags.resume) {
     notes << "There is no checkpoint yet, so training starts from the "
              "model's weights\n";

@@ -1,9 +1,13 @@
 // The flags that say what to train, and how.
 
+#include <algorithm>
+#include <functional>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "cli/flags.h"
 
 namespace tilewright {
@@ -11,6 +15,51 @@ namespace {
 
 CLI::Validator Count() {
   return CLI::Range(int64_t{1}, INT64_MAX).description("POSITIVE");
+}
+
+// "0.9" is changeable, and "const:0.9" is compiled in.
+bool ParseNumber(std::string_view text, double& value, bool& is_constant) {
+  is_constant = absl::ConsumePrefix(&text, "const:");
+  return absl::SimpleAtod(text, &value);
+}
+
+// A weight's name may hold any character, so the value follows the last "=".
+bool ParseSetting(std::string_view text, OptimizerSetting& setting) {
+  const size_t equals = text.rfind('=');
+  if (equals == std::string_view::npos) return false;
+  const std::string_view key = text.substr(0, equals);
+  std::tie(setting.name, setting.tensor) = std::pair<std::string, std::string>(
+      absl::StrSplit(key, absl::MaxSplits('@', 1)));
+  return (key == setting.name || !setting.tensor.empty()) &&
+         ParseNumber(text.substr(equals + 1), setting.value,
+                     setting.is_constant);
+}
+
+bool ParseClipGroup(std::string_view text, ClipGroup& group) {
+  if (const size_t equals = text.rfind('='); equals != std::string_view::npos) {
+    group.tensors = absl::StrSplit(text.substr(0, equals), ',');
+    text.remove_prefix(equals + 1);
+  }
+  return std::ranges::count(group.tensors, "") == 0 &&
+         ParseNumber(text, group.max_norm, group.is_constant);
+}
+
+void AddRepeatedFlag(CLI::App& command, const std::string& name,
+                     const std::string& form, const std::string& help,
+                     std::function<bool(std::string_view)> parse) {
+  command
+      .add_option_function<Texts>(
+          name,
+          [=, parse = std::move(parse)](const Texts& texts) {
+            for (const std::string& text : texts) {
+              if (parse(text)) continue;
+              throw CLI::ValidationError(
+                  name, absl::StrCat("expected ", form, ", found ", text));
+            }
+          },
+          help)
+      ->type_name(form)
+      ->allow_extra_args(false);
 }
 
 void AddStorageFlags(CLI::App& command, TrainingOptions& training) {
@@ -64,28 +113,20 @@ CLI::App& AddTrainingFlags(CLI::App& parent, TrainFlags& flags) {
   command.add_option_function<double>(
       "--lr", [&](double lr) { optimizer.settings.push_back({"lr", lr}); },
       "The learning rate");
-  command
-      .add_option_function<std::vector<std::string>>(
-          "--set",
-          [&](const std::vector<std::string>& texts) {
-            for (const std::string& text : texts) {
-              const std::pair<std::string, std::string> parts =
-                  absl::StrSplit(text, absl::MaxSplits('=', 1));
-              OptimizerSetting& setting =
-                  optimizer.settings.emplace_back(parts.first);
-              if (!absl::SimpleAtod(parts.second, &setting.value)) {
-                throw CLI::ValidationError("--set",
-                                           "expected NAME=0.9, found " + text);
-              }
-            }
-          },
-          "A hyper-parameter, by PyTorch's name; a switch is 0 or 1")
-      ->type_name("NAME=X")
-      ->allow_extra_args(false);
-  command.add_option_function<double>(
-      "--clip-norm",
-      [&](double norm) { optimizer.clip_groups.push_back({norm}); },
-      "The greatest norm of all gradients together");
+  AddRepeatedFlag(command, "--set", "NAME[@WEIGHT]=[const:]X",
+                  "A hyper-parameter, by PyTorch's name, for all weights or "
+                  "for one. A switch is 0 or 1, and const: compiles X in",
+                  [&](std::string_view text) {
+                    return ParseSetting(text,
+                                        optimizer.settings.emplace_back());
+                  });
+  AddRepeatedFlag(command, "--clip-norm", "[GLOB,...=][const:]X",
+                  "The greatest norm of all gradients together, or of a group "
+                  "of weights. Repeat it for each group",
+                  [&](std::string_view text) {
+                    return ParseClipGroup(text,
+                                          optimizer.clip_groups.emplace_back());
+                  });
   command
       .add_option("--batches-per-step", training.batches_per_step,
                   "Updates in one loop on the device")
@@ -131,6 +172,22 @@ void AddScheduleFlags(CLI::App& command, TrainFlags& flags) {
       .add_option("--epochs", flags.schedule.epochs,
                   "In all, counting those before --resume")
       ->check(Count());
+  command
+      .add_option_function<std::string>(
+          "--lr-schedule",
+          [&](const std::string& text) {
+            const absl::Status status = ParseDecay(text, flags.schedule.rate);
+            if (status.ok()) return;
+            throw CLI::ValidationError("--lr-schedule",
+                                       std::string(status.message()));
+          },
+          "How the learning rates fall, step by step: constant, "
+          "linear[:FLOOR], cosine[:FLOOR] or step:EVERY:GAMMA")
+      ->type_name("KIND");
+  command
+      .add_option("--warmup", flags.schedule.rate.warm_up,
+                  "Steps over which the learning rates rise first")
+      ->check(CLI::NonNegativeNumber);
   command.add_option("--seed", flags.training.seed,
                      "For shuffling and dropout");
   CLI::Option* checkpoint =

@@ -18,22 +18,62 @@
 namespace tilewright {
 namespace {
 
-absl::StatusOr<Graph> GraphOfShard(Graph graph, int64_t shards,
-                                   const std::optional<CacheShape>& caches,
-                                   const Options& options) {
+int64_t ConstantBytes(const Graph& graph) {
+  int64_t bytes = 0;
+  for (const Parameter& one : ParametersOf(graph))
+    bytes += one.type().packed_bytes();
+  return bytes;
+}
+
+int64_t KeyHeads(const Graph& graph) {
+  int64_t heads = 0;
+  for (const Op& op : graph.ops()) {
+    if (op.Is<op::Attend>()) heads += graph.type(op.operands[1]).shape[2];
+  }
+  return heads;
+}
+
+// Says what each chip holds whole, if that is much. Otherwise it is empty.
+std::string WhatStaysWhole(const Graph& whole, const Graph& shard,
+                           int64_t shards) {
+  const double share =
+      static_cast<double>(ConstantBytes(shard)) /
+      static_cast<double>(std::max<int64_t>(1, ConstantBytes(whole)));
+  std::vector<std::string> kept;
+  if (share > 1 / static_cast<double>(shards) + 0.25)
+    kept.push_back(
+        absl::StrFormat("%.0f%% of the weights", 100 * std::min(share, 1.0)));
+  if (KeyHeads(whole) > 0 && KeyHeads(shard) == KeyHeads(whole))
+    kept.emplace_back("all of the key/value cache");
+  if (kept.empty()) return "";
+  return absl::StrCat(". Each chip still holds ", absl::StrJoin(kept, " and "),
+                      ", since channels or heads don't divide among ", shards);
+}
+
+// The reason is only that of WhatStaysWhole.
+absl::StatusOr<Shared> Share(Graph graph, int64_t shards, int64_t chips,
+                             const std::optional<CacheShape>& caches,
+                             const Options& options) {
+  Shared shared{std::move(graph), shards, chips / shards};
   if (shards > 1) {
     auto shard = [&](const Graph& whole) {
       return ShardGraph(whole, shards, options.conv.inter_chip_partials);
     };
     ABSL_ASSIGN_OR_RETURN(
-        graph, RunPass({"shard", shard, /*enters_bodies=*/true}, graph));
+        Graph own,
+        RunPass({"shard", shard, /*enters_bodies=*/true}, shared.graph));
+    shared.reason = WhatStaysWhole(shared.graph, own, shards);
+    shared.graph = std::move(own);
   }
-  if (!caches) return graph;
+  if (!caches) return shared;
   auto expand = [&](const Graph& plain) {
     return ExpandAttention(
         plain, {*caches, MayStream(options), WeightPackingOf(options)});
   };
-  return RunPass({"expand_attention", expand, /*enters_bodies=*/true}, graph);
+  ABSL_ASSIGN_OR_RETURN(shared.graph, RunPass({"expand_attention", expand,
+                                               /*enters_bodies=*/true},
+                                              shared.graph));
+  return shared;
 }
 
 double CollectiveCycles(const Graph& graph, const Target& target) {
@@ -52,13 +92,6 @@ double CollectiveCycles(const Graph& graph, const Target& target) {
     }
   }
   return cycles;
-}
-
-int64_t ConstantBytes(const Graph& graph) {
-  int64_t bytes = 0;
-  for (const Parameter& one : ParametersOf(graph))
-    bytes += one.type().packed_bytes();
-  return bytes;
 }
 
 // One way to share the chips, by rough costs.
@@ -114,9 +147,10 @@ absl::StatusOr<Shared> Choose(const Graph& graph, int64_t chips,
   std::vector<std::string> figures;
   for (int64_t shards = 1; shards <= chips; ++shards) {
     if (chips % shards != 0) continue;
-    ABSL_ASSIGN_OR_RETURN(Graph own,
-                          GraphOfShard(graph, shards, caches, options));
-    const Forecast forecast = Predict(own, shards, chips / shards, options);
+    ABSL_ASSIGN_OR_RETURN(Shared own,
+                          Share(graph, shards, chips, caches, options));
+    const Forecast forecast =
+        Predict(own.graph, shards, chips / shards, options);
     figures.push_back(absl::StrCat(
         shards, forecast.fits
                     ? absl::StrFormat(": %.3g ms", forecast.seconds * 1e3)
@@ -124,14 +158,14 @@ absl::StatusOr<Shared> Choose(const Graph& graph, int64_t chips,
                                    FormatBytes(forecast.bytes), " a chip")));
     if (to_beat && to_beat->rank() <= forecast.rank()) continue;
     to_beat = forecast;
-    best = {std::move(own), shards, chips / shards};
+    best = std::move(own);
   }
   best.reason = absl::StrCat(
       "Chose ", Describe(best.shards, best.stages), ", since it ",
       to_beat && to_beat->fits ? "has the least latency"
                                : "needs the least memory",
       " by rough costs. By the chips that share a layer, those are ",
-      absl::StrJoin(figures, "; "));
+      absl::StrJoin(figures, "; "), best.reason);
   return best;
 }
 
@@ -153,12 +187,12 @@ absl::StatusOr<Shared> ShareAmongChips(Graph optimised,
       parallel == Parallel::kTensor || (parallel == Parallel::kAuto && !trains);
   const int64_t shards =
       options.shards.value_or(shards_all ? chips / named : 1);
-  Shared shared{{}, shards, chips / shards};
-  ABSL_ASSIGN_OR_RETURN(shared.graph, GraphOfShard(std::move(optimised), shards,
-                                                   caches, options));
+  ABSL_ASSIGN_OR_RETURN(Shared shared, Share(std::move(optimised), shards,
+                                             chips, caches, options));
   if (chips > 1 && (options.parallel || options.shards)) {
     shared.reason = absl::StrCat("Used ", Describe(shards, shared.stages),
-                                 trains ? ", as training does" : ", as asked");
+                                 trains ? ", as training does" : ", as asked",
+                                 shared.reason);
   }
   return shared;
 }

@@ -14,9 +14,10 @@ namespace tilewright {
 
 struct Initializer {
   enum class Role : uint8_t {
-    kWeight,     // Floats of rank one or more, which train by default.
-    kStatistic,  // A batch norm's running mean or variance.
-    kOther,      // Also what only sets a shape, scale or limit, or is unused.
+    kWeight,  // Floats of rank one or more, which train by default.
+    // The forward pass updates it, as it does a batch norm's running mean.
+    kStatistic,
+    kOther,  // Also what only sets a shape, scale or limit, or is unused.
   };
   std::string name;
   Parameter value;

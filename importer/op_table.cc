@@ -42,6 +42,7 @@ constexpr auto kFamilies = std::to_array<Family>({
     {"Recurrent layers", RecurrentOps},
     {"Sizes that depend on the data", SelectionOps},
     {"Classical machine learning", MachineLearningOps},
+    {"Training", TrainingOps},
     {"onnxruntime: ops that ONNX has dropped", OrtLegacyOps},
     {"onnxruntime: fused convs, matmuls and activations", OrtFusedOps},
     {"onnxruntime: norms", OrtNormOps},

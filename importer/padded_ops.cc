@@ -221,6 +221,9 @@ class Copier {
             [&](const op::Sort& sort) {
               return along(sort.axis != padded.axis);
             },
+            [&](const op::Custom&) {
+              return along(padded.axis != in[0].rank() - 1);
+            },
             [&](const op::Reduce& reduce) {
               return CopyReduce(reduce, in[0], padded);
             },

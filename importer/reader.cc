@@ -10,6 +10,7 @@
 #include "importer/batch_norm.h"
 #include "importer/context.h"
 #include "importer/custom_op.h"
+#include "importer/functions.h"
 #include "importer/labels.h"
 #include "importer/op_table.h"
 #include "importer/schemas.h"
@@ -57,6 +58,9 @@ class Reader {
                 SourceGraph& graph);
   void Inline(const onnx::FunctionProto& function, const onnx::NodeProto& call,
               const Context& outer, SourceGraph& graph);
+  // A registered function would ignore an attribute that it lacks.
+  void CheckAttributes(const onnx::FunctionProto& function,
+                       const onnx::NodeProto& call, const Context& context);
   // Gives the node its op, and checks it against the op's schema.
   void Resolve(const onnx::NodeProto& proto, const Context& context,
                SourceNode& node);
@@ -256,6 +260,12 @@ void Reader::ReadNode(const onnx::NodeProto& proto, const Context& context,
     Inline(*function->second, proto, context, graph);
     return;
   }
+  if (const onnx::FunctionProto* registered = FindFunction(QualifiedName(
+          DomainOf(proto.domain()), Printable(proto.op_type())))) {
+    CheckAttributes(*registered, proto, context);
+    Inline(*registered, proto, context, graph);
+    return;
+  }
   SourceNode node{.origin = context.OriginOf(proto)};
   for (const auto& name : proto.input()) {
     node.inputs.push_back(context.Name(name));
@@ -273,6 +283,20 @@ void Reader::ReadNode(const onnx::NodeProto& proto, const Context& context,
   node.captures.assign(captures.begin(), captures.end());
   Resolve(proto, context, node);
   graph.nodes.push_back(std::move(node));
+}
+
+void Reader::CheckAttributes(const onnx::FunctionProto& function,
+                             const onnx::NodeProto& call,
+                             const Context& context) {
+  std::set<std::string> known(function.attribute().begin(),
+                              function.attribute().end());
+  for (const auto& one : function.attribute_proto()) known.insert(one.name());
+  for (const auto& [name, bound] : context.AttributesOf(call)) {
+    if (known.contains(name)) continue;
+    status_.Update(Invalid(context.OriginOf(call).ToString(),
+                           ": the op's definition has no attribute ",
+                           Quoted(name)));
+  }
 }
 
 void Reader::Inline(const onnx::FunctionProto& function,

@@ -10,6 +10,7 @@
 #include "importer/model_contents.h"
 #include "importer/node.h"
 #include "importer/segments.h"
+#include "onnx/onnx_pb.h"
 #include "support/suggestion.h"
 #include "support/text.h"
 
@@ -62,6 +63,19 @@ void RecogniseClamps(SourceGraph& graph) {
   }
 }
 
+// By initializer, the tensor that replaces it after each forward pass. ONNX's
+// update_binding says so. A binding to the result of a training algorithm is
+// left out, since the session's own optimizer takes that algorithm's place.
+std::map<std::string, std::string> UpdatesOf(const onnx::ModelProto& model) {
+  std::map<std::string, std::string> updates;
+  for (const onnx::TrainingInfoProto& info : model.training_info()) {
+    if (info.algorithm().node_size() > 0) continue;
+    for (const auto& binding : info.update_binding())
+      updates[Printable(binding.key())] = Printable(binding.value());
+  }
+  return updates;
+}
+
 absl::Status NotFixed(const SourceNode& node) {
   return Unsupported(node.origin.ToString(),
                      ": the size of its output depends on the data, but "
@@ -78,6 +92,7 @@ struct TrainableModel::Contents {
   Names separated;  // Initializers that are nodes in the model.
   std::vector<Initializer> initializers;
   Names tensors;
+  std::map<std::string, std::string> updates;
 };
 
 absl::StatusOr<Parameter> TrainableModel::Contents::FindInitializer(
@@ -99,6 +114,13 @@ TrainableModel::TrainableModel(const Model& model) {
   const NameSet constants = importer::LiftConstants(graph);
   contents->initializers = importer::ListInitializers(
       graph, constants, model.contents_->from_pytorch);
+  if (model.contents_->proto != nullptr)
+    contents->updates = UpdatesOf(*model.contents_->proto);
+  for (Initializer& one : contents->initializers) {
+    if (!contents->updates.contains(one.name)) continue;
+    one.role = Initializer::Role::kStatistic;
+    one.may_be_weight = false;
+  }
   Names& tensors = contents->tensors = graph.inputs;
   for (const auto& [name, value] : graph.initializers) tensors.push_back(name);
   for (const SourceNode& node : graph.nodes) {
@@ -147,8 +169,13 @@ absl::StatusOr<ForwardGraph> TrainableModel::Import(
 
   ForwardGraph forward;
   ABSL_ASSIGN_OR_RETURN(
-      const auto latest,
+      auto latest,
       importer::TrackStatistics(whole, variables, request.training_mode));
+  for (const auto& [name, tensor] : contents_->updates) {
+    ABSL_RETURN_IF_ERROR(
+        InContext(CheckTensor(tensor), "the update of " + Quoted(name)));
+    latest[name] = tensor;
+  }
   for (const std::string& name : request.variables) {
     if (!latest.contains(name)) continue;
     forward.updated.push_back(name);
@@ -175,6 +202,14 @@ absl::StatusOr<ForwardGraph> TrainableModel::Import(
                    ", so it can't train. Freeze it");
   }
   forward.graph = std::move(segment.graph);
+  for (size_t i = 0; i < forward.updated.size(); ++i) {
+    const std::string& name = forward.updated[i];
+    const TensorType& type = forward.graph.type(
+        forward.graph.outputs()[request.outputs.size() + i].value);
+    if (type.shape == bindings[name].type.shape) continue;
+    return Invalid(Quoted(name), " is ", bindings[name].type,
+                   ", but its update is ", type);
+  }
   forward.specialised_on = std::move(segment.specialised_on);
   return forward;
 }

@@ -33,7 +33,8 @@ struct ForwardGraph {
   // model's order, then the variables. Its outputs are the requested ones, then
   // the new value of each of `updated`.
   Graph graph;
-  // The variables that are statistics of a batch norm in training mode.
+  // The statistics among the variables that the forward pass updates: those of
+  // a batch norm in training mode, and those in the model's update_binding.
   std::vector<std::string> updated;
   // The bound inputs whose values decided a shape.
   std::vector<std::string> specialised_on;

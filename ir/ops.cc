@@ -18,6 +18,13 @@ void ForEachBody(Attrs& attrs, Visitor visit) {
 
 }  // namespace
 
+OpAttrs::OpAttrs() = default;
+OpAttrs::OpAttrs(const OpAttrs& other) = default;
+OpAttrs::OpAttrs(OpAttrs&& other) noexcept = default;
+OpAttrs& OpAttrs::operator=(const OpAttrs& other) = default;
+OpAttrs& OpAttrs::operator=(OpAttrs&& other) noexcept = default;
+OpAttrs::~OpAttrs() = default;
+
 std::string_view NameOf(const OpAttrs& attrs) {
   return std::visit([]<typename T>(const T&) { return T::kName; }, attrs);
 }

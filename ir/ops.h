@@ -96,6 +96,17 @@ struct Sort {
   TW_FIELDS(Sort, axis, descending)
 };
 
+// Runs a vertex of ir/vertex_registry.h on each row. The operands are floats
+// that differ only along their last axis, where the result has `width`. It has
+// the type of the first.
+struct Custom {
+  static constexpr std::string_view kName = "custom";
+  std::string vertex;
+  std::vector<Scalar> parameters;
+  int64_t width = 1;
+  TW_FIELDS(Custom, vertex, parameters, width)
+};
+
 // Input [batch, groups * in, field...] and weight [groups * out, in, kernel...]
 // give [batch, groups * out, field...], of the type ProductType(input's).
 //
@@ -322,7 +333,7 @@ struct NonMaxSuppression {
 
 }  // namespace op
 
-using OpAttrs =
+using AnyOp =
     std::variant<op::Input, op::Constant, op::Iota, op::Map, op::Reduce,
                  op::Window, op::Scan, op::Sort, op::Conv, op::Matmul, op::Pack,
                  op::Unpack, op::Reshape, op::Permute, op::Slice, op::Reverse,
@@ -330,7 +341,18 @@ using OpAttrs =
                  op::Scatter, op::Receive, op::Send, op::Remote, op::Blank,
                  op::Load, op::Store, op::StoreRows, op::AllToAll, op::Put,
                  op::Get, op::If, op::Loop, op::Compress, op::Unique,
-                 op::NonMaxSuppression, op::Attend, op::Pick>;
+                 op::NonMaxSuppression, op::Attend, op::Pick, op::Custom>;
+
+// Copying and destroying so large a variant is compiled once, in ops.cc.
+struct OpAttrs : AnyOp {
+  using AnyOp::AnyOp;
+  OpAttrs();
+  OpAttrs(const OpAttrs& other);
+  OpAttrs(OpAttrs&& other) noexcept;
+  OpAttrs& operator=(const OpAttrs& other);
+  OpAttrs& operator=(OpAttrs&& other) noexcept;
+  ~OpAttrs();
+};
 
 // The type of a conv or matmul before its epilogue.
 constexpr DType ProductType(DType input) {

@@ -75,11 +75,11 @@ class Parser : public FieldReader<Parser> {
 
   template <size_t kIndex = 0>
   OpAttrs ReadAttrs(std::string_view name) {
-    if constexpr (kIndex == std::variant_size_v<OpAttrs>) {
+    if constexpr (kIndex == std::variant_size_v<AnyOp>) {
       Refuse("an op", name);
       return {};
     } else {
-      using T = std::variant_alternative_t<kIndex, OpAttrs>;
+      using T = std::variant_alternative_t<kIndex, AnyOp>;
       if (name != T::kName) return ReadAttrs<kIndex + 1>(name);
       T attrs;
       ReadFields(attrs);

@@ -60,6 +60,7 @@ put(%35) channel=4
 %39 = store_rows(%0, %11, %19) : f32[1,2,2]
 %40, %41 = pack(%1) format=bfp4 codes=i4 scales=(type=f8e8m0 groups=[16]) : i4[4], f8e8m0[1]
 %42 = unpack(%40, %41) how=(from=i4 zero=-2 scale=0.25:f32 scales=(type=f8e8m0 groups=[16])) : f32[4]
+%43 = custom(%1) vertex="own" parameters=[0.5:f64] width=2 : f32[2]
 return "first, second" %3, "" %30
 )ir";
 
@@ -70,7 +71,7 @@ TEST(Parser, ReadsBackWhatThePrinterWritesOfEveryOp) {
   EXPECT_EQ(graph->input_name(ValueId(0)), "a:0/\"b\" <é>\n#");
   std::set<size_t> kinds = {OpAttrs(op::Loop()).index()};  // It is in a body.
   for (const Op& op : graph->ops()) kinds.insert(op.attrs.index());
-  EXPECT_EQ(kinds.size(), std::variant_size_v<OpAttrs>);
+  EXPECT_EQ(kinds.size(), std::variant_size_v<AnyOp>);
 }
 
 TEST(Parser, TakesNamesAndComments) {

@@ -33,6 +33,8 @@ constexpr Arity kArity<op::Iota> = {0, false};
 template <>
 constexpr Arity kArity<op::Map> = {1, true};
 template <>
+constexpr Arity kArity<op::Custom> = {1, true};
+template <>
 constexpr Arity kArity<op::Reduce> = {1, true};
 template <>
 constexpr Arity kArity<op::Conv> = {2, true};
@@ -145,6 +147,23 @@ Result Infer(const op::Scan& op, Operands in) {
 Result Infer(const op::Sort& op, Operands in) {
   ABSL_RETURN_IF_ERROR(CheckAxes({op.axis}, in[0].shape));
   return Types{in[0], {DType::kI64, in[0].shape}};
+}
+
+Result Infer(const op::Custom& op, Operands in) {
+  auto rows = [](const TensorType& type) {
+    return DimSpan(type.shape).first(type.rank() - 1);
+  };
+  for (const TensorType& one : in) {
+    if (!IsFloat(one.dtype) || BitsOf(one.dtype) > 32 || one.rank() == 0 ||
+        one.shape.back() == 0 || rows(one) != rows(in[0])) {
+      return Invalid(
+          "a vertex takes floats of up to 32 bits, with the same "
+          "rows and none of them empty, not (",
+          absl::StrJoin(in, ", "), ")");
+    }
+  }
+  if (op.width < 1) return Invalid("a vertex can't make rows of ", op.width);
+  return Types{{in[0].dtype, Join({rows(in[0]), {op.width}})}};
 }
 
 Result Infer(const op::Pack& op, Operands in) {

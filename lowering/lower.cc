@@ -340,6 +340,9 @@ class GraphLowering {
               return EmitSort(e, sort, in[0],
                               PrefixUsed(graph_, op, sort.axis));
             },
+            [&](const op::Custom& custom) {
+              return one(EmitCustom(e, custom, in));
+            },
             [&](const OneOf<op::Conv, op::Matmul> auto&) {
               return one(context_.convs.Emit(op, in));
             },

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/option_table.h"
+#include "importer/functions.h"
 #include "importer/tensor_proto.h"
 #include "nanobind/stl/variant.h"
 #include "python/binding.h"
@@ -54,6 +55,14 @@ void BindModel(nb::module_& module) {
              [](const std::filesystem::path& path, ExternalWeights external) {
                return Call([&] { return Model::Open(path, external); });
              });
+  module.def("register_function", [](const std::string& domain,
+                                     const std::string& op_type,
+                                     const nb::bytes& function, bool is_text) {
+    using enum importer::FunctionForm;
+    Check(importer::RegisterFunction(domain, op_type,
+                                     {function.c_str(), function.size()},
+                                     is_text ? kText : kBytes));
+  });
   module.def("parse_model",
              [](const nb::bytes& bytes, ExternalWeights external) {
                const std::string_view view(bytes.c_str(), bytes.size());
@@ -87,6 +96,9 @@ void BindTarget(nb::module_& module) {
       });
   module.def("load_target", [](const std::filesystem::path& name) {
     return Call([&] { return LoadTarget(name.string()); });
+  });
+  module.def("target_files", [](const std::filesystem::path& name) {
+    return TargetFiles(name.string());
   });
   module.def("with_field", [](const Target& target, const std::string& field,
                               const std::string& value) {

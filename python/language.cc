@@ -11,7 +11,6 @@ void BindLanguage(nb::module_& module) {
   module.def("open_language_source", [](const std::filesystem::path& path) {
     return Call([&] { return LanguageSource::Open(path); });
   });
-  module.def("is_language_config", LanguageSource::IsConfig);
 
   nb::class_<LanguageOptions>(module, "LanguageOptions")
       .def("__init__", [](LanguageOptions* self,

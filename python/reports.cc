@@ -1,6 +1,8 @@
 // The Python extension's part for pages, traces and sweeps.
 
+#include "backend/timing/joint_profile.h"
 #include "nanobind/stl/pair.h"
+#include "nanobind/stl/variant.h"
 #include "python/binding.h"
 #include "report/json.h"
 #include "report/page.h"
@@ -63,6 +65,9 @@ void BindReports(nb::module_& module) {
       .def("write_trace", [](const Profile& profile, const Path& path) {
         Call([&] { return WriteFile(path, ToTrace(profile)); });
       });
+  module.def("join_profiles", [](const std::vector<Profile>& graphs) {
+    return JoinProfiles(graphs);
+  });
   module.def("check_results", [](const Paths& sources, const Paths& results) {
     Check(CheckResults(sources, results));
   });
@@ -73,7 +78,15 @@ void BindReports(nb::module_& module) {
       .def("table", [](const SweepResult& sweep) { return Tabulate(sweep); });
   nb::class_<SweptModel>(module, "SweptModel")
       .def(nb::init<std::string, Model>())
-      .def(nb::init<std::string, LanguageSource>());
+      .def_prop_ro("model", [](const SweptModel& one) { return one.model; });
+  module.def("open_to_sweep", [](const std::string& name, const Path& path,
+                                 const std::vector<std::string>& varied,
+                                 const LanguageOptions& language) {
+    std::vector<SweepAxis> axes;
+    axes.reserve(varied.size());
+    for (const std::string& axis : varied) axes.push_back({axis});
+    return Call([&] { return OpenToSweep(name, path, axes, language); });
+  });
   module.def("sweep_options", [](std::optional<TrainingOptions> training,
                                  const LanguageOptions& language,
                                  std::map<std::string, double> limits,

@@ -94,6 +94,13 @@ void BindTraining(nb::module_& module) {
                  Unlocked(&Session::Step)(session, ToTensors(feeds));
              return nb::make_tuple(result.loss, FromTensors(result.anchors));
            })
+      .def("evaluate",
+           [](Session& session, const Feeds& feeds) {
+             const Evaluation result =
+                 Unlocked(&Session::Evaluate)(session, ToTensors(feeds));
+             return nb::make_tuple(result.loss, FromTensors(result.outputs));
+           })
+      .def("set_inference_model", Unlocked(&Session::SetInferenceModel))
       .def("set_optimizer", Unlocked(&Session::SetOptimizer))
       .def("weights",
            [](Session& session) {

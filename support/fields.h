@@ -5,19 +5,30 @@
 
 #include <string_view>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 
-#define TW_FIELDS(Type, ...)                                                \
-  static constexpr std::string_view kFieldNames = #__VA_ARGS__;             \
-  auto Tie() { return std::tie(__VA_ARGS__); }                              \
-  auto Tie() const {                                                        \
-    __VA_OPT__(const auto& [__VA_ARGS__] = *this;)                          \
-    return std::tie(__VA_ARGS__);                                           \
-  }                                                                         \
-  bool operator==(const Type& other) const { return Tie() == other.Tie(); } \
-  template <typename H>                                                     \
-  friend H AbslHashValue(H hash, const Type& value) {                       \
-    return H::combine(std::move(hash), value.Tie());                        \
+// The members are templates so that a source compiles only those that it calls.
+#define TW_FIELDS(Type, ...)                                                 \
+  static constexpr std::string_view kFieldNames = #__VA_ARGS__;              \
+  template <typename Self = Type>                                            \
+  auto Tie() {                                                               \
+    __VA_OPT__(auto& [__VA_ARGS__] = static_cast<Self&>(*this);)             \
+    return std::tie(__VA_ARGS__);                                            \
+  }                                                                          \
+  template <typename Self = Type>                                            \
+  auto Tie() const {                                                         \
+    __VA_OPT__(const auto& [__VA_ARGS__] = static_cast<const Self&>(*this);) \
+    return std::tie(__VA_ARGS__);                                            \
+  }                                                                          \
+  template <typename Self = Type>                                            \
+  bool operator==(const Type& other) const {                                 \
+    return Tie<Self>() == other.Tie<Self>();                                 \
+  }                                                                          \
+  template <typename H>                                                      \
+  friend H AbslHashValue(H hash, const Type& value) {                        \
+    return H::combine(std::move(hash),                                       \
+                      value.Tie<std::conditional_t<true, Type, H>>());       \
   }
 
 namespace tilewright {

@@ -4,14 +4,13 @@
 
 #include <string>
 #include <type_traits>
-#include <variant>
 
 namespace tilewright {
 
 template <typename T>
 concept IsId = requires(T id) { id.valid(); };
 template <typename T>
-concept IsVariant = requires { std::variant_size<T>::value; };
+concept IsVariant = requires(T value) { value.valueless_by_exception(); };
 template <typename T>
 concept IsOptional = requires(T value) { value.has_value(); };
 template <typename T>

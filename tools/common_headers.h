@@ -2,6 +2,10 @@
 // typical source, so the build and the linter read them once. A source still
 // includes what it uses.
 
+// Abseil includes <chrono>, whose part for printing brings in <format>. GCC
+// would instantiate that anew for each source, and none of them uses it.
+#define _GLIBCXX_CHRONO_IO_H 1  // NOLINT(bugprone-reserved-identifier)
+
 #include <algorithm>
 #include <array>
 #include <cmath>

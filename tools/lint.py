@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ["TILEWRIGHT_CACHE"])
 LIBRARIES = Path(os.environ["CONDA_PREFIX"])
-TOOLS = Path(os.environ["TILEWRIGHT_TOOLS"], "bin")
+TOOLS = Path(os.environ["TILEWRIGHT_LINTERS"], "bin")
 GENERATED = Path("bazel-bin")
 COMMON_HEADERS = Path("tools/common_headers.h")
 TIDY_JOBS = 2

@@ -1,5 +1,18 @@
 """The project's build macros."""
 
+# Little of a run's time is spent in these packages, and they compile faster at -O1.
+_COLD_PACKAGES = [
+    "cli",
+    "compiler/training",
+    "examples",
+    "importer/decoder",
+    "importer/ops",
+    "optimizer",
+    "report",
+    "runtime/sweep",
+    "transforms/autodiff",
+]
+
 def component(name, deps = [], test_deps = None, srcs = None, test_data = [], copts = [], **kwargs):
     """A library of NAME.h and NAME.cc and, given test_deps, its NAME_test.cc.
 
@@ -12,12 +25,14 @@ def component(name, deps = [], test_deps = None, srcs = None, test_data = [], co
       copts: Flags of its own, which cost it the precompiled headers.
       **kwargs: Passed to cc_library.
     """
+    is_cold = native.package_name() in _COLD_PACKAGES
+    headers = "for_cold_code" if is_cold else "for_components"
     native.cc_library(
         name = name,
         srcs = [name + ".cc"] if srcs == None else srcs,
         hdrs = [name + ".h"],
-        copts = copts or ["-include", "tools/for_components.h"],
-        deps = deps + ["//tools:for_components", "@conda//:abseil"],
+        copts = copts or (["-O1"] if is_cold else []) + ["-include", "tools/%s.h" % headers],
+        deps = deps + ["//tools:" + headers, "@conda//:abseil"],
         linkstatic = True,  # Or //... would link a shared library of each too.
         **kwargs
     )
@@ -57,7 +72,7 @@ def proto(name, **kwargs):
         name = name,
         srcs = [stem + ".pb.cc"],
         hdrs = [stem + ".pb.h"],
-        copts = ["-w"],
+        copts = ["-w", "-O1"],
         deps = ["@conda//:protobuf"],
         **kwargs
     )

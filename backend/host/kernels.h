@@ -21,6 +21,10 @@ Tensor Compute(const op::Reduce& op, Operands in, const Dims& shape);
 Tensor Compute(const op::Window& op, Operands in, const Dims& shape);
 Tensor Compute(const op::Scan& op, Operands in, const Dims& shape);
 
+// custom.cc
+absl::StatusOr<Tensors> Compute(const op::Custom& op, Operands in,
+                                const Dims& shape);
+
 // products.cc
 Tensor Compute(const op::Conv& op, Operands in, const Dims& shape);
 Tensor Compute(const op::Matmul& op, Operands in, const Dims& shape);

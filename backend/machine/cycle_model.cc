@@ -6,6 +6,7 @@
 #include "absl/functional/overload.h"
 #include "absl/log/check.h"
 #include "backend/target.h"
+#include "ir/vertex_registry.h"
 #include "support/arithmetic.h"
 
 namespace tilewright {
@@ -171,6 +172,21 @@ VertexCost ConvCost(const Target& target, const vertex::Conv& conv,
   return {
       timer.Cycles(work) + timer.FinishCycles(conv.epilogue, output.elements()),
       work.macs(), static_cast<double>(work.macs()) / peak};
+}
+
+int64_t CustomCycles(const Target& target, const vertex::Custom& custom,
+                     absl::Span<const TensorType> inputs,
+                     const TensorType& output) {
+  // Sums over a whole program must not overflow, whatever the formula gives.
+  constexpr int64_t kMostCycles = int64_t{1} << 40;
+  // The program's verifier refuses a vertex that is not registered.
+  const absl::StatusOr<const CustomVertex*> vertex = FindVertex(custom.name);
+  const int64_t own =
+      vertex.ok() ? (*vertex)->cycles(
+                        target, {inputs, output, NumbersOf(custom.parameters)})
+                  : 0;
+  return target.vertex_launch_cycles() +
+         std::clamp<int64_t>(own, 0, kMostCycles);
 }
 
 }  // namespace
@@ -380,6 +396,9 @@ VertexCost CostOf(const Target& target, const Vertex& vertex,
                     ? ConvertCycles(target, how.from, how.to, outputs)
                     : VertexCycles(target, UnpackInstructions(
                                                target, how, how.to, outputs))};
+          },
+          [&](const vertex::Custom& custom) {
+            return VertexCost{CustomCycles(target, custom, inputs, output)};
           },
           [&](const vertex::Gather&) {
             return VertexCost{

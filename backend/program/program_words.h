@@ -25,7 +25,7 @@ inline constexpr auto kWords<View> = std::to_array<std::string_view>(
 template <>
 inline constexpr auto kWords<Vertex> = std::to_array<std::string_view>(
     {"map", "iota", "reduce", "window", "scan", "sort", "conv", "gather",
-     "scatter", "pack", "unpack"});
+     "scatter", "pack", "unpack", "custom"});
 
 static_assert(kWords<BufferKind>.size() ==
               1 + static_cast<size_t>(BufferKind::kLink));

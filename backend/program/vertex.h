@@ -10,7 +10,9 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <variant>
+#include <vector>
 
 #include "ir/expr.h"
 #include "ir/packing.h"
@@ -126,12 +128,19 @@ struct Scatter {
   TW_FIELDS(Scatter, rows, fn)
 };
 
+// Runs a kernel of ir/vertex_registry.h on blocks of [rows, width].
+struct Custom {
+  std::string name;
+  std::vector<Scalar> parameters;
+  TW_FIELDS(Custom, name, parameters)
+};
+
 }  // namespace vertex
 
 using Vertex =
     std::variant<vertex::Map, vertex::Iota, vertex::Reduce, vertex::Window,
                  vertex::Scan, vertex::Sort, vertex::Conv, vertex::Gather,
-                 vertex::Scatter, vertex::Pack, vertex::Unpack>;
+                 vertex::Scatter, vertex::Pack, vertex::Unpack, vertex::Custom>;
 
 // Whether a vertex reads its output before it writes it.
 inline bool UpdatesOutput(const Vertex& vertex) {

@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "backend/machine/matrix_use.h"
 #include "backend/target.h"
+#include "ir/vertex_registry.h"
 
 namespace tilewright {
 namespace {
@@ -189,6 +190,15 @@ struct Rules {
            AreRows(out, scatter.rows, in[0], in[1].dtype, in[1].shape);
   }
 
+  bool operator()(const vertex::Custom&) const {
+    auto holds_rows = [&](const TensorType& block) {
+      return block.rank() == 2 && block.shape[0] == out.shape[0] &&
+             IsFloat(block.dtype) && AreAlike(block.dtype, DType::kF32);
+    };
+    return !in.empty() && holds_rows(out) &&
+           std::ranges::all_of(in, holds_rows);
+  }
+
   bool KeepsLines(int64_t axis) const {
     return axis >= 0 && axis < out.rank() && in[0].shape == out.shape &&
            AreAlike(in[0].dtype, out.dtype);
@@ -204,6 +214,8 @@ struct Rules {
 
 absl::Status CheckVertex(const Vertex& vertex, const Target& target,
                          Types inputs, Types outputs) {
+  if (const auto* custom = std::get_if<vertex::Custom>(&vertex))
+    ABSL_RETURN_IF_ERROR(FindVertex(custom->name).status());
   size_t results = std::holds_alternative<vertex::Sort>(vertex) ||
                            std::holds_alternative<vertex::Pack>(vertex)
                        ? 2

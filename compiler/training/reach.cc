@@ -23,7 +23,12 @@ absl::StatusOr<std::vector<bool>> FindReached(
                          ? paths[result]
                          : Path{paths[result].exists, op.id});
     }
-    for (const ValueId operand : op.operands) offer(paths[operand], through);
+    // All of a straight-through estimator's gradient goes to its carrier.
+    const bool bypasses =
+        op.origin.role == OpRole::kStraightThrough && op.Is<op::Map>();
+    for (const ValueId operand :
+         absl::MakeSpan(op.operands).last(bypasses ? 1 : op.operands.size()))
+      offer(paths[operand], through);
   }
   std::vector<bool> reached;
   for (const ValueId weight : weights) {

@@ -17,8 +17,9 @@ namespace {
 using Names = std::vector<std::string>;
 
 bool MatchesAny(const Names& patterns, const std::string& name) {
-  return std::ranges::any_of(
-      patterns, [&](const std::string& one) { return MatchesGlob(one, name); });
+  return std::ranges::any_of(patterns, [&](const std::string& one) {
+    return one == name || MatchesGlob(one, name);
+  });
 }
 
 // Gives the variables, with those that train first, and how many those are.
@@ -28,7 +29,11 @@ absl::StatusOr<std::pair<std::vector<Initializer>, int64_t>> ChooseVariables(
   std::vector<Initializer> trained;
   std::vector<Initializer> others;
   for (const Initializer& one : model.initializers()) {
-    if (!IsFloat(one.value.dtype()) || one.value.elements() == 0) continue;
+    if (one.value.elements() == 0) continue;
+    if (!IsFloat(one.value.dtype())) {
+      if (one.role == Initializer::Role::kStatistic) others.push_back(one);
+      continue;
+    }
     candidates.push_back(one.name);
     // A glob doesn't make a statistic or a setting trainable, but its name
     // does.
@@ -47,7 +52,7 @@ absl::StatusOr<std::pair<std::vector<Initializer>, int64_t>> ChooseVariables(
        {options.trainable.value_or(Names()), options.frozen}) {
     for (const std::string& pattern : patterns) {
       if (std::ranges::none_of(candidates, [&](const std::string& name) {
-            return MatchesGlob(pattern, name);
+            return MatchesAny({pattern}, name);
           })) {
         return Invalid("no weight matches ", Quoted(pattern),
                        Suggestion(pattern, candidates));

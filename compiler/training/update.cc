@@ -22,9 +22,12 @@ Values AverageGradients(const TrainingSetup& setup, const Values& gradients,
   return setup.collectives.AllReduce(gradients, sent);
 }
 
+// Integers are counts, which all replicas have alike.
 void AverageStatistics(const TrainingSetup& setup,
-                       const std::vector<size_t>& positions, Values& state) {
+                       std::vector<size_t> positions, Values& state) {
   if (setup.options.replicas == 1) return;
+  std::erase_if(positions,
+                [&](size_t i) { return !IsFloat(state[i].dtype()); });
   state[0].builder().set_origin({"statistics", "AllReduce"});
   Values own;
   for (const size_t i : positions) own.push_back(state[i]);

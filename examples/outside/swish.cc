@@ -1,4 +1,5 @@
-// Registers com.example.Swish, then runs and trains the model of make_model.py.
+// Registers com.example.Swish and the vertex of soft_norm.cc, then runs and
+// trains the model of make_model.py.
 
 #include <iostream>
 
@@ -6,6 +7,7 @@
 #include "report/summary.h"
 #include "runtime/inference_session.h"
 #include "runtime/training/training_session.h"
+#include "soft_norm.h"
 
 namespace {
 
@@ -19,6 +21,7 @@ tw::Values Swish(const tw::CustomNode& node) {
 
 absl::Status RunAndTrain(const char* path) {
   ABSL_RETURN_IF_ERROR(tw::RegisterOp("com.example", "Swish", Swish));
+  ABSL_RETURN_IF_ERROR(RegisterSoftNorm());
   ABSL_ASSIGN_OR_RETURN(const tw::Model model, tw::Model::Load(path));
 
   tw::TensorMap feeds;

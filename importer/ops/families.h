@@ -32,6 +32,7 @@ OpEntries SelectionOps();
 OpEntries SequenceOps();
 OpEntries SignalOps();
 OpEntries SliceOps();
+OpEntries TrainingOps();
 OpEntries ViewOps();
 
 // The ops that onnxruntime defines, in onnxruntime/. They have no schema here,

@@ -211,4 +211,31 @@ Sources EmitSort(Emitter& emitter, const op::Sort& sort, SourceId source,
   return {lines.Restore(both[0]), lines.Restore(both[1])};
 }
 
+SourceId EmitCustom(Emitter& emitter, const op::Custom& custom,
+                    const Sources& operands) {
+  TensorType type = emitter.type(operands[0]);
+  type.shape.back() = custom.width;
+  const int64_t rows = type.elements() / custom.width;
+  // All operands are cut alike, so that a tile has the same rows of each.
+  const Layout first =
+      emitter.Rotated(Spread(emitter, {rows, emitter.shape(operands[0]).back()},
+                             Permutation::Identity(2), {1}));
+  auto layout = [&](int64_t width) {
+    Layout own = first;
+    own.axes[1] = {{0, width, first.axes[1][0].tile}};
+    return own;
+  };
+  Compute compute{vertex::Custom{custom.vertex, custom.parameters}};
+  for (const SourceId operand : operands) {
+    const int64_t width = emitter.shape(operand).back();
+    compute.inputs.push_back(emitter.Fetch(
+        EmitView(emitter, op::Reshape{{rows, width}}, operand), layout(width)));
+  }
+  const BufferId result = emitter.NewBuffer(BufferKind::kActivation, type.dtype,
+                                            layout(custom.width));
+  compute.outputs = {result};
+  emitter.EndStep(std::move(compute));
+  return emitter.Apply(op::Reshape{type.shape}, emitter.Read(result));
+}
+
 }  // namespace tilewright

@@ -1,5 +1,5 @@
-// Lowers scans and sorts, which work on whole lines along one axis. A short
-// line stays on one tile, and a long one is cut into chunks.
+// Lowers scans, sorts and custom vertices, which work on whole lines along one
+// axis.
 
 #pragma once
 
@@ -17,5 +17,9 @@ SourceId EmitScan(Emitter& emitter, const op::Scan& scan, SourceId source);
 // runs a bitonic network whose comparators sort two chunks together.
 Sources EmitSort(Emitter& emitter, const op::Sort& sort, SourceId source,
                  int64_t used);
+
+// Each row stays on one tile, however long it is.
+SourceId EmitCustom(Emitter& emitter, const op::Custom& custom,
+                    const Sources& operands);
 
 }  // namespace tilewright

@@ -9,9 +9,12 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import torch
 from command import COMMAND
 from onnx import numpy_helper
 from onnx_models import floats, parse
+
+import tilewright as tw
 
 TRAIN = [COMMAND, "train", "model.onnx", "--data", "data", "--batch", "8", "--target", "tiny"]
 ADAM = [*TRAIN, "--optimizer", "adam", "--lr", "0.01"]
@@ -50,6 +53,48 @@ def test_it_learns_and_exports():
     assert result.stderr == ""  # No bar, since it is no terminal.
     run(COMMAND, "run", "out.onnx", "--input", "data/x.npy", "--output", "out")
     assert np.mean(np.load("out/y.npy").argmax(1) == np.load("data/labels.npy")) > 0.9
+
+
+SCHEDULERS = torch.optim.lr_scheduler
+
+
+@pytest.mark.parametrize(
+    ("schedule", "decay"),
+    [
+        ("cosine:0.25", lambda optimizer: SCHEDULERS.CosineAnnealingLR(optimizer, 5, 0.25)),
+        ("linear", lambda optimizer: SCHEDULERS.LinearLR(optimizer, 1, 0, 5)),
+        ("step:2:0.5", lambda optimizer: SCHEDULERS.StepLR(optimizer, 2, 0.5)),
+    ],
+)
+def test_single_tensors_clip_groups_and_schedules_are_as_in_python(schedule, decay):
+    # All samples are alike, so that shuffling them changes nothing.
+    feeds = {"x": np.tile(floats(1, 5), (8, 1)), "labels": np.ones(8, np.int64)}
+    np.savez("same.npz", **feeds)
+    flags = "--lr 0.1 --set lr@w2=0.4 --set momentum=const:0.5 --set weight_decay@w1=const:0.1"
+    flags += " --clip-norm w1=0.01 --clip-norm *2=const:0.02 --epochs 8 --warmup 3"
+    train = [word if word != "data" else "same.npz" for word in TRAIN]
+    run(*train, *flags.split(), "--lr-schedule", schedule, "--export", "out.onnx")
+
+    def optimizer(share):
+        return tw.SGD(
+            lr=0.1 * share,
+            momentum=tw.Const(0.5),
+            per_tensor={"w2": {"lr": 0.4 * share}, "w1": {"weight_decay": tw.Const(0.1)}},
+            clip_norm=[tw.ClipNorm(0.01, "w1"), tw.ClipNorm(tw.Const(0.02), "*2")],
+        )
+
+    session = tw.TrainingSession("model.onnx", tw.CrossEntropy("y"), optimizer(1), target="tiny")
+    shares = torch.optim.SGD([torch.zeros(1)], lr=1)
+    warm_up = SCHEDULERS.LinearLR(shares, 1 / 3, 1, 2)
+    scheduler = SCHEDULERS.SequentialLR(shares, [warm_up, decay(shares)], [3])
+    for _ in range(8):
+        session.set_optimizer(optimizer(scheduler.get_last_lr()[0]))
+        session.step(feeds)
+        shares.step()
+        scheduler.step()
+    exported = {x.name: numpy_helper.to_array(x) for x in onnx.load("out.onnx").graph.initializer}
+    for name, weight in session.weights().items():
+        np.testing.assert_allclose(exported[name], weight, rtol=0, atol=1e-7)
 
 
 def test_ctrl_c_saves_and_a_resumed_run_is_bit_identical():
@@ -113,7 +158,11 @@ def test_estimate_needs_no_data():
     [
         (["--optimizer", "adan"], 1, 'Did you mean "adam"'),
         (["--set", "momentun=0.9"], 1, 'Did you mean "momentum"'),
-        (["--set", "momentum"], 2, "expected NAME=0.9"),
+        (["--set", "momentum"], 2, "expected NAME[@WEIGHT]=[const:]X"),
+        (["--set", "lr@w3=0.1"], 1, "not a trainable tensor"),
+        (["--clip-norm", "w1,=1"], 2, "expected [GLOB"),
+        (["--lr-schedule", "poly"], 2, "expected constant"),
+        (["--lr-schedule", "cosine", "--set", "lr=const:0.1"], 1, "that is constant"),
         (["--labels", "answers"], 1, "answers.npy"),
         (["--accumulation", "13"], 1, "a step takes 13 x 8 samples, but the data has 100"),
         (["--checkpoint", "model.onnx"], 1, "a file of its own"),

@@ -176,6 +176,22 @@ def test_the_front_keeps_to_the_limits_and_to_its_columns():
         tw.sweep(awkward_model(), vary, limits={"wats": 1})
 
 
+def test_only_a_language_model_has_goals_in_tokens():
+    with pytest.raises(tw.Error, match='only a language model has the column "joules_per_token"'):
+        tw.sweep(awkward_model(), {"tiles": [4]}, dims=BATCH, limits={"joules_per_token": 1})
+
+
+def test_no_result_replaces_the_base_of_a_target(tmp_path):
+    base, chip, model = tmp_path / "base.txt", tmp_path / "chip.txt", tmp_path / "m.onnx"
+    base.write_text('base: "tiny"')
+    chip.write_text('base: "base.txt"')
+    onnx.save(awkward_model(), model)
+    with pytest.raises(tw.Error, match=r"base\.txt"):
+        tw.estimate(model, dims=BATCH, target=chip, report=base)
+    tilewright("estimate", model, "--dim", "batch=2", "--target", chip, "--trace", base, code=1)
+    assert base.read_text() == 'base: "tiny"'
+
+
 def test_several_models_each_have_a_front(tmp_path):
     (tmp_path / "lm.json").write_text(
         '{"model_type": "llama", "num_hidden_layers": 2, "hidden_size": 256}'

@@ -42,6 +42,13 @@ def test_a_config_alone_gives_the_answers():
     assert model.compilations == 2
 
 
+def test_a_long_prompt_leaves_room_for_the_usual_new_tokens(tmp_path):
+    report = tw.LanguageModel(
+        resized(tmp_path, num_hidden_layers=1), target="n150", prompt_tokens=5000
+    ).estimate()
+    assert (report["new_tokens"], report["context"]) == (128, 5128)
+
+
 def test_the_largest_batch_is_the_last_that_fits():
     largest = tw.LanguageModel(LLAMA_8B, **BFP8).estimate()["largest_batch"]
     reports = [

@@ -100,6 +100,18 @@ def test_sharded_files_of_16_bits_give_their_exact_values(tmp_path, dtype):
     np.testing.assert_allclose(ours.logits(prompt(9)), logits(theirs, prompt(9)), atol=1e-4)
 
 
+def test_more_chips_than_key_heads_each_keep_the_cache_of_one(tmp_path):
+    theirs = make(tmp_path, num_attention_heads=4, num_key_value_heads=2)
+    how = {"target": "tiny", "context": 64, "checked": True}
+    four = tw.LanguageModel(tmp_path, shards=4, **how)
+    np.testing.assert_allclose(four.logits(prompt(40)), logits(theirs, prompt(40)), atol=1e-4)
+    assert four.generate(prompt(9), 4) == greedy(theirs, prompt(9), 4)
+    whole = tw.LanguageModel(tmp_path, **how).estimate()["kv_cache_bytes"]
+    assert four.estimate()["kv_cache_bytes"] == 2 * whole
+    odd = tw.LanguageModel(tmp_path, shards=5, **how).estimate()["sharing"]
+    assert "all of the key/value cache, since channels or heads don't divide among 5" in odd
+
+
 def test_a_long_prompt_keeps_its_positions_in_bf16(tmp_path):
     theirs = make(tmp_path, dtype=torch.bfloat16, max_position_embeddings=1024)
     ids = prompt(700)

@@ -1,7 +1,8 @@
-"""Replicas in several processes of one machine, under Open MPI's mpirun."""
+"""Replicas in several processes under mpirun, on one host or in two network namespaces."""
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -36,25 +37,41 @@ def folder(tmp_path, monkeypatch):
     np.savez("data.npz", **data(48))
 
 
+ISOLATED = ["unshare", "--map-root-user", "--net", "--uts"]
+CAN_ISOLATE = shutil.which("ip") and subprocess.call([*ISOLATED, "true"]) == 0
+HOSTS = pytest.mark.parametrize(
+    "hosts",
+    [1, pytest.param(2, marks=pytest.mark.skipif(not CAN_ISOLATE, reason="needs ip and unshare"))],
+)
+
+
 @contextlib.contextmanager
-def job(mpi, *command, ranks=2):
-    local = ["--mca", "pml", "ob1", "--mca", "btl", "self,sm", "--host", f"localhost:{ranks}"]
-    arguments = [mpi / "bin/mpirun", "--allow-run-as-root", "--bind-to", "none", *local]
+def job(mpi, *command, ranks=2, hosts=1):
+    arguments = [mpi / "bin/mpirun", "--allow-run-as-root", "--bind-to", "none"]
+    arguments += ["--mca", "pml", "ob1"]
+    if hosts == 1:
+        arguments += ["--mca", "btl", "self,sm", "--host", f"localhost:{ranks}"]
+    else:
+        arguments += ["--mca", "btl", "self,tcp", "--host", f"10.0.0.1,10.0.0.2:{ranks - 1}"]
+        arguments += ["--prtemca", "plm_ssh_agent", Path("second_host").resolve()]
+        arguments = [*ISOLATED, TESTS / "two_hosts.sh", *arguments]
     with subprocess.Popen(
         [*arguments, "-n", str(ranks), *command],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
+        start_new_session=True,
     ) as process:
         try:
             yield process
         finally:
-            process.terminate()
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)
 
 
-def run(mpi, *command, ranks=2, succeeds=True):
-    with job(mpi, *command, ranks=ranks) as process:
+def run(mpi, *command, ranks=2, hosts=1, succeeds=True):
+    with job(mpi, *command, ranks=ranks, hosts=hosts) as process:
         out, errors = process.communicate(timeout=PATIENCE)
     assert (process.returncode == 0) == succeeds, errors
     return out, errors
@@ -83,7 +100,7 @@ def test_the_declared_abi_is_that_of_mpi_h(mpi):
         static_assert(kAnySource == MPI_ANY_SOURCE && kAnyTag == MPI_ANY_TAG);
         #undef OMPI_PREDEFINED_GLOBAL
         #define OMPI_PREDEFINED_GLOBAL(type, symbol) std::string_view(#symbol)
-        static_assert(MPI_COMM_WORLD == kWorld && MPI_BYTE == kByte);
+        static_assert(MPI_COMM_WORLD == kWorld && MPI_COMM_SELF == kSelf && MPI_BYTE == kByte);
     """)
     compiler = Path(sys.executable).resolve().parent / "g++"
     includes = [f"-I{ROOT}", f"-I{mpi}/include"]
@@ -98,15 +115,16 @@ def test_the_declared_abi_is_that_of_mpi_h(mpi):
         (3, ["--replicas", "6", "--shard-optimizer", "--clip-norm", "0.1"]),
     ],
 )
-def test_ranks_give_the_bits_of_one_process(mpi, ranks, flags):
+@HOSTS
+def test_ranks_give_the_bits_of_one_process(mpi, ranks, flags, hosts):
     def command(name):
         files = ["--checkpoint", f"{name}.ckpt", "--export", f"{name}.onnx"]
         return [*TRAIN, "--optimizer", "lamb", *flags, *files, "--resume", "--epochs"]
 
     subprocess.run([*command("alone"), "3"], check=True)
-    out, _ = run(mpi, *command("spread"), "2", ranks=ranks)
+    out, _ = run(mpi, *command("spread"), "2", ranks=ranks, hosts=hosts)
     assert out.count("epoch 1/2") == out.count("One step") == 1
-    run(mpi, *command("spread"), "3", ranks=ranks)
+    run(mpi, *command("spread"), "3", ranks=ranks, hosts=hosts)
     for suffix in ("ckpt", "onnx"):
         assert Path(f"spread.{suffix}").read_bytes() == Path(f"alone.{suffix}").read_bytes()
 
@@ -164,7 +182,8 @@ def test_errors_reach_every_rank_and_the_job_goes_on(mpi):
 
 
 @pytest.mark.parametrize("code", [0, 1])
-def test_a_rank_that_leaves_early_ends_the_job(mpi, code):
+@HOSTS
+def test_a_rank_that_leaves_early_ends_the_job(mpi, code, hosts):
     leaves = script(f"""
         t = session(replicas=2)
         t.step(data(4))
@@ -172,24 +191,53 @@ def test_a_rank_that_leaves_early_ends_the_job(mpi, code):
             raise SystemExit({code})
         t.step(data(4))
     """)
-    assert "rank 1 has ended" in run(mpi, *leaves, succeeds=False)[1]
+    assert "rank 1 has ended" in run(mpi, *leaves, hosts=hosts, succeeds=False)[1]
 
 
 @pytest.mark.parametrize("rank", [0, 1])
-def test_a_killed_rank_ends_the_job_and_leaves_the_checkpoint_whole(mpi, rank):
+@HOSTS
+def test_a_killed_rank_ends_the_job_and_leaves_the_checkpoint_whole(mpi, rank, hosts):
     tell_pid = ["bash", "-c", 'echo $$ >"pid$OMPI_COMM_WORLD_RANK"; exec "$@"', "-"]
     saving = ["--checkpoint", "run.ckpt", "--checkpoint-every", "1", "--epochs", "100000000"]
     flags = ["--replicas", "2", "--optimizer", "adam", "--lr", "0.01"]
-    with job(mpi, *tell_pid, *TRAIN, *flags, *saving) as process:
+    with job(mpi, *tell_pid, *TRAIN, *flags, *saving, hosts=hosts) as process:
         while not Path("run.ckpt").exists():
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.05)
+        pids = [Path(f"pid{one}").read_text().strip() for one in (0, 1)]
+        assert len({os.readlink(f"/proc/{pid}/ns/net") for pid in pids}) == hosts
         os.kill(int(Path(f"pid{rank}").read_text()), signal.SIGKILL)
         process.communicate(timeout=PATIENCE)
     assert process.returncode != 0
     resumed = session(network(0.5))
     resumed.load_checkpoint("run.ckpt")
     assert resumed.updates > 0
+
+
+@pytest.mark.parametrize("first", ["mpi4py", "tilewright"])
+@pytest.mark.parametrize("ending", ["", "MPI.Finalize()"])
+def test_it_works_beside_mpi4py(mpi, first, ending):
+    beside = script(f"""
+        import sys
+        sys.path.append("{mpi}/lib/python3.11/site-packages")
+        if "{first}" == "mpi4py":
+            from mpi4py import MPI
+        t = session(replicas=2)
+        from mpi4py import MPI
+        world = MPI.COMM_WORLD
+        # This message is in flight throughout the step.
+        sent = world.isend(f"from {{world.rank}}", dest=1 - world.rank, tag=0)
+        loss = t.step(data(4))["loss"]
+        assert world.recv() == f"from {{1 - tw.rank()}}"
+        sent.wait()
+        assert world.allgather(loss) == [loss, loss]
+        {ending}
+        if MPI.Is_finalized():
+            with pytest.raises(tw.Error, match="finalised MPI"):
+                t.step(data(4))
+        print("done")
+    """)
+    assert run(mpi, *beside)[0].count("done") == 2
 
 
 def test_a_missing_library_says_what_to_set(mpi):

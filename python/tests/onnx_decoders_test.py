@@ -15,9 +15,9 @@ PASTS = ("past_key_values.0.key", "past_key_values.0.value")
 
 
 class WithPast(torch.nn.Module):
-    def __init__(self, model, takes_positions):
+    def __init__(self, model, takes_positions, sees):
         super().__init__()
-        self.model, self.takes_positions = model, takes_positions
+        self.model, self.takes_positions, self.sees = model, takes_positions, sees
 
     def forward(self, ids, mask, positions, *pasts):
         cache = transformers.DynamicCache()
@@ -25,7 +25,7 @@ class WithPast(torch.nn.Module):
             cache.update(pasts[2 * i], pasts[2 * i + 1], i)
         # A mask that is built here, since tracing would fix the lengths in the library's own.
         keys = torch.arange(mask.shape[1])
-        is_seen = (keys <= keys[-ids.shape[1] :, None]) & mask[:, None, None].bool()
+        is_seen = self.sees(keys, keys[-ids.shape[1] :, None]) & mask[:, None, None].bool()
         positions = positions if self.takes_positions else keys[None, -ids.shape[1] :]
         bias = torch.where(is_seen, 0, -1e9)
         return self.model(
@@ -33,14 +33,14 @@ class WithPast(torch.nn.Module):
         ).logits
 
 
-def export(model, path, heads, takes_positions=True):
+def export(model, path, heads, takes_positions=True, sees=torch.le):
     """With optimum's names."""
     pasts = [f"past_key_values.{i}.{kind}" for i in range(2) for kind in ("key", "value")]
     axes = {"input_ids": {1: "tokens"}, "attention_mask": {1: "all"}, "position_ids": {1: "tokens"}}
     axes |= {name: {2: "past"} for name in pasts}
     ids, mask = torch.ones((2, 3), dtype=torch.int64), torch.ones((2, 8), dtype=torch.int64)
     torch.onnx.export(
-        WithPast(model, takes_positions).eval(),
+        WithPast(model, takes_positions, sees).eval(),
         (ids, mask, ids + 1, *(torch.zeros(2, heads, 5, 16) for _ in pasts)),
         path,
         input_names=list(axes),
@@ -74,9 +74,25 @@ def test_another_architecture_works_if_it_takes_its_positions(tmp_path):
     export(theirs, tmp_path / "gpt2.onnx", heads=4)
     ours = tw.LanguageModel(tmp_path / "gpt2.onnx", target="n150", context=40)
     assert ours.generate(prompt(35), 5) == greedy(theirs, prompt(35), 5)
+    # A chunk of the prefill is now longer than the table of positions.
+    ours = tw.LanguageModel(tmp_path / "gpt2.onnx", target="n150", context=256)
+    assert ours.generate(prompt(3), 2) == greedy(theirs, prompt(3), 2)
     export(theirs, tmp_path / "gpt2.onnx", heads=4, takes_positions=False)
     with pytest.raises(tw.Error, match="Export it with the input position_ids"):
         tw.LanguageModel(tmp_path / "gpt2.onnx")
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "near",
+    [lambda key, query: key // 16 == query // 16, lambda key, query: (key < 2) | (query - key < 8)],
+    ids=["chunks", "sinks"],
+)
+def test_a_mask_that_is_no_window_is_refused(tmp_path, near):
+    path = tmp_path / "odd.onnx"
+    export(make(tmp_path), path, heads=2, sees=lambda key, query: (key <= query) & near(key, query))
+    with pytest.raises(tw.Error, match="neither causal nor a sliding window"):
+        tw.LanguageModel(path, context=64)
 
 
 def grouped_query_model(path, **attributes):

@@ -3,6 +3,8 @@
 import numpy as np
 import onnx
 import pytest
+import small_training
+import torch
 from onnx_models import floats, ints, parse
 from small_training import assert_close_weights, assert_same_state, data, network, part, session
 
@@ -266,3 +268,18 @@ def test_an_op_with_no_gradient_is_named():
             e = Add(a, a) d = Identity(c) }> }""")
     with pytest.raises(tw.Error, match=r'"again" \(Loop\)'):
         session(model, loss="y")
+
+
+def test_evaluate_runs_the_present_weights_without_dropout():
+    t = small_training.session(small_training.network(dropout=0.5), replicas=2)
+    feeds = small_training.data(7, seed=1)
+    for _ in range(2):
+        t.step(small_training.data(4))
+        state, result = (t.updates, t.rng_state), t.evaluate(feeds)
+        w = {name: torch.from_numpy(value) for name, value in t.weights().items()}
+        logits = (torch.from_numpy(feeds["x"]) @ w["w1"]).tanh() @ w["w2"] + w["bias"]
+        np.testing.assert_allclose(result["logits"], logits, atol=1e-5)
+        loss = torch.nn.functional.cross_entropy(logits, torch.from_numpy(feeds["labels"]))
+        assert result["loss"] == pytest.approx(loss.item(), 1e-5)
+        assert (t.updates, t.rng_state) == state
+    assert t.evaluate({"x": feeds["x"]}).keys() == {"logits"}

@@ -6,6 +6,7 @@ from types import ModuleType
 from tilewright import _core
 from tilewright._compare import compare
 from tilewright._core import Target
+from tilewright._custom_ops import op, register_op
 from tilewright._errors import DoesNotFit, Error
 from tilewright._estimate import estimate
 from tilewright._executable import compile
@@ -26,6 +27,7 @@ from tilewright._optimizers import (
 from tilewright._options import target
 from tilewright._planning import plan_conv, plan_matmul
 from tilewright._ports import NodeArg
+from tilewright._recording import Recording, record
 from tilewright._session import InferenceSession
 from tilewright._sweep import SweepInterrupted, SweepRows, sweep
 from tilewright._training import TrainingSession, rank
@@ -64,6 +66,7 @@ __all__ = [
     "NodeArg",
     "Optimizer",
     "RMSProp",
+    "Recording",
     "Sum",
     "SweepInterrupted",
     "SweepRows",
@@ -73,9 +76,12 @@ __all__ = [
     "compile",
     "estimate",
     "grad",
+    "op",
     "plan_conv",
     "plan_matmul",
     "rank",
+    "record",
+    "register_op",
     "sweep",
     "target",
 ]

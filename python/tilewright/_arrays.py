@@ -1,5 +1,6 @@
 """Between numpy's arrays and the extension's bytes."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -55,6 +56,10 @@ def _from_python(name: str, array: NDArray[Any], dtype: str) -> NDArray[Any]:
 
 def pack(name: str, value: ArrayLike, declared: str | None) -> Packed:
     """Makes a feed row-major, in this machine's byte order."""
+    if "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor):
+        from tilewright._torch.tensors import to_array
+
+        value = to_array(name, value)
     try:
         array = np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:

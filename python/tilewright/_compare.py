@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from tilewright import _core
 from tilewright._errors import Report, parse_report
 from tilewright._files import PathLike, Sources
-from tilewright._model import ModelLike, load
+from tilewright._model import ModelLike, ModelOptions, load
 from tilewright._options import Options, number, to_core
 from tilewright._ports import pack_feeds
 
@@ -37,7 +37,7 @@ def compare(
     tolerance: float | None = None,
     max_error: float | None = None,
     report: PathLike | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[ModelOptions],
 ) -> Report:
     """Each layer's error against fp32, with `precision` or `weights`; by default, in fp16.
 
@@ -47,9 +47,11 @@ def compare(
     """
     if not options.get("weights"):
         options.setdefault("precision", "fp16")
-    loaded = load(model)
+    opened = load(model, options)
+    loaded = opened.model
     core_options = to_core(options, loaded)
     packed = pack_feeds(loaded, feeds)
+    opened.check_sizes(packed)
     sources = Sources(loaded, options.get("target"))
     sources.check(report=report)
     comparison, random = _core.compare(

@@ -9,17 +9,17 @@ from tilewright import _core
 from tilewright._errors import Error, Report, parse_report
 from tilewright._executable import open_executable
 from tilewright._files import PathLike, Sources
-from tilewright._model import ModelLike, load
-from tilewright._optimizers import Optimizer
+from tilewright._model import Loaded, ModelLike, load
 from tilewright._options import to_core
 from tilewright._ports import pack_feeds
-from tilewright._training_options import Loss, OptionsWithTraining, split
+from tilewright._training_options import OptionsWithTraining
+from tilewright._training_setup import LossLike, OptimizerLike, set_up
 
 
 def estimate(
     model: ModelLike,
-    loss: Loss | None = None,
-    optimizer: Optimizer | None = None,
+    loss: LossLike = None,
+    optimizer: OptimizerLike = None,
     *,
     feeds: Mapping[str, ArrayLike] | None = None,
     report: PathLike | None = None,
@@ -33,19 +33,25 @@ def estimate(
     """
     is_training = loss is not None or optimizer is not None
     saved = None if is_training else open_executable(model, options)
-    loaded = saved.model() if saved else load(model, to_estimate=True)
-    packed = pack_feeds(loaded, feeds)
-    sources = Sources(loaded, options.get("target"))
-    sources.check(report=report, trace=trace)
     if report is not None and not saved:
         options.setdefault("what_if", True)
+    setup = set_up(model, loss, optimizer, options, to_estimate=True) if is_training else None
+    if setup:
+        opened = setup.loaded
+    else:
+        opened = Loaded(saved.model()) if saved else load(model, options, to_estimate=True)
+    loaded = opened.model
+    packed = pack_feeds(loaded, feeds)
+    opened.check_sizes(packed, setup.micro_batches if setup else 1)
+    sources = Sources(loaded, options.get("target"))
+    sources.check(report=report, trace=trace)
     if saved:
         if packed:
             raise Error("an executable has fixed shapes, so its estimate takes no feeds")
         profile = saved.report()
-    elif is_training:
-        training, common = split(loaded, loss, optimizer, options)
-        profile = _core.estimate_training(loaded, training, to_core(common, loaded), packed)
+    elif setup:
+        common = to_core(setup.common, loaded)
+        profile = _core.estimate_training(loaded, setup.training, common, packed)
     else:
         profile = _core.estimate(loaded, to_core(options, loaded), packed)
     if report is not None:

@@ -6,7 +6,7 @@ from typing import Unpack
 from tilewright import _core
 from tilewright._errors import Error, Report, parse_report
 from tilewright._files import PathLike, Sources
-from tilewright._model import ModelLike, load
+from tilewright._model import ModelLike, ModelOptions, load
 from tilewright._options import Options, to_core
 
 _OPEN_OPTIONS = {"target", "threads", "checked", "chips", "cache", "cache_bytes", "seed"}
@@ -25,9 +25,9 @@ _DEFAULTS: dict[str, object] = {
 }
 
 
-def compile(model: ModelLike, path: PathLike, **options: Unpack[Options]) -> Report:
+def compile(model: ModelLike, path: PathLike, **options: Unpack[ModelOptions]) -> Report:
     """Saves an executable, which InferenceSession and estimate take in place of the model."""
-    loaded = load(model)
+    loaded = load(model, options).model
     path = Sources(loaded, options.get("target")).result("the executable", path)
     return parse_report(_core.compile(loaded, to_core(options, loaded), path).json())
 

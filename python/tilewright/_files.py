@@ -22,9 +22,10 @@ class Sources:
         name = os.path.basename(self._paths[0]) if self._paths else ""
         self.title = os.fsencode(name).decode(errors="backslashreplace")
         self._targets = [
-            os.path.abspath(target)
+            os.path.abspath(file)
             for target in targets
-            if isinstance(target, str | os.PathLike) and os.path.isfile(target)
+            if isinstance(target, str | os.PathLike)
+            for file in _core.target_files(target)
         ]
         self._paths += self._targets
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tilewright import _core
 from tilewright._arrays import Packed, pack
 from tilewright._errors import Error
+from tilewright._nesting import flatten
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ def _parts(name: str, value: Any, port: _core.Declaration) -> Iterator[tuple[str
     yield from ((f"{name}[{i}]", element) for i, element in enumerate(value))
 
 
+def _is_array(_name: str, value: object) -> bool:
+    return hasattr(value, "__array__")
+
+
 def pack_feeds(
     model: _core.Model, feeds: Mapping[str, Any] | None, dtypes: Mapping[str, str] | None = None
 ) -> dict[str, Packed]:
@@ -55,8 +60,13 @@ def pack_feeds(
     if not isinstance(feeds, Mapping) or not all(isinstance(name, str) for name in feeds):
         raise Error("the feeds must be a dict from input names to arrays")
     ports = {port.name: port for port in (*model.inputs(), *model.optional_inputs())}
-    packed = {}
+    flat = {}
     for name, value in feeds.items():
+        # A module's nested argument has an input for each tensor, such as "batch.ids".
+        is_nested = name not in ports and any(port.startswith(f"{name}.") for port in ports)
+        flat |= flatten(value, name, _is_array)[0] if is_nested else {name: value}
+    packed = {}
+    for name, value in flat.items():
         if name not in ports:
             packed[name] = pack(name, value, (dtypes or {}).get(name))
             continue

@@ -4,12 +4,14 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
+from numpy.typing import NDArray
+
 from tilewright import _core
 from tilewright._arrays import unpack_all
 from tilewright._errors import Error, Report, parse_report
 from tilewright._executable import open_executable
 from tilewright._files import PathLike, Sources
-from tilewright._model import ModelLike, load
+from tilewright._model import Loaded, ModelLike, ModelOptions, load
 from tilewright._options import Options, to_core
 from tilewright._ports import NodeArg, describe, output_of, pack_feeds
 
@@ -41,13 +43,16 @@ class InferenceSession:
         sess_options: Any = None,
         providers: Any = None,
         provider_options: Any = None,
-        **options: Unpack[Options],
+        **options: Unpack[ModelOptions],
     ) -> None:
         _take_session_options(sess_options, options)
         session = open_executable(model, options)
         if session is None:
-            loaded = load(model)
-            session = _core.create_session(loaded, to_core(options, loaded))
+            loaded = load(model, options)
+            session = _core.create_session(loaded.model, to_core(options, loaded.model))
+        else:
+            loaded = Loaded(session.model())
+        self._loaded = loaded
         self._session = session
         self._model = self._session.model()
         self._sources = Sources(self._model, options.get("target"))
@@ -87,11 +92,23 @@ class InferenceSession:
                 raise Error(f"the model has no output {name!r}. It gives {list(known)}")
         if getattr(run_options, "terminate", False):
             raise Error("run_options.terminate is set")
-        tensors, notes = self._session.run(pack_feeds(self._model, input_feed))
-        for note in notes:
-            warnings.warn(note, stacklevel=2)
-        arrays = unpack_all(tensors)
+        arrays = self._run(input_feed)
         return [output_of(port, arrays) for port in [known[name] for name in names] or ports]
+
+    def _run(self, feeds: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
+        packed = pack_feeds(self._model, feeds)
+        self._loaded.check_sizes(packed)
+        tensors, notes = self._session.run(packed)
+        for note in notes:
+            warnings.warn(note, stacklevel=3)
+        return unpack_all(tensors)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """For a session of a module: takes and gives what its `forward` does."""
+        exported = self._loaded.exported
+        if exported is None:
+            raise Error("only the session of a torch.nn.Module can be called. Use run")
+        return exported.result_of(self._run(exported.feeds_of(args, kwargs)))
 
     def report(self) -> Report:
         """Fit and cycles of the last run or, before any, an estimate."""

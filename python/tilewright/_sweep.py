@@ -13,10 +13,10 @@ from tilewright import _core
 from tilewright._errors import Error, ctrl_c_raises
 from tilewright._files import PathLike, Sources
 from tilewright._language import LanguageOptions, split_language
-from tilewright._model import ModelLike, load
-from tilewright._optimizers import Optimizer
+from tilewright._model import Loaded, ModelLike, is_module, load
 from tilewright._options import number, to_core
-from tilewright._training_options import Loss, OptionsWithTraining, split
+from tilewright._training_options import OptionsWithTraining
+from tilewright._training_setup import LossLike, OptimizerLike, set_up
 
 _BAR_WIDTH = 30
 _SET_WHERE_KNOWN = (
@@ -108,10 +108,14 @@ def _named(models: Any) -> dict[str, ModelLike]:
     return named
 
 
-def _open(model: ModelLike, as_language: bool) -> _core.Model | _core.LanguageSource:
-    if isinstance(model, str | os.PathLike) and (as_language or _core.is_language_config(model)):
-        return _core.open_language_source(model)
-    return load(model, to_estimate=True)
+def _open(
+    name: str, model: ModelLike, axes: Iterable[str], language: _core.LanguageOptions, options: Any
+) -> tuple[_core.SweptModel, Loaded | None]:
+    """The second must last as long as the first, which reads a module's weights from its files."""
+    if isinstance(model, str | os.PathLike):
+        return _core.open_to_sweep(name, model, list(axes), language), None
+    loaded = load(model, options if is_module(model) else {}, to_estimate=True)
+    return _core.SweptModel(name, loaded.model), loaded
 
 
 def _goals(limits: object, pareto: object) -> tuple[dict[str, float], list[str]]:
@@ -126,8 +130,8 @@ def _goals(limits: object, pareto: object) -> tuple[dict[str, float], list[str]]
 def sweep(
     model: ModelLike | Sequence[ModelLike] | Mapping[str, ModelLike],
     vary: Mapping[str, Iterable[object]],
-    loss: Loss | None = None,
-    optimizer: Optimizer | None = None,
+    loss: LossLike = None,
+    optimizer: OptimizerLike = None,
     *,
     csv: PathLike | None = None,
     report: PathLike | None = None,
@@ -148,26 +152,31 @@ def sweep(
     """
     named, axes = _named(model), _axes(vary)
     language, common = split_language(options)
-    # A lone ONNX file is a language model only if it comes with the options of one.
-    as_language = len(named) == 1 and any(
-        options.get(name) is not None for name in _core.language_option_names()
-    )
-    loaded = {name: _open(one, as_language) for name, one in named.items()}
-    if not loaded:
+    if not named:
         raise Error("a sweep needs a model")
-    first, *others = loaded.values()
-    lone = first if isinstance(first, _core.Model) and not others else None
     training = None
+    opened: list[tuple[_core.SweptModel, Loaded | None]] = []
     if loss is not None or optimizer is not None:
-        if lone is None:
-            raise Error("a sweep of training takes one ONNX model")
-        training, common = split(lone, loss, optimizer, cast(OptionsWithTraining, common))
+        [(name, one), *rest] = named.items()
+        if rest or (isinstance(one, str | os.PathLike) and os.path.isdir(one)):
+            raise Error("a sweep of training takes one ONNX model or module")
+        setup = set_up(one, loss, optimizer, cast(OptionsWithTraining, common), to_estimate=True)
+        training, common = setup.training, setup.common
+        opened.append((_core.SweptModel(name, setup.loaded.model), setup.loaded))
+    else:
+        given = cast(dict[str, Any], common)
+        own = {key: given.pop(key) for key in ("example", "dynamic_axes") if key in given}
+        for name, one in named.items():
+            given |= own if is_module(one) else {}
+            opened.append(_open(name, one, axes, language, given))
+    models = [swept for swept, _ in opened]
+    first, *others = (swept.model for swept in models)
+    lone = first if isinstance(first, _core.Model) and not others else None
     sources = Sources(first, options.get("target"), *axes.get("target", ()))
     for other in others:
         sources.add(other)
     sources.check(csv=csv, report=report, resume=resume)
     how = _core.sweep_options(training, language, *_goals(limits or {}, pareto or []), resume or "")
-    models = [_core.SweptModel(name, one) for name, one in loaded.items()]
     core_options = to_core(common, lone)
     files = _core.SweepFiles(csv or "", report or "", "" if others else sources.title)
     texts = [(name, [str(value) for value in values]) for name, values in axes.items()]

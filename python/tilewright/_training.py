@@ -1,5 +1,6 @@
 """Training models."""
 
+import dataclasses
 import warnings
 from collections.abc import Mapping
 from typing import Any, Unpack
@@ -10,17 +11,12 @@ from tilewright import _core
 from tilewright._arrays import unpack_all
 from tilewright._errors import Error, Report, parse_report
 from tilewright._files import PathLike, Sources, checked_path
-from tilewright._model import ModelLike, load
+from tilewright._model import Loaded, ModelLike
 from tilewright._optimizers import Optimizer
 from tilewright._options import count, to_core
-from tilewright._ports import pack_feeds
-from tilewright._training_options import (
-    Loss,
-    MeanSquaredError,
-    OptionsWithTraining,
-    optimizer_to_core,
-    split,
-)
+from tilewright._ports import output_of, pack_feeds
+from tilewright._training_options import MeanSquaredError, OptionsWithTraining, optimizer_to_core
+from tilewright._training_setup import LossLike, OptimizerLike, set_up
 
 
 def rank() -> int:
@@ -37,14 +33,29 @@ class TrainingSession:
     def __init__(
         self,
         model: ModelLike,
-        loss: Loss,
-        optimizer: Optimizer,
+        loss: LossLike,
+        optimizer: OptimizerLike,
+        *,
+        scheduler: Any = None,
         **options: Unpack[OptionsWithTraining],
     ) -> None:
-        loaded = self._model = load(model)
+        """`scheduler` is PyTorch's, and takes a step after each of the session's."""
+        setup = self._setup = set_up(model, loss, optimizer, options)
+        loaded, loss = setup.loaded.model, setup.loss
+        if scheduler is not None:
+            if setup.groups is None:
+                raise Error("a scheduler needs its optimizer of torch.optim")
+            if options.get("batches_per_step", 1) != 1:
+                raise Error("a scheduler acts between steps, so batches_per_step must be 1")
+            setup.groups.check_scheduler(scheduler)
+        self._scheduler = scheduler
+        self._clip_norm = options.get("clip_norm")
+        self._inference = None if setup.loaded.exported else setup.loaded
+        self._model = loaded
         self._sources = Sources(loaded, options.get("target"))
-        training, common = split(loaded, loss, optimizer, options)
-        self._session = _core.create_training_session(loaded, training, to_core(common, loaded))
+        self._session = _core.create_training_session(
+            loaded, setup.training, to_core(setup.common, loaded)
+        )
         self._truth: dict[str, str] = {}
         if isinstance(loss, MeanSquaredError):
             dtypes = {output.name: output.dtype for output in loaded.outputs()}
@@ -58,15 +69,60 @@ class TrainingSession:
         Each feed holds `batches_per_step` x `accumulation` x `replicas` micro-batches along
         axis 0. A loss or a new weight that is not finite raises, and the step is undone.
         """
-        loss, anchors = self._session.step(pack_feeds(self._model, feeds, self._truth))
+        packed = pack_feeds(self._model, feeds, self._truth)
+        self._setup.loaded.check_sizes(packed, self._setup.micro_batches)
+        if groups := self._setup.groups:
+            self._session.set_optimizer(optimizer_to_core(groups.read(self._clip_norm)))
+        loss, anchors = self._session.step(packed)
+        if groups:
+            groups.note_step()
+        if self._scheduler is not None:
+            self._scheduler.step()
         return {"loss": loss, **unpack_all(anchors)}
+
+    def _inference_model(self) -> Loaded:
+        """A module's is exported on first use, since `eval` may change any of its paths."""
+        if self._inference is None:
+            assert self._setup.loaded.exported is not None
+            exported = self._setup.loaded.exported.for_inference()
+            self._session.set_inference_model(exported.model)
+            self._inference = Loaded(exported.model, exported)
+        return self._inference
+
+    def evaluate(self, feeds: Mapping[str, ArrayLike]) -> dict[str, Any]:
+        """Runs the present weights in inference mode, and gives the outputs by name.
+
+        With the labels or targets among the feeds, it gives "loss" too. It changes no state.
+        """
+        loaded = self._inference_model()
+        packed = pack_feeds(loaded.model, feeds, self._truth)
+        loaded.check_sizes(packed)
+        loss, tensors = self._session.evaluate(packed)
+        arrays = unpack_all(tensors)
+        outputs = {port.name: output_of(port, arrays) for port in loaded.model.outputs()}
+        return outputs if loss is None else outputs | {"loss": loss}
 
     def set_optimizer(self, optimizer: Optimizer) -> None:
         """Takes other values for the changeable hyper-parameters, with no compile."""
+        if self._setup.groups is not None:
+            raise Error("each step reads the optimizer's param_groups, so change those instead")
+        if isinstance(optimizer, Optimizer) and optimizer.clip_norm is None:
+            optimizer = dataclasses.replace(optimizer, clip_norm=self._clip_norm)
         self._session.set_optimizer(optimizer_to_core(optimizer))
 
+    def copy_to(self, module: Any) -> None:
+        """Writes the present weights and statistics to a torch.nn.Module, by their names."""
+        from tilewright._torch.training import copy_to, state_of
+
+        weights = self.weights()
+        if exported := self._setup.loaded.exported:
+            # The others are constants that forward makes.
+            state = state_of(exported.module)
+            weights = {name: value for name, value in weights.items() if name in state}
+        copy_to(module, weights)
+
     def weights(self) -> dict[str, NDArray[Any]]:
-        """The weights, frozen ones too, and the batch-norm statistics."""
+        """The weights, frozen ones too, and the statistics that training updates."""
         return unpack_all(self._session.weights())
 
     @property
@@ -119,7 +175,9 @@ class TrainingSession:
 
     def export_onnx(self, path: PathLike) -> None:
         """Writes the model with its present weights, in inference mode, even over the original."""
-        self._session.export_onnx(self._sources.new_model("the exported model", path))
+        path = self._sources.new_model("the exported model", path)
+        self._inference_model()
+        self._session.export_onnx(path)
 
     def report(self) -> Report:
         """Fit and cycles of the last step or, before any, an estimate."""

@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from tilewright import _core
 from tilewright._errors import Error
-from tilewright._optimizers import SGD, Optimizer
-from tilewright._options import FloatType, Options, check_options, count, number
+from tilewright._model import ModelOptions
+from tilewright._optimizers import SGD, ClipNorm, Number, Optimizer
+from tilewright._options import FloatType, check_options, count, number
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def grad(tensor: str) -> str:
     return _core.gradient_name(tensor)
 
 
-class OptionsWithTraining(Options, total=False):
+class OptionsWithTraining(ModelOptions, total=False):
     """docs/training.md says what each means."""
 
     anchors: Mapping[str, Anchor] | None
@@ -91,6 +92,7 @@ class OptionsWithTraining(Options, total=False):
     optimizer_state: FloatType | None
     master_weights: bool
     stochastic_rounding: bool
+    clip_norm: Number | ClipNorm | Sequence[ClipNorm] | None
 
 
 def optimizer_to_core(optimizer: Optimizer) -> _core.OptimizerSpec:
@@ -140,7 +142,7 @@ def _loss_scale_to_core(scale: LossScale | None) -> _core.LossScaling | None:
     return _core.fixed_loss_scale(number('a loss_scale other than "auto"', scale))
 
 
-def _patterns(value: str | Sequence[str] | None) -> list[str] | None:
+def patterns(value: str | Sequence[str] | None) -> list[str] | None:
     if value is None:
         return None
     if not isinstance(value, Iterable):
@@ -166,8 +168,8 @@ def split(
         count("batches_per_step", rest.pop("batches_per_step", 1), least=1),
         count("accumulation", rest.pop("accumulation", 1), least=1),
         count("seed", rest.pop("seed", 0), bits=64),
-        _patterns(rest.pop("trainable", None)),
-        _patterns(rest.pop("frozen", None)) or [],
+        patterns(rest.pop("trainable", None)),
+        patterns(rest.pop("frozen", None)) or [],
         mode,
         _loss_scale_to_core(rest.pop("loss_scale", None)),
         rest.pop("optimizer_state", None) or "",

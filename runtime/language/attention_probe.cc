@@ -18,6 +18,12 @@ constexpr int64_t kPast = kShort.context - kShort.tokens;
 // Masks add -10,000 at the least.
 constexpr double kMasked = -1000;
 
+absl::Status OddMask() {
+  return Unsupported(
+      "its mask is neither causal nor a sliding window. It may have chunks or "
+      "sink tokens");
+}
+
 // A step with its one sequence at the end of the context.
 class Probe {
  public:
@@ -25,6 +31,8 @@ class Probe {
     const ValueId starts = graph().inputs()[1];
     common_[starts] =
         Tensor::FromInts(graph().type(starts), {run.context - run.tokens});
+    const ValueId lengths = graph().inputs()[3];
+    common_[lengths] = Tensor::FromInts(graph().type(lengths), {run.context});
   }
 
   const Graph& graph() const { return step_.graph; }
@@ -59,7 +67,7 @@ class Probe {
     return known.at(wanted).ToDoubles();
   }
 
-  // How many keys the last query sees.
+  // How many keys the last query sees. They must be the latest.
   absl::StatusOr<int64_t> CountSeen(const FoundAttention& layer,
                                     int64_t context) const {
     ABSL_ASSIGN_OR_RETURN(
@@ -68,8 +76,10 @@ class Probe {
                  layer.scores));
     if (graph().type(layer.scores).shape.back() != context)
       return Unsupported("its softmax is over more than the keys");
-    return std::count_if(scores.end() - context, scores.end(),
-                         [](double score) { return score > kMasked; });
+    auto is_masked = [](double score) { return score <= kMasked; };
+    const auto row = absl::MakeSpan(scores).last(context);
+    if (!std::ranges::is_partitioned(row, is_masked)) return OddMask();
+    return context - std::ranges::count_if(row, is_masked);
   }
 
   absl::Status About(const FoundAttention& layer,
@@ -225,14 +235,25 @@ absl::StatusOr<std::vector<op::Attend>> ProbeAttention(
 
 absl::Status ProbeWindows(const OnnxDecoderFile& file, int64_t context,
                           std::vector<op::Attend>& layers) {
-  const RunShape run{.context = context};
-  ABSL_ASSIGN_OR_RETURN(OnnxStep step, ImportStep(file, run));
-  const Probe probe(std::move(step), run);
-  for (size_t i = 0; i < std::min(layers.size(), probe.layers().size()); ++i) {
-    const absl::StatusOr<int64_t> seen =
-        probe.CountSeen(probe.layers()[i], context);
-    ABSL_RETURN_IF_ERROR(probe.About(probe.layers()[i], seen.status()));
-    if (*seen < context) layers[i].window = *seen;
+  // A window has the same length one token earlier, and a chunk doesn't.
+  for (const int64_t length : {context, context - 1}) {
+    const RunShape run{.context = length};
+    ABSL_ASSIGN_OR_RETURN(OnnxStep step, ImportStep(file, run));
+    const Probe probe(std::move(step), run);
+    for (size_t i = 0; i < std::min(layers.size(), probe.layers().size());
+         ++i) {
+      const FoundAttention& layer = probe.layers()[i];
+      const absl::StatusOr<int64_t> seen = probe.CountSeen(layer, length);
+      ABSL_RETURN_IF_ERROR(probe.About(layer, seen.status()));
+      std::optional<int64_t>& window = layers[i].window;
+      if (length == context && *seen < context) window = *seen;
+      if (*seen != window.value_or(length))
+        return probe.About(layer, OddMask());
+    }
+    if (length <= 2 || std::ranges::none_of(layers, [](const op::Attend& one) {
+          return one.window.has_value();
+        }))
+      break;
   }
   return absl::OkStatus();
 }

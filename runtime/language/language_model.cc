@@ -12,8 +12,6 @@
 namespace tilewright {
 namespace {
 
-constexpr int64_t kDefaultTokens = 128;
-
 absl::Status CheckRoom(int64_t prompt, int64_t added, int64_t context) {
   if (prompt + added <= context) return absl::OkStatus();
   return Invalid("the context is full: ", prompt, " tokens",

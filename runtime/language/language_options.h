@@ -30,6 +30,8 @@ struct LanguageOptions {
   // in a short context.
   std::optional<int64_t> prompt_tokens;
   std::optional<int64_t> new_tokens;
+
+  bool operator==(const LanguageOptions&) const = default;
 };
 
 // The command, Python and sweeps all set the fields through these, from text.

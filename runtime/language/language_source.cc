@@ -3,6 +3,7 @@
 #include "absl/strings/match.h"
 #include "importer/decoder/folder.h"
 #include "runtime/language/onnx_decoder.h"
+#include "runtime/language/onnx_step.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -40,6 +41,10 @@ bool LanguageSource::IsConfig(const fs::path& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored) ||
          absl::EndsWithIgnoreCase(path.string(), ".json");
+}
+
+bool LanguageSource::HasCache(const Model& model) {
+  return HasPastInputs(model);
 }
 
 absl::StatusOr<LanguageSource> LanguageSource::Open(const fs::path& path) {

@@ -11,6 +11,7 @@
 namespace tilewright {
 
 class Decoder;
+class Model;
 
 // Cheap to copy, and safe to share between threads.
 class LanguageSource {
@@ -21,6 +22,8 @@ class LanguageSource {
 
   // Whether a path can be only a language model's: a folder, or a JSON file.
   static bool IsConfig(const std::filesystem::path& path);
+  // Whether an ONNX model has inputs for past keys and values.
+  static bool HasCache(const Model& model);
 
   const Paths& files() const;
   const Decoder& decoder() const { return *decoder_; }

@@ -59,9 +59,9 @@ Value Feed(const op::Input& input, const Bindings& bindings,
   const Value positions =
       Unsqueeze(in.starts, 1) +
       Iota(builder, {1, type.shape.empty() ? 1 : type.shape.back()}, 1);
+  // A chunk's padding must stay within a table of learnt positions.
   if (name == "position_ids")
-    return Cast(Min(positions, static_cast<double>(run.context - 1)),
-                type.dtype);
+    return Cast(Min(positions, Unsqueeze(in.lengths, 1) - 1), type.dtype);
   if (name == "attention_mask")
     return Cast(
         LessEqual(static_cast<double>(run.context - run.tokens), positions),
@@ -73,7 +73,7 @@ Value Feed(const op::Input& input, const Bindings& bindings,
 
 absl::StatusOr<Graph> Import(const OnnxDecoderFile& file, const RunShape& run) {
   const Model& model = file.model;
-  if (std::ranges::none_of(model.inputs(), IsPast, &Declaration::name))
+  if (!HasPastInputs(model))
     return Invalid(
         "the model has no inputs for past keys and values, so it is no decoder "
         "with a cache");
@@ -121,6 +121,10 @@ absl::StatusOr<Graph> Import(const OnnxDecoderFile& file, const RunShape& run) {
 }
 
 }  // namespace
+
+bool HasPastInputs(const Model& model) {
+  return std::ranges::any_of(model.inputs(), IsPast, &Declaration::name);
+}
 
 absl::StatusOr<OnnxStep> ImportStep(const OnnxDecoderFile& file,
                                     const RunShape& run, bool widens) {

@@ -26,4 +26,6 @@ struct OnnxDecoderFile {
 absl::StatusOr<OnnxStep> ImportStep(const OnnxDecoderFile& file,
                                     const RunShape& run, bool widens = false);
 
+bool HasPastInputs(const Model& model);
+
 }  // namespace tilewright

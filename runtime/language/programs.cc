@@ -179,10 +179,14 @@ absl::StatusOr<LanguageSetup> SetUp(const DecoderFacts& facts, Options options,
   LanguageSetup setup{.options = std::move(options),
                       .warnings = facts.warnings};
   const int64_t trained = facts.trained_context.value_or(kMaxContext);
-  const int64_t asked =
-      language.prompt_tokens.value_or(1) + language.new_tokens.value_or(1);
-  setup.context = language.context.value_or(
-      std::clamp(asked, std::min(kDefaultContext, trained), kMaxContext));
+  auto tokens = [&](int64_t unless_given) {
+    return language.prompt_tokens.value_or(unless_given) +
+           language.new_tokens.value_or(unless_given);
+  };
+  // Only the counts that are given take it past what the model was made for.
+  const int64_t usual = std::max(kDefaultContext, tokens(kDefaultTokens));
+  setup.context = language.context.value_or(std::clamp(
+      tokens(1), std::min({usual, trained, kMaxContext}), kMaxContext));
   if (setup.context > trained) {
     setup.warnings.push_back(
         absl::StrCat("the context, ", setup.context, ", is longer than the ",

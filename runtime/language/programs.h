@@ -10,6 +10,9 @@
 
 namespace tilewright {
 
+// Of a prompt, and to generate, where an estimate is not told.
+inline constexpr int64_t kDefaultTokens = 128;
+
 // The options, with every default worked out.
 struct LanguageSetup {
   Options options;

@@ -41,11 +41,12 @@ absl::StatusOr<Hosts*> Hosts::Join() {
   static const auto* const joined =
       new absl::StatusOr<Hosts*>([]() -> absl::StatusOr<Hosts*> {
         if (ProcessCount() == 1) return new Hosts();
-        ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Mpi> mpi, Mpi::Start());
+        ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Mpi> mpi,
+                              Mpi::Start([] { Join().value()->Leave(); }));
         static const pid_t owner = getpid();
         std::atexit([] {
           // A forked child is not part of the job.
-          if (getpid() == owner) Join().value()->Leave();
+          if (getpid() == owner) Join().value()->mpi_->Finalize();
         });
         return new Hosts(std::move(mpi));
       }());
@@ -102,6 +103,8 @@ absl::StatusOr<std::vector<std::string>> Hosts::Meet(
     ABSL_RETURN_IF_ERROR(own.status());
     return std::vector{*own};
   }
+  if (mpi_->is_finalized())
+    return Invalid("another library has finalised MPI in this process");
   std::string letter =
       absl::StrCat(own.ok() ? *own : own.status().message(), purpose);
   Push(letter, std::ssize(purpose));
@@ -184,7 +187,6 @@ void Hosts::Leave() {
     Await([&] { return !inbox.empty() && inbox.back().channel == kFarewell; });
   }
   AwaitSends();
-  mpi_->Finalize();
 }
 
 }  // namespace tilewright

@@ -30,7 +30,7 @@ absl::StatusOr<void*> OpenLibrary() {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Mpi>> Mpi::Start() {
+absl::StatusOr<std::unique_ptr<Mpi>> Mpi::Start(void (*farewell)()) {
   ABSL_ASSIGN_OR_RETURN(void* const library, OpenLibrary());
   auto mpi = std::make_unique<Mpi>();
   Api& api = mpi->api_;
@@ -44,23 +44,52 @@ absl::StatusOr<std::unique_ptr<Mpi>> Mpi::Start() {
   TW_MPI_FUNCTIONS(TW_FIND)
 #undef TW_FIND
   find(api.world, open_mpi::kWorld);
+  find(api.self, open_mpi::kSelf);
   find(api.byte, open_mpi::kByte);
   if (missing != nullptr)
     return Invalid("the MPI library is not Open MPI: it has no ", missing);
 
-  int is_taken = 0;
-  api.Initialized(&is_taken);
-  if (is_taken != 0)
-    return Unsupported("another library has started MPI in this process");
+  if (mpi->is_finalized())
+    return Invalid("another library has finalised MPI in this process");
+  int is_started = 0;
+  api.Initialized(&is_started);
   int level = 0;
-  if (api.Init_thread(nullptr, nullptr, open_mpi::kThreadSerialized, &level) !=
-          open_mpi::kSuccess ||
-      level < open_mpi::kThreadSerialized) {
-    return Unsupported("MPI does not start with support for threads");
+  const int status = is_started != 0
+                         ? api.Query_thread(&level)
+                         : api.Init_thread(nullptr, nullptr,
+                                           open_mpi::kThreadSerialized, &level);
+  if (status != open_mpi::kSuccess || level < open_mpi::kThreadSerialized) {
+    return Unsupported(
+        "MPI runs without support for threads. A library that starts it must "
+        "ask for MPI_THREAD_SERIALIZED or more");
   }
-  api.Comm_rank(api.world, &mpi->rank_);
-  api.Comm_size(api.world, &mpi->size_);
+  api.Comm_dup(api.world, &mpi->own_);
+  api.Comm_rank(mpi->own_, &mpi->rank_);
+  api.Comm_size(mpi->own_, &mpi->size_);
+  // MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF.
+  int key = 0;
+  api.Comm_create_keyval(
+      [](open_mpi::Comm, int, void*, void*, void*, int* is_copied) {
+        *is_copied = 0;
+        return open_mpi::kSuccess;
+      },
+      [](open_mpi::Comm, int, void* callback, void*) {
+        reinterpret_cast<void (*)()>(callback)();
+        return open_mpi::kSuccess;
+      },
+      &key, nullptr);
+  api.Comm_set_attr(api.self, key, reinterpret_cast<void*>(farewell));
   return mpi;
+}
+
+bool Mpi::is_finalized() const {
+  int is_over = 0;
+  api_.Finalized(&is_over);
+  return is_over != 0;
+}
+
+void Mpi::Finalize() const {
+  if (!is_finalized()) api_.Finalize();
 }
 
 void Mpi::Send(int to, std::string bytes) {
@@ -70,7 +99,7 @@ void Mpi::Send(int to, std::string bytes) {
     const std::string_view piece = rest.substr(0, kPieceBytes);
     rest.remove_prefix(piece.size());
     api_.Isend(piece.data(), static_cast<int>(piece.size()), api_.byte, to,
-               rest.empty() ? kLastPiece : kMorePieces, api_.world,
+               rest.empty() ? kLastPiece : kMorePieces, own_,
                &sending.pieces.emplace_back());
   } while (!rest.empty());
 }
@@ -91,7 +120,7 @@ std::optional<Mpi::Message> Mpi::Poll() {
     open_mpi::Status status{};
     auto* const opaque = reinterpret_cast<open_mpi::StatusPointer>(&status);
     int has_come = 0;
-    api_.Iprobe(open_mpi::kAnySource, open_mpi::kAnyTag, api_.world, &has_come,
+    api_.Iprobe(open_mpi::kAnySource, open_mpi::kAnyTag, own_, &has_come,
                 opaque);
     if (has_come == 0) return std::nullopt;
     int count = 0;
@@ -99,7 +128,7 @@ std::optional<Mpi::Message> Mpi::Poll() {
     std::string& bytes = arriving_[status.source];
     bytes.resize(bytes.size() + count);
     api_.Recv(bytes.data() + bytes.size() - count, count, api_.byte,
-              status.source, status.tag, api_.world, nullptr);
+              status.source, status.tag, own_, nullptr);
     if (status.tag == kLastPiece)
       return Message{status.source, std::exchange(bytes, {})};
   }

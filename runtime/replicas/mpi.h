@@ -22,10 +22,13 @@ class Mpi {
     std::string bytes;
   };
 
-  // Initialises MPI, and waits for the other processes. Call it only once.
-  static absl::StatusOr<std::unique_ptr<Mpi>> Start();
-  // Waits for the others too.
-  void Finalize() const { api_.Finalize(); }
+  // Initialises MPI, unless another library such as mpi4py has, and waits for
+  // the other processes. Call it only once. `farewell` runs when any library
+  // finalises MPI, while messages can still be sent.
+  static absl::StatusOr<std::unique_ptr<Mpi>> Start(void (*farewell)());
+  // Waits for the others too. It does nothing if MPI is finalised already.
+  void Finalize() const;
+  bool is_finalized() const;
 
   int rank() const { return rank_; }
   int size() const { return size_; }
@@ -40,6 +43,8 @@ class Mpi {
  private:
   struct Api {
     using Comm = open_mpi::Comm;
+    using CopyCallback = open_mpi::CopyCallback;
+    using DeleteCallback = open_mpi::DeleteCallback;
     using Datatype = open_mpi::Datatype;
     using Request = open_mpi::Request;
     using StatusPointer = open_mpi::StatusPointer;
@@ -47,6 +52,7 @@ class Mpi {
     TW_MPI_FUNCTIONS(TW_MEMBER)
 #undef TW_MEMBER
     Comm world = nullptr;
+    Comm self = nullptr;
     Datatype byte = nullptr;
   };
   struct Sending {
@@ -55,6 +61,8 @@ class Mpi {
   };
 
   Api api_;
+  // A copy of the world, so that no other library's messages mix with ours.
+  open_mpi::Comm own_ = nullptr;
   int rank_ = 0;
   int size_ = 1;
   std::list<Sending> sending_;

@@ -63,6 +63,7 @@ absl::Status Measure(const SweepSubject& subject, const SweepPoint& point,
     row.set_first_token_seconds(profile.first_token_seconds());
     row.set_tokens_per_second_per_user(profile.tokens_per_second_per_user());
     row.set_tokens_per_second(profile.tokens_per_second());
+    row.set_joules_per_token(profile.joules_per_token());
   }
   return absl::OkStatus();
 }
@@ -86,7 +87,50 @@ absl::StatusOr<std::unique_ptr<SweepSubject>> SubjectOfAll(
                            : SubjectOf(std::move(named));
 }
 
+// Refuses what only a language model has, if none is swept.
+absl::Status CheckHasLanguage(absl::Span<const SweptModel> models,
+                              const SweepOptions& how) {
+  if (std::ranges::any_of(models, [](const SweptModel& one) {
+        return std::holds_alternative<LanguageSource>(one.model);
+      }))
+    return absl::OkStatus();
+  if (how.language != LanguageOptions())
+    return Invalid(
+        "there are options for a language model, but no model is one: "
+        "none has inputs for past keys and values");
+  std::vector<std::string> columns = how.goals.pareto;
+  for (const auto& [column, limit] : how.goals.limits)
+    columns.push_back(column);
+  for (const std::string& column : columns) {
+    if (column.find("token") != std::string::npos)
+      return Invalid("only a language model has the column ", Quoted(column));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+absl::StatusOr<SweptModel> OpenToSweep(std::string name,
+                                       const std::filesystem::path& path,
+                                       absl::Span<const SweepAxis> axes,
+                                       const LanguageOptions& language) {
+  if (!LanguageSource::IsConfig(path)) {
+    ABSL_ASSIGN_OR_RETURN(Model model,
+                          Model::Open(path, ExternalWeights::kLeave));
+    // Any model may have a batch.
+    const bool is_asked =
+        language != LanguageOptions() ||
+        std::ranges::any_of(axes, [](const SweepAxis& axis) {
+          return axis.name != "batch" &&
+                 std::ranges::count(LanguageOptionTable(), axis.name,
+                                    &LanguageOptionRow::name) > 0;
+        });
+    if (!is_asked || !LanguageSource::HasCache(model))
+      return SweptModel{std::move(name), std::move(model)};
+  }
+  ABSL_ASSIGN_OR_RETURN(LanguageSource source, LanguageSource::Open(path));
+  return SweptModel{std::move(name), std::move(source)};
+}
 
 absl::StatusOr<SweepResult> SweepModels(
     absl::Span<const SweptModel> models, absl::Span<const SweepAxis> axes,
@@ -117,6 +161,7 @@ absl::StatusOr<SweepResult> SweepModels(
   SweepResult result;
   for (const SweepAxis& axis : all_axes) result.add_axes(axis.name);
   ABSL_RETURN_IF_ERROR(StateGoals(how.goals, result));
+  ABSL_RETURN_IF_ERROR(CheckHasLanguage(models, how));
   ABSL_ASSIGN_OR_RETURN(SavedRows saved, SavedRows::Open(how.resume, subject));
   for (const std::string& warning : subject.warnings())
     result.add_warnings(warning);

@@ -30,6 +30,13 @@ struct SweptModel {
   std::variant<Model, LanguageSource> model;
 };
 
+// Reads a model to sweep. An ONNX decoder is a language model only if
+// `language` or an axis sets an option of one.
+absl::StatusOr<SweptModel> OpenToSweep(std::string name,
+                                       const std::filesystem::path& path,
+                                       absl::Span<const SweepAxis> axes,
+                                       const LanguageOptions& language);
+
 struct SweepOptions {
   std::optional<TrainingOptions> training;  // Only for ONNX models.
   LanguageOptions language;

@@ -12,8 +12,8 @@
 namespace tilewright {
 namespace {
 
-// Each has tile memory for all of the state, so few are kept.
-constexpr size_t kMaxSteps = 3;
+// A step that is not active holds only its program.
+constexpr size_t kMaxSteps = 8;
 
 // The setup has settled what the replicas send, and warns of any change.
 Options WithoutSentType(Options options) {
@@ -101,7 +101,9 @@ absl::StatusOr<CompiledStep*> TrainingDevice::Compile(
   }
   const absl::Time start = absl::Now();
   ABSL_ASSIGN_OR_RETURN(StepGraph step, BuildStepGraph(setup_, shapes));
-  ABSL_ASSIGN_OR_RETURN(auto device, backend_.Compile({step.graph}));
+  ABSL_ASSIGN_OR_RETURN(Backend::DeviceMaker make,
+                        backend_.Prepare({step.graph}));
+  std::unique_ptr<Device> device = make();
   ABSL_RETURN_IF_ERROR(CheckPins(planning_, device->profile()));
   ++compilations_;
   if (steps_.size() == kMaxSteps) {
@@ -109,7 +111,7 @@ absl::StatusOr<CompiledStep*> TrainingDevice::Compile(
         steps_, [&](const CompiledStep& one) { return &one != active_; }));
   }
   steps_.push_back(
-      {std::move(step),
+      {std::move(step), std::move(make),
        ReplicaSet(std::move(device), setup_.options.replicas, hosts_),
        absl::ToDoubleSeconds(absl::Now() - start), setup_.warnings});
   for (const Initializer& variable : setup_.variables)
@@ -119,8 +121,19 @@ absl::StatusOr<CompiledStep*> TrainingDevice::Compile(
 
 absl::Status TrainingDevice::Activate(CompiledStep& step) {
   if (&step == active_) return absl::OkStatus();
+  // A step that doesn't fit fails to load, and leaves the last one in place.
+  if (active_ != nullptr && step.replicas.profile().fits()) {
+    std::vector<Tensor> state(state_.size());
+    for (int64_t i = 0; i < std::ssize(state); ++i) {
+      ABSL_ASSIGN_OR_RETURN(state[i], Read(i));
+    }
+    waiting_ = std::move(state);
+    active_->replicas =
+        ReplicaSet(active_->make_device(), setup_.options.replicas, hosts_);
+    active_ = nullptr;
+  }
   ABSL_RETURN_IF_ERROR(step.replicas.Load());
-  for (int64_t i = 0; i < setup_.IndexOf(TrainingSetup::kExtras); ++i) {
+  for (int64_t i = 0; i < std::ssize(state_); ++i) {
     ABSL_ASSIGN_OR_RETURN(const Tensor value, Read(i));
     ABSL_RETURN_IF_ERROR(WriteTo(step, i, value));
   }

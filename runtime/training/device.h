@@ -19,7 +19,8 @@ namespace tilewright {
 
 struct CompiledStep {
   StepGraph step;
-  ReplicaSet replicas;
+  Backend::DeviceMaker make_device;
+  ReplicaSet replicas;  // Loaded only while the step is active.
   double compile_seconds = 0;
   std::vector<std::string> warnings;
   int64_t variable_bytes = 0;  // On one replica.
@@ -39,9 +40,10 @@ class TrainingDevice {
 
   // Finds or compiles the step. The result lasts until the next call.
   absl::StatusOr<CompiledStep*> Compile(const StepShapes& shapes);
-  // Loads a step, and moves the state there.
+  // Moves the state to this step. The last one is unloaded first, so that only
+  // one step holds weights.
   absl::Status Activate(CompiledStep& step);
-  // Null before the first Activate.
+  // Null before the first Activate, and after one that failed to load.
   const CompiledStep* active() const { return active_; }
   int64_t compilations() const { return compilations_; }
 
@@ -67,7 +69,7 @@ class TrainingDevice {
   Backend backend_;
   std::list<CompiledStep> steps_;
   CompiledStep* active_ = nullptr;
-  std::vector<Tensor> waiting_;  // The state, until there is an active step.
+  std::vector<Tensor> waiting_;  // The state, while no step is active.
   int64_t compilations_ = 0;
 };
 

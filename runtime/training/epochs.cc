@@ -60,6 +60,8 @@ absl::Status TrainEpochs(TrainingSession& session, const TensorMap& data,
                    samples);
   }
   const int64_t per_step = options.micro_batches() * schedule.micro_batch;
+  const int64_t all_steps =
+      steps * std::min(schedule.epochs, INT64_MAX / steps);
   ABSL_ASSIGN_OR_RETURN(const RandomState random, session.GetRandomState());
   ABSL_RETURN_IF_ERROR(session.CheckData(data));
 
@@ -69,6 +71,12 @@ absl::Status TrainEpochs(TrainingSession& session, const TensorMap& data,
     const Dims order = Shuffled(samples, random.seed, epoch);
     double total = 0;
     for (int64_t taken = 1; done / steps == epoch; ++taken) {
+      if (schedule.rate.changes()) {
+        const double share = schedule.rate.ShareAt(done, all_steps);
+        ABSL_ASSIGN_OR_RETURN(const OptimizerSpec optimizer,
+                              WithScaledRates(options.optimizer, share));
+        ABSL_RETURN_IF_ERROR(session.SetOptimizer(optimizer));
+      }
       const int64_t step = done++ % steps;
       TensorMap feeds;
       for (const auto& [name, all] : data) {

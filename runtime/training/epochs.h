@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/functional/function_ref.h"
+#include "runtime/training/learning_rate.h"
 #include "runtime/training/training_session.h"
 
 namespace tilewright {
@@ -17,6 +18,8 @@ struct Schedule {
   // `checkpoint_every` steps, and on stopping.
   std::string checkpoint;
   int64_t checkpoint_every = 0;
+  // It scales the rates that the session was created with, over all epochs.
+  RateSchedule rate;
 };
 
 struct Progress {

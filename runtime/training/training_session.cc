@@ -13,6 +13,7 @@
 #include "runtime/not_finite.h"
 #include "runtime/replicas/chips.h"
 #include "runtime/training/device.h"
+#include "runtime/training/evaluator.h"
 #include "runtime/training/step_feeds.h"
 #include "support/files.h"
 #include "support/interrupt.h"
@@ -59,7 +60,8 @@ class TrainingSession::State {
       : setup(std::move(setup)),
         options(std::move(options)),
         hosts(hosts),
-        device(this->setup, this->options, hosts) {}
+        device(this->setup, this->options, hosts),
+        evaluator(this->setup, this->options) {}
 
   absl::Status Activate(CompiledStep& step) {
     const absl::Status status = device.Activate(step);
@@ -127,6 +129,17 @@ class TrainingSession::State {
     return tensors;
   }
 
+  absl::StatusOr<TensorMap> Weights() {
+    ABSL_ASSIGN_OR_RETURN(TensorMap weights, ReadFirst(setup.variables.size()));
+    for (const Initializer& own : setup.trainable.initializers()) {
+      const auto weight = weights.find(own.name);
+      if (weight == weights.end()) continue;
+      ABSL_ASSIGN_OR_RETURN(
+          weight->second, Converted(weight->second, own.value.dtype()).Read());
+    }
+    return weights;
+  }
+
   // A gradient or an update can overflow while the loss is still finite.
   absl::Status CheckVariables(uint64_t step) {
     for (int64_t i = 0; i < std::ssize(setup.variables); ++i) {
@@ -174,6 +187,7 @@ class TrainingSession::State {
     }
     ABSL_ASSIGN_OR_RETURN(Optimizer optimizer,
                           setup.optimizer.Replacement(checkpoint.optimizer));
+    evaluator.DropWeights();
     for (int64_t i = 0; i < std::ssize(values); ++i)
       ABSL_RETURN_IF_ERROR(device.Write(i, values[i]));
     ABSL_RETURN_IF_ERROR(Write(Extra::kUpdates, checkpoint.updates));
@@ -197,6 +211,7 @@ class TrainingSession::State {
   const Options options;  // Of one replica.
   Hosts& hosts;
   TrainingDevice device;
+  Evaluator evaluator;
   uint64_t samples = 0;
   std::vector<double> losses;
   std::timed_mutex turn;
@@ -250,6 +265,7 @@ absl::StatusOr<StepResult> TrainingSession::Step(const TensorMap& feeds) {
   ABSL_ASSIGN_OR_RETURN(const auto inputs,
                         StepInputs(setup, compiled->step, feeds));
   ABSL_RETURN_IF_ERROR(state_->device.Agree(*compiled));
+  state_->evaluator.DropWeights();
   ABSL_RETURN_IF_ERROR(state_->Activate(*compiled));
   ABSL_ASSIGN_OR_RETURN(const uint64_t updates, state_->Read(Extra::kUpdates));
   ABSL_ASSIGN_OR_RETURN(const uint64_t skipped,
@@ -335,16 +351,22 @@ absl::Status TrainingSession::SetOptimizer(const OptimizerSpec& optimizer) {
 
 absl::StatusOr<TensorMap> TrainingSession::Weights() {
   ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
-  ABSL_ASSIGN_OR_RETURN(TensorMap weights,
-                        state_->ReadFirst(state_->setup.variables.size()));
-  for (const Initializer& own : state_->setup.trainable.initializers()) {
-    const auto weight = weights.find(own.name);
-    if (weight == weights.end()) continue;
-    ABSL_ASSIGN_OR_RETURN(weight->second,
-                          Converted(weight->second, own.value.dtype()).Read());
-  }
+  return state_->Weights();
+}
 
-  return weights;
+absl::StatusOr<Evaluation> TrainingSession::Evaluate(const TensorMap& feeds) {
+  ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
+  if (!state_->evaluator.has_weights()) {
+    ABSL_ASSIGN_OR_RETURN(TensorMap weights, state_->Weights());
+    ABSL_RETURN_IF_ERROR(state_->evaluator.SetWeights(std::move(weights)));
+  }
+  return state_->evaluator.Run(feeds);
+}
+
+absl::Status TrainingSession::SetInferenceModel(const Model& model) {
+  ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
+  state_->evaluator.SetModel(model);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<int64_t> TrainingSession::SkippedUpdates() {
@@ -414,9 +436,8 @@ absl::Status TrainingSession::ExportOnnx(const std::filesystem::path& path) {
   ABSL_ASSIGN_OR_RETURN(const TensorMap weights, Weights());
   ABSL_ASSIGN_OR_RETURN(const auto lock, AwaitTurn(state_->turn));
   return state_->WriteOnce("exporting the model", [&]() -> absl::Status {
-    ABSL_ASSIGN_OR_RETURN(
-        const std::string bytes,
-        state_->setup.trainable.Export(weights, /*for_inference=*/true));
+    ABSL_ASSIGN_OR_RETURN(const std::string bytes,
+                          state_->evaluator.Export(weights));
     return WriteFile(path, bytes);
   });
 }

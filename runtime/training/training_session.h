@@ -14,6 +14,7 @@
 #include "runtime/feeds.h"                      // IWYU pragma: export
 #include "runtime/options.h"                    // IWYU pragma: export
 #include "runtime/replicas/launch.h"            // IWYU pragma: export
+#include "runtime/training/evaluation.h"        // IWYU pragma: export
 #include "runtime/training/training_options.h"  // IWYU pragma: export
 #include "support/status.h"
 
@@ -55,6 +56,15 @@ class TrainingSession {
   // [batch, accumulation, replica]. A loss that is not finite is an error that
   // names the step, which is undone.
   absl::StatusOr<StepResult> Step(const TensorMap& feeds);
+
+  // Runs the present weights in inference mode, on feeds of any batch size that
+  // the model takes. It changes no state.
+  absl::StatusOr<Evaluation> Evaluate(const TensorMap& feeds);
+
+  // Gives Evaluate and ExportOnnx another model, whose weights have the same
+  // names. It is for a model whose modes differ in more than batch norm and
+  // dropout.
+  absl::Status SetInferenceModel(const Model& model);
 
   // Checks the labels of a whole data set, once the shapes are known.
   absl::Status CheckData(const TensorMap& data);

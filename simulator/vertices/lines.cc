@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "ir/vertex_registry.h"
 #include "simulator/vertices/lanes.h"
 #include "simulator/vertices/vertices.h"
 
@@ -67,6 +68,27 @@ void Run(const vertex::Sort& sort, const VertexCall& call) {
   std::transform(order, order + count, order,
                  [&](int64_t i) { return positions[i]; });
   StoreLanes(order, strides, call.outputs[1], call.scratch);
+}
+
+absl::Status Run(const vertex::Custom& custom, const VertexCall& call) {
+  ABSL_ASSIGN_OR_RETURN(const CustomVertex* vertex, FindVertex(custom.name));
+  const std::vector<double> parameters = NumbersOf(custom.parameters);
+  std::vector<absl::Span<const float>> rows;
+  for (const Operand& input : call.inputs) {
+    const DenseForm form(input, RowMajorStrides(input.sizes()));
+    rows.emplace_back(LanesOf<float>(input, form, call.scratch),
+                      input.sizes()[1]);
+  }
+  const Operand& output = call.outputs[0];
+  const int64_t width = output.sizes()[1];
+  auto* y = call.scratch.Array<float>(output.elements());
+  std::fill_n(y, output.elements(), 0);
+  for (int64_t first = 0; first < output.elements(); first += width) {
+    vertex->kernel({rows, absl::MakeSpan(y + first, width), parameters});
+    for (absl::Span<const float>& row : rows) row = {row.end(), row.size()};
+  }
+  StoreLanes(y, RowMajorStrides(output.sizes()), output, call.scratch);
+  return absl::OkStatus();
 }
 
 }  // namespace tilewright

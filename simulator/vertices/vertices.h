@@ -40,6 +40,7 @@ BoundVertex Bind(const vertex::Window& window, const VertexCall& like);
 // lines.cc
 void Run(const vertex::Scan& scan, const VertexCall& call);
 void Run(const vertex::Sort& sort, const VertexCall& call);
+absl::Status Run(const vertex::Custom& custom, const VertexCall& call);
 // indexing.cc
 void Run(const vertex::Iota& iota, const VertexCall& call);
 absl::Status Run(const vertex::Gather& gather, const VertexCall& call);

@@ -8,6 +8,7 @@
 #include "absl/log/check.h"
 #include "transforms/autodiff/combinations.h"
 #include "transforms/autodiff/control_flow.h"
+#include "transforms/autodiff/custom.h"
 #include "transforms/autodiff/elementwise.h"
 #include "transforms/autodiff/products.h"
 #include "transforms/autodiff/shortcuts.h"

@@ -330,7 +330,7 @@ class Walk {
 bool CanRunAgain(const Op& op) {
   return op.Is<op::Map>() || IsProduct(op) || op.Is<op::Reduce>() ||
          op.Is<op::Window>() || op.Is<op::Scan>() || op.Is<op::Iota>() ||
-         op.Is<op::Gather>() || op.Is<op::Unpack>();
+         op.Is<op::Gather>() || op.Is<op::Unpack>() || op.Is<op::Custom>();
 }
 
 Origin Recomputed(Origin origin) {

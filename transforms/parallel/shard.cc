@@ -39,7 +39,8 @@ class Sharder {
   absl::StatusOr<Graph> Run() && {
     for (const Op& op : graph_.ops()) {
       builder_.set_origin(op.origin);
-      if (!Continue(op) && !Start(op)) ABSL_RETURN_IF_ERROR(AddWhole(op));
+      if (!ShareKeys(op) && !Continue(op) && !Start(op))
+        ABSL_RETURN_IF_ERROR(AddWhole(op));
       ABSL_RETURN_IF_ERROR(builder_.status());
     }
     for (const auto& [name, value] : graph_.outputs())
@@ -106,6 +107,27 @@ class Sharder {
     std::erase_if(found,
                   [&](const Dimension& one) { return !Divides(op, one); });
     return found;
+  }
+
+  // With more chips than key/value heads, neighbouring chips divide the queries
+  // of one such head, and each keeps a copy of its cache.
+  bool ShareKeys(const Op& op) {
+    if (!op.Is<op::Attend>()) return false;
+    constexpr int64_t kHeads = 2;
+    const int64_t heads = shape(op.operands[1])[kHeads];
+    if (heads == shards_ || shards_ % heads != 0 ||
+        shape(op.operands[0])[kHeads] % shards_ != 0)
+      return false;
+    Values operands = {PartOf(op.operands[0], kHeads, 0)};
+    for (const ValueId id : absl::MakeSpan(op.operands).subspan(1))
+      operands.push_back(WholeOf(id));
+    builder_.set_origin({op.origin.node, "Shard"});
+    const int64_t sharers = shards_ / heads;
+    const Value own = Reshape(shard_ / static_cast<double>(sharers), {1});
+    for (const int i : {1, 2}) operands[i] = Take(operands[i], own, kHeads);
+    builder_.set_origin(op.origin);
+    known_[op.results[0]].parts[kHeads] = builder_.Add(op.attrs, operands);
+    return true;
   }
 
   // Keeps to the parts in which an operand has been computed.

@@ -286,6 +286,7 @@ class Rules {
 
   void Add(const op::Scan& scan) { ParallelBut({scan.axis}); }
   void Add(const op::Sort& sort) { ParallelBut({sort.axis}); }
+  void Add(const op::Custom&) { ParallelBut({rank_ - 1}); }
   void Add(const op::AllToAll&) { ParallelBut({0}); }
   void Add(const op::Reverse& reverse) { ParallelBut(reverse.axes); }
 

@@ -1,0 +1,45 @@
+"""Tensors in dicts, lists, tuples and dataclasses, and the dotted names that they go by."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+# Makes the nested value again, from a leaf for each name.
+Rebuild = Callable[[Mapping[str, Any]], Any]
+
+
+def _items(value: Any) -> list[tuple[Any, Any]] | None:
+    if isinstance(value, Mapping):
+        return list(value.items())
+    if isinstance(value, list | tuple):
+        return list(zip(getattr(value, "_fields", range(len(value))), value, strict=True))
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return [(one.name, getattr(value, one.name)) for one in dataclasses.fields(value)]
+    return None
+
+
+def _make(kind: Any, items: dict[Any, Any]) -> Any:
+    if dataclasses.is_dataclass(kind) or hasattr(kind, "_fields"):
+        return kind(**items)  # type: ignore[operator]
+    return items if issubclass(kind, Mapping) else kind(list(items.values()))
+
+
+def flatten(
+    value: Any, name: str, is_leaf: Callable[[str, Any], bool]
+) -> tuple[dict[str, Any], Rebuild]:
+    """Gives the leaves by name. In {"ids": [a, b]} named "x", they are "x.ids.0" and "x.ids.1".
+
+    Whatever is neither a leaf nor a container is put back as it is.
+    """
+    if is_leaf(name, value):
+        return {name: value}, lambda leaves: leaves[name]
+    items = _items(value)
+    if items is None:
+        return {}, lambda _: value
+    found: dict[str, Any] = {}
+    parts = {}
+    for key, item in items:
+        own, parts[key] = flatten(item, f"{name}.{key}" if name else str(key), is_leaf)
+        found |= own
+    kind = type(value)
+    return found, lambda leaves: _make(kind, {key: part(leaves) for key, part in parts.items()})

@@ -1,0 +1,1 @@
+"""All that needs PyTorch. Nothing imports these modules until it is given one of its objects."""
