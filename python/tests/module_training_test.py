@@ -73,6 +73,7 @@ class Knowing(nn.Module):
         self.register_buffer("offset", torch.randn(4))
         self.register_buffer("average", torch.zeros(4))
         self.register_buffer("replaced", torch.zeros(4))
+        self.register_buffer("last", torch.zeros(4))
         self.register_buffer("calls", torch.tensor(0))
 
     def forward(self, ids):
@@ -83,6 +84,7 @@ class Knowing(nn.Module):
             self.average.lerp_(x.mean(0), 0.5)
         self.replaced = self.replaced + x.detach().amax(0)
         self.calls += 1
+        self.last.copy_(x[0].detach())
         x = self.frozen(x) + self.detached(x).detach() * x + taught + self.average + x.data.sin()
         x = x + (x.round() - x).detach() + self.fixed_norm(x) + self.cumulative(x)
         return self.decoder(x.tanh()) / self.temperature

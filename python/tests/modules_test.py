@@ -88,10 +88,20 @@ def test_a_transformer_takes_keywords_and_open_lengths():
         assert_close(session(**given).logits, module(**given).logits)
 
 
+@pytest.mark.parametrize("rows", [1, 2])
+def test_a_batch_stays_open_whatever_the_examples_is(rows):
+    torch.manual_seed(0)
+    encoder = nn.TransformerEncoderLayer(4, 2, 8, batch_first=True)
+    module = nn.Sequential(encoder, nn.LSTM(4, 5, batch_first=True)).eval()
+    session = tw.InferenceSession(module, example=torch.randn(rows, 3, 4))
+    for x in (torch.randn(1, 3, 4), torch.randn(3, 3, 4)):
+        assert_close(session(x), module(x))
+
+
 def test_a_size_that_takes_another_path_is_refused():
     class Branches(nn.Module):
         def forward(self, x):
-            return x + 1 if len(x.shape) and x.shape[0] > 4 else x - 1
+            return x + 1 if x.shape[0] > 4 else x - 1
 
     session = tw.InferenceSession(Branches(), example=(torch.ones(2, 3),), target="tiny")
     assert_close(session(torch.ones(4, 3)), torch.zeros(4, 3))
@@ -99,6 +109,14 @@ def test_a_size_that_takes_another_path_is_refused():
         session(torch.ones(5, 3))
     with pytest.raises(tw.Error, match="batch <= 4"):
         tw.estimate(Branches(), example=(torch.ones(2, 3),), dims={"batch": 5})
+
+    class Alone(nn.Module):
+        def forward(self, x):
+            return x + 1 if x.shape[0] == 1 else x - 1
+
+    with pytest.raises(tw.Error, match=r"Ne\(batch, 1\)"):
+        tw.InferenceSession(Alone(), example=torch.ones(2), target="tiny")(torch.ones(1))
+    assert tw.InferenceSession(Alone(), example=torch.ones(1), target="tiny")(torch.ones(1)) == 2
 
 
 def test_every_entry_point_takes_a_module(tmp_path):
@@ -108,7 +126,7 @@ def test_every_entry_point_takes_a_module(tmp_path):
     assert tw.compile(module, tmp_path / "small.twx", **how)["cycles"] == report["cycles"]
     [output] = tw.InferenceSession(tmp_path / "small.twx").run(None, {"images": images(2)})
     assert_close(torch.from_numpy(output), module(images(2)))
-    rows = tw.sweep(module, {"batch": [2, 4]}, **how)
+    rows = tw.sweep(module, {"batch": [2, 64]}, **how)
     assert rows[0]["cycles"] == report["cycles"]["total"] < rows[1]["cycles"]
     assert tw.compare(module, {"images": images(2)}, **how)["layers"]
 
@@ -129,7 +147,7 @@ def test_the_meta_device_is_enough_to_estimate():
 
 def test_bfloat16_goes_in_and_comes_out():
     module, x = nn.Linear(4, 4).bfloat16(), torch.randn(3, 4).bfloat16()
-    torch.testing.assert_close(tw.InferenceSession(module, example=x)(x), module(x))
+    torch.testing.assert_close(tw.InferenceSession(module, example=x, target="tiny")(x), module(x))
 
 
 def test_mistakes_name_their_cause():

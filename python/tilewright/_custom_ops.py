@@ -89,7 +89,6 @@ def _apply(op_type: str, inputs: Sequence[Any], attributes: dict[str, Any]) -> S
     if not symbols:
         raise Error(f"tw.op.{op_type} needs one of a formula's tensors")
     lines = symbols[0]._lines
-    like = next((x for x in symbols if not (x._is_number or x._is_bool)), None)
 
     def add(call: str) -> str:
         lines.append(f"v{len(lines)} = {call}")
@@ -111,16 +110,18 @@ def _apply(op_type: str, inputs: Sequence[Any], attributes: dict[str, Any]) -> S
             kind, text = text_of(value)
             # A list of integers is a shape or axes.
             name, takes_type = add(f"Constant<value_{kind}: {kind} = {text}>()"), kind != "ints"
-        return add(f"CastLike({name}, {like._name})") if takes_type and like else name
+        return add(f"CastLike({name}, {like})") if takes_type else name
 
+    # Numbers take the type of the first tensor that is no condition.
+    data = inputs[1:] if op_type == "Where" else inputs
+    typed = [x for x in data if isinstance(x, Symbol) and not (x._is_number or x._is_bool)]
+    # Arithmetic on attributes alone is in floats, as Python's division is.
+    like = typed[0]._name if typed else add("Constant<value_float: float = 0.0>()")
     settings = ", ".join("{}: {} = {}".format(key, *text_of(x)) for key, x in attributes.items())
-    if like is None:  # Arithmetic on attributes is in floats, as Python's division is.
-        like = Symbol(lines, add("Constant<value_float: float = 0.0>()"))
-        like._is_number = True
     operands = ", ".join(map(operand, inputs))
     result = Symbol(lines, add(f"{op_type}{f'<{settings}>' if settings else ''}({operands})"))
     result._is_bool = op_type in _BOOL_RESULTS
-    result._is_number = like._is_number and not result._is_bool
+    result._is_number = not typed and not result._is_bool
     return result
 
 

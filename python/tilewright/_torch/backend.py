@@ -28,15 +28,11 @@ def _dotted(source: str) -> str:
     return ".".join(x for x in words if x not in ("_modules", "_parameters", "_buffers"))
 
 
-class _Annotator(torch.fx.Interpreter):  # type: ignore[misc]
-    """Runs a graph so that each op that is traced remembers its module."""
-
-    def run_node(self, node: Any) -> Any:
-        scopes = list(node.meta.get("nn_module_stack", {}).values())
-        with torch.fx.traceback.annotate(
-            {MODULE_ANNOTATION: _dotted(scopes[-1][0]) if scopes else ""}
-        ):
-            return super().run_node(node)
+def _annotate(graph: Any) -> None:
+    """The ops that the exporter traces from a node inherit its annotation."""
+    for node in graph.graph.nodes:
+        if scopes := list(node.meta.get("nn_module_stack", {}).values()):
+            node.meta.setdefault("custom", {})[MODULE_ANNOTATION] = _dotted(scopes[-1][0])
 
 
 class _Bound(torch.nn.Module):  # type: ignore[misc]
@@ -61,7 +57,8 @@ class _Bound(torch.nn.Module):  # type: ignore[misc]
         copies = {at: x.clone() for at, x in given.items()}
         versions = {at: x._version for at, x in copies.items()}
         arguments = [copies.get(at, x) for at, x in enumerate(self._constants)]
-        results = _Annotator(self._graph()).run(*arguments)
+        with torch.fx.traceback.preserve_node_meta():
+            results = torch.fx.Interpreter(self._graph()).run(*arguments)
         return results, {at: x for at, x in copies.items() if x._version != versions[at]}
 
 
@@ -79,6 +76,7 @@ class _Graph:
     """Compiles for each new set of shapes and weights."""
 
     def __init__(self, graph: Any, options: Any) -> None:
+        _annotate(graph)
         self._graph, self._options = graph, options
         self._sessions: collections.OrderedDict[Any, tuple[Exported, _core.Session]]
         self._sessions = collections.OrderedDict()

@@ -144,8 +144,10 @@ class Exported:
             torch.set_grad_enabled(gradients),
             warnings.catch_warnings(action="ignore", category=FutureWarning),
         ):
+            # PyTorch's own recurrent layers cause this one.
+            warnings.filterwarnings("ignore", "The tensor attributes? [^ ]*_flat_weights")
             program = self._export(flat, state[0].device if state else torch.device("cpu"))
-        found = flat.found()
+        found = self._found
         if not found["outputs"] and not tracks:
             raise Error(f"{type(module).__name__} gives no tensor")
         self._rebuild: Rebuild = found["rebuild"]
@@ -157,14 +159,14 @@ class Exported:
                 self._outputs[name] = f"output.{own}"
 
         edits = onnx_edits.Edits(program, module)
-        self.updates = edits.take_updates(found["buffers"])
-        edits.name_ports(list(self._call.tensors), list(self._outputs.values()), self.axes.names)
+        updates = edits.take_updates({name: module.get_buffer(name) for name in found["buffers"]})
+        edits.name_ports(self.axes.declared(), list(self._outputs.values()))
         edits.name_nodes()
-        self.weights = edits.weights()
+        self.weights = edits.weights(updates)
         # An estimate reads weights only when it needs them, so the folder lasts as this does.
         self._folder = tempfile.TemporaryDirectory()
         path = Path(self._folder.name, f"{type(module).__name__}.onnx")
-        edits.save(path, self.updates)
+        edits.save(path, updates)
         how = _core.ExternalWeights.LEAVE if to_estimate else _core.ExternalWeights.READ
         self.model = _core.load_model(path, how)
         if not to_estimate:
@@ -179,18 +181,26 @@ class Exported:
             for name, x in self._call.tensors.items()
         }
 
-        def attempt(dynamic_axes: DynamicAxes | None) -> Any:
-            self.axes = OpenAxes(tensors, dynamic_axes)
-            # Otherwise an example's batch of one would stay one.
+        def trace(example: Mapping[str, Any], dynamic_axes: DynamicAxes | None) -> Any:
+            axes = OpenAxes(tensors, dynamic_axes)
+            # Otherwise an example's batch of one would always stay one.
             with _config.patch(backed_size_oblivious=True):
                 traced = torch.export.export(
-                    flat,
-                    (list(tensors.values()),),
-                    dynamic_shapes=(self.axes.wanted,),
-                    strict=False,
+                    flat, (list(example.values()),), dynamic_shapes=(axes.wanted,), strict=False
                 )
             program = torch.onnx.export(traced, opset_version=_OPSET, optimize=False, verbose=False)
-            self.axes.settle(traced)
+            axes.settle(traced)
+            axes.check({}, {})
+            self.axes, self._found = axes, dict(flat.found())
+            return program
+
+        def attempt(dynamic_axes: DynamicAxes | None) -> Any:
+            program = trace(tensors, dynamic_axes)
+            # Some of PyTorch's layers still fix a size of one.
+            if larger := self.axes.doubled(tensors):
+                with contextlib.suppress(Exception):
+                    program = trace(larger, dynamic_axes)
+            self.axes.require_asked()
             return program
 
         try:

@@ -9,6 +9,7 @@ from typing import Any
 import onnx
 import onnx_ir as ir
 import torch
+from onnx_ir import tensor_adapters
 
 from tilewright._errors import Error
 
@@ -69,21 +70,23 @@ class Edits:
             node.resize_inputs(3)
             node.replace_input_with(2, is_on.outputs[0])
 
-    def take_updates(self, buffers: Sequence[str]) -> dict[str, Any]:
+    def take_updates(self, buffers: Mapping[str, torch.Tensor]) -> dict[str, Any]:
         """The last outputs are the buffers' new values. Gives those that differ from the old."""
         updates = {}
-        for name in reversed(buffers):
+        for name in reversed(list(buffers)):
             value = self._graph.outputs.pop()
             node = value.producer()
-            if node.inputs[0] is not self._graph.initializers.get(name):
-                updates[name] = value
-            else:
+            if node.inputs[0] is self._graph.initializers.get(name):
                 self._graph.remove(node, safe=True)
+                continue
+            updates[name] = value
+            # The exporter drops one that forward writes and never reads.
+            if name not in self._graph.initializers:
+                first = tensor_adapters.TorchTensor(buffers[name], name)
+                self._graph.register_initializer(ir.Value(name=name, const_value=first))
         return updates
 
-    def name_ports(
-        self, inputs: Sequence[str], outputs: Sequence[str], axes: Mapping[tuple[str, int], str]
-    ) -> None:
+    def name_ports(self, inputs: Mapping[str, Sequence[int | str]], outputs: Sequence[str]) -> None:
         graph = self._graph
         for i, value in enumerate(graph.outputs):
             if value.producer() is None or graph.outputs.index(value) < i:
@@ -98,10 +101,9 @@ class Edits:
                 if value.name in reserved:
                     value.name += " inside"
         sizes = {}
-        for value, name in zip(graph.inputs, inputs, strict=True):
-            value.name = name
-            sizes |= {str(dim): axes.get((name, i)) for i, dim in enumerate(value.shape)}
-            value.shape = ir.Shape([axes.get((name, i), dim) for i, dim in enumerate(value.shape)])
+        for value, (name, shape) in zip(graph.inputs, inputs.items(), strict=True):
+            sizes |= dict(zip(map(str, value.shape), shape, strict=True))
+            value.name, value.shape = name, ir.Shape(shape)
         for value, name in zip(graph.outputs, outputs, strict=True):
             value.name = name
             if value.shape is not None:
@@ -121,10 +123,10 @@ class Edits:
             node.metadata_props.clear()
             node.metadata_props[_SCOPES] = repr([path, call])
 
-    def weights(self) -> set[str]:
-        """Drops those that nothing reads."""
+    def weights(self, updates: Mapping[str, Any]) -> set[str]:
+        """Drops those that nothing reads or updates."""
         for name, value in list(self._graph.initializers.items()):
-            if not value.uses():
+            if not value.uses() and name not in updates:
                 del self._graph.initializers[name]
         return set(self._graph.initializers)
 

@@ -1,5 +1,6 @@
 """The axes of a module's inputs that stay open, and the sizes for which its export holds."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -24,6 +25,23 @@ def _checked(tensors: Mapping[str, Any], axes: object) -> dict[tuple[str, int], 
                 raise Error(f"dynamic_axes has axis {axis!r} of {name!r}, which has {rank} axes")
             names[name, axis % rank] = str(size)
     return names
+
+
+def _is_about_strides(guard: Any) -> bool:
+    """PyTorch's own code asks if a size is one to choose strides, which ONNX doesn't have."""
+    place = guard.sloc.framework_loc
+    is_pytorchs = getattr(place, "filename", "").startswith(os.path.dirname(torch.__file__))
+    return is_pytorchs and guard.expr.func.__name__ == "Unequality" and guard.expr.rhs == 1
+
+
+def _is_open(size: Any) -> bool:
+    if not isinstance(size, torch.SymInt) or not size.node.expr.free_symbols:
+        return False
+    # A size that must be one keeps its symbol.
+    return not any(
+        guard.expr.is_Equality and guard.expr.args == (size.node.expr, 1)
+        for guard in size.node.shape_env.guards
+    )
 
 
 class OpenAxes:
@@ -51,16 +69,39 @@ class OpenAxes:
         by_symbol: dict[Any, str] = {}
         for name, axis in self._open:
             size = shapes[name][axis]
-            if isinstance(size, torch.SymInt) and size.node.expr.free_symbols:
+            if _is_open(size):
                 symbol = self._symbols[name, axis] = size.node.expr
                 usual = f"{name}_rows" if by_symbol else "batch"
                 self.names[name, axis] = self._asked.get(
                     (name, axis), by_symbol.setdefault(symbol, usual)
                 )
                 shape_env = size.node.shape_env
-                self._guards = [shape_env.replace(guard.expr) for guard in shape_env.guards]
-            elif self._asked:
+                guards = [guard for guard in shape_env.guards if not _is_about_strides(guard)]
+                self._guards = [shape_env.replace(guard.expr) for guard in guards]
+            elif int(size) != self._shapes[name][axis]:
                 raise Error(f"the module fixes axis {axis} of {name!r} at {int(size)}")
+
+    def declared(self) -> dict[str, list[int | str]]:
+        """Each input's shape, with the names of its open axes."""
+        return {
+            name: [self.names.get((name, axis), size) for axis, size in enumerate(shape)]
+            for name, shape in self._shapes.items()
+        }
+
+    def doubled(self, tensors: Mapping[str, Any]) -> dict[str, Any] | None:
+        """The example with two in place of each size of one that should have stayed open."""
+        fixed = [place for place in self._open if place not in self.names]
+        if not any(self._shapes[name][axis] == 1 for name, axis in fixed):
+            return None
+        larger = dict(tensors)
+        for name, axis in self._open:
+            if self._shapes[name][axis] == 1:
+                larger[name] = larger[name].repeat_interleave(2, axis)
+        return larger
+
+    def require_asked(self) -> None:
+        for name, axis in self._asked.keys() - self.names.keys():
+            raise Error(f"the module fixes axis {axis} of {name!r} at {self._shapes[name][axis]}")
 
     def example_sizes(self) -> dict[str, int]:
         return {size: self._shapes[name][axis] for (name, axis), size in self.names.items()}
