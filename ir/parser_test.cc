@@ -61,6 +61,9 @@ put(%35) channel=4
 %40, %41 = pack(%1) format=bfp4 codes=i4 scales=(type=f8e8m0 groups=[16]) : i4[4], f8e8m0[1]
 %42 = unpack(%40, %41) how=(from=i4 zero=-2 scale=0.25:f32 scales=(type=f8e8m0 groups=[16])) : f32[4]
 %43 = custom(%1) vertex="own" parameters=[0.5:f64] width=2 : f32[2]
+%44 = reshape(%0) shape=[2,1,1,2] : f32[2,1,1,2]
+%45 = attend(%44, %44, %44, %2, %22) cache="c" scale=0.5:f32 window=3 : f32[2,1,1,2]
+%46 = pick(%22, %33, %33) shape=[1] : i64[1]
 return "first, second" %3, "" %30
 )ir";
 

@@ -29,6 +29,10 @@ def main() -> None:
     if torch := sys.modules.get("torch"):
         product = torch.conv2d(torch.from_numpy(x), torch.from_numpy(weights))
         np.testing.assert_allclose(y, product.flatten(1), atol=1e-5)
+        # The backend is found by the package's entry point.
+        module, images = torch.nn.Conv2d(3, 4, 3).requires_grad_(False), torch.from_numpy(x)
+        compiled = torch.compile(module, backend="tilewright")
+        np.testing.assert_allclose(compiled(images), module(images), atol=1e-5)
 
     training = tw.TrainingSession(model, loss=tw.CrossEntropy("y"), optimizer=tw.SGD(lr=0.1))
     losses = [training.step({"x": x, "labels": np.arange(8) % 4})["loss"] for _ in range(10)]

@@ -6,6 +6,7 @@ and each symbol that one defines gets a name of its own.
 """
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -104,6 +105,7 @@ class WheelHook(BuildHookInterface):  # type: ignore[misc]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if version == "editable":
             raise RuntimeError("there is no editable install. Use ./bazelw run //python")
+        os.environ.setdefault("TILEWRIGHT_PYTHON", sys.executable)
         self._scratch = tempfile.TemporaryDirectory()
         scratch = Path(self._scratch.name)
         bundler = _Bundler()

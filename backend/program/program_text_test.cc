@@ -28,7 +28,7 @@ TEST(ProgramTextTest, ReadsWhatItWrites) {
   const Program program = ParseProgram(kProgram).value();
   const Buffer& buffer = program.buffers[BufferId(1)];
   EXPECT_EQ(buffer.layout.axes[0][1], (Part{.begin = 1, .size = 3, .tile = 1}));
-  EXPECT_EQ(buffer.addresses, std::vector<int64_t>(4, 8));
+  EXPECT_EQ(buffer.addresses, std::vector<int64_t>{8});
   EXPECT_EQ(program.steps[0].jump, (Jump{BufferId(2), 1}));
   EXPECT_EQ(ToText(program), kProgram);
 }

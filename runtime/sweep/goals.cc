@@ -53,7 +53,7 @@ absl::Status StateGoals(const SweepGoals& goals, SweepResult& result) {
     (*result.mutable_limits())[column] = limit;
   }
   const std::vector<std::string> usual = {"total_tile_bytes", "seconds",
-                                          "samples_per_second", "area_mm2"};
+                                          "samples_per_second"};
   for (const std::string& column :
        goals.pareto.empty() ? usual : goals.pareto) {
     ABSL_RETURN_IF_ERROR(CheckColumn("pareto", column));
