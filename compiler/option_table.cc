@@ -58,7 +58,8 @@ Form Words(OptionRow::Kind kind, const std::vector<std::string>& words,
 Form Choice(auto field, const std::vector<std::string>& words,
             const auto& parse) {
   return Words(kChoice, words, [=](Options& options, Text, Text text) {
-    field(options) = parse(text).value();
+    const auto value = parse(text).value();
+    field(options) = value;
   });
 }
 

@@ -164,8 +164,10 @@ void AddCostliest(std::string& text, const Profile::Rollups& rollups) {
   constexpr int kListedGroups = 5;
   AddGroups(text, "Costliest layers", rollups.by_layer(), kListedLayers,
             /*names_layers=*/true);
-  AddGroups(text, "Op types", rollups.by_op(), kListedGroups,
-            /*names_layers=*/false);
+  // Otherwise it would list the layers again.
+  if (rollups.by_op_size() < rollups.by_layer_size())
+    AddGroups(text, "Op types", rollups.by_op(), kListedGroups,
+              /*names_layers=*/false);
   if (!rollups.by_block().empty())
     AddGroups(text, "Repeated blocks", rollups.by_block(), kListedGroups,
               /*names_layers=*/false);

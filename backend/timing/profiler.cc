@@ -19,6 +19,8 @@ namespace {
 // Sums over all runs of some steps.
 struct Totals {
   PathCycles cycles;
+  double streaming =
+      0;  // The cycles of its transfers to and from remote memory.
   double macs = 0;
   double exchanged_bytes = 0;
   double peak_cycles = 0;
@@ -26,6 +28,16 @@ struct Totals {
 
   double utilisation() const {
     return peak_cycles / std::max(cycles.total(), 1.0);
+  }
+
+  // Where the tiles wait for remote memory, the compute that overlaps its
+  // transfers is not what bounds them.
+  std::string_view Bound(bool has_dram) const {
+    PathCycles work = cycles;
+    if (has_dram && work[Cause::kRemote] > 0)
+      work[Cause::kRemote] =
+          std::max(work[Cause::kRemote], std::min(streaming, cycles.total()));
+    return BoundOf(ToCycles(work), has_dram);
   }
 };
 
@@ -128,6 +140,7 @@ Profile Profiler::ProfileOf(absl::Span<const int64_t> step_runs,
     if (cost.launch > 0) launches += runs;
     for (Totals* sum : {&all, &layers[program_.steps[at].layer]}) {
       sum->cycles.Add(timeline.steps[at]);
+      sum->streaming += runs * static_cast<double>(cost.remote);
       sum->macs += runs * static_cast<double>(cost.macs);
       sum->exchanged_bytes += runs * static_cast<double>(cost.exchanged_bytes);
       sum->peak_cycles += runs * cost.peak_cycles;
@@ -151,14 +164,13 @@ Profile Profiler::ProfileOf(absl::Span<const int64_t> step_runs,
   profile.set_utilisation(all.utilisation());
   *profile.mutable_memory() = detail_.memory();
   for (const auto& [id, sum] : layers) {
-    const Profile::Cycles cycles = ToCycles(sum.cycles);
     Profile::Layer& layer = *profile.add_layers();
     layer.set_name(program_.layers[id].name);
     layer.set_op(program_.layers[id].op);
-    layer.set_cycles(cycles.total());
+    layer.set_cycles(ToCycles(sum.cycles).total());
     layer.set_macs(Count(sum.macs));
     layer.set_utilisation(sum.utilisation());
-    layer.set_bound(BoundOf(cycles, target_.has_memory()));
+    layer.set_bound(sum.Bound(target_.has_memory()));
     layer.set_exchanged_bytes(Count(sum.exchanged_bytes));
     layer.set_energy(sum.energy.total() * kJoulesInPicojoule);
   }

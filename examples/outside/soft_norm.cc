@@ -32,7 +32,8 @@ tw::Values Gradient(const tw::VertexSite& site) {
   auto total = [&](tw::Value y) {
     return tw::Reduce(tw::Fn::kAdd, y, {x.rank() - 1});
   };
-  const tw::Value sign = tw::Apply(tw::Fn::kSign, {x});
+  const tw::Value sign =
+      tw::Cast(tw::Less(0, x), x.dtype()) - tw::Cast(tw::Less(x, 0), x.dtype());
   return {(site.gradient - sign * total(site.gradient * site.output)) /
           (total(tw::Abs(x)) + site.parameters[0])};
 }

@@ -85,12 +85,14 @@ def test_a_figure_that_makes_no_sense_is_refused():
 
 
 def test_what_to_change_is_what_the_changed_chip_gives():
-    model = parse("g (float[1, 2048] x) => (float[1, 2048] y) { y = MatMul(x, w) }")
-    model = with_weights(model, w=floats(2048, 2048))
+    model = parse("g (float[1, 2048] x) => (float[1, 16384] y) { y = MatMul(x, w) }")
+    model = with_weights(model, w=floats(2048, 16384))
     options = {"target": "systolic", "precision": "bf16"}
     report = tw.estimate(model, what_if=True, **options)
     changes = {one["field"]: one for one in report["what_if"]}
-    assert max(changes.values(), key=lambda one: one["gain"])["field"] == "remote_bytes_per_second"
+    # The least step in tiles doubles this chip's one.
+    tenths = [one for one in changes.values() if one["field"] != "tiles"]
+    assert max(tenths, key=lambda one: one["gain"])["field"] == "remote_bytes_per_second"
     worth = [one["gain"] / one["area_mm2"] for one in report["what_if"] if one["area_mm2"]]
     assert worth == sorted(worth, reverse=True)
     for field in ("remote_bytes_per_second", "tiles"):

@@ -42,7 +42,7 @@ def test_a_formula_runs_trains_and_is_reported():
 
 def test_a_formula_has_onnxs_ops_several_outputs_and_its_inputs_types():
     def both(x, axis=-1, count=2):
-        clipped = tw.op.Where(x > 0, x * (1 / count), -1e-3)
+        clipped = np.where(x > 0, (x > 0) * x * (1 / count), -1e-3)
         return tw.op.Softmax(x, axis=axis), tw.op.ReduceSum(clipped, [1], keepdims=0)
 
     tw.register_op("test", "Both", both)
@@ -73,6 +73,7 @@ def test_mistakes_name_their_cause():
         ("", "Relu", lambda x: x, "already"),
         ("test", "Bad", "f (x) => {", "the definition of"),
         ("test", "Bad", 3, "not by int"),
+        ("test", "Bad", lambda x: x.sum(), "have only operators"),
         ("test", "Bad", lambda x: 3, "must return tensors"),
         ("test", "Bad", lambda x: x if x > 0 else -x, "tw.op.Where"),
         ("test", "Bad", lambda x: np.cbrt(x), "numpy's cbrt"),  # noqa: PLW0108

@@ -141,6 +141,8 @@ def test_a_transformer_computes_its_own_loss_and_drops_out_only_in_training():
     module, dropping = session(attention_dropout=0.5)
     expected = module.eval()(**feeds).loss.item()
     assert dropping.evaluate(feeds)["loss"] == pytest.approx(expected, 1e-5)
+    unlabelled = dropping.evaluate({"input_ids": feeds["input_ids"]})
+    assert_close(torch.from_numpy(unlabelled["logits"]), module(feeds["input_ids"]).logits)
     assert len({dropping.step(feeds)["loss"] for _ in range(3)}) == 3
     assert session(attention_dropout=0)[1].step(feeds)["loss"] == pytest.approx(expected, 1e-5)
 
@@ -164,21 +166,80 @@ class Formula(nn.Module):
         return self.formula(x, self.weight)
 
 
+def edited_without_gradient(x, w):
+    y = x * w
+    with torch.no_grad():
+        target = y.clone()
+        target[:, 0].mul_(3)
+        torch.add(nn.functional.relu(target, inplace=True), 1, out=target)
+        y += 0.5
+    z = y + target
+    z.data.clamp_(-1, 2)
+    signs = z + 0.1
+    signs.data = signs.data.sign()
+    return signs * z * torch.tensor(y)
+
+
+def losses(x, w):
+    functional, y = nn.functional, x * w
+    labels, weight = torch.tensor([2, -100, 0, 1]), torch.tensor([1.0, 2, 3])
+    pooled = functional.avg_pool2d(y[None], 2, padding=1, divisor_override=3)
+    return y + (
+        functional.cross_entropy(y, labels, weight, label_smoothing=0.2)
+        + functional.cross_entropy(y, x.softmax(1), weight, label_smoothing=0.1, reduction="sum")
+        + functional.binary_cross_entropy_with_logits(y * 200, (x > 0).float(), pos_weight=weight)
+        + functional.logsigmoid(y * 200).mean() / 100
+        + pooled.mean()
+    )
+
+
+@pytest.mark.filterwarnings("ignore:To copy construct")
+@pytest.mark.parametrize("formula", [edited_without_gradient, losses])
+def test_what_the_exporter_gets_wrong_is_as_in_pytorch(formula):
+    x = torch.randn(4, 3, generator=torch.Generator().manual_seed(0))
+    module = Formula(formula)
+    assert_close(tw.InferenceSession(module, example=x)(x), formula(x, module.weight))
+    train_both(module, [{"x": x, "labels": torch.tensor([0, 1, 2, 0])}] * 2, sgd)
+
+
+def test_a_resumed_session_brings_its_scheduler_along(tmp_path):
+    def session():
+        optimizer = sgd(module := Small())
+        scheduler = optim.lr_scheduler.StepLR(optimizer, 1, 0.5)
+        how = {"example": images(4), "scheduler": scheduler, "target": "tiny"}
+        return tw.TrainingSession(module, nn.CrossEntropyLoss(), optimizer, **how)
+
+    first, resumed = session(), session()
+    for batch in batches(4, 4):
+        first.step(batch)
+    first.save_checkpoint(tmp_path / "run.ckpt")
+    resumed.load_checkpoint(tmp_path / "run.ckpt")
+    for one in (first, resumed):
+        one.step(batches(4)[0])
+    np.testing.assert_equal(first.weights(), resumed.weights())
+
+
 def test_what_would_train_differently_is_refused():
     def create(module, loss=None, optimizer=None, **options):
         loss, optimizer = loss or nn.MSELoss(), optimizer or sgd(module)
         return tw.TrainingSession(module, loss, optimizer, example=torch.ones(2, 3), **options)
 
-    plain = Formula(torch.mul)
+    plain, hooked = Formula(torch.mul), Formula(torch.mul)
+    hooked.weight.register_hook(torch.zeros_like)
     for cause, arguments in {
         "autograd.Function": [Formula(lambda x, w: Rounds.apply(x * w))],
         'changes the parameter "weight"': [Formula(lambda x, w: x * w.data.clamp_(0, 1) * w)],
+        "a hook on its gradient": [hooked],
         "Compute it in the module": [plain, nn.CrossEntropyLoss(label_smoothing=0.1)],
         "LBFGS is none of": [plain, None, optim.LBFGS(plain.parameters())],
         "none of this module's": [plain, None, sgd(Small())],
     }.items():
         with pytest.raises(tw.Error, match=cause):
             create(*arguments)
+    session = create(frozen_later := Formula(torch.mul))
+    frozen_later.requires_grad_(False)
+    with pytest.raises(tw.Error, match="requires_grad of 'weight' has changed"):
+        session.step({"x": torch.ones(2, 3), "targets": torch.ones(2, 3)})
     other = nn.Linear(3, 2)
     before = other.weight.clone()
     with pytest.raises(tw.Error, match=r"is \[2, 3\], not \[3\]"):

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import subprocess
 import sys
+import types
 
 import numpy as np
 import pytest
@@ -167,6 +168,28 @@ def test_mistakes_name_their_cause():
             tw.estimate(module, **options)
 
 
+def test_what_is_compiled_in_is_refused_or_warned_of():
+    class Stateful(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.calls = 0
+            self.register_buffer("x", torch.ones(2))
+
+        def forward(self, x, state=None):
+            self.calls += 1
+            return self.x.add_(x) * 2, types.SimpleNamespace(x=x)
+
+    x = torch.ones(2)
+    with pytest.warns(UserWarning, match="forward changes") as caught:
+        session = tw.InferenceSession(Stateful(), example=x, target="tiny")
+    said = " ".join(str(one.message) for one in caught)
+    assert 'attribute "calls"' in said
+    assert 'buffer "x"' in said
+    assert_close(session(x), (4 * x, None))
+    with pytest.raises(tw.Error, match="'state' holds tensors in a SimpleNamespace"):
+        tw.estimate(Stateful(), example=(x, types.SimpleNamespace(cache=[x])))
+
+
 def test_pytorch_stays_optional():
     code = "import sys, tilewright; tilewright.plan_matmul(m=2, k=2, n=2); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
@@ -214,3 +237,25 @@ def test_torch_compile_updates_running_statistics():
         assert_close(found, twin(images(3)))
     assert_close(module.state_dict(), twin.state_dict())
     assert np.all(module.features[1].num_batches_tracked.numpy() == 1)
+
+
+def test_torch_compile_keeps_views_and_strides_across_a_break():
+    def function(x, w):
+        y, turned, part = x * 2, (x * w).t(), x[1:]
+        view, fixed = y[:, :2], (x * w).detach()
+        torch._dynamo.graph_break()
+        view.zero_()
+        part.add_(1)
+        torch._dynamo.graph_break()
+        return y + x, turned.t().view(-1), fixed
+
+    def overlapping(x, part):
+        part.zero_()
+        return x + 1
+
+    w, x = torch.ones(4, requires_grad=True), torch.randn(3, 4)
+    found = torch.compile(function, backend="tilewright")(x.clone(), w)
+    assert_close(found, function(x.clone(), w))
+    assert [one.requires_grad for one in found] == [False, True, False]
+    with pytest.raises(tw.Error, match="another view of it"):
+        torch.compile(overlapping, backend="tilewright")(x, x[1:])

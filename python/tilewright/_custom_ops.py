@@ -48,6 +48,7 @@ _UFUNCS = {
     "tan": "Tan",
     "tanh": "Tanh",
 }
+_ARITHMETIC = {"Add", "Sub", "Mul", "Div"}
 _BOOL_RESULTS = {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "And", "Or", "Not"}
 
 
@@ -76,9 +77,16 @@ class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         kwargs.pop("out", None)  # As in `x += 1`, which then names the new value.
+        if ufunc is np.square and method == "__call__":
+            return self * self
         if method != "__call__" or kwargs or ufunc.__name__ not in _UFUNCS:
             raise Error(f"a formula can't use numpy's {ufunc.__name__} so. Use an op of tw.op")
         return _apply(_UFUNCS[ufunc.__name__], inputs, {})
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if kwargs or function not in (np.where, np.clip):
+            raise Error(f"a formula can't use numpy's {function.__name__} so. Use an op of tw.op")
+        return _apply(function.__name__.title(), args, {})
 
     def __bool__(self) -> bool:
         raise Error("a formula can't branch on a tensor or an attribute. Use tw.op.Where")
@@ -105,7 +113,8 @@ def _apply(op_type: str, inputs: Sequence[Any], attributes: dict[str, Any]) -> S
         if value is None:
             return '""'
         if isinstance(value, Symbol) and not value._attribute_type:
-            name, takes_type = value._name, value._is_number
+            name = value._name
+            takes_type = value._is_number or (value._is_bool and op_type in _ARITHMETIC)
         else:
             kind, text = text_of(value)
             # A list of integers is a shape or axes.
@@ -151,7 +160,12 @@ def _trace(formula: Callable[..., Any]) -> str:
             inputs.append(Symbol(lines, f"input{len(inputs)}"))
         else:
             raise Error(f"the formula's {name} must be a tensor, or an attribute with a default")
-    result = formula(*inputs, **attributes)
+    try:
+        result = formula(*inputs, **attributes)
+    except (AttributeError, TypeError) as error:
+        raise Error(
+            f"a formula's tensors have only operators, numpy's functions and tw.op: {error}"
+        ) from error
     outputs = result if isinstance(result, tuple | list) else [result]
     if not all(isinstance(x, Symbol) and not x._attribute_type for x in outputs):
         raise Error(f"the formula must return tensors that it has computed, not {result!r}")

@@ -20,26 +20,30 @@ def _items(value: Any) -> list[tuple[Any, Any]] | None:
 
 def _make(kind: Any, items: dict[Any, Any]) -> Any:
     if dataclasses.is_dataclass(kind) or hasattr(kind, "_fields"):
-        return kind(**items)  # type: ignore[operator]
+        return kind(**items)
     return items if issubclass(kind, Mapping) else kind(list(items.values()))
 
 
 def flatten(
-    value: Any, name: str, is_leaf: Callable[[str, Any], bool]
+    value: Any,
+    name: str,
+    is_leaf: Callable[[Any], bool],
+    other: Callable[[str, Any], Any] = lambda _name, value: value,
 ) -> tuple[dict[str, Any], Rebuild]:
     """Gives the leaves by name. In {"ids": [a, b]} named "x", they are "x.ids.0" and "x.ids.1".
 
-    Whatever is neither a leaf nor a container is put back as it is.
+    Whatever is neither a leaf nor a container is put back as `other` gives it.
     """
-    if is_leaf(name, value):
+    if is_leaf(value):
         return {name: value}, lambda leaves: leaves[name]
     items = _items(value)
     if items is None:
-        return {}, lambda _: value
+        kept = other(name, value)
+        return {}, lambda _: kept
     found: dict[str, Any] = {}
     parts = {}
     for key, item in items:
-        own, parts[key] = flatten(item, f"{name}.{key}" if name else str(key), is_leaf)
+        own, parts[key] = flatten(item, f"{name}.{key}" if name else str(key), is_leaf, other)
         found |= own
     kind = type(value)
     return found, lambda leaves: _make(kind, {key: part(leaves) for key, part in parts.items()})

@@ -47,7 +47,7 @@ def _parts(name: str, value: Any, port: _core.Declaration) -> Iterator[tuple[str
     yield from ((f"{name}[{i}]", element) for i, element in enumerate(value))
 
 
-def _is_array(_name: str, value: object) -> bool:
+def _is_array(value: object) -> bool:
     return hasattr(value, "__array__")
 
 

@@ -50,7 +50,8 @@ class TrainingSession:
             setup.groups.check_scheduler(scheduler)
         self._scheduler = scheduler
         self._clip_norm = options.get("clip_norm")
-        self._inference = None if setup.loaded.exported else setup.loaded
+        self._inference: tuple[frozenset[str], Loaded] | None = None
+        self._requires_grad = self._read_requires_grad()
         self._model = loaded
         self._sources = Sources(loaded, options.get("target"))
         self._session = _core.create_training_session(
@@ -63,6 +64,14 @@ class TrainingSession:
         for warning in self._session.warnings():
             warnings.warn(warning, stacklevel=2)
 
+    def _read_requires_grad(self) -> dict[str, bool]:
+        exported = self._setup.loaded.exported
+        return (
+            {name: x.requires_grad for name, x in exported.module.named_parameters()}
+            if exported
+            else {}
+        )
+
     def step(self, feeds: Mapping[str, ArrayLike]) -> dict[str, Any]:
         """Gives "loss", the mean as a float, and the anchors.
 
@@ -71,6 +80,10 @@ class TrainingSession:
         """
         packed = pack_feeds(self._model, feeds, self._truth)
         self._setup.loaded.check_sizes(packed, self._setup.micro_batches)
+        for name, _ in self._read_requires_grad().items() - self._requires_grad.items():
+            raise Error(
+                f"the requires_grad of {name!r} has changed. Use copy_to, and make a new session"
+            )
         if groups := self._setup.groups:
             self._session.set_optimizer(optimizer_to_core(groups.read(self._clip_norm)))
         loss, anchors = self._session.step(packed)
@@ -80,22 +93,25 @@ class TrainingSession:
             self._scheduler.step()
         return {"loss": loss, **unpack_all(anchors)}
 
-    def _inference_model(self) -> Loaded:
+    def _inference_model(self, absent: frozenset[str] = frozenset()) -> Loaded:
         """A module's is exported on first use, since `eval` may change any of its paths."""
-        if self._inference is None:
-            assert self._setup.loaded.exported is not None
-            exported = self._setup.loaded.exported.for_inference()
+        if self._setup.loaded.exported is None:
+            return self._setup.loaded
+        if self._inference is None or self._inference[0] != absent:
+            exported = self._setup.loaded.exported.for_inference(absent)
             self._session.set_inference_model(exported.model)
-            self._inference = Loaded(exported.model, exported)
-        return self._inference
+            self._inference = absent, Loaded(exported.model, exported)
+        return self._inference[1]
 
     def evaluate(self, feeds: Mapping[str, ArrayLike]) -> dict[str, Any]:
         """Runs the present weights in inference mode, and gives the outputs by name.
 
         With the labels or targets among the feeds, it gives "loss" too. It changes no state.
         """
-        loaded = self._inference_model()
-        packed = pack_feeds(loaded.model, feeds, self._truth)
+        packed = pack_feeds(self._model, feeds, self._truth)
+        loaded = self._inference_model(
+            frozenset(x.name for x in self._model.inputs()) - packed.keys()
+        )
         loaded.check_sizes(packed)
         loss, tensors = self._session.evaluate(packed)
         arrays = unpack_all(tensors)
@@ -172,6 +188,11 @@ class TrainingSession:
 
     def load_checkpoint(self, path: PathLike) -> None:
         self._session.load_checkpoint(checked_path("the checkpoint", path))
+        if self._scheduler is not None and self._setup.groups is not None:
+            from tilewright._torch.training import catch_up
+
+            self._setup.groups.note_step()
+            catch_up(self._scheduler, self.updates + self.skipped_updates)
 
     def export_onnx(self, path: PathLike) -> None:
         """Writes the model with its present weights, in inference mode, even over the original."""

@@ -90,7 +90,7 @@ absl::StatusOr<Graph> Import(const OnnxDecoderFile& file, const RunShape& run) {
     }
   }
   BindRandomKey(0, 0, 0, bindings);
-  const absl::Status is_dynamic =
+  absl::Status is_dynamic =
       Unsupported("a shape in the decoder depends on its data");
   if (model.segment_count() > 1) return is_dynamic;
   ABSL_ASSIGN_OR_RETURN(const ImportedSegment imported,

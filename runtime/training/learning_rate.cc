@@ -67,7 +67,10 @@ absl::StatusOr<OptimizerSpec> WithScaledRates(OptimizerSpec optimizer,
     setting.value *= share;
     covers_all |= setting.tensor.empty();
   }
-  if (!covers_all) return Invalid("a schedule needs a learning rate to scale");
+  if (!covers_all)
+    return Invalid(
+        "a schedule needs a learning rate to scale. Give one for all weights, "
+        "with --lr");
   return optimizer;
 }
 

@@ -30,9 +30,9 @@ std::shared_ptr<std::byte> SharedMemory::Find(const Parameter& value) {
 }
 
 void SharedMemory::Add(const Parameter& value,
-                       std::shared_ptr<std::byte> bytes) {
+                       const std::shared_ptr<std::byte>& bytes) {
   const std::scoped_lock lock(mutex_);
-  remote_.try_emplace(KeyOf(value), std::move(bytes));
+  remote_.try_emplace(KeyOf(value), bytes);
 }
 
 std::optional<Tensor> SharedMemory::TakeOver(const std::string& cache,

@@ -23,7 +23,7 @@ class SharedMemory {
  public:
   // The bytes that hold this value in remote memory, or null.
   std::shared_ptr<std::byte> Find(const Parameter& value);
-  void Add(const Parameter& value, std::shared_ptr<std::byte> bytes);
+  void Add(const Parameter& value, const std::shared_ptr<std::byte>& bytes);
 
   // A program whose tiles have the latest values of a cache.
   struct Holder {

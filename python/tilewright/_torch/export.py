@@ -1,32 +1,48 @@
 """Turns a module into an ONNX model, with PyTorch's own exporter."""
 
 import contextlib
+import copy
 import inspect
 import tempfile
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch.fx.experimental import _config
+from torch.nn import Module
 
 from tilewright import _core
 from tilewright._errors import Error
 from tilewright._nesting import Rebuild, flatten
 from tilewright._torch import onnx_edits
 from tilewright._torch.open_axes import DynamicAxes, OpenAxes
+from tilewright._torch.rewrites import stop_gradient, traceable_momenta
 from tilewright._torch.tensors import to_tensor
-from tilewright._torch.tracing import KeepTraining, stop_gradient, traceable_momenta
+from tilewright._torch.tracing import Tracing, python_state
 
-Module = torch.nn.Module
 # Later ones have an Attention op, which has no dropout.
 _OPSET = 20
 
 
-def _is_tensor(_name: str, value: object) -> bool:
+def _is_tensor(value: object) -> bool:
     return isinstance(value, torch.Tensor | np.ndarray)
+
+
+def _holds_tensors(value: object, depth: int = 3) -> bool:
+    fields = getattr(value, "__dict__", None)
+    if depth == 0 or not isinstance(fields, dict) or isinstance(value, type):
+        return False
+    others: list[Any] = []
+    tensors, _ = flatten(fields, "", _is_tensor, lambda _, one: others.append(one))
+    return bool(tensors) or any(_holds_tensors(one, depth - 1) for one in others)
+
+
+def _plain(_name: str, result: object) -> object:
+    """Any other result, such as a cache or an open size, would hold the tracer's stand-ins."""
+    return result if isinstance(result, int | float | str) else None
 
 
 def unwrapped(module: Module) -> Module:
@@ -38,6 +54,8 @@ class Call:
     """The arguments of one call of `forward`, with the tensors among them by name."""
 
     def __init__(self, module: Module, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+        if isinstance(module, torch.jit.ScriptModule):
+            raise Error("the exporter takes no TorchScript. Give the module that it was made from")
         signature = inspect.signature(module.forward)
         try:
             self._bound = signature.bind(*args, **kwargs)
@@ -49,11 +67,30 @@ class Call:
         for name, value in self._bound.arguments.items():
             is_keywords = signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
             prefix = "" if is_keywords else name
-            found, self._parts[name] = flatten(value, prefix, _is_tensor)
+            found, self._parts[name] = flatten(value, prefix, _is_tensor, self._keep)
             self.tensors |= found
-            self.constants |= flatten(value, prefix, lambda _, x: isinstance(x, int | float | str))[
-                0
-            ]
+
+    def _keep(self, name: str, value: object) -> object:
+        if _holds_tensors(value):
+            raise Error(
+                f"the argument {name!r} holds tensors in a {type(value).__name__}. "
+                "Only those in dicts, lists, tuples and dataclasses can be inputs"
+            )
+        if value is not None:
+            self.constants[name] = value
+        return value
+
+    def without(self, names: Collection[str]) -> "Call":
+        """Leaves those tensors out, where they are whole arguments that have defaults."""
+        call, parameters = copy.copy(self), self._bound.signature.parameters
+        absent = {
+            x
+            for x in names
+            if x in self._parts and parameters[x].default is not inspect.Parameter.empty
+        }
+        call.tensors = {name: x for name, x in self.tensors.items() if name not in absent}
+        call._parts = {name: x for name, x in self._parts.items() if name not in absent}
+        return call
 
     def on(self, module: Module, tensors: Mapping[str, Any]) -> Any:
         """Makes the same call with other tensors."""
@@ -63,6 +100,8 @@ class Call:
 
 
 def _example_call(module: Module, example: object) -> Call:
+    if isinstance(example, Call):
+        return example
     if example is None:
         raise Error("a module needs the arguments of one call, as in example=(x,)")
     if isinstance(example, Mapping):
@@ -70,7 +109,7 @@ def _example_call(module: Module, example: object) -> Call:
     return Call(module, example if isinstance(example, tuple | list) else (example,), {})
 
 
-class _Flat(Module):  # type: ignore[misc,valid-type]
+class _Flat(Module):  # type: ignore[misc]
     """Takes and gives only tensors. If it `tracks`, the buffers' new values follow the outputs."""
 
     def __init__(self, module: Module, call: Call, tracks: bool, gradients: bool) -> None:
@@ -83,11 +122,15 @@ class _Flat(Module):  # type: ignore[misc,valid-type]
 
     def forward(self, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
         call, tracks, gradients = self._how()
-        with KeepTraining(self.module, gradients) if tracks else contextlib.nullcontext():
+        before, tracing = python_state(self.module, not tracks), Tracing(self.module, gradients)
+        with tracing:
             result = call.on(self.module, dict(zip(call.tensors, tensors, strict=True)))
+        tracing.refuse_changed_weights()
+        after = python_state(self.module, not tracks)
+        self.found()["stuck"] = [what for what in before if before[what] != after.get(what)]
         # Only named fields can do without a prefix.
         is_named = not isinstance(result, torch.Tensor | list | tuple) or hasattr(result, "_fields")
-        outputs, rebuild = flatten(result, "" if is_named else "output", _is_tensor)
+        outputs, rebuild = flatten(result, "" if is_named else "output", _is_tensor, _plain)
         buffers = dict(self.module.named_buffers()) if tracks else {}
         self.found().update(outputs=list(outputs), rebuild=rebuild, buffers=list(buffers))
         return [*outputs.values(), *map(stop_gradient, buffers.values())]
@@ -97,9 +140,14 @@ class _Flat(Module):  # type: ignore[misc,valid-type]
 def _in_mode(module: Module, training: bool | None) -> Iterator[None]:
     """None leaves each submodule in its own mode."""
     modes = {one: one.training for one in module.modules()}
-    if training is not None:
-        module.train(training)
     try:
+        if training is not None:
+            try:
+                module.train(training)
+            except NotImplementedError as error:
+                raise Error(
+                    "the module is exported already. Give the one that it was made from"
+                ) from error
         yield
     finally:
         for one, mode in modes.items():
@@ -132,7 +180,7 @@ class Exported:
         to_estimate: bool = False,
     ) -> None:
         self.module = module = unwrapped(module)
-        self._example, self._dynamic_axes, self._lone_output = example, dynamic_axes, lone_output
+        self._dynamic_axes, self._lone_output = dynamic_axes, lone_output
         self._call = _example_call(module, example)
         state = [*module.parameters(), *module.buffers()]
         if not to_estimate and any(one.is_meta for one in state):
@@ -148,6 +196,10 @@ class Exported:
             warnings.filterwarnings("ignore", "The tensor attributes? [^ ]*_flat_weights")
             program = self._export(flat, state[0].device if state else torch.device("cpu"))
         found = self._found
+        for what in found["stuck"]:
+            warnings.warn(
+                f"forward changes {what}, but every run starts from the same", stacklevel=5
+            )
         if not found["outputs"] and not tracks:
             raise Error(f"{type(module).__name__} gives no tensor")
         self._rebuild: Rebuild = found["rebuild"]
@@ -160,7 +212,8 @@ class Exported:
 
         edits = onnx_edits.Edits(program, module)
         updates = edits.take_updates({name: module.get_buffer(name) for name in found["buffers"]})
-        edits.name_ports(self.axes.declared(), list(self._outputs.values()))
+        kept = {*updates, *dict(module.named_parameters())}
+        edits.name_ports(self.axes.declared(), list(self._outputs.values()), kept)
         edits.name_nodes()
         self.weights = edits.weights(updates)
         # An estimate reads weights only when it needs them, so the folder lasts as this does.
@@ -217,9 +270,15 @@ class Exported:
             name = type(self.module).__name__
             raise Error(f"PyTorch can't export {name}: {first_line}") from error
 
-    def for_inference(self) -> "Exported":
+    def for_inference(self, absent: Collection[str]) -> "Exported":
+        """`absent` are inputs to leave out if `forward` allows it, such as its labels."""
+        call = self._call.without(absent)
+        axes = self._dynamic_axes and {
+            x: own for x, own in self._dynamic_axes.items() if x in call.tensors
+        }
+        is_whole = len(call.tensors) == len(self._call.tensors)
         return Exported(
-            self.module, self._example, self._dynamic_axes, lone_output=self._lone_output
+            self.module, call, axes, lone_output=self._lone_output if is_whole else None
         )
 
     def feeds_of(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import ast
 import collections
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -86,15 +86,23 @@ class Edits:
                 self._graph.register_initializer(ir.Value(name=name, const_value=first))
         return updates
 
-    def name_ports(self, inputs: Mapping[str, Sequence[int | str]], outputs: Sequence[str]) -> None:
+    def name_ports(
+        self,
+        inputs: Mapping[str, Sequence[int | str]],
+        outputs: Sequence[str],
+        kept: Collection[str],
+    ) -> None:
+        """A weight gives way to a port of its name, unless it is one of `kept`."""
         graph = self._graph
         for i, value in enumerate(graph.outputs):
             if value.producer() is None or graph.outputs.index(value) < i:
                 graph.append(copy := ir.node("Identity", [value]))
                 graph.outputs[i] = copy.outputs[0]
                 graph.outputs[i].type, graph.outputs[i].shape = value.type, value.shape
-        if taken := {*inputs, *outputs} & set(graph.initializers):
-            raise Error(f"{min(taken)!r} names both a weight and an input or an output")
+        for name in {*inputs, *outputs} & set(graph.initializers):
+            if name in kept:
+                raise Error(f"{name!r} names both a weight and an input or an output")
+            graph.initializers[name].name = f"self.{name}"
         reserved = {*inputs, *outputs, *graph.initializers}
         for node in graph.all_nodes():
             for value in node.outputs:

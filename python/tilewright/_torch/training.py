@@ -47,23 +47,43 @@ def loss_of(loss: torch.nn.Module, output: str) -> CrossEntropy | MeanSquaredErr
 def trained_names(
     exported: Exported, optimizer: object, patterns: Sequence[str] | None
 ) -> list[str]:
-    """The parameters that PyTorch would update or, with `patterns`, those that match."""
+    """The parameters that PyTorch would update, or those of them that match `patterns`."""
     named = dict(exported.module.named_parameters())
-    if patterns is None:
-        names = [name for name, value in named.items() if value.requires_grad]
-    else:
-        names = []
-        for pattern in patterns:
-            matches = [pattern] if pattern in named else fnmatch.filter(named, pattern)
-            if not matches:
-                raise Error(f"no parameter of the module matches {pattern!r}")
-            names += matches
+    names = [] if patterns is not None else list(named)
+    for pattern in patterns or []:
+        matches = [pattern] if pattern in named else fnmatch.filter(named, pattern)
+        if not matches:
+            raise Error(f"no parameter of the module matches {pattern!r}")
+        names += matches
+    names = [name for name in names if named[name].requires_grad]
     if isinstance(optimizer, torch.optim.Optimizer):
         held = {id(value) for group in optimizer.param_groups for value in group["params"]}
-        if not held & set(map(id, named.values())):
+        foreign = len(held - set(map(id, named.values())))
+        if foreign == len(held):
             raise Error("the optimizer has none of this module's parameters")
+        if foreign:
+            warnings.warn(
+                f"{foreign} of the optimizer's parameters are not the module's, and don't train",
+                stacklevel=4,
+            )
         names = [name for name in names if id(named[name]) in held]
+    for name in names:
+        if named[name]._backward_hooks or named[name]._post_accumulate_grad_hooks:
+            raise Error(f"{name!r} has a hook on its gradient, which the exporter can't keep")
     return [name for name in dict.fromkeys(names) if name in exported.weights]
+
+
+def catch_up(scheduler: Any, steps: int) -> None:
+    """Brings a scheduler to where it is after so many steps."""
+    done = getattr(scheduler, "last_epoch", None)
+    if done is None or done > steps:
+        warnings.warn(
+            f"the checkpoint is of step {steps}. Put the scheduler there with its load_state_dict",
+            stacklevel=3,
+        )
+        return
+    for _ in range(steps - done):
+        scheduler.step()
 
 
 class Groups:
