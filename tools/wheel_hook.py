@@ -35,8 +35,9 @@ def _environment(name: str) -> Path:
 
 def _copy_workspace(copy: Path) -> None:
     """Bazel fails in a folder whose path is not ASCII, so it builds a copy."""
-    for folder in {ROOT / "third_party", *(file.parent for file in ROOT.glob("*/BUILD.bazel"))}:
-        if not folder.is_symlink():
+    for folder in ROOT.iterdir():
+        has_packages = (folder / "BUILD.bazel").exists() or any(folder.glob("*/BUILD.bazel"))
+        if (has_packages or folder.name == "third_party") and not folder.is_symlink():
             shutil.copytree(folder, copy / folder.name)
     for name in ("WORKSPACE", "BUILD.bazel", ".bazelrc", ".bazelignore", "bazelw"):
         shutil.copy(ROOT / name, copy)
@@ -114,7 +115,7 @@ class WheelHook(BuildHookInterface):  # type: ignore[misc]
         _copy_workspace(scratch / "source")
         _output(
             *("./bazelw", "--batch", f"--output_base={scratch}/bazel", "build"),
-            *(f"--symlink_prefix={scratch}/", f"--repo_env=STABLE_ABI_HEADERS={headers}"),
+            *(f"--symlink_prefix={scratch}/out-", f"--repo_env=STABLE_ABI_HEADERS={headers}"),
             *("//python:tilewright/_core.so", "//cli:tilewright"),
             folder=scratch / "source",
         )
@@ -125,7 +126,7 @@ class WheelHook(BuildHookInterface):  # type: ignore[misc]
             "cli/tilewright": package / "_native/tilewright",
         }
         for built, copy in programs.items():
-            shutil.copyfile(scratch / "bin" / built, copy)
+            shutil.copyfile(scratch / "out-bin" / built, copy)
             copy.chmod(0o755)
         glibc = bundler.bundle(list(programs.values()), package / "_native")
         python = "cp312-abi3" if is_stable else "cp311-cp311"
