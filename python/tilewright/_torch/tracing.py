@@ -18,8 +18,6 @@ from torch.utils import _pytree
 from tilewright._errors import Error
 from tilewright._torch.rewrites import REWRITES, stop_gradient
 
-_DETACHES = (Tensor.detach, torch.detach, Tensor.data.__get__)
-
 
 def python_state(module: torch.nn.Module, with_buffers: bool) -> dict[str, Any]:
     """What `forward` may change that an exported model won't, by a description of each."""
@@ -97,12 +95,14 @@ class Tracing(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         kwargs = kwargs or {}
         if function == Tensor.data.__set__:
             return self._overwrite(args[0], self._stopped(args[1]))
+        if function == Tensor.data.__get__:
+            function = Tensor.detach  # The exporter takes `data` for a constant.
         if not self._gradients:
             return self._call(function, args, kwargs)
         first = args[0] if args and isinstance(args[0], Tensor) else None
         if first is not None:
             self._refuse_the_untrainable(function)
-            if function in _DETACHES:
+            if function in (Tensor.detach, torch.detach):
                 return self._stopped(first)
             if function is Tensor.detach_:
                 return first.copy_(self._stopped(first))
