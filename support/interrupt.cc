@@ -17,9 +17,11 @@ InterruptScope::~InterruptScope() { current = outer_; }
 
 const InterruptFlag* InterruptScope::Current() { return current; }
 
+bool IsInterrupted() { return current != nullptr && *current; }
+
 absl::Status CheckInterrupt() {
-  return current != nullptr && *current ? absl::CancelledError("interrupted")
-                                        : absl::OkStatus();
+  return IsInterrupted() ? absl::CancelledError("interrupted")
+                         : absl::OkStatus();
 }
 
 absl::StatusOr<std::unique_lock<std::timed_mutex>> AwaitTurn(

@@ -27,7 +27,9 @@ class InterruptScope {
   const InterruptFlag* outer_;
 };
 
-// A Cancelled error, once this thread's flag is set.
+// Whether this thread's flag is set.
+bool IsInterrupted();
+// A Cancelled error, if it is.
 absl::Status CheckInterrupt();
 
 // Waits for the lock, unless this thread's flag is set meanwhile.

@@ -13,6 +13,7 @@ absl::StatusOr<Tensors> Compute(const op::Custom& op, Operands in,
   const std::vector<double> parameters = NumbersOf(op.parameters);
   Tensor result({in[0].dtype(), shape});
   for (int64_t row = 0; row < result.elements() / op.width; ++row) {
+    Poll();
     std::vector<std::vector<float>> rows;
     for (const Tensor& x : in) {
       const int64_t width = x.shape().back();

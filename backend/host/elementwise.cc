@@ -186,6 +186,7 @@ Tensor Compute(const op::Map& op, Operands in, const Dims& shape) {
   Tensor out({op.expr.type(), shape});
   std::vector<Scalar> values(op.expr.code.size());
   for (int64_t i = 0, count = out.elements(); i < count; ++i) {
+    Poll();
     for (size_t at = 0; at < values.size(); ++at) {
       const auto& [fn, type, operands, immediate] = op.expr.code[at];
       const auto [a, b, c] = operands;

@@ -90,13 +90,15 @@ Result Run(const op::Loop& op, Operands in, const Surroundings& around) {
 
 // Every other op has a kernel, which can fail only on the values it is given.
 template <typename T>
-Result Run(const T& op, Operands in, const Dims& shape) {
+Result Run(const T& op, Operands in, const Dims& shape) try {
   auto result = host::Compute(op, in, shape);
   if constexpr (std::is_same_v<decltype(result), Tensor>) {
     return Tensors{std::move(result)};
   } else {
     return result;
   }
+} catch (const host::Interrupted&) {
+  return CheckInterrupt();
 }
 
 Result RunOp(const Graph& graph, const Op& op, Operands operands,

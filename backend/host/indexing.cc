@@ -28,6 +28,7 @@ absl::StatusOr<std::vector<int64_t>> RowStarts(const Tensor& table,
 std::optional<int64_t> PositionOf(int64_t element,
                                   absl::Span<const Slicing> slicings,
                                   Operands indices) {
+  Poll();
   for (size_t i = slicings.size(); i-- > 0;) {
     const Slicing& slicing = slicings[i];
     const AroundAxis whole(slicing.shape, slicing.axis);
@@ -48,6 +49,7 @@ absl::StatusOr<Tensors> Compute(const op::Gather&, Operands in,
   Tensor out({in[0].dtype(), shape});
   int64_t next = 0;
   for (const int64_t start : starts) {
+    Poll();
     for (int64_t i = 0; i < shape[2]; ++i)
       out.Set(next++, in[0].Get(start + i));
   }
@@ -60,6 +62,7 @@ absl::StatusOr<Tensors> Compute(const op::Scatter& op, Operands in,
   Tensor out = Tensor::FromBytes(in[0].type(), in[0].bytes());
   int64_t next = 0;
   for (const int64_t start : starts) {
+    Poll();
     for (int64_t at = start; at < start + shape[2]; ++at) {
       const Scalar update = in[2].Get(next++);
       out.Set(at,

@@ -7,11 +7,19 @@
 #include "absl/types/span.h"
 #include "ir/ops.h"
 #include "support/status.h"
+#include "support/interrupt.h"
 
 namespace tilewright::host {
 
 using Operands = absl::Span<const Tensor>;
 using Tensors = std::vector<Tensor>;
+
+// A kernel can take minutes, so its loops call Poll. After Ctrl-C that throws
+// Interrupted, which the evaluator turns into a status.
+struct Interrupted {};
+inline void Poll() {
+  if (IsInterrupted()) throw Interrupted();
+}
 
 // elementwise.cc
 Tensor Compute(const op::Map& op, Operands in, const Dims& shape);

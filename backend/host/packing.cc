@@ -31,6 +31,7 @@ void ForEachElement(const Dims& shape, const Dims& groups, Visitor visit) {
   std::erase(offsets, std::vector<int64_t>());
   int64_t element = 0;
   auto walk = [&](const auto& self, size_t axis, int64_t group) -> void {
+    Poll();
     for (const int64_t offset : offsets[axis]) {
       if (axis + 1 == offsets.size()) {
         visit(element++, group + offset);

@@ -98,6 +98,7 @@ Tensor Convolve(const op::Conv& op, Operands in, const Dims& shape) {
   Dims position(field.size());
   for (int64_t o = 0; o < outputs; ++o, NextIndex(field, position)) {
     for (const Tap& tap : TapsOf(op, in, field, position)) {
+      Poll();
       for (int64_t b = 0; b < batch; ++b) {
         for (int64_t g = 0; g < groups; ++g) {
           AddProduct(x.data() + ((b * inputs + tap.input) * groups + g) * ins,
@@ -120,6 +121,7 @@ Tensor Multiply(Operands in, const Dims& shape) {
   const int64_t n = shape[2];
   std::vector<T> sums(Product(shape));
   for (int64_t row = 0; row < shape[0] * shape[1]; ++row) {
+    Poll();
     AddProduct(a.data() + row * k, b.data() + row / shape[1] * k * n, k, n,
                sums.data() + row * n);
   }

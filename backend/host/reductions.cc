@@ -9,7 +9,10 @@ class Accumulator {
   Accumulator(Fn fn, DType type)
       : fn_(fn), type_(type), total_(IdentityOf(fn, type).Cast(Wide())) {}
 
-  void Add(Scalar x) { total_ = Apply(fn_, Wide(), total_, x.Cast(Wide())); }
+  void Add(Scalar x) {
+    Poll();
+    total_ = Apply(fn_, Wide(), total_, x.Cast(Wide()));
+  }
   Scalar total() const { return total_.Cast(type_); }
 
  private:

@@ -12,6 +12,7 @@ namespace {
 
 // A strict order with NaN last.
 bool Before(Scalar a, Scalar b) {
+  Poll();
   if (std::isnan(b.ToDouble())) return !std::isnan(a.ToDouble());
   return Apply(Fn::kLt, DType::kBool, a, b).bits != 0;
 }
@@ -29,6 +30,7 @@ Tensor Keep(const Tensor& x, int64_t axis, const Dims& positions) {
   int64_t next = 0;
   for (int64_t o = 0; o < from.outer; ++o) {
     for (const int64_t k : positions) {
+      Poll();
       for (int64_t i = 0; i < from.inner; ++i) {
         out.Set(next++, x.Get(from.At(o, k, i)));
       }
@@ -128,6 +130,7 @@ Tensor Compute(const op::NonMaxSuppression&, Operands in, const Dims&) {
                              [&](int64_t box) { return scores[box]; });
     Dims kept;
     for (const int64_t box : candidates) {
+      Poll();
       if (std::ssize(kept) >= most) break;
       if (std::ranges::none_of(kept, [&](int64_t other) {
             return Overlap(boxes + box * 4, boxes + other * 4) > max_overlap;

@@ -36,6 +36,7 @@ void CopyAs(Dims rows, const Tensor& from, const Walk& read, Tensor& to,
   const int64_t write_step = rows.empty() ? 0 : write.strides.back();
   Dims row(rows.size());
   for (bool more = true; more; more = NextIndex(rows, row)) {
+    Poll();
     const T* source = reinterpret_cast<const T*>(from.data()) + read.At(row);
     T* target = reinterpret_cast<T*>(to.mutable_data()) + write.At(row);
     for (int64_t i = 0; i < length; ++i) {

@@ -149,10 +149,10 @@ def test_a_session_works_and_ends_in_the_child_of_a_fork():
     assert child.exitcode == 0
 
 
-def interrupted(call):
+def interrupted(call, after=0.3):
     """The thread that presses Ctrl-C can run only if `call` releases the interpreter's lock."""
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+    timer = threading.Timer(after, os.kill, (os.getpid(), signal.SIGINT))
     timer.start()
     with pytest.raises(KeyboardInterrupt):
         call()
@@ -171,6 +171,22 @@ def test_ctrl_c_ends_a_run_of_days_and_the_session_goes_on(options):
     x = np.zeros(4, np.float32)
     interrupted(lambda: one.run(None, {"x": x, "n": np.array(10**6)}))
     np.testing.assert_array_equal(one.run(None, {"x": x, "n": np.array(3)})[0], x - 0.25)
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        "MatMul(image, image)",
+        "Conv(image, kernel)",
+        "MaxPool<kernel_shape = [4000, 4000]>(image)",
+    ],
+)
+def test_ctrl_c_ends_one_op_of_minutes_on_the_host(node):
+    model = parse(f"""g (float[1] x) => (float[?, ?, ?, ?] y)
+        <int64[4] a = {{1, 1, 8000, 8000}}, int64[4] b = {{1, 1, 2000, 2000}}> {{
+        image = Expand(x, a)  kernel = Expand(x, b)  y = {node} }}""")
+    one = tw.InferenceSession(model, backend="host")
+    interrupted(lambda: one.run(None, {"x": floats(1)}), after=1.5)
 
 
 @pytest.mark.parametrize("replicas", [1, 2])

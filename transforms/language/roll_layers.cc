@@ -137,7 +137,7 @@ std::optional<absl::StatusOr<Graph>> RollOnce(const Graph& graph) {
   for (const auto& [begin, end, period] : FindStretches(graph, work)) {
     for (size_t first = begin; first <= begin + period; ++first) {
       const LayerRun run{first, period, (end - first) / period};
-      if (run.count < 2 || !CheckInterrupt().ok()) break;
+      if (run.count < 2 || IsInterrupted()) break;
       if (std::optional<MergedLayers> merged = MergeLayers(graph, work, run))
         return Roller(graph).Run(work, run, *std::move(merged));
     }
