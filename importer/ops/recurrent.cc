@@ -219,7 +219,10 @@ class Layer {
         kind_.is_quantized ? std::optional(ColumnsOf(kWScale, direction))
                            : std::nullopt);
     LoopSpec spec{.trips = time, .stacks = true};
-    spec.fixed = {Reverse(projected + Slice(bias, 0, 0, width), reversed),
+    // As a matrix it can be laid out once for the loop, which takes its rows.
+    const Value inputs =
+        Reshape(projected + Slice(bias, 0, 0, width), {time, batch * width});
+    spec.fixed = {Reverse(inputs, reversed),
                   Weights(kR, kRScale, direction, hidden_),
                   Slice(bias, 0, width, width),
                   Part(kPeepholes, direction,
@@ -240,7 +243,7 @@ class Layer {
     if (node_.has("clip")) cell.clip = node_.Float("clip");
 
     Values results = TensorsOf(Iterate(node_, spec, [&](const StepInputs& in) {
-      cell.x = in.Element(in.fixed[kInputs]);
+      cell.x = Reshape(in.Element(in.fixed[kInputs]), {batch, width});
       cell.recurrence = in.fixed[kRecurrence];
       cell.bias = in.fixed[kRecurrentBias];
       if (node_.has_input(kPeepholes)) cell.peepholes = in.fixed[kPeep];

@@ -12,16 +12,13 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "backend/program/liveness.h"
+#include "backend/program/first_fit.h"
 
 namespace tilewright {
 
 class Allocator {
  public:
-  struct Request {
-    Lifetime lifetime;
-    int64_t bytes = 0;  // On a typical tile.
-  };
+  using Request = SpaceRequest;  // Its bytes are those on a typical tile.
 
   explicit Allocator(absl::Span<const Request> requests);
 

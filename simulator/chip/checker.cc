@@ -40,7 +40,7 @@ void ForEachExtent(const Program& program, const Memory& memory, BufferId id,
   const Buffer& buffer = program.buffers[id];
   buffer.layout.ForEachInstance(
       program.tiles, [&](const Block& block, int64_t instance, int64_t tile) {
-        visit(memory.At(id, instance, tile), buffer.BytesOf(block), tile);
+        visit(memory.At(id, instance), buffer.BytesOf(block), tile);
       });
 }
 
@@ -163,7 +163,7 @@ absl::Status Checker::CheckTile(const Step& step, const StepWork& work,
       Nest nest = inflow.delivery->nests[piece.nest];
       for (Loop& loop : nest) loop.from = loop.to;
       write(nest, inflow.delivery->bits,
-            {memory_.At(inflow.to, held.instance, tile), piece.to});
+            {memory_.At(inflow.to, held.instance), piece.to});
     }
   }
   if (!work.Computes(tile)) return absl::OkStatus();

@@ -42,7 +42,7 @@ Delivery PlanDelivery(const Program& program, const Exchange& exchange,
                       const TileMap& map) {
   const Buffer& buffer = program.buffers[exchange.to];
   Delivery delivery{.bits = PackedBits(buffer.type.dtype),
-                    .is_multicast = buffer.layout.replicas.size() > 1,
+                    .replicas = std::ssize(buffer.layout.replicas),
                     .starts = {0}};
   absl::flat_hash_map<BufferId, int32_t> positions;
   for (const BufferId id : program.BuffersOf(exchange.from))
@@ -62,7 +62,6 @@ Delivery PlanDelivery(const Program& program, const Exchange& exchange,
                               : static_cast<int64_t>(copy.fill->bits);
     piece.to = copy.to * delivery.bits;
     piece.block = static_cast<int32_t>(copy.block);
-    piece.tile = static_cast<int32_t>(copy.tile);
     delivery.pieces.push_back(piece);
   };
   CopyFinder finder(program);
@@ -71,6 +70,8 @@ Delivery PlanDelivery(const Program& program, const Exchange& exchange,
     delivery.starts.push_back(std::ssize(delivery.pieces));
   });
   delivery.pieces.shrink_to_fit();
+  for (const Nest& nest : delivery.nests)
+    delivery.copiers.push_back(CopierFor(nest, delivery.bits / 8));
   AssignSlots(buffer, map, delivery);
   return delivery;
 }

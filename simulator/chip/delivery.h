@@ -9,6 +9,7 @@
 #include "absl/types/span.h"
 #include "backend/program/nest.h"
 #include "backend/program/tile_map.h"
+#include "simulator/chip/strided_copy.h"
 
 namespace tilewright {
 
@@ -20,7 +21,6 @@ struct Delivery {
     int64_t to;      // Likewise.
     int32_t buffer;  // Its position among the source's buffers, or kFill.
     int32_t block;
-    int32_t tile;
     int32_t nest;
   };
 
@@ -31,11 +31,23 @@ struct Delivery {
                                           starts[block + 1] - starts[block]);
   }
 
+  // The block's only piece, if that is one run of bytes of a buffer.
+  const Piece* WholeRun(int64_t block) const {
+    if (starts[block + 1] - starts[block] != 1) return nullptr;
+    const Piece& piece = pieces[starts[block]];
+    const Nest& nest = nests[piece.nest];
+    return piece.buffer != kFill && piece.from % 8 == 0 && nest.size() == 1 &&
+                   nest[0].from == 1
+               ? &piece
+               : nullptr;
+  }
+
   int64_t bits = 0;  // Of an element.
-  bool is_multicast = false;
+  int64_t replicas = 1;
   std::vector<Piece> pieces;
   std::vector<int64_t> starts;
   std::vector<Nest> nests;
+  std::vector<Copier> copiers;  // For each nest, unless elements share bytes.
   // The staging area that blocks are received into. It has few enough slots to
   // stay in the host's cache, and enough that, as the tiles run in order, a
   // multicast is fetched only once.

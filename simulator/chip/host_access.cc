@@ -18,7 +18,7 @@ void ForEachBlock(const Program& program, const Memory& memory, BufferId id,
   if (buffer.type.elements() == 0) return;
   const Dims from = RowMajorStrides(buffer.type.shape);
   layout.ForEachInstance(
-      program.tiles, [&](const Block& block, int64_t instance, int64_t tile) {
+      program.tiles, [&](const Block& block, int64_t instance, int64_t) {
         const Dims to = layout.Strides(block.box.sizes);
         Nest nest;
         int64_t offset = 0;
@@ -28,7 +28,7 @@ void ForEachBlock(const Program& program, const Memory& memory, BufferId id,
         }
         Simplify(nest);
         visit(nest, offset * PackedBits(buffer.type.dtype),
-              memory.At(id, instance, tile));
+              memory.At(id, instance));
       });
 }
 
@@ -67,9 +67,8 @@ StateBackup::StateBackup(const Program& program, const Memory& memory) {
   for (const BufferId id : program.state) {
     const Buffer& buffer = program.buffers[id];
     buffer.layout.ForEachInstance(
-        program.tiles, [&](const Block& block, int64_t instance, int64_t tile) {
-          blocks_.emplace_back(memory.At(id, instance, tile),
-                               buffer.BytesOf(block));
+        program.tiles, [&](const Block& block, int64_t instance, int64_t) {
+          blocks_.emplace_back(memory.At(id, instance), buffer.BytesOf(block));
         });
   }
 }

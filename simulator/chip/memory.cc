@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "support/arithmetic.h"
 #include "support/text.h"
 
 namespace tilewright {
@@ -30,7 +29,7 @@ absl::StatusOr<std::shared_ptr<std::byte>> Allocate(int64_t bytes) {
 
 absl::StatusOr<Memory> Memory::Create(const Program& program,
                                       const Patterns& patterns,
-                                      int64_t tile_bytes) {
+                                      int64_t tile_bytes, bool by_tile) {
   Memory memory(program);
   for (int64_t i = 0; i < program.buffers.size(); ++i) {
     const Buffer& buffer = program.buffers[BufferId(i)];
@@ -39,23 +38,22 @@ absl::StatusOr<Memory> Memory::Create(const Program& program,
     ABSL_ASSIGN_OR_RETURN(memory.host_[BufferId(i)],
                           Allocate(buffer.type.packed_bytes()));
   }
-  memory.starts_ = {0};
-  for (const int64_t extent : DataExtents(program, patterns)) {
-    if (extent > tile_bytes) {
-      return Invalid("out of range: a buffer on tile ",
-                     memory.starts_.size() - 1, " ends at byte ", extent,
-                     " of ", tile_bytes);
+  const std::vector<int64_t> extents = DataExtents(program, patterns);
+  for (size_t tile = 0; tile < extents.size(); ++tile) {
+    if (extents[tile] > tile_bytes) {
+      return Invalid("out of range: a buffer on tile ", tile, " ends at byte ",
+                     extents[tile], " of ", tile_bytes);
     }
-    memory.starts_.push_back(memory.starts_.back() +
-                             RoundUp(extent, kCacheLine));
   }
-  ABSL_ASSIGN_OR_RETURN(memory.tiles_, Allocate(memory.starts_.back()));
+  memory.placement_ = by_tile ? PlaceByTile(program, patterns, extents)
+                              : PlaceByBuffer(program, patterns);
+  ABSL_ASSIGN_OR_RETURN(memory.tiles_, Allocate(memory.placement_.bytes));
   return memory;
 }
 
 int64_t Memory::TileAt(const std::byte* byte) const {
-  return std::ranges::upper_bound(starts_, byte - tiles_.get()) -
-         starts_.begin() - 1;
+  return std::ranges::upper_bound(placement_.tile_starts, byte - tiles_.get()) -
+         placement_.tile_starts.begin() - 1;
 }
 
 }  // namespace tilewright

@@ -7,33 +7,36 @@
 #include <memory>
 #include <vector>
 
-#include "backend/program/patterns.h"
+#include "simulator/chip/placement.h"  // IWYU pragma: export
 #include "support/status.h"
 
 namespace tilewright {
 
-inline constexpr int64_t kCacheLine = 64;
-
 // A tile is backed by the host only as far as the program uses it.
 class Memory {
  public:
-  // Refuses a program with a block outside its tile.
+  // Refuses a program with a block outside its tile. With `by_tile`, blocks lie
+  // at their real addresses.
   static absl::StatusOr<Memory> Create(const Program& program,
                                        const Patterns& patterns,
-                                       int64_t tile_bytes);
+                                       int64_t tile_bytes, bool by_tile);
 
-  // The tiles lie end to end in one array.
+  // All that the tiles hold is in one array.
   absl::Span<std::byte> tiles() const {
-    return {tiles_.get(), static_cast<size_t>(starts_.back())};
+    return {tiles_.get(), static_cast<size_t>(placement_.bytes)};
   }
-  // The tile that holds a byte of that array.
+  // The tile that holds a byte of that array, if it is by tile.
   int64_t TileAt(const std::byte* byte) const;
 
   // The first byte of an instance of a buffer, which is not an alias.
-  std::byte* At(BufferId id, int64_t instance, int64_t tile) const {
-    const Buffer& buffer = program_->buffers[id];
-    if (buffer.off_tiles()) return host_[id].get();
-    return tiles_.get() + starts_[tile] + buffer.AddressOf(instance);
+  std::byte* At(BufferId id, int64_t instance) const {
+    const Placement::Place& place = placement_.of_buffer[id];
+    return place.offsets == nullptr
+               ? Host(id)
+               : tiles_.get() + place.start + place.offsets[instance];
+  }
+  Placement::Keeping KeepingOf(BufferId id) const {
+    return placement_.of_buffer[id].keeping;
   }
   std::byte* Host(BufferId id) const { return host_[id].get(); }
 
@@ -48,11 +51,9 @@ class Memory {
   }
 
  private:
-  explicit Memory(const Program& program)
-      : program_(&program), host_(program.buffers.size()) {}
+  explicit Memory(const Program& program) : host_(program.buffers.size()) {}
 
-  const Program* program_;
-  std::vector<int64_t> starts_;  // Of each tile, and then the end.
+  Placement placement_;
   std::shared_ptr<std::byte> tiles_;
   IdVector<BufferId, std::shared_ptr<std::byte>> host_;
 };

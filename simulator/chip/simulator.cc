@@ -38,7 +38,7 @@ class Machine : public Simulator {
     ABSL_RETURN_IF_ERROR(
         PrepareSteps(program_, patterns_, memory_, pool_, work_));
     for (int i = 0; i < pool_.threads(); ++i)
-      runners_.emplace_back(target, memory_, /*stages=*/!checked);
+      runners_.emplace_back(target, memory_);
     if (checked)
       ABSL_RETURN_IF_ERROR(checker_.emplace(program_, memory_).Load());
     // Each thread has one constant in memory at a time.
@@ -177,6 +177,7 @@ class Machine : public Simulator {
       ABSL_RETURN_IF_ERROR(RunTiles(work, /*exchange=*/true, std::nullopt));
     }
     if (step.pick) return PointWindow(program_, memory_, *step.pick, slot);
+    FillShared(work);
     ABSL_RETURN_IF_ERROR(RunTiles(work, /*exchange=*/!checker_, step.compute));
     if (step.stream && std::ranges::count(step.exchanges, step.stream->window,
                                           &Exchange::to) > 0)
@@ -202,6 +203,14 @@ class Machine : public Simulator {
         bytes(link.sent), bytes(link.received));
   }
 
+  void FillShared(const StepWork& work) {
+    for (const Inflow& inflow : work.inflows) {
+      if (inflow.keeping != Placement::Keeping::kShared) continue;
+      pool_.For(std::ssize(inflow.delivery->starts) - 1,
+                [&](int64_t block) { runners_[0].FillShared(inflow, block); });
+    }
+  }
+
   // Each tile computes right after its exchange, while its data is in cache.
   absl::Status RunTiles(const StepWork& work, bool exchange,
                         const std::optional<Compute>& compute) {
@@ -216,11 +225,12 @@ class Machine : public Simulator {
     // The lowest tile's error, whichever thread meets it.
     std::mutex mutex;
     std::pair<int64_t, absl::Status> failure = {work.end, {}};
-    pool_.For(threads, [&](int64_t thread) {
+    pool_.For(threads, [&, flag = InterruptScope::Current()](int64_t thread) {
+      const InterruptScope scope(flag);
       TileRunner& runner = runners_[thread];
       runner.Begin(work);
-      for (int64_t first = next.fetch_add(run); first < work.end;
-           first = next.fetch_add(run)) {
+      for (int64_t first = next.fetch_add(run);
+           first < work.end && !IsInterrupted(); first = next.fetch_add(run)) {
         for (int64_t tile = first; tile < std::min(first + run, work.end);
              ++tile) {
           if (multiplies && tile + 1 < work.end) runner.Foresee(tile + 1);
@@ -233,6 +243,7 @@ class Machine : public Simulator {
         }
       }
     });
+    ABSL_RETURN_IF_ERROR(CheckInterrupt());
     return failure.second;
   }
 
@@ -259,7 +270,8 @@ absl::StatusOr<std::unique_ptr<Simulator>> Simulator::Load(
   ABSL_ASSIGN_OR_RETURN(Patterns patterns,
                         VerifyProgram(program, target, pool));
   ABSL_ASSIGN_OR_RETURN(Memory memory,
-                        Memory::Create(program, patterns, target.tile_bytes()));
+                        Memory::Create(program, patterns, target.tile_bytes(),
+                                       /*by_tile=*/checked));
   auto machine = std::make_unique<Machine>(program, std::move(patterns), pool,
                                            std::move(memory));
   ABSL_RETURN_IF_ERROR(machine->Prepare(target, checked, site));

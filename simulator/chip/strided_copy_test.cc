@@ -16,12 +16,12 @@ TEST(StridedCopyTest, EveryPathAgreesWithAPlainLoop) {
   };
   std::vector<std::byte> from(1 << 18);
   for (std::byte& byte : from) byte = static_cast<std::byte>(random());
-  for (int round = 0; round < 600; ++round) {
+  for (int round = 0; round < 2000; ++round) {
     const int64_t width = int64_t{1} << below(4);
     Nest nest;
     int64_t stride = 1 + below(4) / 3;
     for (int64_t left = 1 + below(3); left > 0; --left) {
-      const int64_t count = 1 + below(nest.empty() && below(4) == 0 ? 90 : 11);
+      const int64_t count = 1 + below(below(4) == 0 ? 70 : 11);
       nest.insert(nest.begin(),
                   {count, below(2) == 0 ? 1 : below(3) * 13, stride});
       stride = stride * count + below(2);

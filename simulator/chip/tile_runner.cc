@@ -5,6 +5,8 @@
 namespace tilewright {
 namespace {
 
+using Keeping = Placement::Keeping;
+
 bool SharesBytes(const Operand& operand) {
   return PackedBits(operand.dtype()) < 8;
 }
@@ -26,9 +28,17 @@ std::pair<int64_t, int64_t> SpanOf(const Geometry& block) {
 void TileRunner::Begin(const StepWork& work) {
   work_ = &work;
   bindings_.clear();
+  operands_.resize(work.inputs.size() + work.outputs.size());
+  auto is_narrow = [](const Access& access) {
+    return std::ranges::any_of(
+        access.sites->geometries,
+        [](const Geometry& one) { return PackedBits(one.type.dtype) < 8; });
+  };
+  spreads_ = std::ranges::any_of(work.inputs, is_narrow) ||
+             std::ranges::any_of(work.outputs, is_narrow);
   inboxes_.resize(std::max(inboxes_.size(), work.inflows.size()));
   auto room = [&](const Inflow& inflow) {
-    return stages_ && inflow.is_fleeting
+    return inflow.keeping == Keeping::kFleeting
                ? inflow.delivery->slots * inflow.delivery->slot_bytes
                : 0;
   };
@@ -48,17 +58,16 @@ void TileRunner::Begin(const StepWork& work) {
 
 void TileRunner::Fetch(const Inflow& inflow, int64_t block,
                        std::byte* to) const {
-  // Each piece comes from another tile, which no cache would foresee.
-  constexpr size_t kAhead = 4;
   const Delivery& delivery = *inflow.delivery;
-  const absl::Span<const Delivery::Piece> pieces = delivery.PiecesOf(block);
-  for (size_t i = 0; i < pieces.size() + kAhead; ++i) {
-    if (i < pieces.size())
-      __builtin_prefetch(inflow.SourceOf(pieces[i], memory_).byte());
-    if (i < kAhead) continue;
-    const Delivery::Piece& piece = pieces[i - kAhead];
-    PackedCopy(delivery.nests[piece.nest], delivery.bits,
-               inflow.SourceOf(piece, memory_), {to, piece.to});
+  for (const Delivery::Piece& piece : delivery.PiecesOf(block)) {
+    const ReadPlace from = inflow.SourceOf(piece, memory_);
+    const Nest& nest = delivery.nests[piece.nest];
+    if (delivery.bits < 8) {
+      CopySubBytes(nest, delivery.bits, from, {to, piece.to});
+    } else {
+      delivery.copiers[piece.nest](nest, delivery.bits / 8, from.byte(),
+                                   to + piece.to / 8);
+    }
   }
 }
 
@@ -68,40 +77,50 @@ void TileRunner::FillMessage() const {
   }
 }
 
+void TileRunner::FillShared(const Inflow& inflow, int64_t block) const {
+  Fetch(inflow, block,
+        memory_.At(inflow.to, block * inflow.delivery->replicas));
+}
+
 void TileRunner::Receive(int64_t tile) {
   for (size_t i = 0; i < work_->inflows.size(); ++i) {
     const Inflow& inflow = work_->inflows[i];
     const TileMap::Slot held = (*inflow.map)[tile];
-    if (!held.is_held() || inflow.is_sent) continue;
+    if (!held.is_held() || inflow.is_sent || inflow.keeping == Keeping::kShared)
+      continue;
     Inbox& inbox = inboxes_[i];
     if (inbox.slots == nullptr) {
-      Fetch(inflow, held.block, memory_.At(inflow.to, held.instance, tile));
+      Fetch(inflow, held.block, memory_.At(inflow.to, held.instance));
+      continue;
+    }
+    if (const Delivery::Piece* whole = inflow.delivery->WholeRun(held.block)) {
+      inbox.latest = memory_.At(inflow.from[whole->buffer], whole->block) +
+                     whole->from / 8;
       continue;
     }
     const int64_t slot = inflow.delivery->slot_of_block[held.block];
-    inbox.latest = inbox.slots + slot * inflow.delivery->slot_bytes;
+    std::byte* const staged = inbox.slots + slot * inflow.delivery->slot_bytes;
+    inbox.latest = staged;
     if (std::exchange(inbox.blocks[slot], held.block) != held.block)
-      Fetch(inflow, held.block, inbox.latest);
+      Fetch(inflow, held.block, staged);
   }
 }
 
 absl::Status TileRunner::Compute(const Vertex& vertex, int64_t tile) {
   if (!work_->Computes(tile)) return absl::OkStatus();
-  operands_.clear();
+  Operand* next = operands_.data();
   for (const Access& access : work_->inputs) {
-    Operand& operand = operands_.emplace_back(access.On(tile, memory_));
-    if (access.inflow < 0 || inboxes_[access.inflow].slots == nullptr) continue;
-    operand.data = inboxes_[access.inflow].latest;
-    operand.is_shared = work_->inflows[access.inflow].delivery->is_multicast;
+    Operand& operand = *next++ = access.On(tile, memory_);
+    if (access.inflow >= 0 && inboxes_[access.inflow].slots != nullptr)
+      operand.data = inboxes_[access.inflow].latest;
   }
   for (const Access& access : work_->outputs)
-    operands_.push_back(access.On(tile, memory_));
+    *next++ = access.On(tile, memory_);
   const Operands all = operands_;
   const VertexCall call{target_, all.first(work_->inputs.size()),
                         all.last(work_->outputs.size()), scratch_};
   scratch_.Reset();
-  if (std::ranges::any_of(operands_, SharesBytes))
-    return ComputeSpread(vertex, call);
+  if (spreads_) return ComputeSpread(vertex, call);
   return Bound(vertex, call)(call);
 }
 

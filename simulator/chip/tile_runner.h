@@ -11,30 +11,32 @@
 
 namespace tilewright {
 
-// A chip's memory is far larger than the host's caches. So if `stages` is set,
-// a block that only this step's vertex reads is received into a small staging
-// area that stays in cache, rather than at its address. The next tile of a
-// multicast reuses it there.
-class TileRunner {
+// A chip's memory is far larger than the host's caches. So a fleeting block is
+// received into a small staging area that stays in cache, where the next tile
+// of a multicast reuses it. One that is a single run of bytes is read where it
+// lies. Runners share no cache line, as each thread writes to its own.
+class alignas(2 * kCacheLine) TileRunner {
  public:
-  TileRunner(const Target& target, const Memory& memory, bool stages)
-      : target_(target), memory_(memory), stages_(stages) {}
+  TileRunner(const Target& target, const Memory& memory)
+      : target_(target), memory_(memory) {}
 
   // Starts a step, and drops the blocks that were staged for the previous one.
   void Begin(const StepWork& work);
 
   // Fills the message that the step sends over a link.
   void FillMessage() const;
+  // Fills a block of a buffer that the tiles share.
+  void FillShared(const Inflow& inflow, int64_t block) const;
   // Fills the tile's blocks of all other buffers.
   void Receive(int64_t tile);
-  // With `stages`, it must directly follow the tile's Receive.
+  // With fleeting blocks, it must directly follow the tile's Receive.
   absl::Status Compute(const Vertex& vertex, int64_t tile);
   // Starts to bring a conv's weights on that tile into the host's cache.
   void Foresee(int64_t tile) const;
 
  private:
   struct Inbox {
-    std::byte* slots = nullptr;   // Null if the blocks land at their addresses.
+    std::byte* slots = nullptr;   // Null if the blocks have places.
     std::vector<int32_t> blocks;  // The block in each slot.
     std::byte* latest = nullptr;  // The last tile's block.
   };
@@ -51,11 +53,11 @@ class TileRunner {
 
   const Target& target_;
   const Memory& memory_;
-  bool stages_;
   const StepWork* work_ = nullptr;
   std::vector<Inbox> inboxes_;
   std::vector<std::byte> staging_;
   std::vector<Operand> operands_;
+  bool spreads_ = false;  // Whether some operand has elements under 8 bits.
   std::vector<Binding> bindings_;
   Scratch scratch_;
 };

@@ -6,7 +6,6 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
-#include "backend/program/liveness.h"
 
 namespace tilewright {
 namespace {
@@ -25,11 +24,9 @@ absl::Status CheckNoHazard(const Program& program, const Step& step) {
 
 class Preparer {
  public:
-  Preparer(const Program& program, const Patterns& patterns, ProgramWork& work)
-      : program_(program),
-        patterns_(patterns),
-        work_(work),
-        lives_(FindLifetimes(program)) {}
+  Preparer(const Program& program, const Patterns& patterns,
+           const Memory& memory, ProgramWork& work)
+      : program_(program), patterns_(patterns), memory_(memory), work_(work) {}
 
   absl::Status AddStep(const Step& step) {
     ABSL_RETURN_IF_ERROR(CheckNoHazard(program_, step));
@@ -38,24 +35,15 @@ class Preparer {
       work.begin = std::min(work.begin, map.begin());
       work.end = std::max(work.end, map.end());
     };
-    const std::vector<BufferId> none;
-    const std::vector<BufferId>& inputs =
-        step.compute ? step.compute->inputs : none;
-    const std::vector<BufferId> used = program_.BuffersOf(step);
     for (const Exchange& exchange : step.exchanges) {
       const auto [from, to] = exchange;
-      const Buffer& buffer = program_.buffers[to];
-      const int64_t reads = std::ranges::count(inputs, to);
-      work.inflows.push_back({DeliveryOf(exchange), &patterns_.MapOf(to),
-                              program_.BuffersOf(from), to,
-                              reads > 0 && !buffer.is_resident() &&
-                                  lives_[to].first == lives_[to].last &&
-                                  std::ranges::count(used, to) == reads + 1,
-                              step.link && step.link->sent == to});
+      work.inflows.push_back(
+          {DeliveryOf(exchange), &patterns_.MapOf(to), program_.BuffersOf(from),
+           to, memory_.KeepingOf(to), step.link && step.link->sent == to});
       cover(patterns_.MapOf(to));
     }
     if (!step.compute) return absl::OkStatus();
-    for (const BufferId id : inputs) {
+    for (const BufferId id : step.compute->inputs) {
       Access& access = work.inputs.emplace_back(AccessTo(id));
       const auto inflow = std::ranges::find(work.inflows, id, &Inflow::to);
       if (inflow != work.inflows.end())
@@ -80,7 +68,9 @@ class Preparer {
     }
     return {
         sites, &patterns_.MapOf(id), id,
-        is_alias ? program_.BuffersOf(buffer.alias) : std::vector<BufferId>()};
+        is_alias ? program_.BuffersOf(buffer.alias) : std::vector<BufferId>(),
+        buffer.layout.replicas.size() > 1 &&
+            memory_.KeepingOf(id) != Placement::Keeping::kOwn};
   }
 
   // Fills in the deliveries and the sites that were asked for.
@@ -116,8 +106,8 @@ class Preparer {
 
   const Program& program_;
   const Patterns& patterns_;
+  const Memory& memory_;
   ProgramWork& work_;
-  IdVector<BufferId, Lifetime> lives_;
   absl::flat_hash_map<Key, const Delivery*> deliveries_;
   absl::flat_hash_map<Key, const Sites*> sites_;
   std::vector<std::function<absl::Status()>> jobs_;
@@ -128,7 +118,7 @@ class Preparer {
 absl::Status PrepareSteps(const Program& program, const Patterns& patterns,
                           const Memory& memory, ThreadPool& pool,
                           ProgramWork& work) {
-  Preparer preparer(program, patterns, work);
+  Preparer preparer(program, patterns, memory, work);
   work.steps.reserve(program.steps.size());
   std::vector<std::pair<Access, const std::byte**>> scalars;
   for (const Step& step : program.steps) {

@@ -20,35 +20,38 @@ struct Inflow {
   ReadPlace SourceOf(const Delivery::Piece& piece, const Memory& memory) const {
     if (piece.buffer == Delivery::kFill)
       return {reinterpret_cast<const std::byte*>(&piece.from)};
-    return {memory.At(from[piece.buffer], piece.block, piece.tile), piece.from};
+    return {memory.At(from[piece.buffer], piece.block), piece.from};
   }
 
   const Delivery* delivery;
   const TileMap* map;  // A buffer off the tiles counts as tile 0's.
   std::vector<BufferId> from;
   BufferId to;
-  // Whether nothing but this step's vertex ever reads `to`.
-  bool is_fleeting = false;
+  Placement::Keeping keeping;
   bool is_sent = false;  // Whether `to` is the message of the step's link.
 };
 
 // Finds each tile's block of one input or output of a step's vertex.
 struct Access {
-  Operand On(int64_t tile, const Memory& memory) const {
+  [[gnu::always_inline]] Operand On(int64_t tile, const Memory& memory) const {
     const TileMap::Slot slot = (*map)[tile];
     const Sites::Site& site = sites->of_block[slot.block];
-    return {aliased.empty()
-                ? memory.At(buffer, slot.instance, tile)
-                : memory.At(aliased[site.buffer], site.block, tile) +
-                      (site.offset >> 3),
-            site.geometry, site.first, site.position, site.offset & 7};
+    return {aliased.empty() ? memory.At(buffer, slot.instance)
+                            : memory.At(aliased[site.buffer], site.block) +
+                                  (site.offset >> 3),
+            site.geometry,
+            site.first,
+            site.position,
+            site.offset & 7,
+            is_shared};
   }
 
   const Sites* sites;
   const TileMap* map;
   BufferId buffer;
   std::vector<BufferId> aliased;
-  int inflow = -1;  // The index of the inflow that fills it, if any.
+  bool is_shared = false;  // As in Operand.
+  int inflow = -1;         // The index of the inflow that fills it, if any.
 };
 
 struct StepWork {

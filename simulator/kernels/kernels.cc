@@ -52,13 +52,13 @@ void MatrixTile(const Args& a, int64_t row, int64_t column) {
     sums[i / kPackets][i % kPackets] =
         Start<Packet>(a, y + i / kPackets * a.y_stride + i % kPackets * kLanes);
   }
-  for (int64_t tap = 0; tap < a.taps; ++tap) {
-    const float* x[kRows];
+  const float* x[kRows];
 #pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r)
-      x[r] = a.x + a.row_offsets[row + r] + a.tap_offsets[tap];
+  for (int r = 0; r < kRows; ++r) x[r] = a.x + a.row_offsets[row + r];
+  for (int64_t tap = 0; tap < a.taps; ++tap) {
     const float* w = a.w + tap * a.w_stride + column;
-    for (int64_t k = 0; k < a.in; ++k, w += a.out) {
+    const int64_t first = a.tap_offsets[tap];
+    for (int64_t k = first; k < first + a.in; ++k, w += a.out) {
 #pragma GCC unroll 16
       for (int64_t i = 0; i < int64_t{kRows} * kPackets; ++i) {
         Packet& sum = sums[i / kPackets][i % kPackets];
@@ -83,10 +83,104 @@ void MatrixPanel(const Args& a, int64_t row, int64_t column) {
   }
 }
 
+#ifdef __AVX2__
+// Many plans give a tile just eight columns, which is half of an AVX-512
+// vector. So each column gets two lanes, for its even and its odd terms. AVX2
+// adds in the same order, and gives the same bits.
+struct Pairs {
+#ifdef __AVX512F__
+  static constexpr int kRows = 8;
+  static Pairs Of(__m256 even, __m256 odd) {
+    return {
+        _mm512_permutex2var_ps(_mm512_castps256_ps512(even),
+                               _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4,
+                                                 20, 5, 21, 6, 22, 7, 23),
+                               _mm512_castps256_ps512(odd))};
+  }
+  void AddBoth(const float* x, const Pairs& w) {
+    double both = 0;
+    std::memcpy(&both, x, sizeof(both));
+    lanes =
+        _mm512_fmadd_ps(_mm512_castpd_ps(_mm512_set1_pd(both)), w.lanes, lanes);
+  }
+  void AddEven(const float* x, const Pairs& w) {
+    lanes = _mm512_mask3_fmadd_ps(_mm512_set1_ps(*x), w.lanes, lanes, 0x5555);
+  }
+  __m256 Total() const {
+    const __m512 sums = _mm512_add_ps(lanes, _mm512_movehdup_ps(lanes));
+    return _mm512_castps512_ps256(_mm512_permutexvar_ps(
+        _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 0, 0, 0, 0, 0, 0, 0, 0),
+        sums));
+  }
+
+  __m512 lanes;
+#else
+  static constexpr int kRows = 6;
+  static Pairs Of(__m256 even, __m256 odd) { return {even, odd}; }
+  void AddBoth(const float* x, const Pairs& w) {
+    AddEven(x, w);
+    odd = _mm256_fmadd_ps(_mm256_set1_ps(x[1]), w.odd, odd);
+  }
+  void AddEven(const float* x, const Pairs& w) {
+    even = _mm256_fmadd_ps(_mm256_set1_ps(*x), w.even, even);
+  }
+  __m256 Total() const { return _mm256_add_ps(even, odd); }
+
+  __m256 even;
+  __m256 odd;
+#endif
+};
+
+template <int kRows>
+void EightColumns(const Args& a, int64_t row, int64_t column) {
+  for (; row + kRows <= a.rows; row += kRows) {
+    Pairs sums[kRows];
+    const float* x[kRows];
+    float* y = a.y + row * a.y_stride + column;
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r) {
+      x[r] = a.x + a.row_offsets[row + r];
+      sums[r] = Pairs::Of(_mm256_setzero_ps(), _mm256_setzero_ps());
+      __builtin_prefetch(y + r * a.y_stride, /*rw=*/1);
+    }
+    for (int64_t tap = 0; tap < a.taps; ++tap) {
+      const float* w = a.w + tap * a.w_stride + column;
+      int64_t k = a.tap_offsets[tap];
+      const int64_t last = k + a.in - 1;
+      for (; k < last; k += 2, w += 2 * a.out) {
+        const Pairs weights =
+            Pairs::Of(_mm256_loadu_ps(w), _mm256_loadu_ps(w + a.out));
+#pragma GCC unroll 8
+        for (int r = 0; r < kRows; ++r) sums[r].AddBoth(x[r] + k, weights);
+      }
+      if (k > last) continue;
+      const Pairs weights = Pairs::Of(_mm256_loadu_ps(w), _mm256_setzero_ps());
+#pragma GCC unroll 8
+      for (int r = 0; r < kRows; ++r) sums[r].AddEven(x[r] + k, weights);
+    }
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r, y += a.y_stride) {
+      const __m256 total = sums[r].Total();
+      _mm256_storeu_ps(
+          y, a.adds ? _mm256_add_ps(_mm256_loadu_ps(y), total) : total);
+    }
+  }
+  if constexpr (kRows > 1)
+    EightColumns<(kRows > 4 ? 4 : kRows - 1)>(a, row, column);
+}
+#endif
+
 template <int kLanes>
 void MatrixFrom(const Args& a, int64_t column) {
-  for (; column + kLanes <= a.out; column += kLanes)
-    MatrixPanel<kLanes, 1, 8>(a, 0, column);
+  for (; column + kLanes <= a.out; column += kLanes) {
+    if constexpr (kLanes == 8) {
+#ifdef __AVX2__
+      EightColumns<Pairs::kRows>(a, 0, column);
+#endif
+    } else {
+      MatrixPanel<kLanes, 1, 8>(a, 0, column);
+    }
+  }
   if constexpr (kLanes > 1) MatrixFrom<Narrower(kLanes)>(a, column);
 }
 
@@ -153,6 +247,24 @@ void DepthwiseFrom(const Args& a, int64_t column) {
     }
   }
   if constexpr (kLanes > 1) DepthwiseFrom<Narrower(kLanes)>(a, column);
+}
+
+template <int kLanes>
+void AddRowsFrom(const float* x, int64_t rows, int64_t length, float* y,
+                 int64_t column) {
+  using Packet = PacketOf<kLanes>::Type;
+  for (; column + kLanes <= length; column += kLanes) {
+    auto sum = simd::ploadu<Packet>(y + column);
+    for (int64_t row = 0; row < rows; ++row)
+      sum = simd::padd(sum, simd::ploadu<Packet>(x + row * length + column));
+    simd::pstoreu(y + column, sum);
+  }
+  if constexpr (kLanes > 1)
+    AddRowsFrom<Narrower(kLanes)>(x, rows, length, y, column);
+}
+
+void AddRows(const float* x, int64_t rows, int64_t length, float* y) {
+  AddRowsFrom<kWidest>(x, rows, length, y, 0);
 }
 
 using Wide = PacketOf<kWidest>::Type;
@@ -383,6 +495,7 @@ constinit const Kernels TW_KERNELS = {
     .name = TW_KERNELS_NAME,
     .matrix = Matrix,
     .depthwise = [](const Args& a) { DepthwiseFrom<kWidest>(a, 0); },
+    .add_rows = AddRows,
     .add = Elementwise<Add>,
     .sub = Elementwise<Sub>,
     .mul = Elementwise<Mul>,

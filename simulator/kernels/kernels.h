@@ -48,6 +48,8 @@ struct Kernels {
   void (*matrix)(const ProductArgs<float>&);
   // Adds each tap's [out] times its weights [out], element by element.
   void (*depthwise)(const ProductArgs<float>&);
+  // Adds the rows of `x`, in order, to the one row `y`.
+  void (*add_rows)(const float* x, int64_t rows, int64_t length, float* y);
   Elementwise add, sub, mul, div, max, min;
   Elementwise sqrt, exp, log, sigmoid, tanh, erf, round;
   // Booleans are held as i64.

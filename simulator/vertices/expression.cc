@@ -81,6 +81,10 @@ void BoundExpr::Start(size_t at, void* sums, Operands inputs, Register& state,
 void BoundExpr::Run(void* sums, Operands inputs, const Operand& output,
                     Scratch& scratch) const {
   const int64_t steps = std::ssize(expr_.code);
+  // A product's partials mostly have no epilogue, and are already in place.
+  if (steps == 1 && sums == output.data && expr_.code[0].fn == Fn::kArg &&
+      expr_.code[0].immediate == 0)
+    return;
   const int64_t register_bytes = RoundUp(std::min(kRun, elements_), 8) * 8;
   std::byte* file = scratch.Bytes(steps * register_bytes);
   auto* registers = scratch.Array<Register>(steps);

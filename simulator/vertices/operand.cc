@@ -21,6 +21,12 @@ Geometry::Geometry(TensorType type, Dims strides)
   }
 }
 
+void Scratch::Grow(size_t lines) {
+  const size_t size = chunk_.size() + std::max(chunk_.size(), lines);
+  outgrown_.push_back(std::exchange(chunk_, std::vector<Line>(size)));
+  used_ = 0;
+}
+
 Nest NestFrom(const Operand& operand, const Dims& sizes, const Dims& dense) {
   Nest nest;
   for (size_t i = 0; i < sizes.size(); ++i) {

@@ -37,7 +37,7 @@ struct Operand {
   // Where in `data` a block of elements under 8 bits starts. A vertex never
   // sees one: it is handed a copy, with an element in each byte.
   int64_t bit = 0;
-  // Whether other tiles read these very bytes, staged once for a multicast.
+  // Whether other tiles read these very bytes, as they heard one multicast.
   // Within a step, `position` then tells the blocks of one geometry apart.
   bool is_shared = false;
 
@@ -52,23 +52,28 @@ class Scratch {
  public:
   // Uninitialised, aligned for any vector, and valid until Reset.
   std::byte* Bytes(int64_t count) {
-    if (used_ == slots_.size()) slots_.emplace_back();
-    std::vector<Line>& slot = slots_[used_++];
-    if (std::cmp_less(slot.size() * sizeof(Line), count))
-      slot.resize(count / sizeof(Line) + 1);
-    return reinterpret_cast<std::byte*>(slot.data());
+    const size_t lines = count / sizeof(Line) + 1;
+    if (used_ + lines > chunk_.size()) Grow(lines);
+    return chunk_[std::exchange(used_, used_ + lines)].bytes.data();
   }
   template <typename T>
   T* Array(int64_t count) {
     return reinterpret_cast<T*>(Bytes(count * sizeof(T)));
   }
-  void Reset() { used_ = 0; }
+  void Reset() {
+    used_ = 0;
+    outgrown_.clear();
+  }
 
  private:
   struct alignas(64) Line {
     std::array<std::byte, 64> bytes;
   };
-  std::vector<std::vector<Line>> slots_;
+
+  void Grow(size_t lines);
+
+  std::vector<Line> chunk_;
+  std::vector<std::vector<Line>> outgrown_;  // They may still be in use.
   size_t used_ = 0;
 };
 

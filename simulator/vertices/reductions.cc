@@ -51,6 +51,12 @@ void Accumulate(const Nest& nest, const T* __restrict input, T* __restrict sums,
   });
 }
 
+// Whether the nest combines whole rows into one, as for a product's partials.
+bool IsOfRows(const Nest& nest) {
+  return nest.size() == 2 && nest[0].from == 0 && nest[0].to == nest[1].count &&
+         nest[1].from == 1 && nest[1].to == 1;
+}
+
 // The largest or least of many floats. Any order gives the same, so it takes
 // them half against half, a vector at a time.
 float Extreme(Fn fn, const float* x, int64_t count, Scratch& scratch) {
@@ -86,6 +92,9 @@ BoundVertex BindSums(const vertex::Window& window, const Expr& epilogue,
       if (std::is_same_v<T, float> && is_one_extreme) {
         *sums = static_cast<T>(Extreme(fn, reinterpret_cast<const float*>(x),
                                        row.count, call.scratch));
+      } else if (std::is_same_v<T, float> && fn == Fn::kAdd && IsOfRows(nest)) {
+        BestKernels().add_rows(reinterpret_cast<const float*>(x), nest[0].count,
+                               row.count, reinterpret_cast<float*>(sums));
       } else {
         WithCombiner<T>(
             fn, [&](auto combine) { Accumulate(nest, x, sums, combine); });

@@ -43,7 +43,7 @@ void Run(const vertex::Sort& sort, const VertexCall& call);
 absl::Status Run(const vertex::Custom& custom, const VertexCall& call);
 // indexing.cc
 void Run(const vertex::Iota& iota, const VertexCall& call);
-absl::Status Run(const vertex::Gather& gather, const VertexCall& call);
-absl::Status Run(const vertex::Scatter& scatter, const VertexCall& call);
+BoundVertex Bind(const vertex::Gather& gather, const VertexCall& like);
+BoundVertex Bind(const vertex::Scatter& scatter, const VertexCall& like);
 
 }  // namespace tilewright
