@@ -86,6 +86,14 @@ def models(rows: list[Row]) -> Iterator[Measurement]:
     )
 
 
+def llama_rows(rows: list[Row]) -> Iterator[tuple[Row, str]]:
+    """The rows that we compare with, each with its key in `llamas.SIZES`."""
+    for row in rows:
+        size = row["model"].rpartition("-")[2]
+        if row["preferred"] == "1" and row["model"].startswith("Llama") and size in llamas.SIZES:
+            yield row, size
+
+
 def _llama_times(rows: list[Row], column: str) -> Iterator[Measurement]:
     def one(row: Row, size: str) -> Measurement:
         def seconds(target: tw.Target) -> float:
@@ -111,10 +119,7 @@ def _llama_times(rows: list[Row], column: str) -> Iterator[Measurement]:
             size in FITTED_LLAMAS,
         )
 
-    for row in rows:
-        size = row["model"].rpartition("-")[2]
-        if row["preferred"] == "1" and row["model"].startswith("Llama") and size in llamas.SIZES:
-            yield one(row, size)
+    return (one(row, size) for row, size in llama_rows(rows))
 
 
 tokens = functools.partial(_llama_times, column="tokens_per_s_per_user")

@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import tilewright as tw
 from benchmarks.measure import THREADS, alternate, in_new_process
 
 Feeds = dict[str, NDArray[Any]]
-DEFAULTS = ["resnet50", "bert_base", "vit_b_16", "resnet18", "resnet50_training", "machine"]
+DEFAULTS = ["resnet50", "bert_base", "vit_b_16", "lstm", "resnet18", "resnet50_training", "machine"]
 
 
 def _peer_session(path: Path) -> Any:
@@ -38,6 +39,17 @@ def _run_once(path: Path, feeds: Feeds) -> None:
     tw.InferenceSession(path, threads=THREADS).run(None, feeds)
 
 
+def _other_chips(name: str, path: Path, feeds: Feeds, peer: Any, rounds: int) -> None:
+    mesh = tw.InferenceSession(path, threads=THREADS, target="n150")
+    half = tw.InferenceSession(path, threads=THREADS, target="c600", precision="fp16")
+    quarter = tw.InferenceSession(path, threads=THREADS, target="c600", precision="fp8")
+    mesh_run, peer_run, half_run, quarter_run = alternate(
+        2 * rounds, *(partial(one.run, None, feeds) for one in (mesh, peer, half, quarter))
+    )
+    _row(name, "run on n150", "onnxruntime's run", mesh_run, peer_run)
+    _row(name, "run in fp8 on c600", "our fp16", quarter_run, half_run)
+
+
 def _inference(name: str, path: Path, feeds: Feeds, rounds: int) -> None:
     estimate, load, peer_load = alternate(
         rounds,
@@ -51,11 +63,12 @@ def _inference(name: str, path: Path, feeds: Feeds, rounds: int) -> None:
     half = tw.InferenceSession(path, threads=THREADS, precision="fp16")
     alone = tw.InferenceSession(path, threads=1)
     run, peer_run, half_run, alone_run = alternate(
-        2 * rounds, *(lambda one=one: one.run(None, feeds) for one in (ours, peer, half, alone))
+        2 * rounds, *(partial(one.run, None, feeds) for one in (ours, peer, half, alone))
     )
     _row(name, "run", "onnxruntime's run", run, peer_run)
     _row(name, "run in fp16", "our fp32", half_run, run)
     _row(name, "run", "our one thread", run, alone_run)
+    _other_chips(name, path, feeds, peer, rounds)
     report = ours.report()
     needed = path.stat().st_size + report["memory"]["data_bytes"]
     peak = in_new_process(_run_once, path, feeds)[1]

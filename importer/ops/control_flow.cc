@@ -69,9 +69,10 @@ Items If(Node& node) {
     return WithTensors(branch.outputs,
                        Inline(builder, *branch.body, branch.frame.captured()));
   }
-  if (node.frame().iteration().id().valid()) return import_here();
-  builder.set_origin(branch.frame.builder().origin());
-  return {builder.Fail(branch.frame.builder().status())};
+  const Builder& failed = branch.frame.builder();
+  if (node.frame().iteration().id().valid() && !FailsAlways(failed))
+    return import_here();
+  return {FailLike(failed, builder)};
 }
 
 // Parts a body's outputs, from `first` on, into carried and stacked ones.

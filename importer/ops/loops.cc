@@ -108,10 +108,8 @@ Items WithNoTrips(const Node& node, const LoopSpec& spec, Step step) {
   auto trip = std::make_unique<Trip>(node, spec, 1, step);
   if (!trip->frame().builder().ok())
     trip = std::make_unique<Trip>(node, spec, 1, step, /*fills=*/true);
-  if (const Builder& body = trip->frame().builder(); !body.ok()) {
-    node.builder().set_origin(body.origin());
-    return {node.builder().Fail(body.status())};
-  }
+  if (const Builder& body = trip->frame().builder(); !body.ok())
+    return {FailLike(body, node.builder())};
   for (const Value& row : trip->out().stacked)
     results.emplace_back(StackOf(node.builder(), row, 0));
   return results;
@@ -148,7 +146,12 @@ std::optional<Items> TryLoop(const Node& node, const LoopSpec& spec,
   Trip trip(node, spec, trips, step);
   Frame& frame = trip.frame();
   const StepOutputs& out = trip.out();
-  if (!frame.builder().ok()) return std::nullopt;
+  if (const Builder& body = frame.builder(); !body.ok()) {
+    if (!FailsAlways(body) ||
+        (spec.go && node.Known(*spec.go).Get(0).ToInt() == 0))
+      return std::nullopt;
+    return Items{FailLike(body, node.builder())};
+  }
   Items starts = spec.carried;
   Items next = out.carried;
   Values rows = out.stacked;
@@ -239,6 +242,15 @@ Items Unroll(const Node& node, const LoopSpec& spec, Step step) {
 }
 
 }  // namespace
+
+bool FailsAlways(const Builder& body) {
+  return absl::IsInvalidArgument(body.status());
+}
+
+Value FailLike(const Builder& body, Builder& outer) {
+  outer.set_origin(body.origin());
+  return outer.Fail(body.status());
+}
 
 Value StepInputs::Element(Value sequence) const {
   const Dims shape = SubShape(sequence, 1);

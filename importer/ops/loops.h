@@ -42,6 +42,12 @@ struct StepOutputs {
 
 using Step = absl::FunctionRef<StepOutputs(const StepInputs&)>;
 
+// Whether a body's error would stay if the iteration were known. Importing such
+// a body again would only double the work at each level of nesting.
+bool FailsAlways(const Builder& body);
+// Gives `outer` the error of `body`, with its node.
+Value FailLike(const Builder& body, Builder& outer);
+
 // Gives the last carried values, and then the stacked ones along a new first
 // axis. A loop whose shapes change between iterations is unrolled. After an
 // error it gives nothing.

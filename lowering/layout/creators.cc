@@ -32,37 +32,37 @@ using Wishers = std::vector<std::pair<const Op*, Wish::Priority>>;
 
 class Search {
  public:
-  Search(const Graph& graph, WishFinder wish_of, Wishers& wishers)
-      : graph_(graph), wish_of_(wish_of), wishers_(wishers) {}
+  Search(WishFinder wish_of, Wishers& wishers)
+      : wish_of_(wish_of), wishers_(wishers) {}
 
-  std::optional<Candidate> Best(ValueId value, int views) {
-    if (const auto known = best_.find(value); known != best_.end())
+  std::optional<Candidate> Best(const Graph& graph, ValueId value, int views) {
+    if (const auto known = best_.find({&graph, value}); known != best_.end())
       return known->second;
     std::optional<Candidate> best;
     auto offer = [&](std::optional<Candidate> candidate) {
       if (candidate && (!best || candidate->Beats(*best)))
         best = std::move(candidate);
     };
-    for (const OpId user : graph_.users(value)) {
-      const Op& op = graph_.op(user);
+    for (const OpId user : graph.users(value)) {
+      const Op& op = graph.op(user);
       for (int i = 0; i < std::ssize(op.operands); ++i) {
-        if (op.operands[i] == value) Explore(op, i, views, offer);
+        if (op.operands[i] == value) Explore(graph, op, i, views, offer);
       }
     }
-    return best_[value] = std::move(best);
+    return best_[{&graph, value}] = std::move(best);
   }
 
  private:
-  void Explore(const Op& op, int operand, int views,
+  void Explore(const Graph& graph, const Op& op, int operand, int views,
                absl::FunctionRef<void(std::optional<Candidate>)> offer) {
-    const TensorType& type = graph_.type(op.operands[operand]);
+    const TensorType& type = graph.type(op.operands[operand]);
     auto through = [&](const View& view, ValueId result) {
       if (views < kMaxViews)
-        offer(Unwound(Best(result, views + 1), view, type));
+        offer(Unwound(Best(graph, result, views + 1), view, type));
     };
     if (const std::optional<View> view = AsView(op.attrs)) {
       through(*view, op.results[0]);
-    } else if (IsMapOfOne(graph_, op, op.operands[operand])) {
+    } else if (IsMapOfOne(graph, op, op.operands[operand])) {
       through(op::Reshape{type.shape}, op.results[0]);
     } else if (const auto* split = op.As<op::Split>()) {
       for (size_t i = 0; i < op.results.size(); ++i) {
@@ -73,7 +73,7 @@ class Search {
       const Box& window = concat->tiling.windows()[operand];
       through(op::Pad{.low = window.origin, .interior = Dims(type.rank())},
               op.results[0]);
-    } else if (std::optional<Wish> wish = wish_of_(graph_, op, operand)) {
+    } else if (std::optional<Wish> wish = wish_of_(graph, op, operand)) {
       wishers_.emplace_back(&op, wish->priority);
       offer(Candidate{*std::move(wish), type.elements(), op.id,
                       wishers_.size() - 1});
@@ -81,8 +81,7 @@ class Search {
       for (const GraphRef& body : BodiesOf(op.attrs)) {
         const ValueId input =
             body->inputs()[op.Is<op::If>() ? operand - 1 : operand];
-        std::optional<Candidate> inner =
-            Search(*body, wish_of_, wishers_).Best(input, views);
+        std::optional<Candidate> inner = Best(*body, input, views);
         if (inner) inner->consumer = op.id;
         offer(std::move(inner));
       }
@@ -101,10 +100,11 @@ class Search {
     return candidate;
   }
 
-  const Graph& graph_;
   WishFinder wish_of_;
   Wishers& wishers_;
-  absl::flat_hash_map<ValueId, std::optional<Candidate>> best_;
+  absl::flat_hash_map<std::pair<const Graph*, ValueId>,
+                      std::optional<Candidate>>
+      best_;
 };
 
 std::string Explain(const Wishers& wishers, size_t winner) {
@@ -128,7 +128,7 @@ std::optional<Layout> FindCreator(const Graph& graph, ValueId value,
                                   WishFinder wish_of, std::string* log) {
   Wishers wishers;
   std::optional<Candidate> best =
-      Search(graph, wish_of, wishers).Best(value, 0);
+      Search(wish_of, wishers).Best(graph, value, 0);
   if (!best) return std::nullopt;
   if (log != nullptr) *log += Explain(wishers, best->wisher);
   return std::move(best->wish.layout);

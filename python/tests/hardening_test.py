@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import re
 import resource
 import signal
 import threading
@@ -79,6 +80,14 @@ def test_absurd_sizes_are_refused_within_a_gibibyte(model):
     result = tilewright("run", "model.onnx", "--threads", "2", code=(1, 3), **cap)
     assert "error: " in result.stderr
     assert "out of memory" not in result.stderr
+
+
+def test_running_out_of_the_hosts_memory_is_a_clear_error():
+    onnx.save(of_size("e = Expand(x, s)  y = Relu(e)", 2**29), "model.onnx")
+    cap = limited(resource.RLIMIT_AS, 1 << 30)
+    for where in (["--backend", "host"], ["--target", "n150"]):
+        result = tilewright("run", "model.onnx", "--threads", "2", *where, code=1, **cap)
+        assert re.search("error: .*(out of memory|Cannot allocate memory)", result.stderr)
 
 
 def test_no_write_that_fails_loses_a_file():
