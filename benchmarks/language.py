@@ -42,11 +42,9 @@ def onnxruntime_step(path: Path, length: int) -> partial[Any]:
 
 
 def tokens(onnx: Path | None) -> None:
-    folder = huggingface_hub.snapshot_download(
-        MODEL, allow_patterns=["*.json", "model.safetensors"]
-    )
-    ids = transformers.AutoTokenizer.from_pretrained(folder)(PROMPT).input_ids
-    theirs = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    ids = transformers.AutoTokenizer.from_pretrained(MODEL)(PROMPT).input_ids
+    theirs = transformers.AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
+    folder = Path(huggingface_hub.hf_hub_download(MODEL, "model.safetensors")).parent
     wanted = theirs.generate(
         torch.tensor([ids]), max_new_tokens=TOKENS, eos_token_id=[], do_sample=False
     )[0, len(ids) :].tolist()

@@ -10,6 +10,7 @@ import tokenizers
 import tilewright as tw
 
 # The chat form of SmolLM2 and Qwen.
+FILES = ("config.json", "generation_config.json", "tokenizer.json", "model.safetensors")
 CHAT = "<|im_start|>user\n{}<|im_end|>\n<|im_start|>assistant\n"
 TEXT = (
     "A river begins where rain and melted snow gather in the hills. Small streams join one "
@@ -32,8 +33,8 @@ def main() -> None:
 
     folder = Path(arguments.model)
     if not folder.is_dir():
-        files = ["*.json", "model*.safetensors"]
-        folder = Path(huggingface_hub.snapshot_download(arguments.model, allow_patterns=files))
+        for name in FILES:
+            folder = Path(huggingface_hub.hf_hub_download(arguments.model, name)).parent
     tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
     prompt = tokenizer.encode(CHAT.format(arguments.prompt)).ids
 

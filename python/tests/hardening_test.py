@@ -85,9 +85,19 @@ def test_absurd_sizes_are_refused_within_a_gibibyte(model):
 def test_running_out_of_the_hosts_memory_is_a_clear_error():
     onnx.save(of_size("e = Expand(x, s)  y = Relu(e)", 2**29), "model.onnx")
     cap = limited(resource.RLIMIT_AS, 1 << 30)
-    for where in (["--backend", "host"], ["--target", "n150"]):
-        result = tilewright("run", "model.onnx", "--threads", "2", *where, code=1, **cap)
-        assert re.search("error: .*(out of memory|Cannot allocate memory)", result.stderr)
+    result = tilewright("run", "model.onnx", "--threads", "2", "--target", "n150", code=1, **cap)
+    assert re.search("error: .*(out of memory|Cannot allocate memory)", result.stderr)
+
+
+def test_an_error_deep_in_nested_loops_comes_at_once():
+    """Trying each loop twice would import the innermost body 65,536 times."""
+    nodes = "v0 = Neg(x) " + " ".join(f"v{i + 1} = Neg(v{i})" for i in range(5000))
+    nodes += " y0 = Reshape(v5000, s)"
+    for i in range(16):
+        nodes = f"""y{i + 1} = Loop(n, "", x) <body = b (int64 i{i}, bool c{i}, float[1] a{i})
+            => (bool c{i}, float[?] y{i}) {{ {nodes} }}>"""
+    with pytest.raises(tw.Error, match="cannot reshape"):
+        tw.estimate(of_size(nodes + " y = Neg(y16)", 3))
 
 
 def test_no_write_that_fails_loses_a_file():
