@@ -101,6 +101,54 @@ TEST_P(KernelsTest, FunctionsAreWithinEightRoundingsWhereverTheElementStands) {
   }
 }
 
+TEST_P(KernelsTest, RoundingToHalfIsAConversionThereAndBack) {
+  std::normal_distribution<float> normal;
+  for (int64_t count = 1; count < 40; ++count) {
+    // The last must stay as it is.
+    std::vector<float> values(count + 1);
+    for (float& value : values)
+      value =
+          std::ldexp(normal(random_), static_cast<int>(random_() % 48) - 28);
+    std::vector<uint16_t> codes(count);
+    std::vector<float> expected = values;
+    GetParam()->to_half(values.data(), codes.data(), count);
+    GetParam()->from_half(codes.data(), expected.data(), count);
+    GetParam()->round_to_half(values.data(), count);
+    ASSERT_EQ(values, expected);
+  }
+}
+
+TEST_P(KernelsTest, RowsAddUpInTheirOrder) {
+  std::normal_distribution<float> normal;
+  for (int64_t length = 1; length < 40; ++length) {
+    std::vector<float> rows(5 * length);
+    for (float& value : rows) value = normal(random_);
+    std::vector<float> sums = Values(length + 1);
+    std::vector<float> expected = sums;
+    for (size_t i = 0; i < rows.size(); ++i) expected[i % length] += rows[i];
+    GetParam()->add_rows(rows.data(), 5, length, sums.data());
+    ASSERT_EQ(sums, expected);
+  }
+}
+
+TEST(WideKernelsTest, Avx2AndAvx512RoundProductsAlike) {
+  if (UsableKernels().size() < 3) GTEST_SKIP() << "it needs AVX-512";
+  std::mt19937 random(1);
+  std::normal_distribution<float> normal;
+  std::vector<float> values(2000);
+  for (float& value : values) value = normal(random);
+  const std::vector<int64_t> offsets = {0, 3, 9, 20, 21, 40, 41, 60, 77};
+  for (int64_t out = 1; out <= 50; ++out) {
+    auto product = [&](const Kernels& kernels) {
+      std::vector<float> y(9 * out, 1);
+      kernels.matrix({values.data(), offsets.data(), 9, offsets.data(), 3,
+                      values.data(), 7 * out, 7, out, y.data(), out});
+      return y;
+    };
+    ASSERT_EQ(product(kAvx2Kernels), product(kAvx512Kernels)) << out;
+  }
+}
+
 TEST_P(KernelsTest, SelectingTheLessGivesTheMinimum) {
   const std::vector<float> a = Values(67);
   const std::vector<float> b = Values(67);

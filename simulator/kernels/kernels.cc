@@ -131,8 +131,15 @@ struct Pairs {
 #endif
 };
 
-template <int kRows>
+// Takes eight columns, or with kFewer those that are left.
+template <int kRows, bool kFewer>
 void EightColumns(const Args& a, int64_t row, int64_t column) {
+  const __m256i mask =
+      _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(a.out - column)),
+                         _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+  auto load = [&](const float* from) {
+    return kFewer ? _mm256_maskload_ps(from, mask) : _mm256_loadu_ps(from);
+  };
   for (; row + kRows <= a.rows; row += kRows) {
     Pairs sums[kRows];
     const float* x[kRows];
@@ -148,41 +155,43 @@ void EightColumns(const Args& a, int64_t row, int64_t column) {
       int64_t k = a.tap_offsets[tap];
       const int64_t last = k + a.in - 1;
       for (; k < last; k += 2, w += 2 * a.out) {
-        const Pairs weights =
-            Pairs::Of(_mm256_loadu_ps(w), _mm256_loadu_ps(w + a.out));
+        const Pairs weights = Pairs::Of(load(w), load(w + a.out));
 #pragma GCC unroll 8
         for (int r = 0; r < kRows; ++r) sums[r].AddBoth(x[r] + k, weights);
       }
       if (k > last) continue;
-      const Pairs weights = Pairs::Of(_mm256_loadu_ps(w), _mm256_setzero_ps());
+      const Pairs weights = Pairs::Of(load(w), _mm256_setzero_ps());
 #pragma GCC unroll 8
       for (int r = 0; r < kRows; ++r) sums[r].AddEven(x[r] + k, weights);
     }
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r, y += a.y_stride) {
-      const __m256 total = sums[r].Total();
-      _mm256_storeu_ps(
-          y, a.adds ? _mm256_add_ps(_mm256_loadu_ps(y), total) : total);
+      __m256 total = sums[r].Total();
+      if (a.adds) total = _mm256_add_ps(load(y), total);
+      kFewer ? _mm256_maskstore_ps(y, mask, total) : _mm256_storeu_ps(y, total);
     }
   }
   if constexpr (kRows > 1)
-    EightColumns<(kRows > 4 ? 4 : kRows - 1)>(a, row, column);
+    EightColumns<(kRows > 4 ? 4 : kRows - 1), kFewer>(a, row, column);
 }
-#endif
 
-template <int kLanes>
-void MatrixFrom(const Args& a, int64_t column) {
-  for (; column + kLanes <= a.out; column += kLanes) {
-    if constexpr (kLanes == 8) {
-#ifdef __AVX2__
-      EightColumns<Pairs::kRows>(a, 0, column);
-#endif
-    } else {
-      MatrixPanel<kLanes, 1, 8>(a, 0, column);
-    }
+// The last columns, which are fewer than two of the widest vectors.
+void LastColumns(const Args& a, int64_t column) {
+  if (kWidest > 8 && column + kWidest <= a.out) {
+    MatrixPanel<kWidest, 1, 8>(a, 0, column);
+    column += kWidest;
   }
-  if constexpr (kLanes > 1) MatrixFrom<Narrower(kLanes)>(a, column);
+  for (; column + 8 <= a.out; column += 8)
+    EightColumns<Pairs::kRows, false>(a, 0, column);
+  if (column < a.out) EightColumns<Pairs::kRows, true>(a, 0, column);
 }
+#else
+void LastColumns(const Args& a, int64_t column) {
+  for (; column + kWidest <= a.out; column += kWidest)
+    MatrixPanel<kWidest, 1, 8>(a, 0, column);
+  for (; column < a.out; ++column) MatrixPanel<1, 1, 8>(a, 0, column);
+}
+#endif
 
 // One row has too few sums to hide the latency of a multiply-add, so this takes
 // the terms in several chains. A short row of weights is read as a whole
@@ -227,7 +236,7 @@ void Matrix(const Args& a) {
   int64_t column = 0;
   for (; column + kPair <= a.out; column += kPair)
     MatrixPanel<kWidest, 2, 6>(a, 0, column);
-  MatrixFrom<kWidest>(a, column);
+  LastColumns(a, column);
 }
 
 template <int kLanes>
@@ -317,11 +326,24 @@ void Select(const int64_t* truths, const float* a, const float* b, float* y,
   }
 }
 
+#ifdef __AVX512F__
+__mmask16 FirstLanes(int64_t count) {
+  return count < 16 ? (1U << count) - 1 : 0xffff;
+}
+#endif
+
 void FromHalf(const void* x, void* y, int64_t count) {
   const auto* from = static_cast<const Eigen::half*>(x);
   auto* to = static_cast<float*>(y);
   int64_t i = 0;
-#ifdef __F16C__
+#ifdef __AVX512F__
+  for (; i < count; i += 16) {
+    const __mmask16 mask = FirstLanes(count - i);
+    _mm512_mask_storeu_ps(
+        to + i, mask,
+        _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(mask, from + i)));
+  }
+#elif defined(__F16C__)
   for (; i + 8 <= count; i += 8) {
     _mm256_storeu_ps(to + i, _mm256_cvtph_ps(_mm_loadu_si128(
                                  reinterpret_cast<const __m128i*>(from + i))));
@@ -334,7 +356,15 @@ void ToHalf(const void* x, void* y, int64_t count) {
   const auto* from = static_cast<const float*>(x);
   auto* to = static_cast<Eigen::half*>(y);
   int64_t i = 0;
-#ifdef __F16C__
+#ifdef __AVX512F__
+  for (; i < count; i += 16) {
+    const __mmask16 mask = FirstLanes(count - i);
+    _mm256_mask_storeu_epi16(
+        to + i, mask,
+        _mm512_cvtps_ph(_mm512_maskz_loadu_ps(mask, from + i),
+                        _MM_FROUND_TO_NEAREST_INT));
+  }
+#elif defined(__F16C__)
   for (; i + 8 <= count; i += 8) {
     _mm_storeu_si128(
         reinterpret_cast<__m128i*>(to + i),
@@ -342,6 +372,25 @@ void ToHalf(const void* x, void* y, int64_t count) {
   }
 #endif
   for (; i < count; ++i) to[i] = Eigen::half(from[i]);
+}
+
+void RoundToHalf(float* x, int64_t count) {
+  int64_t i = 0;
+#ifdef __AVX512F__
+  for (; i < count; i += 16) {
+    const __mmask16 mask = FirstLanes(count - i);
+    const __m256i half = _mm512_cvtps_ph(_mm512_maskz_loadu_ps(mask, x + i),
+                                         _MM_FROUND_TO_NEAREST_INT);
+    _mm512_mask_storeu_ps(x + i, mask, _mm512_cvtph_ps(half));
+  }
+#elif defined(__F16C__)
+  for (; i + 8 <= count; i += 8) {
+    const __m128i half =
+        _mm256_cvtps_ph(_mm256_loadu_ps(x + i), _MM_FROUND_TO_NEAREST_INT);
+    _mm256_storeu_ps(x + i, _mm256_cvtph_ps(half));
+  }
+#endif
+  for (; i < count; ++i) x[i] = static_cast<float>(Eigen::half(x[i]));
 }
 
 // A bf16 is the top half of an f32.
@@ -402,7 +451,29 @@ void FromByteFloat(const ByteFloat& format, const uint8_t* __restrict x,
   const uint32_t least = rebias + (1U << 23);  // The least normal value.
   const uint32_t infinity = type.overflow != type.nan ? type.overflow : ~0U;
   const uint32_t lone_nan = type.has_negative_zero ? ~0U : 0x80;
-  for (int64_t i = 0; i < count; ++i) {
+  int64_t i = 0;
+#ifdef __AVX512F__
+  // With four bits of exponent, a code is an f16 that lacks a factor.
+  const __m512 factor =
+      _mm512_set1_ps(__builtin_bit_cast(float, (142 - type.bias) << 23));
+  for (; type.mantissa_bits == 3 && i < count; i += 16) {
+    const __mmask16 mask = FirstLanes(count - i);
+    const __m256i code =
+        _mm256_cvtepi8_epi16(_mm_maskz_loadu_epi8(mask, x + i));
+    const __m256i half = _mm256_andnot_si256(_mm256_set1_epi16(0x4000),
+                                             _mm256_slli_epi16(code, 7));
+    const __mmask16 is_nan = _mm256_cmpeq_epi16_mask(
+        _mm256_and_si256(
+            code, _mm256_set1_epi16(static_cast<int16_t>(type.nan | 0x7f))),
+        _mm256_set1_epi16(static_cast<int16_t>(type.nan)));
+    const __m256i marked = _mm256_mask_add_epi16(
+        half, is_nan, _mm256_and_si256(half, _mm256_set1_epi16(INT16_MIN)),
+        _mm256_set1_epi16(0x7e00));
+    _mm512_mask_storeu_ps(y + i, mask,
+                          _mm512_mul_ps(_mm512_cvtph_ps(marked), factor));
+  }
+#endif
+  for (; i < count; ++i) {
     const uint32_t code = x[i];
     const uint32_t size = code & 0x7f;
     const uint32_t normal = (size << shift) + rebias;
@@ -513,6 +584,7 @@ constinit const Kernels TW_KERNELS = {
     .select = Select,
     .from_half = FromHalf,
     .to_half = ToHalf,
+    .round_to_half = RoundToHalf,
     .from_bfloat = FromBfloat,
     .to_bfloat = ToBfloat,
     .to_byte_float = ToByteFloat,

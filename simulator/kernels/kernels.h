@@ -59,6 +59,7 @@ struct Kernels {
   // Between f16 and f32.
   void (*from_half)(const void* x, void* y, int64_t count);
   void (*to_half)(const void* x, void* y, int64_t count);
+  void (*round_to_half)(float* x, int64_t count);
   // Between bf16 and f32.
   void (*from_bfloat)(const void* x, void* y, int64_t count);
   void (*to_bfloat)(const void* x, void* y, int64_t count);

@@ -92,6 +92,8 @@ void RoundTo(DType type, void* lanes, int64_t count) {
     return BestKernels().wrap(static_cast<int64_t*>(lanes), MaskOf(type),
                               SignBit(type), count);
   }
+  if (type == DType::kF16)
+    return BestKernels().round_to_half(static_cast<float*>(lanes), count);
   constexpr int64_t kRun = 256;
   alignas(8) std::array<std::byte, kRun * 4> elements;
   for (int64_t done = 0; done < count; done += kRun) {
