@@ -6,8 +6,8 @@
 
 #include "absl/types/span.h"
 #include "ir/ops.h"
-#include "support/status.h"
 #include "support/interrupt.h"
+#include "support/status.h"
 
 namespace tilewright::host {
 

@@ -218,11 +218,18 @@ class Verifier {
         ABSL_RETURN_IF_ERROR(Require(IsOfKind(id, BufferKind::kHost),
                                      "an input or output is not on the host"));
     }
+    auto lasts = [&](BufferId id) {
+      return HasMemory(id) && (program_.buffers[id].is_resident() ||
+                               program_.buffers[id].off_tiles());
+    };
     for (const BufferId id : program_.state)
-      ABSL_RETURN_IF_ERROR(Require(HasMemory(id), "some state has no memory"));
+      ABSL_RETURN_IF_ERROR(
+          Require(lasts(id), "some state has no lasting memory"));
     for (const auto& [id, value] : program_.initial_values) {
+      ABSL_RETURN_IF_ERROR(
+          Require(lasts(id), "a constant has no lasting memory"));
       ABSL_RETURN_IF_ERROR(Require(
-          HasMemory(id) && program_.buffers[id].type == value.type() &&
+          program_.buffers[id].type == value.type() &&
               (value.shards() == 1 || value.shards() == program_.shards),
           "a constant is not of its buffer's type"));
     }

@@ -93,7 +93,8 @@ Value SequenceAt(Node& node) {
   const Values elements = InputSequence(node).tensors;
   const Value index = node.ScalarInput(1);
   // Among tensors of one shape, the device can choose.
-  if (!elements.empty() && !node.IfConstant(index) &&
+  if (!elements.empty() && elements[0].rank() < kMaxRank &&
+      !node.IfConstant(index) &&
       std::ranges::count(elements, elements[0].type(), &Value::type) ==
           std::ssize(elements)) {
     return Take(Stack(elements, 0), index, 0);

@@ -276,3 +276,15 @@ def test_the_command_plans_from_dram():
     assert json.loads(tilewright(*arguments).stdout)["cycles"]["total"] == cycles(
         512, 512, 512, precision="bfp8", passes=1, remote="all"
     )
+
+
+def test_a_chip_of_a_few_lines_reads_transposed_weights_at_the_rate_of_its_dram(tmp_path):
+    (tmp_path / "chip").write_text("""tiles: 64 tile_bytes: 1048576 clock_hz: 1e9
+        matrix_modes { input: "bf16" partials: "f32"
+            block_in: 32 block_out: 32 macs_per_cycle: 1024 }
+        network { kind: "mesh" columns: 8 } memory { channel_count: 8 }
+        remote_bytes_per_second: 1e11""")
+    model = parse("""g (float[8, 4096] x, float[32768, 4096] w) => (float[8, 32768] y) {
+        y = Gemm<transB = 1>(x, w) }""")
+    report = tw.estimate(model, target=tmp_path / "chip", precision="bf16", weight_inputs=["w"])
+    assert report["seconds"] < 1.3 * 32768 * 4096 * 2 / 1e11

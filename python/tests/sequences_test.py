@@ -182,3 +182,14 @@ def test_a_body_gets_its_counter_in_the_rank_that_it_declares():
     }""")
     check(model, {"start": np.array(10)})
     np.testing.assert_array_equal(run(model, {"start": ints(10)})[0], [[10], [11], [12]])
+
+
+def test_a_loop_reads_a_sequence_whose_rank_leaves_no_room_to_stack():
+    shape = "1, " * 11 + "4"
+    model = parse(f"""g (float[{shape}] x) => (float[{shape}] y) <int64 n = {{2}}> {{
+        square = Mul(x, x)  both = SequenceConstruct(x, square)
+        y = Loop(n, "", x) <body = b (int64 i, bool go, float[{shape}] a) => (bool more, sum) {{
+            more = Identity(go)  one = SequenceAt(both, i)  sum = Add(a, one) }}> }}""")
+    x = floats(*[1] * 11, 4)
+    result = tw.InferenceSession(model, target="tiny").run(None, {"x": x})[0]
+    np.testing.assert_allclose(result, x + x + x * x, rtol=1e-6)

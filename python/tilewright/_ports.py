@@ -60,7 +60,7 @@ def pack_feeds(
     if not isinstance(feeds, Mapping) or not all(isinstance(name, str) for name in feeds):
         raise Error("the feeds must be a dict from input names to arrays")
     ports = {port.name: port for port in (*model.inputs(), *model.optional_inputs())}
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in feeds.items():
         # A module's nested argument has an input for each tensor, such as "batch.ids".
         is_nested = name not in ports and any(port.startswith(f"{name}.") for port in ports)

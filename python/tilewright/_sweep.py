@@ -165,7 +165,9 @@ def sweep(
         opened.append((_core.SweptModel(name, setup.loaded.model), setup.loaded))
     else:
         given = cast(dict[str, Any], common)
-        own = {key: given.pop(key) for key in ("example", "dynamic_axes") if key in given}
+        own: dict[str, Any] = {
+            key: given.pop(key) for key in ("example", "dynamic_axes") if key in given
+        }
         for name, one in named.items():
             given |= own if is_module(one) else {}
             opened.append(_open(name, one, axes, language, given))
@@ -190,7 +192,8 @@ def sweep(
             result = _core.sweep(models, texts, core_options, how, files, watch)
         finally:
             _show_status("")
-    rows = SweepRows(result, ({"model": [*named]} if others else {}) | axes)
+    by_model: dict[str, list[object]] = {"model": [*named]} if others else {}
+    rows = SweepRows(result, by_model | axes)
     if interrupted.is_set():
         raise SweepInterrupted(rows)
     return rows

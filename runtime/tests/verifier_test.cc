@@ -59,6 +59,8 @@ TEST(VerifierTest, NamesEachFault) {
           {"unaligned", [&](Program& p) { ++sums(p).addresses[0]; }},
           {"no layer", [](Program& p) { p.steps[0].layer = LayerId(99); }},
           {"not on the host", [](Program& p) { p.outputs[0] = BufferId(); }},
+          {"no lasting memory",
+           [](Program& p) { p.state = ComputeOf<vertex::Map>(p).outputs; }},
           {"an operand is missing",
            [](Program& p) { p.sources[SourceId(0)].operands = {SourceId(0)}; }},
           {"what it is made of",

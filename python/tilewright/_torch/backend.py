@@ -66,10 +66,12 @@ class _Bound(torch.nn.Module):  # type: ignore[misc]
 
     def __init__(self, graph: Any, arguments: Sequence[Any], weights: Mapping[int, str]) -> None:
         super().__init__()
-        self._graph = lambda: graph
+        self._graph: Callable[[], Any] = lambda: graph
         self._weights = weights
         found: dict[str, Any] = {}
-        self._found = lambda: found  # The exporter restores attributes after tracing.
+        self._found: Callable[[], dict[str, Any]] = lambda: (
+            found
+        )  # The exporter restores attributes after tracing.
         self._constants = [None if isinstance(x, torch.Tensor) else x for x in arguments]
         for at, name in weights.items():
             *path, last = name.split(".")

@@ -5,7 +5,7 @@ import copy
 import inspect
 import tempfile
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -95,7 +95,7 @@ class Call:
     def on(self, module: Module, tensors: Mapping[str, Any]) -> Any:
         """Makes the same call with other tensors."""
         values = {name: part(tensors) for name, part in self._parts.items()}
-        bound = inspect.BoundArguments(self._bound.signature, values)  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self._bound.signature, values)
         return module(*bound.args, **bound.kwargs)
 
 
@@ -117,8 +117,8 @@ class _Flat(Module):  # type: ignore[misc]
         self.module = module
         # The exporter restores attributes after tracing, so what it finds goes in a closure.
         found: dict[str, Any] = {}
-        self.found = lambda: found
-        self._how = lambda: (call, tracks, gradients)
+        self.found: Callable[[], dict[str, Any]] = lambda: found
+        self._how: Callable[[], tuple[Call, bool, bool]] = lambda: (call, tracks, gradients)
 
     def forward(self, tensors: list[torch.Tensor]) -> list[torch.Tensor]:
         call, tracks, gradients = self._how()

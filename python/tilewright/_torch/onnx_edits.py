@@ -108,7 +108,7 @@ class Edits:
             for value in node.outputs:
                 if value.name in reserved:
                     value.name += " inside"
-        sizes = {}
+        sizes: dict[str, Any] = {}
         for value, (name, shape) in zip(graph.inputs, inputs.items(), strict=True):
             sizes |= dict(zip(map(str, value.shape), shape, strict=True))
             value.name, value.shape = name, ir.Shape(shape)

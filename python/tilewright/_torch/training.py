@@ -125,7 +125,7 @@ class Groups:
             return value.item() if isinstance(value, torch.Tensor) else value
 
         keys = [field.name for field in dataclasses.fields(kind)]
-        settings = [
+        settings: list[dict[str, Any]] = [
             {
                 key: ours.Const(plain(group[key])) if key in constant else plain(group[key])
                 for key in keys
