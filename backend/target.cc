@@ -113,6 +113,8 @@ Target DefaultsFor(const Target& stated) {
   if (stated.vector().has_lanes())
     target.set_vector_bytes(std::min<int64_t>(
         4 * std::clamp<int64_t>(stated.vector().lanes(), 1, 1 << 16), 1 << 16));
+  // Weights can be put in DRAM in the order in which they are read.
+  if (stated.has_memory()) target.set_has_transposer(true);
   const int64_t vector =
       stated.has_vector_bytes() ? stated.vector_bytes() : target.vector_bytes();
   target.set_load_bytes_per_cycle(vector);

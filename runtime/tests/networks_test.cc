@@ -1,5 +1,5 @@
 // Random graphs go through the whole compiler and a stored program, and give
-// the host evaluator's values in checked mode. GRAPHS and FIRST_SEED choose
+// the host evaluator's values in both modes. GRAPHS and FIRST_SEED choose
 // which, and DUMP_IR is a folder for the passes.
 
 #include <algorithm>
@@ -108,8 +108,14 @@ void Compare(uint32_t seed, std::map<std::string, int>& counts) {
   const absl::StatusOr<std::vector<Tensor>> outputs = device->Run(g.inputs());
   ASSERT_OK(outputs);
   const std::vector<Tensor> expected = Evaluate(graph, g.inputs()).value();
-  for (size_t i = 0; i < expected.size(); ++i)
+  const absl::StatusOr<std::vector<Tensor>> in_other_mode =
+      Simulate(*loaded, compiler.pool(), !options.checked)->Run(g.inputs());
+  ASSERT_OK(in_other_mode);
+  for (size_t i = 0; i < expected.size(); ++i) {
     EXPECT_EQ(Difference((*outputs)[i], expected[i]), 0) << "output " << i;
+    EXPECT_TRUE((*in_other_mode)[i].bytes() == (*outputs)[i].bytes())
+        << "output " << i;
+  }
   ++counts["ran"];
   if (options.precision)
     ++counts[absl::StrCat("ran in ", NameOf(*options.precision))];
