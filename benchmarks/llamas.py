@@ -16,7 +16,10 @@ SIZES = {
 }
 
 
-def estimate(size: str, prompt_tokens: int = 128, **options: Any) -> dict[str, Any]:
+def estimate(
+    size: str, prompt_tokens: int = 128, fields: dict[str, Any] | None = None, **options: Any
+) -> dict[str, Any]:
+    """`fields` replace those of the config."""
     hidden, intermediate, layers, heads, is_tied = SIZES[size]
     config = {
         "model_type": "llama",
@@ -28,6 +31,7 @@ def estimate(size: str, prompt_tokens: int = 128, **options: Any) -> dict[str, A
         "num_key_value_heads": 8,
         "max_position_embeddings": 131072,
         "tie_word_embeddings": is_tied,
+        **(fields or {}),
     }
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "config.json").write_text(json.dumps(config))

@@ -1,14 +1,21 @@
-"""How compile time and memory grow with ten times the layers, the tiles or the batch."""
+"""How time and memory grow with ten times the layers, tiles, batch, context or points."""
 
 import argparse
 import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 from onnx import numpy_helper, parser
 
 import tilewright as tw
+from benchmarks import llamas
 from benchmarks.measure import THREADS, in_new_process
+
+Work = Callable[[], object]
 
 
 def _stack(shape: str, block: str, weights: dict[str, list[int]], blocks: int) -> onnx.ModelProto:
@@ -42,47 +49,76 @@ def _transformer(blocks: int, batch: int) -> onnx.ModelProto:
     return _stack(f"{batch}, 64, 128", block, weights, blocks)
 
 
-# The model, its blocks and batch, whether it trains, and what grows.
-CASES = {
-    "cnn_layers": (_cnn, 40, 1, False, "layers"),
-    "cnn_training_layers": (_cnn, 40, 1, True, "layers"),
-    "transformer_layers": (_transformer, 20, 1, False, "layers"),
-    "transformer_training_layers": (_transformer, 20, 1, True, "layers"),
-    "20000_nodes": (_cnn, 400, 1, False, "layers"),
-    "cnn_tiles": (_cnn, 20, 8, False, "tiles"),
-    "transformer_training_tiles": (_transformer, 10, 8, True, "tiles"),
-    "cnn_batch": (_cnn, 20, 8, False, "batch"),
-    "transformer_training_batch": (_transformer, 10, 8, True, "batch"),
+def _estimate(model: onnx.ModelProto, trains: bool = False, **options: Any) -> Work:
+    training = (tw.MeanSquaredError("y"), tw.SGD(lr=0.1, momentum=0.9)) if trains else ()
+    return partial(tw.estimate, model.SerializeToString(), *training, threads=THREADS, **options)
+
+
+def _llama(size: str = "8B", **options: Any) -> Work:
+    return partial(
+        llamas.estimate, size, target="p150", weights="bfp8", threads=THREADS, **options
+    )
+
+
+def _sweep(points: int) -> Work:
+    vary = {"sync_cycles": list(range(100, 100 + points))}
+    return partial(tw.sweep, _cnn(20, 1).SerializeToString(), vary, threads=THREADS)
+
+
+def _ipu(times: int) -> Any:
+    return tw.target("mk2", tiles=1472 * times)
+
+
+def _mesh(times: int) -> Any:
+    return tw.target(Path(__file__).parents[1] / "examples/my_chip.txtpb", tiles=256 * times)
+
+
+# The work at 1 and at 10 times the size.
+CASES: dict[str, Callable[[int], Work]] = {
+    "cnn_layers": lambda n: _estimate(_cnn(40 * n, 1)),
+    "cnn_training_layers": lambda n: _estimate(_cnn(40 * n, 1), True),
+    "transformer_layers": lambda n: _estimate(_transformer(20 * n, 1)),
+    "transformer_training_layers": lambda n: _estimate(_transformer(20 * n, 1), True),
+    "20000_nodes": lambda n: _estimate(_cnn(400 * n, 1)),
+    "cnn_tiles": lambda n: _estimate(_cnn(20, 8), target=_ipu(n)),
+    "transformer_training_tiles": lambda n: _estimate(_transformer(10, 8), True, target=_ipu(n)),
+    "cnn_batch": lambda n: _estimate(_cnn(20, 8 * n)),
+    "transformer_training_batch": lambda n: _estimate(_transformer(10, 8 * n), True),
+    "mesh_layers": lambda n: _estimate(_transformer(20 * n, 1), target="n150"),
+    "mesh_tiles": lambda n: _estimate(_transformer(10, 8), target=_mesh(n)),
+    "int4_layers": lambda n: _estimate(_transformer(20 * n, 1), weights="int4"),
+    "block_float_layers": lambda n: _estimate(_cnn(40 * n, 1), target="n150", precision="bfp8"),
+    "tensor_parallel_layers": lambda n: _estimate(
+        _transformer(20 * n, 1), target="n300", chips=2, parallel="tensor"
+    ),
+    "what_if_layers": lambda n: _estimate(_cnn(20 * n, 1), target="n150", what_if=True),
+    "llama_layers": lambda n: _llama(fields={"num_hidden_layers": 12 * n}),
+    "llama_context": lambda n: _llama(context=8192 * n, prompt_tokens=4096 * n),
+    "llama_batch": lambda n: _llama(batch=4 * n, context=1024),
+    "mixtral_experts": lambda n: _llama(
+        "1B", fields={"model_type": "mixtral", "num_local_experts": 3 * n}
+    ),
+    "sweep_points": lambda n: _sweep(4 * n),
 }
 
 
-def _compile(model: bytes, trains: bool, tiles: int) -> tuple[float, bool]:
-    loss = tw.MeanSquaredError("y") if trains else None
-    optimizer = tw.SGD(lr=0.1, momentum=0.9) if trains else None
-    target = tw.target("mk2", tiles=tiles)
+def _seconds(work: Work) -> float:
     start = time.perf_counter()
-    report = tw.estimate(model, loss, optimizer, target=target, threads=THREADS)
-    return time.perf_counter() - start, report["fits"]
+    work()
+    return time.perf_counter() - start
 
 
 def main() -> None:
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
     for name in arguments.parse_args().cases:
-        build, blocks, batch, trains, grows = CASES[name]
-        results = []
-        for times in (1, 10):
-            factor = {"layers": 1, "tiles": 1, "batch": 1, grows: times}
-            model = build(blocks * factor["layers"], batch * factor["batch"])
-            work = (model.SerializeToString(), trains, 1472 * factor["tiles"])
-            tries = [in_new_process(_compile, *work) for _ in range(2)]
-            (seconds, fits), peak = min(tries)
-            results.append((seconds, peak))
-        (small, small_peak), (large, large_peak) = results
+        (small, small_peak), (large, large_peak) = (
+            min(in_new_process(_seconds, work) for _ in range(2))
+            for work in map(CASES[name], (1, 10))
+        )
         print(
             f"{name:28}{small:6.2f} s to{large:6.2f} s{large / small:6.1f}x"
-            f"{small_peak >> 20:6} MiB to{large_peak >> 20:5} MiB{large_peak / small_peak:6.1f}x"
-            f"{len(model.graph.node):8,} nodes, {'fits' if fits else 'does not fit'}",
+            f"{small_peak >> 20:6} MiB to{large_peak >> 20:5} MiB{large_peak / small_peak:6.1f}x",
             flush=True,
         )
 
