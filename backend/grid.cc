@@ -38,6 +38,10 @@ bool HasGrid(const Target& target) {
   return target.has_network() && target.network().kind() != "crossbar";
 }
 
+bool IsTorus(const Target& target) {
+  return target.network().kind() == "torus";
+}
+
 int64_t NearlySquareColumns(int64_t count) {
   const auto side = static_cast<int64_t>(std::ceil(std::sqrt(count)));
   for (int64_t columns = side; columns <= 2 * side; ++columns) {

@@ -20,6 +20,7 @@ inline constexpr int64_t kMaxChannels = 1024;
 
 // False for a crossbar.
 bool HasGrid(const Target& target);
+bool IsTorus(const Target& target);
 
 // The columns of a grid of `count` that is nearly square. It is full, unless
 // only a long and thin one could be.

@@ -10,26 +10,6 @@ namespace {
 
 using Kind = OptionRow::Kind;
 
-// Adds a flag that may be repeated. Unless `separator` is empty, each use is a
-// name, that mark and a value. The name may hold the mark too.
-CLI::Option* AddRepeatedFlag(
-    CLI::App& command, const std::string& flag, const std::string& form,
-    std::string_view separator,
-    const std::function<void(const std::string&, const std::string&)>& set) {
-  auto set_each = [=](const Texts& texts) {
-    for (const std::string& text : texts) {
-      const size_t at = separator.empty() ? 0 : text.rfind(separator);
-      if (at == std::string::npos || (separator == "=" && at == 0))
-        throw CLI::ValidationError(
-            flag, absl::StrCat("expected ", form, ", found ", text));
-      set(text.substr(0, at), text.substr(at + separator.size()));
-    }
-  };
-  return command.add_option_function<Texts>(flag, set_each)
-      ->type_name(form)
-      ->allow_extra_args(false);
-}
-
 CLI::Option* AddFlag(CLI::App& command, Options& options,
                      const OptionRow& row) {
   std::string flag = "--" + absl::StrReplaceAll(row.name, {{"_", "-"}});
@@ -45,6 +25,18 @@ CLI::Option* AddFlag(CLI::App& command, Options& options,
             flag, [=](const std::string& value) { set("", value); })
         ->type_name(form);
   };
+  // Unless `separator` is empty, each use is a name, that mark and a value. The
+  // name may hold the mark too.
+  auto repeated = [&](const std::string& form, std::string_view separator) {
+    return AddRepeatedFlag(
+        command, flag, form, "", [=](const std::string& text) {
+          const size_t at = separator.empty() ? 0 : text.rfind(separator);
+          if (at == std::string::npos || (separator == "=" && at == 0))
+            return false;
+          set(text.substr(0, at), text.substr(at + separator.size()));
+          return true;
+        });
+  };
   switch (row.kind) {
     case Kind::kSwitch:
       return command.add_flag_function(
@@ -52,18 +44,14 @@ CLI::Option* AddFlag(CLI::App& command, Options& options,
     case Kind::kChoice:
       return single("TEXT")->check(CLI::IsMember(row.choices));
     case Kind::kChoiceByGlob:
-      return command
-          .add_option_function<Texts>(
-              flag,
-              [=](const Texts& texts) {
-                for (const std::string& text : texts) {
-                  const size_t end = text.rfind('=') + 1;
-                  set(text.substr(0, end > 0 ? end - 1 : 0), text.substr(end));
-                }
-              })
-          ->type_name(
-              absl::StrCat("[GLOB=]{", absl::StrJoin(row.choices, ","), "}"))
-          ->allow_extra_args(false);
+      return AddRepeatedFlag(
+          command, flag,
+          absl::StrCat("[GLOB=]{", absl::StrJoin(row.choices, ","), "}"), "",
+          [=](const std::string& text) {
+            const size_t end = text.rfind('=') + 1;
+            set(text.substr(0, end > 0 ? end - 1 : 0), text.substr(end));
+            return true;
+          });
     case Kind::kCount:
       return single("INT");
     case Kind::kBytes:
@@ -71,13 +59,13 @@ CLI::Option* AddFlag(CLI::App& command, Options& options,
     case Kind::kFolder:
       return single("DIR");
     case Kind::kNames:
-      return AddRepeatedFlag(command, flag, "NAME", "", set);
+      return repeated("NAME", "");
     case Kind::kSizeByName:
-      return AddRepeatedFlag(command, flag, "NAME=4", "=", set);
+      return repeated("NAME=4", "=");
     case Kind::kShapeByName:
-      return AddRepeatedFlag(command, flag, "NAME=1,3,224,224", "=", set);
+      return repeated("NAME=1,3,224,224", "=");
     case Kind::kTextByName:
-      return AddRepeatedFlag(command, flag, "NAME:PLAN", ":", set);
+      return repeated("NAME:PLAN", ":");
   }
   return nullptr;
 }
@@ -94,6 +82,24 @@ std::string RefuseEmpty(const std::string& path) {
 }
 
 }  // namespace
+
+CLI::Option* AddRepeatedFlag(CLI::App& command, const std::string& name,
+                             const std::string& form, const std::string& help,
+                             std::function<bool(const std::string&)> parse) {
+  return command
+      .add_option_function<Texts>(
+          name,
+          [=, parse = std::move(parse)](const Texts& texts) {
+            for (const std::string& text : texts) {
+              if (parse(text)) continue;
+              throw CLI::ValidationError(
+                  name, absl::StrCat("expected ", form, ", found ", text));
+            }
+          },
+          help)
+      ->type_name(form)
+      ->allow_extra_args(false);
+}
 
 CLI::Option* AddPathFlag(CLI::App& command, const std::string& name,
                          std::string& path, const std::string& form,

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -37,6 +38,12 @@ CLI::Option* AddPathFlag(CLI::App& command, const std::string& name,
                          std::string& path, const std::string& form,
                          const std::string& help);
 
+// Calls `parse` for each use of the flag. If that returns false, the error says
+// that `form` was expected.
+CLI::Option* AddRepeatedFlag(CLI::App& command, const std::string& name,
+                             const std::string& form, const std::string& help,
+                             std::function<bool(const std::string&)> parse);
+
 // Adds the flag of one row of compiler/option_table.h.
 void AddOptionFlag(CLI::App& command, Options& options, std::string_view name);
 // Those that a single layer takes too.
@@ -54,5 +61,9 @@ void AddTrainSwitch(CLI::App& command, Flags& flags);
 // Those of LanguageOptions, and then those for prompts.
 void AddLanguageFlags(CLI::App& parent, LlmFlags& flags);
 void AddGenerateFlags(CLI::App& parent, LlmFlags& flags);
+
+void AddPlanCommand(CLI::App& app, Flags& flags);
+void AddSweepCommand(CLI::App& app, Flags& flags);
+void AddLlmCommand(CLI::App& app, Flags& flags);
 
 }  // namespace tilewright

@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "importer/part_names.h"
 #include "runtime/tensor_file/tensor_file.h"
+#include "support/files.h"
 #include "support/text.h"
 
 namespace tilewright {
@@ -26,9 +27,7 @@ std::string NameIn(const Model& model, const std::string& argument) {
       }
     }
   }
-  std::error_code ignored;
-  if (!longest.empty() || std::filesystem::exists(argument, ignored))
-    return longest;
+  if (!longest.empty() || Exists(argument)) return longest;
   const size_t equals = argument.find('=');
   return equals == std::string::npos ? "" : argument.substr(0, equals);
 }

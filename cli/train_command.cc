@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "cli/tensor_files.h"
 #include "cli/terminal.h"
+#include "support/files.h"
 #include "support/text.h"
 
 namespace tilewright {
@@ -73,9 +74,7 @@ absl::Status Train(const Model& model, Options options, const TrainFlags& flags,
     }
   }
 
-  std::error_code ignored;
-  const bool has_checkpoint =
-      std::filesystem::exists(schedule.checkpoint, ignored);
+  const bool has_checkpoint = Exists(schedule.checkpoint);
   if (has_checkpoint && !flags.resume) {
     return Invalid("the checkpoint ", Quoted(schedule.checkpoint),
                    " exists. Give --resume to go on from it, or another name "

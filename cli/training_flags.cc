@@ -44,24 +44,6 @@ bool ParseClipGroup(std::string_view text, ClipGroup& group) {
          ParseNumber(text, group.max_norm, group.is_constant);
 }
 
-void AddRepeatedFlag(CLI::App& command, const std::string& name,
-                     const std::string& form, const std::string& help,
-                     std::function<bool(std::string_view)> parse) {
-  command
-      .add_option_function<Texts>(
-          name,
-          [=, parse = std::move(parse)](const Texts& texts) {
-            for (const std::string& text : texts) {
-              if (parse(text)) continue;
-              throw CLI::ValidationError(
-                  name, absl::StrCat("expected ", form, ", found ", text));
-            }
-          },
-          help)
-      ->type_name(form)
-      ->allow_extra_args(false);
-}
-
 void AddStorageFlags(CLI::App& command, TrainingOptions& training) {
   command
       .add_option_function<std::string>(

@@ -60,7 +60,7 @@ class Attempter {
   }
 
   absl::StatusOr<Attempt> Run(bool needs_relief) && {
-    if (approach_.space != TransferSpace() && HasCollectives(*graph_))
+    if (approach_.space != TransferSpace() && HasOpOf<op::AllToAll>(*graph_))
       ABSL_RETURN_IF_ERROR(HideCollectives());
     attempt_.tensor_bytes = UnrelievedBytes(*graph_);
     if (approach_.relief != Relief::kNone && problem_.may_stream)

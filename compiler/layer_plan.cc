@@ -10,7 +10,7 @@
 #include "ir/compose.h"
 #include "support/text.h"
 #include "transforms/autodiff/products.h"
-#include "transforms/quantisation/pack_activations.h"
+#include "transforms/quantisation/packed.h"
 
 namespace tilewright {
 namespace {

@@ -31,7 +31,7 @@ double RoughCycles(const Target& target, const Graph& graph, const Op& op) {
   const auto exchange = static_cast<double>(
       target.control().launch_cycles() + machine.ExchangeCycles() +
       LoopCycles(target, Fn::kArg, DType::kF32, 0));
-  if (!BodiesOf(op.attrs).empty()) {
+  if (HasBodies(op)) {
     double cycles = exchange;
     for (const GraphRef& body : BodiesOf(op.attrs)) {
       for (const Op& inner : body->ops())

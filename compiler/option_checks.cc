@@ -59,15 +59,6 @@ absl::Status CheckTypes(const Options& options) {
                  ", but must be from 1 to ", kMaxElements);
 }
 
-bool HasOp(const Graph& graph, absl::FunctionRef<bool(const Op&)> test) {
-  return std::ranges::any_of(graph.ops(), [&](const Op& op) {
-    return test(op) ||
-           std::ranges::any_of(BodiesOf(op.attrs), [&](const GraphRef& body) {
-             return HasOp(*body, test);
-           });
-  });
-}
-
 bool MultipliesPacked(const Op& op) {
   return IsProduct(op) && UnpackingsOf(op) != Unpackings();
 }
@@ -177,13 +168,13 @@ std::vector<std::string> WarningsOfTypes(const Options& options,
     return entry.second && !(has_fp8 && entry.second == Packing::kFp8);
   };
   if (std::ranges::any_of(options.weights, is_asked) &&
-      !HasOp(optimised, [](const Op& op) {
+      !HasOp(optimised, [](const Graph&, const Op& op) {
         return op.Is<op::Unpack>() || MultipliesPacked(op);
       }))
     warnings.emplace_back(
         "weights packs nothing here. It packs the floats that convs, matmuls "
         "and gathers read from the file, and in training only frozen ones");
-  if (has_fp8 && HasOp(optimised, [&](const Op& op) {
+  if (has_fp8 && HasOp(optimised, [&](const Graph&, const Op& op) {
         return MultipliesPacked(op) &&
                UnpackingsOf(op).TypeOf(1, DType::kF32) == DType::kF16 &&
                options.PrecisionOf(op.origin.node) == Precision::kFp8;

@@ -4,6 +4,7 @@
 
 #include "backend/grid.h"
 #include "backend/machine/area.h"
+#include "backend/machine/matrix_use.h"
 #include "backend/timing/joint_profile.h"
 #include "support/arithmetic.h"
 #include "support/interrupt.h"
@@ -83,7 +84,7 @@ class ChangeList {
       // A stationary unit takes a whole number of cycles for a row.
       const int64_t cycles =
           CeilDiv(first.block_in() * first.block_out(), rate);
-      const bool is_coarse = now_.matrix().kind() == "stationary" && cycles > 1;
+      const bool is_coarse = IsStationary(now_) && cycles > 1;
       const int64_t faster = std::max(
           More(rate),
           is_coarse ? CeilDiv(first.block_in() * first.block_out(), cycles - 1)

@@ -25,7 +25,7 @@ bool IsTrivial(const Graph& graph, const Op& op, const ValueIds& fed,
     return graph.type(id).elements() <= kMaxTrivialElements;
   };
   auto is_float = [&](ValueId id) { return IsFloat(graph.type(id).dtype); };
-  return !HasDataDependentShape(op.attrs) && BodiesOf(op.attrs).empty() &&
+  return !HasDataDependentShape(op.attrs) && !HasBodies(op) &&
          std::ranges::all_of(fed, is_small) &&
          std::ranges::all_of(op.results, is_small) &&
          (IsView(op.attrs) || op.origin == asker ||

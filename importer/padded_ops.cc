@@ -262,7 +262,7 @@ class Copier {
   void NoteCounted(const Op& op, const Values& in, const Values& results) {
     std::map<ValueId, Counted>& counted = frame_.padding().counted;
     auto is_small = [](Value x) { return x.elements() <= kMaxCountedElements; };
-    if (!BodiesOf(op.attrs).empty() || !std::ranges::all_of(in, is_small) ||
+    if (HasBodies(op) || !std::ranges::all_of(in, is_small) ||
         !std::ranges::all_of(results, is_small))
       return;
     std::optional<Selection> selection;

@@ -141,6 +141,8 @@ struct Expr {
   static Expr Identity(DType type);
 
   bool empty() const { return code.empty(); }
+  // Whether it casts an argument, and does no more.
+  bool is_cast() const { return code.size() == 2 && code[1].fn == Fn::kCast; }
   bool Uses(Fn fn) const;
   DType type() const { return code.back().type; }
 

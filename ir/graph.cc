@@ -1,5 +1,6 @@
 #include "ir/graph.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "support/text.h"
@@ -34,6 +35,16 @@ const Op& Graph::Append(OpAttrs attrs, ValueIds operands,
 void Graph::AppendOutput(Output output) {
   if (values_.contains(output.value)) values_[output.value].is_output = true;
   outputs_.push_back(std::move(output));
+}
+
+bool HasOp(const Graph& graph,
+           absl::FunctionRef<bool(const Graph&, const Op&)> test) {
+  return std::ranges::any_of(graph.ops(), [&](const Op& op) {
+    return test(graph, op) ||
+           std::ranges::any_of(BodiesOf(op.attrs), [&](const GraphRef& body) {
+             return HasOp(*body, test);
+           });
+  });
 }
 
 }  // namespace tilewright

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "ir/ops.h"  // IWYU pragma: export
 #include "support/fields.h"
@@ -52,6 +53,10 @@ struct Op {
 
 inline bool IsProduct(const Op& op) {
   return op.Is<op::Conv>() || op.Is<op::Matmul>();
+}
+
+inline bool HasBodies(const Op& op) {
+  return op.Is<op::If>() || op.Is<op::Loop>();
 }
 
 // A loop's trip count, for cost estimates. 1 if unknown, or for any other op.
@@ -104,5 +109,17 @@ class Graph {
   int64_t state_count_ = 0;
   std::vector<Output> outputs_;
 };
+
+// Whether `test` holds for some op, here or in a body. It is given the graph
+// that the op is in.
+bool HasOp(const Graph& graph,
+           absl::FunctionRef<bool(const Graph&, const Op&)> test);
+
+template <typename... Kinds>
+bool HasOpOf(const Graph& graph) {
+  return HasOp(graph, [](const Graph&, const Op& op) {
+    return (op.Is<Kinds>() || ...);
+  });
+}
 
 }  // namespace tilewright

@@ -33,6 +33,9 @@ constexpr std::string_view NameOf(Packing format) {
 }
 std::optional<Packing> ParsePacking(std::string_view name);
 
+constexpr bool IsInteger(Packing format) {
+  return format == Packing::kInt8 || format == Packing::kInt4;
+}
 constexpr bool IsBlockFloat(Packing format) {
   return format == Packing::kBfp8 || format == Packing::kBfp4;
 }

@@ -30,9 +30,7 @@ absl::StatusOr<Graph> RunAndVerify(const Pass& pass, const Graph& graph) {
 }  // namespace
 
 absl::StatusOr<Graph> RunPass(const Pass& pass, const Graph& graph) {
-  if (pass.enters_bodies || std::ranges::all_of(graph.ops(), [](const Op& op) {
-        return BodiesOf(op.attrs).empty();
-      })) {
+  if (pass.enters_bodies || std::ranges::none_of(graph.ops(), HasBodies)) {
     return RunAndVerify(pass, graph);
   }
   auto run_on_bodies = [&](const Op& op, Rewriter& rewriter) {

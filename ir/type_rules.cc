@@ -167,14 +167,12 @@ Result Infer(const op::Custom& op, Operands in) {
 }
 
 Result Infer(const op::Pack& op, Operands in) {
-  const bool is_integer =
-      op.format == Packing::kInt8 || op.format == Packing::kInt4;
   const DType scales = op.scales.type;
   if (!IsFloat(in[0].dtype) || BitsOf(in[0].dtype) > 32 ||
       (op.format == Packing::kFp8 ? !IsFp8(op.codes)
                                   : op.codes != CodeType(op.format)) ||
-      (is_integer ? scales != DType::kF32 && !IsHalf(scales)
-                  : scales != DType::kF8E8M0)) {
+      (IsInteger(op.format) ? scales != DType::kF32 && !IsHalf(scales)
+                            : scales != DType::kF8E8M0)) {
     return Invalid("cannot pack ", in[0], " as ", NameOf(op.format), " in ",
                    op.codes, " with scales of ", scales);
   }

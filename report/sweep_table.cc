@@ -132,7 +132,7 @@ std::string ToCsv(const SweepResult& sweep) {
       "area_mm2,watts,joules_per_sample,over_limits";
   const bool has_tokens = HasTokens(sweep);
   csv += has_tokens ? ",first_token_seconds,tokens_per_second_per_user,tokens_"
-                      "per_second\r\n"
+                      "per_second,joules_per_token\r\n"
                     : "\r\n";
   for (const SweepResult::Row& row : sweep.rows()) {
     add_texts(row.values());
@@ -162,7 +162,7 @@ std::string ToCsv(const SweepResult& sweep) {
     if (has_tokens) {
       for (const double value :
            {row.first_token_seconds(), row.tokens_per_second_per_user(),
-            row.tokens_per_second()})
+            row.tokens_per_second(), row.joules_per_token()})
         add_number(row.has_tokens_per_second(), value);
     }
     csv += "\r\n";

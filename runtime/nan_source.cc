@@ -93,7 +93,7 @@ absl::StatusOr<std::optional<NanSource>> TraceNanOnHost(
   }
   auto watch = [&](const Op& op, absl::Span<const Tensor> operands,
                    absl::Span<const Tensor> results) {
-    if (!BodiesOf(op.attrs).empty()) return;
+    if (HasBodies(op)) return;
     size_t first = sources.size();
     for (const Tensor& operand : operands) {
       const auto at = tainted.find(operand.data());

@@ -30,7 +30,7 @@ absl::StatusOr<std::optional<NanSource>> Trace(const Graph& graph,
     found = traced.value_or(std::nullopt);
   }
   auto is_whole_body = [&](const Op& op) {
-    return op.origin == found->node && !BodiesOf(op.attrs).empty();
+    return op.origin == found->node && HasBodies(op);
   };
   if (found && std::ranges::none_of(graph.ops(), is_whole_body)) return found;
   ABSL_ASSIGN_OR_RETURN(const std::optional<NanSource> inner,

@@ -143,4 +143,21 @@ absl::Status CheckResults(const Paths& sources, const Paths& results) {
   return absl::OkStatus();
 }
 
+bool Exists(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+std::string StampOf(const Paths& files) {
+  std::string stamp;
+  for (const fs::path& file : files) {
+    std::error_code absent;
+    absl::StrAppend(
+        &stamp, fs::absolute(file, absent).string(), "\n",
+        fs::file_size(file, absent), "\n",
+        fs::last_write_time(file, absent).time_since_epoch().count(), "\n");
+  }
+  return stamp;
+}
+
 }  // namespace tilewright

@@ -15,6 +15,9 @@ namespace tilewright {
 // How the name begins of a file that is being written.
 inline constexpr std::string_view kTemporaryPrefix = ".tmp-tilewright-";
 
+// False too for a path that can't be looked at.
+bool Exists(const std::filesystem::path& path);
+
 // Refuses a file of more than `max_bytes` without reading it.
 absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path,
                                      int64_t max_bytes = INT64_MAX);
@@ -35,5 +38,8 @@ using Paths = std::vector<std::filesystem::path>;
 // Says before any long work whether a result can't be written, or would replace
 // a source or another result. Empty paths don't count.
 absl::Status CheckResults(const Paths& sources, const Paths& results);
+
+// Each file's path, size and time, so a text that changes when a file does.
+std::string StampOf(const Paths& files);
 
 }  // namespace tilewright

@@ -32,8 +32,5 @@ inline int FirstResultOutput(const Op& op) { return op.Is<op::If>() ? 0 : 1; }
 inline int CarriedCount(const Op& op) {
   return op.Is<op::If>() ? 0 : static_cast<int>(op.results.size());
 }
-inline bool HasBodies(const Op& op) {
-  return op.Is<op::If>() || op.Is<op::Loop>();
-}
 
 }  // namespace tilewright

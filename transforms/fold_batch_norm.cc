@@ -207,10 +207,8 @@ bool Extend(const Graph& graph, const Op& map, ValueId x, Channels channels,
 // As a batch norm in 16 bits has, to f32 and back.
 bool IsCastBetween(const Op& op, DType own) {
   const auto* map = op.As<op::Map>();
-  if (map == nullptr || map->expr.code.size() != 2) return false;
-  const Instruction& cast = map->expr.code.back();
-  return cast.fn == Fn::kCast &&
-         (cast.type == own || cast.type == WideType(own));
+  return map != nullptr && map->expr.is_cast() &&
+         (map->expr.type() == own || map->expr.type() == WideType(own));
 }
 
 Chain FindChain(const Graph& graph, ValueId x, Channels channels,

@@ -320,9 +320,8 @@ int64_t ReduceCycles(const Target& target, Fn fn, const Expr& prologue,
                      const TensorType& block, int64_t outputs) {
   const int64_t elements = block.elements();
   // The accumulators are f32, so a sum of 16-bit floats needs no cast.
-  const bool only_widens =
-      prologue.code.size() == 2 && prologue.code[1].fn == Fn::kCast &&
-      IsHalf(block.dtype) && prologue.type() == DType::kF32;
+  const bool only_widens = prologue.is_cast() && IsHalf(block.dtype) &&
+                           prologue.type() == DType::kF32;
   if (prologue.empty() || only_widens)
     return LoopCycles(target, fn, block.dtype, elements + outputs);
   // The terms are not stored, and the first load pairs with the sum as above.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backend/grid.h"
+
 namespace tilewright {
 namespace {
 
@@ -39,11 +41,10 @@ double FanoutCycles(const Target& target, const MachineModel& machine,
   if (!is_scattered && fanout.stride == 1 && fanout.count % columns != 0) {
     // Groups share a row's links where they straddle rows, or where their
     // multicasts go around a ring.
-    const double sharers =
-        messages > 1 ? 2
-        : supplier != Supplier::kMemory && network.kind() == "torus"
-            ? static_cast<double>(columns) / count
-            : 1;
+    const double sharers = messages > 1 ? 2
+                           : supplier != Supplier::kMemory && IsTorus(target)
+                               ? static_cast<double>(columns) / count
+                               : 1;
     cycles =
         std::max(cycles, received * (1 + network.blocking() * (sharers - 1)));
   }
@@ -63,8 +64,7 @@ bool RunSideBySide(const Target& target, const MachineModel& machine, Fanout a,
                    Fanout b) {
   const int64_t columns = machine.columns();
   return a.count > 1 && b.count > 1 &&
-         IsInOneRow(a, columns) != IsInOneRow(b, columns) &&
-         target.network().kind() == "torus";
+         IsInOneRow(a, columns) != IsInOneRow(b, columns) && IsTorus(target);
 }
 
 }  // namespace tilewright

@@ -21,7 +21,7 @@ MatrixTimer::MatrixTimer(const Target& target, const MatrixUse& use,
       mode_(*use.mode),
       passes_(use.passes),
       merged_groups_(merged_groups),
-      is_stationary_(target.matrix().kind() == "stationary"),
+      is_stationary_(IsStationary(target)),
       fixed_cycles_(target.vertex_launch_cycles() + mode_.setup_cycles()),
       cycles_of_block_(target.matrix_setup_cycles()),
       weights_(unpack.weights && use.reads[1] ? unpack.weights->from

@@ -115,6 +115,10 @@ MatrixUse MatrixUseOf(const Target& target, DType type, DType partials,
   return use;
 }
 
+bool IsStationary(const Target& target) {
+  return target.matrix().kind() == "stationary";
+}
+
 bool HasPasses(const Target& target) {
   return target.matrix().has_input_bits();
 }

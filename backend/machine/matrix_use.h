@@ -38,6 +38,8 @@ MatrixUse MatrixUseOf(const Target& target, DType type, DType partials,
 
 // Whether the matrix unit multiplies a few bits at a time, in several passes.
 bool HasPasses(const Target& target);
+// Whether it holds a block of weights, as an IPU's does.
+bool IsStationary(const Target& target);
 
 // The same for the vector unit, which reads nothing packed.
 MatrixUse VectorUseOf(DType type, const Unpackings& unpack);

@@ -17,7 +17,7 @@ NetworkLoad::NetworkLoad(const Target& target, const Grid& grid)
     : network_(target.network()),
       machine_(target),
       grid_(grid),
-      is_torus_(network_.kind() == "torus"),
+      is_torus_(IsTorus(target)),
       cycles_per_byte_(machine_.WithGaps(
           1 / static_cast<double>(target.exchange_bytes_per_cycle()))) {}
 

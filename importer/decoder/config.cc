@@ -26,6 +26,9 @@ struct Family {
   double theta = 1e4;
   bool reads_attention_bias = false;
   bool reads_mlp_bias = false;
+  bool reads_layer_types = false;
+  bool has_partial_rope = false;
+  bool reads_softcaps = false;  // With an activation and a scale of their own.
 };
 
 const std::map<std::string, Family>& Families() {
@@ -50,7 +53,8 @@ const std::map<std::string, Family>& Families() {
                  .trained_context = 131072,
                  .end_tokens = {2}},
         .windows = Windows::kAll,
-        .window = 4096}},
+        .window = 4096,
+        .reads_layer_types = true}},
       {"mixtral",
        {.base = {.vocabulary = 32000,
                  .hidden = 4096,
@@ -75,7 +79,8 @@ const std::map<std::string, Family>& Families() {
                  .trained_context = 32768,
                  .has_qkv_bias = true},
         .windows = Windows::kLateIfAsked,
-        .window = 4096}},
+        .window = 4096,
+        .reads_layer_types = true}},
       {"qwen3",
        {.base = {.vocabulary = 151936,
                  .hidden = 4096,
@@ -88,7 +93,8 @@ const std::map<std::string, Family>& Families() {
                  .norms_heads = true},
         .windows = Windows::kLateIfAsked,
         .window = 4096,
-        .reads_attention_bias = true}},
+        .reads_attention_bias = true,
+        .reads_layer_types = true}},
       {"phi3",
        {.base = {.vocabulary = 32064,
                  .hidden = 3072,
@@ -99,7 +105,8 @@ const std::map<std::string, Family>& Families() {
                  .epsilon = 1e-5,
                  .is_fused = true,
                  .end_tokens = {32000}},
-        .windows = Windows::kAll}},
+        .windows = Windows::kAll,
+        .has_partial_rope = true}},
       {"gemma2",
        {.base = {.vocabulary = 256000,
                  .hidden = 2304,
@@ -117,7 +124,9 @@ const std::map<std::string, Family>& Families() {
                  .end_tokens = {1}},
         .windows = Windows::kEven,
         .window = 4096,
-        .reads_attention_bias = true}},
+        .reads_attention_bias = true,
+        .reads_layer_types = true,
+        .reads_softcaps = true}},
   };
   return families;
 }
@@ -201,7 +210,7 @@ class ConfigReader {
     ReadArithmetic();
     ReadWindows();
     config_.rope = ReadRope(json_, {config_.head_size, config_.trained_context,
-                                    family_.theta, config_.is_fused});
+                                    family_.theta, family_.has_partial_rope});
     ReadSavedType();
     if (json_.IsNull("eos_token_id") || json_.Find("eos_token_id") != nullptr)
       config_.end_tokens = EndTokensIn(json_);
@@ -286,7 +295,7 @@ class ConfigReader {
     if (!json_.Flag("is_causal").value_or(true))
       json_.Fail("is_causal", "is false, but a decoder is causal");
     c.attention_scale = 1 / std::sqrt(c.head_size);
-    if (!c.has_outer_norms) return ReadActivation("hidden_act");
+    if (!family_.reads_softcaps) return ReadActivation("hidden_act");
     json_.Find("hidden_act");  // This type goes by the next alone.
     ReadActivation("hidden_activation");
     c.attention_scale =
@@ -310,7 +319,7 @@ class ConfigReader {
     for (int64_t i = first; i < config_.layers;
          i += family_.windows == Windows::kEven ? 2 : 1)
       config_.windows[i] = window;
-    if (family_.windows != Windows::kAll) ReadLayerTypes(window);
+    if (family_.reads_layer_types) ReadLayerTypes(window);
   }
 
   void ReadLayerTypes(std::optional<int64_t> window) {

@@ -45,11 +45,11 @@ class FolderDecoder : public Decoder {
     if (config_.experts > 0)
       facts_.expert_share = static_cast<double>(config_.experts_per_token) /
                             static_cast<double>(config_.experts);
+    ABSL_RETURN_IF_ERROR(FindTiedMatrix());
     if (!facts_.saved_type)
       facts_.saved_type = stored_.tensors.contains(kTable)
                               ? stored_.tensors.at(kTable).type.dtype
                               : DType::kBF16;
-    ABSL_RETURN_IF_ERROR(UntieIfTheyDiffer());
     ABSL_RETURN_IF_ERROR(FindWeights());
     return stored_.absent.ok()
                ? ReadEndTokens(path.parent_path() / "generation_config.json")
@@ -88,11 +88,17 @@ class FolderDecoder : public Decoder {
         part.name, {type.dtype, part.shape});
   }
 
-  // Some files hold a tied matrix twice. Where the two differ, transformers
-  // keeps both.
-  absl::Status UntieIfTheyDiffer() {
+  // A file may hold a tied matrix under either name, or both. Where the two
+  // differ, transformers keeps both.
+  absl::Status FindTiedMatrix() {
     if (!config_.is_tied || !stored_.tensors.contains(kHead))
       return absl::OkStatus();
+    if (!stored_.tensors.contains(kTable)) {
+      auto entry = stored_.tensors.extract(kHead);
+      entry.key() = kTable;
+      stored_.tensors.insert(std::move(entry));
+      return absl::OkStatus();
+    }
     const Dims shape = {config_.vocabulary, config_.hidden};
     std::vector<Tensor> both;
     for (const char* name : {kTable, kHead}) {
@@ -135,8 +141,7 @@ class FolderDecoder : public Decoder {
   }
 
   absl::Status ReadEndTokens(const fs::path& path) {
-    if (std::error_code ignored; !fs::exists(path, ignored))
-      return absl::OkStatus();
+    if (!Exists(path)) return absl::OkStatus();
     facts_.files.push_back(path);
     ABSL_ASSIGN_OR_RETURN(JsonObject json, JsonObject::Read(path));
     if (json.Find("eos_token_id") != nullptr)

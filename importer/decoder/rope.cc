@@ -137,12 +137,21 @@ class RopeReader {
     auto gain = [&](double weight) {
       return 1 + 0.1 * weight * std::log(std::max(factor, 1.0));
     };
-    const std::optional<double> above = own_.Positive("mscale");
-    const std::optional<double> below = own_.Positive("mscale_all_dim");
+    auto unless_zero = [&](const std::string& key) {
+      const JsonObject::Json* value = own_.Find(key);
+      return value != nullptr && value->has_number_value() &&
+                     value->number_value() == 0
+                 ? std::nullopt
+                 : own_.Positive(key);
+    };
+    const std::optional<double> above = unless_zero("mscale");
+    const std::optional<double> below = unless_zero("mscale_all_dim");
     rope_.magnitude =
         own_.Positive("attention_factor")
             .value_or(above && below ? gain(*above) / gain(*below) : gain(1));
-    own_.Find("finetuned");  // It says how the model was made.
+    // Published configs have these, and transformers ignores them.
+    own_.Find("finetuned");
+    own_.Find("attn_factor");
   }
 
   void Longrope() {

@@ -147,10 +147,9 @@ absl::StatusOr<StoredTensors> ReadSafetensors(std::istream& file,
 
 absl::StatusOr<FolderTensors> FindSafetensors(const fs::path& folder) {
   FolderTensors found;
-  std::error_code ignored;
   const fs::path whole = folder / "model.safetensors";
   const fs::path index = folder / "model.safetensors.index.json";
-  if (!fs::exists(whole, ignored) && fs::exists(index, ignored)) {
+  if (!Exists(whole) && Exists(index)) {
     ABSL_RETURN_IF_ERROR(AddShards(index, found));
   } else {
     ABSL_RETURN_IF_ERROR(AddFile(whole, found));

@@ -33,6 +33,12 @@ std::optional<Value> AsNumbers(Value bytes, int64_t bits) {
       Parameter::Derived(type, {"split bytes", {constant->value}, split}));
 }
 
+// Gives each of the first `size` positions along `axis` its block's value.
+Value SpreadOverBlocks(Value values, int64_t axis, int64_t block,
+                       int64_t size) {
+  return Slice(Repeat(values, axis, std::min(block, size)), axis, 0, size);
+}
+
 }  // namespace
 
 Value QuantizerInput(const Node& node, int index, Value x, int64_t axis,
@@ -49,11 +55,6 @@ Value QuantizerInput(const Node& node, int index, Value x, int64_t axis,
              ", but must have one element or the shape ", ToString(expected));
   if (block <= 0) return AlignAt(values, axis, x.rank());
   return SpreadOverBlocks(values, axis, block, x.dim(axis));
-}
-
-Value SpreadOverBlocks(Value values, int64_t axis, int64_t block,
-                       int64_t size) {
-  return Slice(Repeat(values, axis, std::min(block, size)), axis, 0, size);
 }
 
 Value RoundTo(Value scaled, Value zero_point) {

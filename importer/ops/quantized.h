@@ -15,9 +15,6 @@ namespace tilewright::importer {
 Value QuantizerInput(const Node& node, int index, Value x, int64_t axis,
                      int64_t block = 0);
 
-// Gives each of the first `size` positions along `axis` its block's value.
-Value SpreadOverBlocks(Value values, int64_t axis, int64_t block, int64_t size);
-
 // Rounds, adds the zero point, and saturates to the zero point's type.
 Value RoundTo(Value scaled, Value zero_point);
 

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "backend/machine/matrix_use.h"
 #include "lowering/conv/cost.h"
 #include "lowering/conv/plan_layouts.h"
 #include "lowering/conv/plan_text.h"
@@ -47,8 +48,8 @@ bool IsUnconfirmed(const Target& target, const ConvProblem& restated,
   constexpr int64_t kThin = 32;
   const int64_t rows = Product(DimSpan(restated.sizes).first(restated.group()));
   const int64_t in = restated.sizes[restated.in()];
-  return plan.method == ConvMethod::kMatrix &&
-         target.matrix().kind() == "stationary" && rows * in >= kLarge &&
+  return plan.method == ConvMethod::kMatrix && IsStationary(target) &&
+         rows * in >= kLarge &&
          restated.sizes[restated.out()] * kThin <= std::min(rows, in);
 }
 

@@ -7,9 +7,17 @@ import struct
 import numpy as np
 import pytest
 import safetensors.numpy
+import transformers
 from language_models import edit_config, logits, make, prompt
 
 import tilewright as tw
+
+YARN = {
+    "rope_type": "yarn",
+    "rope_theta": 100.0,
+    "factor": 4.0,
+    "original_max_position_embeddings": 16,
+}
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +93,37 @@ def test_a_tied_matrix_that_is_stored_twice_counts_once_unless_the_two_differ(fo
     )
     sizes = [model.estimate()["memory"]["weight_bytes"] for model in (apart, load(folder))]
     assert sizes[0] - sizes[1] == 96 * 64 * 4
+
+
+def test_a_tied_matrix_may_be_stored_as_the_head(tmp_path):
+    theirs = make(tmp_path, tie_word_embeddings=True)
+    edit_tensors(
+        tmp_path, lambda all: all.update({"lm_head.weight": all.pop("model.embed_tokens.weight")})
+    )
+    np.testing.assert_allclose(
+        load(tmp_path).logits(prompt(6)), logits(theirs, prompt(6)), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("model_type", "fields"),
+    [
+        ("mistral", {"sliding_window": 3, "layer_types": ["full_attention", "sliding_attention"]}),
+        ("qwen3", {"rope_parameters": YARN | {"attn_factor": 0.88}}),
+        ("qwen3", {"rope_parameters": YARN | {"mscale": 0.7, "mscale_all_dim": 0}}),
+    ],
+)
+def test_an_edited_config_means_what_it_does_to_transformers(tmp_path, model_type, fields):
+    make(tmp_path, model_type)
+    edit_config(tmp_path, **fields)
+    expected = logits(transformers.AutoModelForCausalLM.from_pretrained(tmp_path), prompt(9))
+    np.testing.assert_allclose(load(tmp_path).logits(prompt(9)), expected, atol=1e-4)
+
+
+def test_one_safetensors_file_does_not_stand_for_its_folder(folder):
+    other = shutil.copy(folder / "model.safetensors", folder / "tuned.safetensors")
+    with pytest.raises(tw.Error, match="holds only weights"):
+        load(other)
 
 
 def test_a_broken_config_says_so(folder):

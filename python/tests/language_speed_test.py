@@ -159,4 +159,8 @@ def test_a_sweep_varies_a_language_models_options(tmp_path):
         table,
     )
     [row] = csv.DictReader(table.read_text().splitlines())
-    assert float(row["tokens_per_second"]) == pytest.approx(last["tokens_per_second"])
+    for key in ("tokens_per_second", "joules_per_token"):
+        assert float(row[key]) == pytest.approx(last[key])
+    failed, _ = tw.sweep(tmp_path, {"precision": ["fp8", "bf16"]}, target="n150")
+    assert failed["error"]
+    assert failed["tokens_per_second"] is None

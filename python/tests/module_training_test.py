@@ -111,6 +111,14 @@ def test_only_the_optimizers_parameters_train(kind, settings):
     train_both(Small(), batches(4, 4, 4), lambda module: kind(module.head.parameters(), **settings))
 
 
+def test_adagrad_starts_every_group_as_its_constructor_says():
+    def optimizer(module):
+        group = {"params": module.head.parameters(), "initial_accumulator_value": 3.0}
+        return optim.Adagrad([group], initial_accumulator_value=0.1)
+
+    train_both(Small(), batches(4, 4), optimizer)
+
+
 def test_replicas_and_accumulation_count_batches_as_pytorch_would():
     session = tw.TrainingSession(
         module := Small(),
@@ -157,6 +165,12 @@ class Rounds(torch.autograd.Function):
         return gradient
 
 
+class Joins(Rounds):
+    @staticmethod
+    def forward(_, x):
+        return torch.cat([x])
+
+
 class Formula(nn.Module):
     def __init__(self, formula):
         super().__init__()
@@ -183,7 +197,7 @@ def edited_without_gradient(x, w):
 def losses(x, w):
     functional, y = nn.functional, x * w
     labels, weight = torch.tensor([2, -100, 0, 1]), torch.tensor([1.0, 2, 3])
-    pooled = functional.avg_pool2d(y[None], 2, padding=1, divisor_override=3)
+    pooled = functional.avg_pool2d(y[None], (2,), padding=1, divisor_override=3)
     return y + (
         functional.cross_entropy(y, labels, weight, label_smoothing=0.2)
         + functional.cross_entropy(y, x.softmax(1), weight, label_smoothing=0.1, reduction="sum")
@@ -226,8 +240,17 @@ def test_what_would_train_differently_is_refused():
 
     plain, hooked = Formula(torch.mul), Formula(torch.mul)
     hooked.weight.register_hook(torch.zeros_like)
+    watched = Formula(torch.mul)
+    watched.register_backward_hook(lambda *_: None)
+
+    def bag(x, w):
+        return x + nn.functional.embedding_bag(x.long(), w[:, None], scale_grad_by_freq=True)
+
     for cause, arguments in {
         "autograd.Function": [Formula(lambda x, w: Rounds.apply(x * w))],
+        "whose backward": [Formula(lambda x, w: Joins.apply(x * w))],
+        "a backward hook": [watched],
+        "scale_grad_by_freq": [Formula(bag)],
         'changes the parameter "weight"': [Formula(lambda x, w: x * w.data.clamp_(0, 1) * w)],
         "a hook on its gradient": [hooked],
         "Compute it in the module": [plain, nn.CrossEntropyLoss(label_smoothing=0.1)],

@@ -259,3 +259,30 @@ def test_torch_compile_keeps_views_and_strides_across_a_break():
     assert [one.requires_grad for one in found] == [False, True, False]
     with pytest.raises(tw.Error, match="another view of it"):
         torch.compile(overlapping, backend="tilewright")(x, x[1:])
+
+
+@dataclasses.dataclass(frozen=True)
+class Tagged:
+    x: torch.Tensor
+    twice: torch.Tensor = dataclasses.field(init=False)
+
+    def __post_init__(self):
+        object.__setattr__(self, "twice", self.x * 2)
+
+
+class Tags(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.score = float("nan")
+
+    def forward(self, batch):
+        return Tagged(batch["a.b"] + 1)
+
+
+def test_a_derived_field_and_a_nan_attribute_need_no_warning():
+    batch = {"a.b": torch.randn(2, 3)}
+    session = tw.InferenceSession(Tags(), example=(batch,), target="tiny")
+    assert_close(session(batch).twice, Tags()(batch).twice)
+    assert not session.report()["warnings"]
+    with pytest.raises(tw.Error, match=r"two tensors have the name 'batch\.a\.b'"):
+        tw.estimate(Tags(), example=(batch | {"a": {"b": torch.ones(2, 3)}},))

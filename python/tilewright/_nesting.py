@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from tilewright._errors import Error
+
 # Makes the nested value again, from a leaf for each name.
 Rebuild = Callable[[Mapping[str, Any]], Any]
 
@@ -19,9 +21,22 @@ def _items(value: Any) -> list[tuple[Any, Any]] | None:
 
 
 def _make(kind: Any, items: dict[Any, Any]) -> Any:
-    if dataclasses.is_dataclass(kind) or hasattr(kind, "_fields"):
+    if dataclasses.is_dataclass(kind) and isinstance(kind, type):
+        later = {one.name for one in dataclasses.fields(kind) if not one.init}
+        made = kind(**{name: item for name, item in items.items() if name not in later})
+        for name in later & items.keys():
+            object.__setattr__(made, name, items[name])  # It may be frozen.
+        return made
+    if hasattr(kind, "_fields"):
         return kind(**items)
     return items if issubclass(kind, Mapping) else kind(list(items.values()))
+
+
+def add_leaves(leaves: dict[str, Any], more: Mapping[str, Any]) -> None:
+    for name, leaf in more.items():
+        if name in leaves:
+            raise Error(f"two tensors have the name {name!r}. Rename a key that has a dot")
+        leaves[name] = leaf
 
 
 def flatten(
@@ -44,6 +59,6 @@ def flatten(
     parts = {}
     for key, item in items:
         own, parts[key] = flatten(item, f"{name}.{key}" if name else str(key), is_leaf, other)
-        found |= own
+        add_leaves(found, own)
     kind = type(value)
     return found, lambda leaves: _make(kind, {key: part(leaves) for key, part in parts.items()})

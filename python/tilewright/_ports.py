@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tilewright import _core
 from tilewright._arrays import Packed, pack
 from tilewright._errors import Error
-from tilewright._nesting import flatten
+from tilewright._nesting import add_leaves, flatten
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def pack_feeds(
     for name, value in feeds.items():
         # A module's nested argument has an input for each tensor, such as "batch.ids".
         is_nested = name not in ports and any(port.startswith(f"{name}.") for port in ports)
-        flat |= flatten(value, name, _is_array)[0] if is_nested else {name: value}
+        add_leaves(flat, flatten(value, name, _is_array)[0] if is_nested else {name: value})
     packed = {}
     for name, value in flat.items():
         if name not in ports:

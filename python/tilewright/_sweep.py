@@ -32,6 +32,12 @@ _SET_WHERE_KNOWN = (
     "watts",
     "joules_per_sample",
 )
+_OF_TOKENS = (
+    "first_token_seconds",
+    "tokens_per_second_per_user",
+    "tokens_per_second",
+    "joules_per_token",
+)
 
 
 class SweepOptions(OptionsWithTraining, LanguageOptions, total=False):
@@ -43,10 +49,13 @@ class SweepRows(list[dict[str, Any]]):
 
     def __init__(self, result: _core.SweepResult, axes: Mapping[str, list[object]]) -> None:
         given = {name: {str(value): value for value in values} for name, values in axes.items()}
-        for row in json.loads(result.json())["rows"]:
+        rows = json.loads(result.json())["rows"]
+        has_tokens = any("tokens_per_second" in row for row in rows)
+        unknown = dict.fromkeys(_SET_WHERE_KNOWN + (_OF_TOKENS if has_tokens else ()))
+        for row in rows:
             texts = zip(axes, row.pop("values"), strict=True)
             point = {name: given[name][text] for name, text in texts}
-            self.append(point | dict.fromkeys(_SET_WHERE_KNOWN) | row)
+            self.append(point | unknown | row)
         self._table = result.table()
 
     def __str__(self) -> str:

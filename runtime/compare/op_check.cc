@@ -20,7 +20,7 @@ using Tensors = std::vector<Tensor>;
 // That of the coarsest type in which the op computes.
 double ToleranceOf(const Graph& graph, const Op& op, const Options& options) {
   // Within a body, differences are passed on.
-  if (!BodiesOf(op.attrs).empty()) return ToleranceFor(DType::kF8E4M3FN);
+  if (HasBodies(op)) return ToleranceFor(DType::kF8E4M3FN);
   double tolerance = ToleranceFor(DType::kF32);
   auto take = [&](DType type) {
     if (IsHalf(type)) tolerance = std::max(tolerance, ToleranceFor(type));

@@ -4,6 +4,7 @@
 #include "importer/decoder/folder.h"
 #include "runtime/language/onnx_decoder.h"
 #include "runtime/language/onnx_step.h"
+#include "support/files.h"
 #include "support/status.h"
 #include "support/text.h"
 
@@ -12,19 +13,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool Exists(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
-
 absl::StatusOr<std::unique_ptr<Decoder>> OpenDecoder(const fs::path& path) {
   if (!Exists(path)) {
     return absl::NotFoundError(
         absl::StrCat("there is no file or folder ", Quoted(path.string()),
                      ". A model from a hub must be downloaded first"));
   }
-  if (path.extension() == ".safetensors")
-    return OpenDecoder(fs::absolute(path).parent_path());
+  if (path.extension() == ".safetensors") {
+    return Invalid(Quoted(path.string()),
+                   " holds only weights. Give a folder that has config.json, "
+                   "and model.safetensors or its shards");
+  }
   if (!LanguageSource::IsConfig(path)) return OpenOnnxDecoder(path);
   if (std::error_code ignored; !fs::is_directory(path, ignored))
     return importer::OpenConfig(path);

@@ -118,7 +118,7 @@ class OnnxDecoder : public Decoder {
     for (const std::string_view name :
          {"config.json", "genai_config.json", "generation_config.json"}) {
       const fs::path path = folder / name;
-      if (std::error_code ignored; !fs::exists(path, ignored)) continue;
+      if (!Exists(path)) continue;
       facts_.files.push_back(path);
       ABSL_ASSIGN_OR_RETURN(JsonObject root, JsonObject::Read(path));
       JsonObject json =

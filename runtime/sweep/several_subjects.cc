@@ -84,19 +84,4 @@ std::unique_ptr<SweepSubject> SubjectOf(Named named) {
   return std::make_unique<SeveralSubjects>(std::move(named));
 }
 
-std::string StampOf(const Paths& files) {
-  std::string stamp;
-  for (const std::filesystem::path& file : files) {
-    std::error_code absent;
-    absl::StrAppend(&stamp,
-                    Quoted(std::filesystem::absolute(file, absent).string()),
-                    " ", std::filesystem::file_size(file, absent), " ",
-                    std::filesystem::last_write_time(file, absent)
-                        .time_since_epoch()
-                        .count(),
-                    " ");
-  }
-  return stamp;
-}
-
 }  // namespace tilewright

@@ -56,7 +56,4 @@ inline constexpr std::string_view kModelAxis = "model";
 std::unique_ptr<SweepSubject> SubjectOf(
     std::vector<std::pair<std::string, std::unique_ptr<SweepSubject>>> named);
 
-// For Identity: each file's path, size and time.
-std::string StampOf(const Paths& files);
-
 }  // namespace tilewright

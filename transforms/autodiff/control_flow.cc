@@ -127,15 +127,6 @@ std::optional<int64_t> CountTrips(const op::Loop& loop, const Site& site) {
   return trips->front().Get(0).ToInt();
 }
 
-bool Sends(const Graph& graph) {
-  return std::ranges::any_of(graph.ops(), [](const Op& op) {
-    return op.Is<op::Send>() ||
-           std::ranges::any_of(BodiesOf(op.attrs), [](const GraphRef& body) {
-             return Sends(*body);
-           });
-  });
-}
-
 // One trip of a loop, backwards. Positions count among the loop's operands.
 struct Trip {
   // The carried values that have a gradient, and the fixed ones that want one.
@@ -234,7 +225,8 @@ Values Backward(const op::If& branch, const Site& site, Pullback pullback) {
 
 Values Backward(const op::Loop& loop, const Site& site, Pullback pullback) {
   Builder& builder = site.builder();
-  if (Sends(*loop.body)) return site.Refuse("its body writes to the host");
+  if (HasOpOf<op::Send>(*loop.body))
+    return site.Refuse("its body writes to the host");
   const std::optional<int64_t> trips = CountTrips(loop, site);
   if (!trips) return site.Refuse("its trip count depends on the data");
   Values last = Joined({{Value()}, site.gradients});

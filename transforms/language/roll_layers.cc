@@ -31,8 +31,8 @@ Work WorkOf(const Graph& graph) {
 size_t SignatureOf(const Graph& graph, const Op& op) {
   std::vector<TensorType> types;
   for (const ValueId id : op.operands) types.push_back(graph.type(id));
-  return BodiesOf(op.attrs).empty() ? absl::HashOf(op.attrs, types)
-                                    : absl::HashOf(op.origin.role, types);
+  return !HasBodies(op) ? absl::HashOf(op.attrs, types)
+                        : absl::HashOf(op.origin.role, types);
 }
 
 // A stretch of the work that repeats with some period.

@@ -18,7 +18,7 @@ constexpr int64_t kSmall = 1024;
 bool UsesChannels(const Op& op) {
   return op.Is<op::Put>() || op.Is<op::Get>() ||
          std::ranges::any_of(BodiesOf(op.attrs), [](const GraphRef& body) {
-           return std::ranges::any_of(body->ops(), UsesChannels);
+           return HasOpOf<op::Put, op::Get>(*body);
          });
 }
 
@@ -156,15 +156,6 @@ absl::StatusOr<Graph> ScheduleOps(const Graph& graph, int64_t carried) {
   if (carried > 0) ops = UpdatesFirst(ProblemOf(graph, footprint, ops), ops);
   return Reordered(graph, footprint, ops,
                    Schedule(ProblemOf(graph, footprint, ops)), ScheduleOps);
-}
-
-bool HasCollectives(const Graph& graph) {
-  return std::ranges::any_of(graph.ops(), [](const Op& op) {
-    return op.Is<op::AllToAll>() ||
-           std::ranges::any_of(BodiesOf(op.attrs), [](const GraphRef& body) {
-             return HasCollectives(*body);
-           });
-  });
 }
 
 absl::StatusOr<Graph> OverlapCollectives(

@@ -17,9 +17,6 @@ namespace tilewright {
 // on.
 absl::StatusOr<Graph> ScheduleOps(const Graph& graph, int64_t carried);
 
-// Whether a graph, or a body in it, has an all-to-all.
-bool HasCollectives(const Graph& graph);
-
 // Reorders a scheduled graph so that each all-to-all starts once its operand
 // exists, such as in the middle of the backward pass, and is read once it ends.
 absl::StatusOr<Graph> OverlapCollectives(

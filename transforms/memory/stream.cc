@@ -68,8 +68,7 @@ double PassesOver(const Graph& graph, ValueId value) {
         found.emplace_back(op.results[i - 1], share);
       }
       if (!IsView(op.attrs)) {
-        if (BodiesOf(op.attrs).empty())
-          passes += share * ShareRead(graph, op, view);
+        if (!HasBodies(op)) passes += share * ShareRead(graph, op, view);
         continue;
       }
       for (const ValueId result : op.results) {

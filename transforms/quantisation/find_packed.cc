@@ -84,15 +84,11 @@ std::optional<Values> AddProduct(const Graph& graph, const Op& op, Values in) {
 }  // namespace
 
 bool HasCodes(const Graph& graph) {
-  return std::ranges::any_of(graph.ops(), [&](const Op& op) {
-    return std::ranges::any_of(op.results,
-                               [&](ValueId id) {
-                                 return PackedBits(graph.type(id).dtype) <= 8 &&
-                                        graph.type(id).dtype != DType::kBool;
-                               }) ||
-           std::ranges::any_of(BodiesOf(op.attrs), [](const GraphRef& body) {
-             return HasCodes(*body);
-           });
+  return HasOp(graph, [](const Graph& in, const Op& op) {
+    return std::ranges::any_of(op.results, [&](ValueId id) {
+      const DType type = in.type(id).dtype;
+      return PackedBits(type) <= 8 && type != DType::kBool;
+    });
   });
 }
 

@@ -132,8 +132,7 @@ class Packer {
     Value x = values_[key.first];
     // A bf16 copy of an f32 tensor would only round twice.
     if (const auto* map = MadeBy<op::Map>(x);
-        map != nullptr && map->expr.code.size() == 2 &&
-        map->expr.code[1].fn == Fn::kCast &&
+        map != nullptr && map->expr.is_cast() &&
         SourcesOf(x)[0].dtype() == DType::kF32)
       x = SourcesOf(x)[0];
     const op::Pack pack = BlockFloatsAlong(key.second, x.rank(), axes_.at(key));
@@ -170,12 +169,6 @@ class Packer {
 };
 
 }  // namespace
-
-op::Pack BlockFloatsAlong(Packing format, int rank, int64_t axis) {
-  op::Pack pack{format, CodeType(format), {DType::kF8E8M0, Dims(rank, 1)}};
-  pack.scales.groups[axis] = kBlockFloatGroup;
-  return pack;
-}
 
 absl::StatusOr<Graph> PackActivations(const Graph& graph,
                                       const FormatOfNode& format_of,

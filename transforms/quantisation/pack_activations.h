@@ -21,7 +21,4 @@ absl::StatusOr<Graph> PackActivations(const Graph& graph,
                                       const FormatOfNode& format_of,
                                       size_t results);
 
-// How a tensor of this rank is packed with its groups along `axis`.
-op::Pack BlockFloatsAlong(Packing format, int rank, int64_t axis);
-
 }  // namespace tilewright

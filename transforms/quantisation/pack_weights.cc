@@ -91,7 +91,9 @@ Packed AddPacked(Builder& builder, const Parameter& weight,
 
 op::Pack WeightPacking::ForFactor(Packing format, bool is_conv, size_t operand,
                                   const TensorType& type) const {
-  const bool is_integer = format == Packing::kInt8 || format == Packing::kInt4;
+  if (IsBlockFloat(format))
+    return BlockFloatsAlong(format, type.rank(), is_conv ? 0 : 2);
+  const bool is_integer = IsInteger(format);
   op::Pack pack{format,
                 format == Packing::kFp8 ? fp8 : CodeType(format),
                 {!is_integer          ? DType::kF8E8M0
@@ -99,10 +101,6 @@ op::Pack WeightPacking::ForFactor(Packing format, bool is_conv, size_t operand,
                                       : scales,
                  Dims(type.rank(), 1)}};
   Dims& groups = pack.scales.groups;
-  if (IsBlockFloat(format)) {
-    groups[is_conv ? 0 : 2] = kBlockFloatGroup;
-    return pack;
-  }
   const size_t summed = is_conv || operand == 1 ? 1 : 2;
   const int64_t size = is_integer     ? group_size
                        : IsMx(format) ? kMxGroup
@@ -117,9 +115,7 @@ op::Pack WeightPacking::ForFactor(Packing format, bool is_conv, size_t operand,
 const Parameter* NamedConstantOf(const Graph& graph, const Op& op) {
   const Op* root = &op;
   if (const auto* map = op.As<op::Map>()) {
-    const std::vector<Instruction>& code = map->expr.code;
-    if (code.size() != 2 || code[1].fn != Fn::kCast || !IsHalf(code[0].type))
-      return nullptr;
+    if (!map->expr.is_cast() || !IsHalf(map->expr.code[0].type)) return nullptr;
     do {
       root = &graph.producer(root->operands[0]);
     } while (root->Is<op::Reshape>());

@@ -90,4 +90,10 @@ void Packed::Spread(int64_t axis, bool even_if_whole) {
   });
 }
 
+op::Pack BlockFloatsAlong(Packing format, int rank, int64_t axis) {
+  op::Pack pack{format, CodeType(format), {DType::kF8E8M0, Dims(rank, 1)}};
+  pack.scales.groups[axis] = kBlockFloatGroup;
+  return pack;
+}
+
 }  // namespace tilewright

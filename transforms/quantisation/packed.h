@@ -44,4 +44,7 @@ struct Packed {
   Value zeros;
 };
 
+// How a tensor of this rank is packed with its groups along `axis`.
+op::Pack BlockFloatsAlong(Packing format, int rank, int64_t axis);
+
 }  // namespace tilewright

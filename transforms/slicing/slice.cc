@@ -22,14 +22,10 @@ namespace {
 constexpr int kMostRounds = 12;
 
 bool HasLargeValue(const Graph& graph, int64_t large) {
-  return std::ranges::any_of(graph.ops(), [&](const Op& op) {
-    return std::ranges::any_of(op.results,
-                               [&](ValueId id) {
-                                 return graph.type(id).packed_bytes() >= large;
-                               }) ||
-           std::ranges::any_of(BodiesOf(op.attrs), [&](const GraphRef& body) {
-             return HasLargeValue(*body, large);
-           });
+  return HasOp(graph, [&](const Graph& in, const Op& op) {
+    return std::ranges::any_of(op.results, [&](ValueId id) {
+      return in.type(id).packed_bytes() >= large;
+    });
   });
 }
 
@@ -93,8 +89,7 @@ class Round {
   // An input stays off the tiles only while a `remote` reads it.
   bool IsLive(const Op& op) const {
     return Footprint::Works(op) && !placement_.is_placed[op.id] &&
-           (op.Is<op::Put>() || op.Is<op::Get>() ||
-            !BodiesOf(op.attrs).empty() ||
+           (op.Is<op::Put>() || op.Is<op::Get>() || HasBodies(op) ||
             (op.Is<op::Remote>() &&
              graph_.producer(op.operands[0]).Is<op::Input>()) ||
             std::ranges::any_of(op.results, [&](ValueId id) {

@@ -123,7 +123,7 @@ Value Moe(Node& node) {
 // points come after all the layers.
 Value QMoe(Node& node) {
   const int64_t bits = node.Int("expert_weight_bits", 4);
-  node.Ignore({"block_size"});  // The scales' shape says it.
+  const int64_t block_size = node.Int("block_size", 0);
   if (!node.Check(bits == 2 || bits == 4 || bits == 8, "expert_weight_bits is ",
                   bits))
     return node.input(0);
@@ -139,7 +139,8 @@ Value QMoe(Node& node) {
             ? Unpack(node, node.input(11 + which), bits, blocks)
             : Filled(node.builder(), DType::kF32, 1 << (bits - 1));
     const Value weights = DequantizeBlocks(
-        node, Unpack(node, bytes, bits, size), scales, zeros, 2, size / blocks);
+        node, Unpack(node, bytes, bits, size), scales, zeros, 2,
+        blocks > 1 && block_size > 0 ? block_size : size / blocks);
     return Layer{Cast(weights, node.input(0).dtype()),
                  IfGiven(node, index + 2)};
   };

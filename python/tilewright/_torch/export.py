@@ -16,7 +16,7 @@ from torch.nn import Module
 
 from tilewright import _core
 from tilewright._errors import Error
-from tilewright._nesting import Rebuild, flatten
+from tilewright._nesting import Rebuild, add_leaves, flatten
 from tilewright._torch import onnx_edits
 from tilewright._torch.open_axes import DynamicAxes, OpenAxes
 from tilewright._torch.rewrites import stop_gradient, traceable_momenta
@@ -68,7 +68,7 @@ class Call:
             is_keywords = signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
             prefix = "" if is_keywords else name
             found, self._parts[name] = flatten(value, prefix, _is_tensor, self._keep)
-            self.tensors |= found
+            add_leaves(self.tensors, found)
 
     def _keep(self, name: str, value: object) -> object:
         if _holds_tensors(value):

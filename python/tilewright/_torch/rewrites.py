@@ -4,10 +4,10 @@ Each takes the arguments of the call that it replaces, and gives None where that
 """
 
 import contextlib
-import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -87,11 +87,18 @@ def _instance_norm(x: Tensor, **given: Any) -> Tensor | None:
     return functional.instance_norm(x, weight=given["weight"], bias=given["bias"], eps=given["eps"])
 
 
-def _embedding(ids: Tensor, table: Tensor, **given: Any) -> Tensor | None:
-    trains = table.requires_grad and torch.is_grad_enabled()
-    if given["max_norm"] is not None or (trains and given["scale_grad_by_freq"]):
+def _trains(table: Tensor) -> bool:
+    return bool(table.requires_grad and torch.is_grad_enabled())
+
+
+def _check_embedding(_ids: Tensor, table: Tensor, **given: Any) -> None:
+    if given["max_norm"] is not None or (_trains(table) and given["scale_grad_by_freq"]):
         raise Error("the exporter can't keep an embedding's max_norm or scale_grad_by_freq")
-    if given["padding_idx"] is None or not trains:
+
+
+def _embedding(ids: Tensor, table: Tensor, **given: Any) -> Tensor | None:
+    _check_embedding(ids, table, **given)
+    if given["padding_idx"] is None or not _trains(table):
         return None
     rows = functional.embedding(ids, table)
     is_padding = (ids == given["padding_idx"] % len(table)).unsqueeze(-1)
@@ -152,7 +159,7 @@ def _average_pool(pool: Callable[..., Tensor], axes: int) -> Callable[..., Tenso
             return None
         if ceil_mode:
             raise Error("the exporter can't keep a pool's divisor_override with ceil_mode")
-        taps = kernel_size**axes if isinstance(kernel_size, int) else math.prod(kernel_size)
+        taps = int(np.broadcast_to(kernel_size, axes).prod())
         return pool(input, kernel_size, stride or kernel_size, padding) * (taps / divisor_override)
 
     return rewrite
@@ -171,6 +178,7 @@ REWRITES: dict[Any, Callable[..., Tensor | None]] = {
     functional.binary_cross_entropy_with_logits: _binary_cross_entropy,
     functional.cross_entropy: _cross_entropy,
     functional.embedding: _embedding,
+    functional.embedding_bag: _check_embedding,
     functional.instance_norm: _instance_norm,
     functional.logsigmoid: _log_sigmoid,
     torch.tensor: _tensor,

@@ -22,7 +22,7 @@ from tilewright._torch.rewrites import REWRITES, stop_gradient
 def python_state(module: torch.nn.Module, with_buffers: bool) -> dict[str, Any]:
     """What `forward` may change that an exported model won't, by a description of each."""
     state: dict[str, Any] = {
-        f'the attribute "{f"{path}.{name}".lstrip(".")}"': value
+        f'the attribute "{f"{path}.{name}".lstrip(".")}"': repr(value)  # As NaN != NaN.
         for path, one in module.named_modules()
         for name, value in vars(one).items()
         if isinstance(value, int | float)
@@ -55,6 +55,9 @@ class Tracing(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             name: (x, x._version) for name, x in module.named_parameters() if gradients
         }
         self._copies: dict[int, _Copy] = {}
+        for name, one in module.named_modules() if gradients else ():
+            if one._backward_hooks or one._backward_pre_hooks:
+                raise Error(f'the module "{name}" has a backward hook, which the exporter drops')
 
     def _stopped(self, x: Tensor) -> Tensor:
         if not x.requires_grad:
@@ -99,9 +102,10 @@ class Tracing(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             function = Tensor.detach  # The exporter takes `data` for a constant.
         if not self._gradients:
             return self._call(function, args, kwargs)
+        if any(isinstance(x, Tensor) for x in _pytree.tree_leaves((args, kwargs))):
+            self._refuse_the_untrainable(function)
         first = args[0] if args and isinstance(args[0], Tensor) else None
         if first is not None:
-            self._refuse_the_untrainable(function)
             if function in (Tensor.detach, torch.detach):
                 return self._stopped(first)
             if function is Tensor.detach_:

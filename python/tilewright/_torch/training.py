@@ -125,6 +125,9 @@ class Groups:
             return value.item() if isinstance(value, torch.Tensor) else value
 
         keys = [field.name for field in dataclasses.fields(kind)]
+        # Adagrad ignores a group's own value of this.
+        if (start := "initial_accumulator_value") in keys:
+            groups = [group | {start: self._optimizer.defaults[start]} for group in groups]
         settings: list[dict[str, Any]] = [
             {
                 key: ours.Const(plain(group[key])) if key in constant else plain(group[key])
