@@ -21,6 +21,7 @@ std::vector<double> SumByTile(int64_t tiles, const ProgramCost& cost,
     runs_alike[cost.first_alike[at]] += static_cast<double>(runs[at]);
   std::vector<double> sums(tiles);
   for (size_t at = 0; at < runs.size(); ++at) {
+    if (runs_alike[at] == 0) continue;
     const TileValues<int64_t>& cycles = cost.tiles[at].*column;
     for (int64_t tile = 0; tile < cycles.size(); ++tile)
       sums[tile] += runs_alike[at] * static_cast<double>(cycles[tile]);

@@ -89,12 +89,21 @@ class Search {
     std::vector<std::pair<int64_t, int64_t>> options;
     const bool may_split =
         dim < problem_.in() || model_.LeastBytesToCombine(plan_) <= budget_;
+    // Most counts give the same part as the last. Their bound is then no lower,
+    // and with as many tiles left it is the same.
+    int64_t last_part = 0;
+    int64_t last_left = 0;
+    int64_t last_least = 0;
     for (const int64_t count : splits_[dim]) {
       if (count > (may_split ? tiles : 1)) break;
       plan_.parallel[dim] = count;
-      const int64_t least =
-          model_.LeastCycles(plan_, dim + 1, std::min(later, tiles / count));
-      if (least < Bound()) options.emplace_back(least, count);
+      const int64_t part = CeilDiv(grains_[dim], count);
+      const int64_t left = std::min(later, tiles / count);
+      if (part != last_part || (left != last_left && last_least < Bound()))
+        last_least = model_.LeastCycles(plan_, dim + 1, left);
+      last_part = part;
+      last_left = left;
+      if (last_least < Bound()) options.emplace_back(last_least, count);
     }
     std::ranges::sort(options);
     for (const auto [least, count] : options) {

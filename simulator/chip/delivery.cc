@@ -70,8 +70,11 @@ Delivery PlanDelivery(const Program& program, const Exchange& exchange,
     delivery.starts.push_back(std::ssize(delivery.pieces));
   });
   delivery.pieces.shrink_to_fit();
-  for (const Nest& nest : delivery.nests)
+  for (const Nest& nest : delivery.nests) {
     delivery.copiers.push_back(CopierFor(nest, delivery.bits / 8));
+    const int64_t run = nest.back().from == 1 ? nest.back().count : 1;
+    delivery.run_bytes.push_back(PackedBytes(buffer.type.dtype, run));
+  }
   AssignSlots(buffer, map, delivery);
   return delivery;
 }

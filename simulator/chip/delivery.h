@@ -48,6 +48,7 @@ struct Delivery {
   std::vector<int64_t> starts;
   std::vector<Nest> nests;
   std::vector<Copier> copiers;  // For each nest, unless elements share bytes.
+  std::vector<int64_t> run_bytes;  // What each nest reads side by side.
   // The staging area that blocks are received into. It has few enough slots to
   // stay in the host's cache, and enough that, as the tiles run in order, a
   // multicast is fetched only once.

@@ -1,7 +1,6 @@
 #include "simulator/chip/simulator.h"
 
 #include <algorithm>
-#include <atomic>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -13,16 +12,12 @@
 #include "simulator/chip/shared_memory.h"
 #include "simulator/chip/streams.h"
 #include "simulator/chip/tile_runner.h"
+#include "simulator/chip/tile_shares.h"
 #include "support/interrupt.h"
 #include "support/text.h"
 
 namespace tilewright {
 namespace {
-
-// A thread takes tiles in runs: enough runs to balance the threads, and each
-// long enough to be worth handing over.
-constexpr int64_t kRunsPerThread = 12;
-constexpr int64_t kMinRun = 8;
 
 class Machine : public Simulator {
  public:
@@ -214,35 +209,30 @@ class Machine : public Simulator {
   // Each tile computes right after its exchange, while its data is in cache.
   absl::Status RunTiles(const StepWork& work, bool exchange,
                         const std::optional<Compute>& compute) {
-    const int64_t tiles = work.end - work.begin;
-    if (tiles <= 0) return absl::OkStatus();
-    const int64_t threads =
-        std::clamp<int64_t>(tiles / kMinRun, 1, std::ssize(runners_));
-    const int64_t run = std::max(kMinRun, tiles / (kRunsPerThread * threads));
-    const bool multiplies =
-        compute && std::holds_alternative<vertex::Conv>(compute->vertex);
-    std::atomic<int64_t> next = work.begin;
+    if (work.end <= work.begin) return absl::OkStatus();
+    TileShares shares(work.begin, work.end, std::ssize(runners_));
     // The lowest tile's error, whichever thread meets it.
     std::mutex mutex;
     std::pair<int64_t, absl::Status> failure = {work.end, {}};
-    pool_.For(threads, [&, flag = InterruptScope::Current()](int64_t thread) {
-      const InterruptScope scope(flag);
-      TileRunner& runner = runners_[thread];
-      runner.Begin(work);
-      for (int64_t first = next.fetch_add(run);
-           first < work.end && !IsInterrupted(); first = next.fetch_add(run)) {
-        for (int64_t tile = first; tile < std::min(first + run, work.end);
-             ++tile) {
-          if (multiplies && tile + 1 < work.end) runner.Foresee(tile + 1);
-          if (exchange) runner.Receive(tile);
-          absl::Status status = compute ? runner.Compute(compute->vertex, tile)
-                                        : absl::OkStatus();
-          if (status.ok()) continue;
-          const std::scoped_lock lock(mutex);
-          if (tile < failure.first) failure = {tile, std::move(status)};
-        }
-      }
-    });
+    pool_.For(shares.threads(),
+              [&, flag = InterruptScope::Current()](int64_t thread) {
+                const InterruptScope scope(flag);
+                TileRunner& runner = runners_[thread];
+                runner.Begin(work);
+                shares.ForEachRun(thread, [&](int64_t first, int64_t end) {
+                  for (int64_t tile = first; tile < end; ++tile) {
+                    if (exchange) runner.Receive(tile);
+                    absl::Status status =
+                        compute ? runner.Compute(compute->vertex, tile)
+                                : absl::OkStatus();
+                    if (status.ok()) continue;
+                    const std::scoped_lock lock(mutex);
+                    if (tile < failure.first)
+                      failure = {tile, std::move(status)};
+                  }
+                  return !IsInterrupted();
+                });
+              });
     ABSL_RETURN_IF_ERROR(CheckInterrupt());
     return failure.second;
   }

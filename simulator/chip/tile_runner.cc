@@ -23,6 +23,11 @@ std::pair<int64_t, int64_t> SpanOf(const Geometry& block) {
   return {lowest, count};
 }
 
+void Prefetch(const std::byte* first, int64_t bytes) {
+  for (int64_t at = 0; at < bytes; at += kCacheLine)
+    __builtin_prefetch(first + at);
+}
+
 }  // namespace
 
 void TileRunner::Begin(const StepWork& work) {
@@ -59,7 +64,16 @@ void TileRunner::Begin(const StepWork& work) {
 void TileRunner::Fetch(const Inflow& inflow, int64_t block,
                        std::byte* to) const {
   const Delivery& delivery = *inflow.delivery;
+  // Sources are scattered and seldom in cache, so it asks for them early. A
+  // block's last pieces ask for the next block's first.
+  constexpr int64_t kAhead = 6;
+  constexpr int64_t kMostBytes = 1024;
   for (const Delivery::Piece& piece : delivery.PiecesOf(block)) {
+    if (&delivery.pieces.back() - &piece >= kAhead) {
+      const Delivery::Piece& later = (&piece)[kAhead];
+      Prefetch(inflow.SourceOf(later, memory_).byte(),
+               std::min(kMostBytes, delivery.run_bytes[later.nest]));
+    }
     const ReadPlace from = inflow.SourceOf(piece, memory_);
     const Nest& nest = delivery.nests[piece.nest];
     if (delivery.bits < 8) {
@@ -108,6 +122,7 @@ void TileRunner::Receive(int64_t tile) {
 
 absl::Status TileRunner::Compute(const Vertex& vertex, int64_t tile) {
   if (!work_->Computes(tile)) return absl::OkStatus();
+  Foresee(vertex, tile);
   Operand* next = operands_.data();
   for (const Access& access : work_->inputs) {
     Operand& operand = *next++ = access.On(tile, memory_);
@@ -124,17 +139,23 @@ absl::Status TileRunner::Compute(const Vertex& vertex, int64_t tile) {
   return Bound(vertex, call)(call);
 }
 
-void TileRunner::Foresee(int64_t tile) const {
+void TileRunner::Foresee(const Vertex& vertex, int64_t tile) const {
+  constexpr int64_t kSitesAhead = 8;
+  for (const auto* accesses : {&work_->inputs, &work_->outputs}) {
+    for (const Access& access : *accesses) {
+      if (const auto slot = (*access.map)[tile + kSitesAhead]; slot.is_held())
+        __builtin_prefetch(&access.sites->of_block[slot.block].position);
+    }
+  }
+  if (!std::holds_alternative<vertex::Conv>(vertex) ||
+      work_->inputs[1].inflow >= 0 || !work_->Computes(tile + 1))
+    return;
   // Past this, the processor's own prefetcher has caught on.
-  constexpr int64_t kMostBytes = 2048;
-  if (work_->inputs.size() < 2 || !work_->Computes(tile)) return;
-  const Access& weights = work_->inputs[1];
-  if (weights.inflow >= 0) return;
-  const Operand block = weights.On(tile, memory_);
-  const int64_t bytes =
-      std::min(kMostBytes, block.elements() * PackedBits(block.dtype()) / 8);
-  for (int64_t at = 0; at < bytes; at += kCacheLine)
-    __builtin_prefetch(block.data + at);
+  constexpr int64_t kMostBytes = 8192;
+  const Operand weights = work_->inputs[1].On(tile + 1, memory_);
+  Prefetch(weights.data,
+           std::min(kMostBytes,
+                    weights.elements() * PackedBits(weights.dtype()) / 8));
 }
 
 absl::Status TileRunner::ComputeSpread(const Vertex& vertex,

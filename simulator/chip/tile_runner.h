@@ -31,8 +31,6 @@ class alignas(2 * kCacheLine) TileRunner {
   void Receive(int64_t tile);
   // With fleeting blocks, it must directly follow the tile's Receive.
   absl::Status Compute(const Vertex& vertex, int64_t tile);
-  // Starts to bring a conv's weights on that tile into the host's cache.
-  void Foresee(int64_t tile) const;
 
  private:
   struct Inbox {
@@ -46,6 +44,8 @@ class alignas(2 * kCacheLine) TileRunner {
     BoundVertex vertex;
   };
 
+  // Starts to bring what later tiles need into the host's cache.
+  void Foresee(const Vertex& vertex, int64_t tile) const;
   const BoundVertex& Bound(const Vertex& vertex, const VertexCall& call);
   // Runs the vertex on copies of the operands whose elements share bytes.
   absl::Status ComputeSpread(const Vertex& vertex, const VertexCall& call);
