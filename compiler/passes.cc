@@ -8,6 +8,7 @@
 #include "transforms/merge_common.h"
 #include "transforms/precision/mix_precision.h"
 #include "transforms/precision/scale_to_fp8.h"
+#include "transforms/precision/sink_weights.h"
 #include "transforms/precision/widen.h"
 #include "transforms/quantisation/find_packed.h"
 #include "transforms/quantisation/fuse_unpacking.h"
@@ -33,12 +34,15 @@ Pass MixPass(DType type, const Options& options, size_t results) {
   return {"mix_precision", mix, /*enters_bodies=*/true};
 }
 
+MayNarrow IsFp8(const Options& options) {
+  return [&options](const std::string& node) {
+    return options.PrecisionOf(node) == Precision::kFp8;
+  };
+}
+
 Pass Fp8Pass(const Options& options, const Peaks& peaks) {
   const Fp8Types types{FactorType(Precision::kFp8, options.fp8_format),
                        GradientType(Precision::kFp8, options.fp8_format)};
-  auto applies = [&options](const std::string& node) {
-    return options.PrecisionOf(node) == Precision::kFp8;
-  };
   auto peak_of = [&options, peaks](const std::string& node, size_t operand) {
     if (const auto found = peaks.find({node, operand}); found != peaks.end())
       return std::optional(found->second);
@@ -46,9 +50,8 @@ Pass Fp8Pass(const Options& options, const Peaks& peaks) {
                                                  : std::nullopt;
   };
   return {"scale_to_fp8",
-          [types, scope = Fp8Scope{applies, peak_of}](const Graph& mixed) {
-            return ScaleToFp8(mixed, types, scope);
-          }};
+          [types, scope = Fp8Scope{IsFp8(options), peak_of}](
+              const Graph& mixed) { return ScaleToFp8(mixed, types, scope); }};
 }
 
 }  // namespace
@@ -88,6 +91,9 @@ std::vector<Pass> PassesFor(const Graph& graph, const Options& options,
       return PackingOf(options.PrecisionOf(node));
     };
     return PackActivations(mixed, format_of, results);
+  };
+  auto sink_weights = [is_fp8 = IsFp8(options)](const Graph& mixed) {
+    return SinkWeights(mixed, is_fp8);
   };
   std::vector<Pass> passes;
   auto add = [&](bool wanted, std::initializer_list<Pass> more) {
@@ -130,7 +136,9 @@ std::vector<Pass> PassesFor(const Graph& graph, const Options& options,
   // After fusion, which settles what is stored.
   for (const DType type : {DType::kF16, DType::kBF16})
     add(options.StoresActivationsIn(type), {MixPass(type, options, results)});
-  add(options.Uses(Precision::kFp8), {Fp8Pass(options, peaks)});
+  add(options.Uses(Precision::kFp8),
+      {{"sink_weights", sink_weights, /*enters_bodies=*/true},
+       Fp8Pass(options, peaks)});
   // Again, for the casts and scales that those add.
   add(options.narrows(), {{"fuse_elementwise", FuseElementwise}});
   add(options.has_block_floats(),

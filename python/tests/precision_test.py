@@ -185,6 +185,21 @@ def test_it_goes_into_loops_and_branches(precision):
     assert error > ROUNDING[precision] / 4
 
 
+def test_a_loops_weight_is_stored_in_fp8():
+    model, feeds = one_node(
+        "RNN", 18, [floats(5, 2, 8), floats(1, 128, 8), floats(1, 128, 128)], hidden_size=128
+    )
+    names = [one.name for one in model.graph.input][1:]
+    del model.graph.input[1:]
+    with_weights(model, **{name: feeds.pop(name) / 20 for name in names})
+    assert_near_onnxruntime(model, feeds, 10, "fp8")
+    half, quarter = (
+        tw.estimate(model, target="tiny", precision=one)["memory"]["weight_bytes"]
+        for one in ("fp16", "fp8")
+    )
+    assert quarter < 0.55 * half
+
+
 def test_a_comparison_is_of_the_program_that_runs():
     model, feeds = layers()
     found = tw.compare(model, feeds, target="tiny")

@@ -68,23 +68,24 @@ StateBackup::StateBackup(const Program& program, const Memory& memory) {
     const Buffer& buffer = program.buffers[id];
     buffer.layout.ForEachInstance(
         program.tiles, [&](const Block& block, int64_t instance, int64_t) {
-          blocks_.emplace_back(memory.At(id, instance), buffer.BytesOf(block));
+          const auto bytes =
+              absl::MakeSpan(memory.At(id, instance), buffer.BytesOf(block));
+          blocks_.emplace_back(bytes, bytes_);
+          bytes_ += bytes.size();
         });
   }
 }
 
-void StateBackup::Save() {
-  saved_.clear();
-  for (const absl::Span<std::byte> block : blocks_)
-    saved_.insert(saved_.end(), block.begin(), block.end());
+void StateBackup::Save(ThreadPool& pool) {
+  saved_.resize(bytes_);
+  pool.For(std::ssize(blocks_), [&](int64_t i) {
+    std::ranges::copy(blocks_[i].first, saved_.data() + blocks_[i].second);
+  });
 }
 
 void StateBackup::Restore() const {
-  const std::byte* next = saved_.data();
-  for (const absl::Span<std::byte> block : blocks_) {
-    std::copy_n(std::exchange(next, next + block.size()), block.size(),
-                block.begin());
-  }
+  for (const auto& [block, offset] : blocks_)
+    std::copy_n(saved_.data() + offset, block.size(), block.begin());
 }
 
 }  // namespace tilewright

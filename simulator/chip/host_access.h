@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <utility>
 #include <vector>
 
 #include "simulator/chip/memory.h"
@@ -18,11 +19,13 @@ class StateBackup {
  public:
   StateBackup(const Program& program, const Memory& memory);
 
-  void Save();
+  void Save(ThreadPool& pool);
   void Restore() const;
 
  private:
-  std::vector<absl::Span<std::byte>> blocks_;
+  // Each with its offset in the copy.
+  std::vector<std::pair<absl::Span<std::byte>, size_t>> blocks_;
+  size_t bytes_ = 0;
   std::vector<std::byte> saved_;
 };
 

@@ -54,7 +54,7 @@ class Machine : public Simulator {
       WriteBuffer(program_, memory_, program_.inputs[i], inputs[i]);
     TakeOverCaches();
     if (checker_) checker_->Reset();
-    backup_.Save();
+    backup_.Save(pool_);
     step_runs_.assign(program_.steps.size(), 0);
     turns_.assign(program_.steps.size(), 0);
     repeats_.assign(program_.steps.size(), 0);

@@ -71,6 +71,37 @@ TEST_P(KernelsTest, ProductsOfEverySmallShape) {
   }
 }
 
+TEST_P(KernelsTest, SumsInHalvesRoundAfterEachBlockOfATap) {
+  constexpr int64_t kIn = 7;
+  constexpr int64_t kBlock = 3;
+  constexpr int64_t kOut = 2 * kHalvesColumns;
+  const std::vector<int64_t> taps = {0, 9};
+  std::vector<int64_t> offsets;
+  for (int64_t rows = 1; rows <= 15; ++rows) {
+    offsets.push_back(rows);
+    std::vector<float> x = Values(40);
+    for (float& value : x) value *= 333;  // So that sums outgrow 11 bits.
+    const std::vector<float> w = Values(2 * kIn * kOut);
+    std::vector<float> y = Values(rows * kOut);
+    std::vector<float> expected = y;
+    for (int64_t i = 0; i < rows * kOut; ++i) {
+      for (int64_t term = 0; term < 2 * kIn; ++term) {
+        const int64_t k = term % kIn;
+        expected[i] += x[offsets[i / kOut] + taps[term / kIn] + k] *
+                       w[term * kOut + i % kOut];
+        if ((k + 1) % kBlock == 0 || k + 1 == kIn)
+          expected[i] = static_cast<float>(DecodeMinifloat(
+              DType::kF16, EncodeMinifloat(DType::kF16, expected[i])));
+      }
+    }
+    GetParam()->matrix_in_halves(
+        {x.data(), offsets.data(), rows, taps.data(), 2, w.data(), kIn * kOut,
+         kIn, kOut, y.data(), kOut},
+        kBlock);
+    ASSERT_EQ(y, expected) << rows << " rows";
+  }
+}
+
 TEST_P(KernelsTest, FunctionsAreWithinEightRoundingsWhereverTheElementStands) {
   const Kernels& k = *GetParam();
   using Exact = double (*)(double);

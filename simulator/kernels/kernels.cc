@@ -41,9 +41,26 @@ Packet Start(const Args& a, const float* y) {
   return simd::pset1<Packet>(0);
 }
 
-// Keeps kRows by kPackets sums in registers through every tap.
-template <int kLanes, int kPackets, int kRows>
-void MatrixTile(const Args& a, int64_t row, int64_t column) {
+// To f16 and back.
+#ifdef __AVX512F__
+__m512 Halved(__m512 x) {
+  return _mm512_cvtph_ps(_mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+#elif defined(__F16C__)
+__m256 Halved(__m256 x) {
+  return _mm256_cvtph_ps(_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}
+#else
+__m128 Halved(__m128 x) {
+  for (int i = 0; i < 4; ++i) x[i] = static_cast<float>(Eigen::half(x[i]));
+  return x;
+}
+#endif
+
+// Keeps kRows by kPackets sums in registers through every tap. With kHalves, it
+// rounds them after each `block` of a tap's terms.
+template <int kLanes, int kPackets, int kRows, bool kHalves>
+void MatrixTile(const Args& a, int64_t row, int64_t column, int64_t block) {
   using Packet = PacketOf<kLanes>::Type;
   Packet sums[kRows][kPackets];
   float* y = a.y + row * a.y_stride + column;
@@ -57,13 +74,23 @@ void MatrixTile(const Args& a, int64_t row, int64_t column) {
   for (int r = 0; r < kRows; ++r) x[r] = a.x + a.row_offsets[row + r];
   for (int64_t tap = 0; tap < a.taps; ++tap) {
     const float* w = a.w + tap * a.w_stride + column;
-    const int64_t first = a.tap_offsets[tap];
-    for (int64_t k = first; k < first + a.in; ++k, w += a.out) {
+    const int64_t end = a.tap_offsets[tap] + a.in;
+    for (int64_t k = a.tap_offsets[tap]; k < end;) {
+      const int64_t stop = kHalves && k + block < end ? k + block : end;
+      for (; k < stop; ++k, w += a.out) {
 #pragma GCC unroll 16
-      for (int64_t i = 0; i < int64_t{kRows} * kPackets; ++i) {
-        Packet& sum = sums[i / kPackets][i % kPackets];
-        sum = simd::pmadd(simd::pset1<Packet>(x[i / kPackets][k]),
+        for (int64_t i = 0; i < int64_t{kRows} * kPackets; ++i) {
+          Packet& sum = sums[i / kPackets][i % kPackets];
+          sum =
+              simd::pmadd(simd::pset1<Packet>(x[i / kPackets][k]),
                           simd::ploadu<Packet>(w + i % kPackets * kLanes), sum);
+        }
+      }
+      if constexpr (kHalves) {
+#pragma GCC unroll 16
+        for (int64_t i = 0; i < int64_t{kRows} * kPackets; ++i)
+          sums[i / kPackets][i % kPackets] =
+              Halved(sums[i / kPackets][i % kPackets]);
       }
     }
   }
@@ -74,13 +101,20 @@ void MatrixTile(const Args& a, int64_t row, int64_t column) {
   }
 }
 
-template <int kLanes, int kPackets, int kRows>
-void MatrixPanel(const Args& a, int64_t row, int64_t column) {
+template <int kLanes, int kPackets, int kRows, bool kHalves = false>
+void MatrixPanel(const Args& a, int64_t row, int64_t column,
+                 int64_t block = 0) {
   for (; row + kRows <= a.rows; row += kRows)
-    MatrixTile<kLanes, kPackets, kRows>(a, row, column);
+    MatrixTile<kLanes, kPackets, kRows, kHalves>(a, row, column, block);
   if constexpr (kRows > 1) {
-    MatrixPanel<kLanes, kPackets, (kRows > 4 ? 4 : kRows - 1)>(a, row, column);
+    MatrixPanel<kLanes, kPackets, (kRows > 4 ? 4 : kRows - 1), kHalves>(
+        a, row, column, block);
   }
+}
+
+void MatrixInHalves(const Args& a, int64_t block) {
+  for (int64_t column = 0; column < a.out; column += kWidest)
+    MatrixPanel<kWidest, 1, 8, true>(a, 0, column, block);
 }
 
 #ifdef __AVX2__
@@ -565,6 +599,7 @@ bool FloatsToIntegers(const float* x, bool adds, int64_t* y, int64_t count) {
 constinit const Kernels TW_KERNELS = {
     .name = TW_KERNELS_NAME,
     .matrix = Matrix,
+    .matrix_in_halves = MatrixInHalves,
     .depthwise = [](const Args& a) { DepthwiseFrom<kWidest>(a, 0); },
     .add_rows = AddRows,
     .add = Elementwise<Add>,

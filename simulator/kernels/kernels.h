@@ -37,6 +37,8 @@ struct ByteFloat {
   bool has_negative_zero;
 };
 
+inline constexpr int64_t kHalvesColumns = 16;
+
 struct Kernels {
   // For a unary function, pass `a` as `b` too. An element's result doesn't
   // depend on its position in the array.
@@ -46,6 +48,9 @@ struct Kernels {
   const char* name;
   // Adds each tap's [in] times its weights [in, out] to the row.
   void (*matrix)(const ProductArgs<float>&);
+  // The same, rounding the sums to f16 after each `block` of a tap's terms.
+  // `out` must be a multiple of kHalvesColumns.
+  void (*matrix_in_halves)(const ProductArgs<float>&, int64_t block);
   // Adds each tap's [out] times its weights [out], element by element.
   void (*depthwise)(const ProductArgs<float>&);
   // Adds the rows of `x`, in order, to the one row `y`.

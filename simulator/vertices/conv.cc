@@ -260,6 +260,11 @@ class BoundConv {
     if (rounds_after_ == 0)
       return MultiplyGroups(all, groups_, in_, in_ * out_);
     // Narrow partials round whenever the unit stores them.
+    if constexpr (std::is_same_v<T, float>) {
+      if (conv_.partials == DType::kF16 && groups_ == 1 &&
+          out_ % kHalvesColumns == 0)
+        return BestKernels().matrix_in_halves(all, rounds_after_);
+    }
     ForEachPart(all, rounds_after_, /*whole_taps=*/false,
                 [&](const ProductArgs<T>& part) {
                   MultiplyGroups(part, groups_, in_, in_ * out_);
