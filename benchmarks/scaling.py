@@ -55,9 +55,7 @@ def _estimate(model: onnx.ModelProto, trains: bool = False, **options: Any) -> W
 
 
 def _llama(size: str = "8B", **options: Any) -> Work:
-    return partial(
-        llamas.estimate, size, target="p150", weights="bfp8", threads=THREADS, **options
-    )
+    return partial(llamas.estimate, size, target="p150", weights="bfp8", threads=THREADS, **options)
 
 
 def _sweep(points: int) -> Work:

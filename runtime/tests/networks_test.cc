@@ -39,7 +39,9 @@ absl::StatusOr<Package> ThroughBytes(const Package& compiled,
 
 // Leaves each tile this many percent of what the graph would take.
 void Squeeze(const Graph& graph, int64_t percent, Options& options) {
-  Compiler roomy(options);
+  Options quick = options;
+  quick.takes_first_fit = true;
+  Compiler roomy(quick);
   const absl::StatusOr<Package> compiled = roomy.Compile({graph});
   if (!compiled.ok()) return;
   const int64_t peak =
@@ -127,7 +129,7 @@ void Compare(uint32_t seed, std::map<std::string, int>& counts) {
 }
 
 TEST(NetworksTest, AgreeWithTheHost) {
-  const uint32_t wanted = Setting("GRAPHS", 200);
+  const uint32_t wanted = Setting("GRAPHS", 1000);
   const uint32_t first = Setting("FIRST_SEED", 0);
   std::map<std::string, int> counts;
   for (uint32_t i = 0; counts["ran"] < wanted && !HasFailure(); ++i) {

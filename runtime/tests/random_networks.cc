@@ -236,7 +236,8 @@ Options RandomOptions(RandomGraph& g, const Graph& network) {
   // These hold small whole numbers exactly.
   if (g.OneIn(4)) {
     options.weights = {
-        {"*", g.AnyOf({Packing::kFp8, Packing::kBfp4, Packing::kMxfp4})}};
+        {"*", g.AnyOf({Packing::kFp8, Packing::kBfp8, Packing::kBfp4,
+                       Packing::kMxfp8, Packing::kMxfp4})}};
   }
   // Only this preset multiplies every type.
   if (options.precision >= Precision::kBf16 ||
@@ -261,6 +262,8 @@ Options RandomOptions(RandomGraph& g, const Graph& network) {
   if (g.OneIn(2)) options.target.set_remote_bytes_per_second(1e9);
   if (tiles > 3 && g.OneIn(3)) options.io_tiles = g.Between(1, tiles / 3);
   if (tiles <= 48 && g.OneIn(2)) g.DrawParts(options.target);
+  // The full search makes up to 128 programs, of which only one is run.
+  options.takes_first_fit = !g.OneIn(8);
   return options;
 }
 

@@ -159,8 +159,12 @@ def _average_pool(pool: Callable[..., Tensor], axes: int) -> Callable[..., Tenso
             return None
         if ceil_mode:
             raise Error("the exporter can't keep a pool's divisor_override with ceil_mode")
-        taps = int(np.broadcast_to(kernel_size, axes).prod())
-        return pool(input, kernel_size, stride or kernel_size, padding) * (taps / divisor_override)
+        # One number stands for all axes, also in a tuple, which the exporter misreads.
+        kernel, steps, pads = (
+            np.broadcast_to(one, axes).tolist()
+            for one in (kernel_size, stride or kernel_size, padding)
+        )
+        return pool(input, kernel, steps, pads) * (int(np.prod(kernel)) / divisor_override)
 
     return rewrite
 
