@@ -522,6 +522,26 @@ void FromByteFloat(const ByteFloat& format, const uint8_t* __restrict x,
   }
 }
 
+void ToBlockUnits(const float* __restrict x,
+                  const uint8_t* __restrict exponents, int bits,
+                  float* __restrict y, int64_t count) {
+  const float unit = static_cast<float>(1 << bits) * 0x1p-24F;
+  const uint32_t largest = ((1U << bits) - 1) << (24 - bits);
+  for (int64_t i = 0; i < count; ++i) {
+    const auto value = __builtin_bit_cast(uint32_t, x[i]);
+    const uint32_t own = value >> 23 & 0xff;
+    const uint32_t shift = exponents[i] - own;
+    const uint32_t aligned =
+        Either(own == 0, 0, (value & 0x7fffff) | 1U << 23) >>
+        Either(shift > 31, 31, shift);
+    const float size = static_cast<float>(static_cast<int32_t>(
+                           Either(aligned > largest, largest, aligned))) *
+                       unit;
+    y[i] = __builtin_bit_cast(
+        float, __builtin_bit_cast(uint32_t, size) | (value & 0x80000000));
+  }
+}
+
 template <int kLanes>
 void RepeatBy(const float* x, int64_t run, float* y, int64_t count) {
   if constexpr (kLanes > 1) {
@@ -624,6 +644,7 @@ constinit const Kernels TW_KERNELS = {
     .to_bfloat = ToBfloat,
     .to_byte_float = ToByteFloat,
     .from_byte_float = FromByteFloat,
+    .to_block_units = ToBlockUnits,
     .repeat = RepeatBy<kWidest>,
     .load_integers = LoadIntegers,
     .store_integers = StoreIntegers,

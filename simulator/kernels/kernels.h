@@ -72,6 +72,10 @@ struct Kernels {
                         int64_t count);
   void (*from_byte_float)(const ByteFloat&, const uint8_t* x, float* y,
                           int64_t count);
+  // Gives each value in units of the lowest of the `bits` bits that a block
+  // float keeps, cut to the 24 bits below its group's exponent, and clamped.
+  void (*to_block_units)(const float* x, const uint8_t* exponents, int bits,
+                         float* y, int64_t count);
   // Writes each of `count` values `run` times.
   void (*repeat)(const float* x, int64_t run, float* y, int64_t count);
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include "simulator/kernels/dispatch.h"
 #include "simulator/vertices/lanes.h"
@@ -16,22 +15,6 @@ constexpr int kFractionBits = 23;
 
 uint8_t ExponentOf(float value) {
   return std::bit_cast<uint32_t>(value) >> kFractionBits;
-}
-
-// `value` in units of the lowest of the `bits` bits that the group keeps, cut
-// to the 24 bits that a significand has below the group's exponent.
-float InUnits(float value, uint8_t shared, int bits) {
-  const uint32_t own = ExponentOf(value);
-  const uint32_t shift = std::min<uint32_t>(shared - own, 31);
-  const uint32_t fraction =
-      std::bit_cast<uint32_t>(value) % (1U << kFractionBits);
-  const uint32_t aligned =
-      (own == 0 ? 0 : fraction + (1U << kFractionBits)) >> shift;
-  const float unit = static_cast<float>(1 << bits) * 0x1p-24F;
-  return std::copysign(
-      std::min(static_cast<float>(static_cast<int32_t>(aligned)) * unit,
-               static_cast<float>((1 << bits) - 1)),
-      value);
 }
 
 }  // namespace
@@ -69,10 +52,11 @@ void Run(const vertex::Pack& pack, const VertexCall& call) {
   each([&](int64_t i, uint8_t& most) {
     most = std::max(most, ExponentOf(values[i]));
   });
+  auto* exponents = scratch.Array<uint8_t>(count);
+  each([&](int64_t i, uint8_t most) { exponents[i] = most; });
   auto* units = scratch.Array<float>(count);
-  each([&, bits = BitsOf(codes.dtype()) - 1](int64_t i, uint8_t most) {
-    units[i] = InUnits(values[i], most, bits);
-  });
+  BestKernels().to_block_units(values, exponents, BitsOf(codes.dtype()) - 1,
+                               units, count);
   auto* lanes = scratch.Array<int64_t>(count);
   BestKernels().round(units, units, units, count);
   BestKernels().floats_to_integers(units, /*adds=*/false, lanes, count);
