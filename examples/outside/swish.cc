@@ -34,7 +34,7 @@ absl::Status RunAndTrain(const char* path) {
 
   feeds["targets"] = tw::Tensor(outputs.at("y").type());  // Zeros.
   const tw::TrainingOptions training{tw::MeanSquaredError{"y"},
-                                     {"sgd", {{"lr", 1}}}};
+                                     {"sgd", {{"lr", 20}}}};
   ABSL_ASSIGN_OR_RETURN(auto trainer,
                         tw::TrainingSession::Create(model, training));
   for (int step = 0; step < 20; ++step)
