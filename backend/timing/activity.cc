@@ -23,8 +23,7 @@ std::vector<double> SumByTile(int64_t tiles, const ProgramCost& cost,
   for (size_t at = 0; at < runs.size(); ++at) {
     if (runs_alike[at] == 0) continue;
     const TileValues<int64_t>& cycles = cost.tiles[at].*column;
-    // The costs also cover the tiles that the program leaves idle.
-    for (int64_t tile = 0; tile < std::min(tiles, cycles.size()); ++tile)
+    for (int64_t tile = 0; tile < cycles.size(); ++tile)
       sums[tile] += runs_alike[at] * static_cast<double>(cycles[tile]);
   }
   return sums;

@@ -41,12 +41,13 @@ MovedBytes BytesMovedBy(const Program& program, const Step& step,
 }
 
 // Adds the cost of one step's exchanges, which on a grid are also `routed`.
-void Charge(const Target& target, const std::vector<Traffic>& traffic,
+void Charge(const Program& program, const Target& target,
+            const std::vector<Traffic>& traffic,
             const std::vector<int>& patterns,
             const std::optional<RoutedStep>& routed, StepCost& cost,
             TileValues<int64_t>& each) {
-  std::vector<TileLoad<int64_t>> tiles(target.tiles());
-  std::vector<int64_t> by_tile(target.tiles());
+  std::vector<TileLoad<int64_t>> tiles(program.all_tiles());
+  std::vector<int64_t> by_tile(program.all_tiles());
   const MachineModel machine(target);
   StepTraffic step;
   for (const int pattern : patterns) {
@@ -85,7 +86,7 @@ StepCost TimeCompute(const Program& program, const Patterns& patterns,
                      const Target& target, const Compute& compute,
                      TileValues<int64_t>& each) {
   StepCost cost;
-  std::vector<int64_t> by_tile(target.tiles());
+  std::vector<int64_t> by_tile(program.all_tiles());
   std::vector<BufferId> operands = {compute.outputs[0]};
   operands.insert(operands.end(), compute.inputs.begin(), compute.inputs.end());
   std::vector<const TileMap*> maps;
@@ -235,7 +236,7 @@ ProgramCost TimeProgram(const Program& program, const Patterns& patterns,
     if (step.exchanges.empty()) return;
     std::optional<RoutedStep> routed;
     if (grid) routed = RouteStep(program, step, target, *grid);
-    Charge(target, traffic, patterns.of_step[at], routed, costs[at],
+    Charge(program, target, traffic, patterns.of_step[at], routed, costs[at],
            tiles[at].exchange);
     if (routed) tiles[at].links = TileValues(std::move(routed->links));
   });
