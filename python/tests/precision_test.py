@@ -185,10 +185,12 @@ def test_it_goes_into_loops_and_branches(precision):
     assert error > ROUNDING[precision] / 4
 
 
-def test_a_loops_weight_is_stored_in_fp8():
-    model, feeds = one_node(
-        "RNN", 18, [floats(5, 2, 8), floats(1, 128, 8), floats(1, 128, 128)], hidden_size=128
-    )
+@pytest.mark.parametrize("direction", ["forward", "bidirectional"])
+@pytest.mark.parametrize(("cell", "gates"), [("RNN", 1), ("GRU", 3), ("LSTM", 4)])
+def test_a_loops_weight_is_stored_in_fp8(cell, gates, direction):
+    rows = (1 if direction == "forward" else 2, gates * 128)
+    inputs = [floats(5, 2, 8), floats(*rows, 8), floats(*rows, 128)]
+    model, feeds = one_node(cell, 18, inputs, hidden_size=128, direction=direction)
     names = [one.name for one in model.graph.input][1:]
     del model.graph.input[1:]
     with_weights(model, **{name: feeds.pop(name) / 20 for name in names})

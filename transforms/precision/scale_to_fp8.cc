@@ -11,6 +11,7 @@
 
 #include "ir/compose.h"
 #include "transforms/precision/retype.h"
+#include "transforms/precision/selection.h"
 #include "transforms/products.h"
 #include "transforms/remove_dead.h"
 
@@ -38,11 +39,6 @@ std::array<Format, 2> FormatsFor(DType a, DType b, int64_t terms) {
   const int first = std::min(top(a), (room + top(b) - top(a)) / 2);
   const int second = std::min(top(b), room - first);
   return {{{a, std::min(top(a), room - second)}, {b, second}}};
-}
-
-bool Rearranges(const Op& op) {
-  return op.Is<op::Reshape>() || op.Is<op::Permute>() || op.Is<op::Reverse>() ||
-         op.Is<op::Broadcast>();
 }
 
 // Multiplies f16 values by a power of two, in f16 if that holds it.
@@ -103,9 +99,7 @@ class Scaler {
   // The tensor in memory that holds all of a value's elements.
   ValueId SourceOf(ValueId id) const {
     const Op& op = graph_.producer(id);
-    const bool is_part =
-        Rearranges(op) || op.Is<op::Slice>() || op.Is<op::Split>();
-    return is_part ? SourceOf(op.operands[0]) : id;
+    return OnlySelects(op) ? SourceOf(op.operands[0]) : id;
   }
 
   const op::Constant* ConstantOf(ValueId id) const {
@@ -161,7 +155,8 @@ class Scaler {
     if (const auto* constant = op.As<op::Constant>()) {
       quantised = builder.Constant(
           Converted(constant->value, format.type, 1 / KnownScale(id, format)));
-    } else if (Rearranges(op) || ConstantOf(id) != nullptr) {
+    } else if (OnlySelects(op) &&
+               (!TakesPart(op) || ConstantOf(id) != nullptr)) {
       const Values results = builder.AddMulti(
           op.attrs, {Quantised(op.operands[0], format, rewriter)});
       quantised =
