@@ -33,7 +33,8 @@ class FolderDecoder : public Decoder {
 
   absl::Status Open(const fs::path& path) {
     facts_ = {.vocabulary = config_.vocabulary,
-              .trained_context = config_.trained_context,
+              .trained_context = std::max(config_.trained_context,
+                                          config_.rope.stretched_context),
               .end_tokens = config_.end_tokens,
               .saved_type = config_.saved_type,
               .short_length = config_.rope.short_length,

@@ -117,6 +117,8 @@ class RopeReader {
 
   void Yarn() {
     const double factor = Stretch();
+    rope_.stretched_context = std::llround(
+        std::min<double>(factor * original_, JsonObject::kMaxCount));
     const double channels = 2 * static_cast<double>(rope_.frequencies.size());
     auto pair_that_makes = [&](double turns) {
       return channels * std::log(original_ / (turns * kTurn)) /

@@ -19,6 +19,8 @@ struct Rope {
   std::optional<int64_t> short_length;
   // Dynamic scaling changes the frequencies at every token past this.
   std::optional<int64_t> longest;
+  // The context that yarn stretches the original one to.
+  int64_t stretched_context = 0;
 };
 
 // What a model's type and its other fields say.

@@ -120,6 +120,14 @@ def test_an_edited_config_means_what_it_does_to_transformers(tmp_path, model_typ
     np.testing.assert_allclose(load(tmp_path).logits(prompt(9)), expected, atol=1e-4)
 
 
+@pytest.mark.parametrize(("context", "warns"), [(64, False), (65, True)])
+def test_yarn_lengthens_the_context_that_a_model_was_made_for(folder, context, warns):
+    edit_config(folder, max_position_embeddings=16, rope_parameters=YARN)
+    report = tw.LanguageModel(folder, target="tiny", context=context).estimate(4, 2)
+    assert any("64 tokens that the model" in one for one in report["warnings"]) == warns
+    assert any("made for" in one for one in report["warnings"]) == warns
+
+
 def test_one_safetensors_file_does_not_stand_for_its_folder(folder):
     other = shutil.copy(folder / "model.safetensors", folder / "tuned.safetensors")
     with pytest.raises(tw.Error, match="holds only weights"):
