@@ -15,7 +15,7 @@ import tilewright as tw
 from benchmarks import llamas
 from benchmarks.measure import THREADS, in_new_process
 
-Work = Callable[[], object]
+Work = Callable[[], Any]
 
 
 def _stack(shape: str, block: str, weights: dict[str, list[int]], blocks: int) -> onnx.ModelProto:
@@ -100,23 +100,25 @@ CASES: dict[str, Callable[[int], Work]] = {
 }
 
 
-def _seconds(work: Work) -> float:
+def _seconds_and_fit(work: Work) -> tuple[float, bool]:
     start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+    result = work()
+    seconds = time.perf_counter() - start
+    return seconds, all(one["fits"] for one in (result if isinstance(result, list) else [result]))
 
 
 def main() -> None:
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
     for name in arguments.parse_args().cases:
-        (small, small_peak), (large, large_peak) = (
-            min(in_new_process(_seconds, work) for _ in range(2))
+        ((small, _), small_peak), ((large, fits), large_peak) = (
+            min(in_new_process(_seconds_and_fit, work) for _ in range(2))
             for work in map(CASES[name], (1, 10))
         )
         print(
             f"{name:28}{small:6.2f} s to{large:6.2f} s{large / small:6.1f}x"
-            f"{small_peak >> 20:6} MiB to{large_peak >> 20:5} MiB{large_peak / small_peak:6.1f}x",
+            f"{small_peak >> 20:6} MiB to{large_peak >> 20:5} MiB{large_peak / small_peak:6.1f}x"
+            f"{'' if fits else '  (the larger does not fit)'}",
             flush=True,
         )
 

@@ -72,7 +72,12 @@ def absurd_models():
     yield parse(f"g (float[{', '.join('1' * 1000)}] x) => (float y) {{ y = Relu(x) }}")
 
 
-@pytest.mark.skipif("SANITIZER_RUNTIME" in os.environ, reason="a sanitizer maps terabytes")
+caps_memory = pytest.mark.skipif(
+    "SANITIZER_RUNTIME" in os.environ, reason="a sanitizer maps terabytes"
+)
+
+
+@caps_memory
 @pytest.mark.parametrize("model", list(absurd_models()))
 def test_absurd_sizes_are_refused_within_a_gibibyte(model):
     onnx.save(model, "model.onnx")
@@ -82,6 +87,7 @@ def test_absurd_sizes_are_refused_within_a_gibibyte(model):
     assert "out of memory" not in result.stderr
 
 
+@caps_memory
 def test_running_out_of_the_hosts_memory_is_a_clear_error():
     onnx.save(of_size("e = Expand(x, s)  y = Relu(e)", 2**29), "model.onnx")
     cap = limited(resource.RLIMIT_AS, 1 << 30)
