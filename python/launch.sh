@@ -11,5 +11,7 @@ if [[ -n "${SANITIZER_RUNTIME:-}" ]]; then
   libraries="$("$runfiles/conda/python" -c 'import sys; print(sys.prefix)')/lib"
   export LD_PRELOAD="$libraries/$SANITIZER_RUNTIME:$libraries/libstdc++.so.6"
   export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
+  # Open MPI would patch the same functions as the sanitizer, and crash.
+  export OMPI_MCA_memory=^patcher
 fi
 exec "$runfiles/conda/python" "$@"

@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 import pytest
 from command import tilewright
+from sanitizers import measures_memory
 from onnx import helper, numpy_helper
 from onnx_models import floats, ints, parse
 from small_training import assert_same_state, data, network, session
@@ -72,12 +73,7 @@ def absurd_models():
     yield parse(f"g (float[{', '.join('1' * 1000)}] x) => (float y) {{ y = Relu(x) }}")
 
 
-caps_memory = pytest.mark.skipif(
-    "SANITIZER_RUNTIME" in os.environ, reason="a sanitizer maps terabytes"
-)
-
-
-@caps_memory
+@measures_memory
 @pytest.mark.parametrize("model", list(absurd_models()))
 def test_absurd_sizes_are_refused_within_a_gibibyte(model):
     onnx.save(model, "model.onnx")
@@ -87,7 +83,7 @@ def test_absurd_sizes_are_refused_within_a_gibibyte(model):
     assert "out of memory" not in result.stderr
 
 
-@caps_memory
+@measures_memory
 def test_running_out_of_the_hosts_memory_is_a_clear_error():
     onnx.save(of_size("e = Expand(x, s)  y = Relu(e)", 2**29), "model.onnx")
     cap = limited(resource.RLIMIT_AS, 1 << 30)

@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 import pytest
 from command import tilewright
+from sanitizers import measures_memory
 from onnx import TensorProto
 from onnx_models import assert_same, by_onnxruntime, floats, ints, parse, with_weights
 
@@ -229,6 +230,7 @@ def test_an_estimate_leaves_the_weights_in_their_file(tmp_path):
     assert grown < 512
 
 
+@measures_memory
 def test_shapes_share_one_copy_of_the_weights(tmp_path):
     weights = {f"w{i}": floats(2048, 2048, seed=i) / 45 for i in range(8)}
     onnx.save(with_weights(chain(8, 2048), **weights), tmp_path / "model.onnx")
