@@ -124,6 +124,22 @@ def test_unpacking_takes_cycles_unless_a_mode_reads_the_format():
     assert compute("tiny", "int8") > compute("tiny", "none") + 256 * 256
 
 
+@pytest.mark.parametrize("name", ["int4", "mxfp4"])
+@pytest.mark.parametrize("terms", [4096, 3000])
+@pytest.mark.parametrize("op", ["MatMul", "Conv"])
+def test_a_sum_that_is_cut_into_slices_has_all_its_groups(name, terms, op):
+    is_conv = op == "Conv"
+    w = floats(16, terms, 1) if is_conv else floats(terms, 16)
+    x = floats(1, terms, 16) if is_conv else floats(1, 16, terms)
+    text = f"g (float{list(x.shape)} x) => (float[1, 16, 16] y) {{ y = {op}(x, w) }}"
+    model = with_weights(parse(text), w=w)
+    peer = with_weights(parse(text), w=rounded(w, name, int(is_conv), int(not is_conv)))
+    session = tw.InferenceSession(model, checked=True, weights=name, target=small_chip(12))
+    (found,) = session.run(None, {"x": x})
+    assert any(" or more " in words for words in session.report()["decisions"])
+    assert relative_error(found, by_onnxruntime(peer, {"x": x})[0]) < 1e-5
+
+
 CONVS = {
     "padded": ("pads = [1, 1, 1, 1]", (40, 64, 3, 3), 64),
     "strided": ("strides = [2, 2], dilations = [1, 2]", (17, 40, 2, 3), 40),

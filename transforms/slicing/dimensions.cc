@@ -65,7 +65,7 @@ void Coarsen(Dimension& dimension, int64_t factor) {
   dimension.extent = dimension.must_divide && dimension.extent % factor != 0
                          ? 1
                          : CeilDiv(dimension.extent, factor);
-  dimension.unit *= factor;
+  if (dimension.kind == Dimension::kParallel) dimension.unit *= factor;
   for (Use& use : dimension.uses) {
     use.span += (factor - 1) * use.scale;
     use.scale *= factor;
