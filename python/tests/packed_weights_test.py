@@ -31,9 +31,9 @@ def read_back(w, **options):
     return run(matmul(len(w), w), {"x": np.eye(len(w), dtype=np.float32)}, **options)[0]
 
 
-def small_chip(kib):
+def small_chip(kib, **fields):
     code = {"resident_code_bytes": 0, "vertex_code_bytes": 8, "copy_code_bytes": 2}
-    return tw.target("tiny", tiles=4, tile_bytes=kib << 10, **code)
+    return tw.target("tiny", tiles=4, tile_bytes=kib << 10, **code | fields)
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -98,13 +98,13 @@ def test_weights_take_their_formats_bits_on_the_tiles_and_in_remote_memory(name,
 
 def test_streamed_weights_take_time_by_their_bits():
     model = matmul(1, floats(1024, 1024))
+    chip = small_chip(64, remote_latency_cycles=0)
     remote = {
-        name: tw.estimate(model, weights=name, target=small_chip(64), io_tiles=0)["cycles"][
-            "remote"
-        ]
+        name: tw.estimate(model, weights=name, target=chip, io_tiles=0)["cycles"]["remote"]
         for name in ("none", "int8", "int4")
     }
-    assert remote["int4"] < remote["int8"] < remote["none"] / 2
+    for name in ("int8", "int4"):
+        assert remote[name] / remote["none"] == pytest.approx(BITS[name] / 32, rel=0.1)
 
 
 def test_unpacking_takes_cycles_unless_a_mode_reads_the_format():
