@@ -12,9 +12,9 @@ import numpy as np
 import onnx
 import pytest
 from command import tilewright
-from sanitizers import measures_memory
 from onnx import helper, numpy_helper
 from onnx_models import floats, ints, parse
+from sanitizers import measures_memory
 from small_training import assert_same_state, data, network, session
 
 import tilewright as tw

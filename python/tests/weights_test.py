@@ -10,9 +10,9 @@ import numpy as np
 import onnx
 import pytest
 from command import tilewright
-from sanitizers import measures_memory
 from onnx import TensorProto
 from onnx_models import assert_same, by_onnxruntime, floats, ints, parse, with_weights
+from sanitizers import measures_memory
 
 import tilewright as tw
 
