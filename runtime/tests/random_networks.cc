@@ -212,14 +212,6 @@ class Network {
   bool is_quantised_ = false;
 };
 
-bool HasPoolOverSeven(const Graph& network) {
-  return std::ranges::any_of(network.ops(), [](const Op& op) {
-    const auto* pool = op.As<op::Window>();
-    return pool != nullptr && pool->fn == Fn::kAdd &&
-           2 * Product(pool->sizes) > 7;
-  });
-}
-
 }  // namespace
 
 Graph RandomNetwork(RandomGraph& g) { return Network(g).Build(); }
@@ -241,10 +233,6 @@ Options RandomOptions(RandomGraph& g, const Graph& network) {
         g.AnyOf({Precision::kFp32, Precision::kFp16, Precision::kBf16,
                  Precision::kFp8, Precision::kBfp8, Precision::kBfp4});
   }
-  // A pool's sum may be packed before it is bounded, and bfp4 is exact only
-  // to 7.
-  if (options.precision == Precision::kBfp4 && HasPoolOverSeven(network))
-    options.precision = Precision::kBfp8;
   // These hold small whole numbers exactly.
   if (g.OneIn(4)) {
     options.weights = {
