@@ -1,5 +1,6 @@
 #include "transforms/precision/widen.h"
 
+#include <map>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -11,9 +12,19 @@
 namespace tilewright {
 namespace {
 
+Values AddWidened(Builder& builder, const Op& op, const Values& operands);
+
 absl::StatusOr<Graph> Rebuild(const Graph& graph, bool keeps_boundary) {
   auto outside = [&](DType type) {
     return keeps_boundary ? type : Widened(type);
+  };
+  // An output is cast where it is made. At the graph's end, the cast would draw
+  // the op that fuses with it there too, and keep that op's operands alive.
+  std::map<ValueId, Value> outputs;
+  for (const Output& output : graph.outputs()) outputs[output.value] = {};
+  auto cast_if_output = [&](ValueId id, Value wide) {
+    if (const auto found = outputs.find(id); found != outputs.end())
+      found->second = Cast(wide, outside(graph.type(id).dtype));
   };
   Builder builder;
   Values inputs;
@@ -23,13 +34,17 @@ absl::StatusOr<Graph> Rebuild(const Graph& graph, bool keeps_boundary) {
         std::exchange(input.type.dtype, outside(input.type.dtype));
     builder.set_origin(graph.producer(id).origin);
     inputs.push_back(Cast(builder.Add(input), Widened(own)));
+    cast_if_output(id, inputs.back());
   }
-  const Values outputs = InlineWidened(builder, graph, inputs);
-  for (size_t i = 0; builder.ok() && i < outputs.size(); ++i) {
-    const auto& [name, id] = graph.outputs()[i];
-    builder.set_origin(graph.producer(id).origin);
-    builder.AddOutput(name, Cast(outputs[i], outside(graph.type(id).dtype)));
-  }
+  Inline(builder, graph, inputs, [&](const Op& op, const Values& operands) {
+    Values results = AddWidened(builder, op, operands);
+    for (size_t i = 0; i < results.size(); ++i)
+      cast_if_output(op.results[i], results[i]);
+    return results;
+  });
+  ABSL_RETURN_IF_ERROR(builder.status());
+  for (const auto& [name, id] : graph.outputs())
+    builder.AddOutput(name, outputs[id]);
   return builder.Finish();
 }
 

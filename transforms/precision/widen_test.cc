@@ -23,6 +23,22 @@ TEST(Widen, KeepsOnlyTheBoundaryNarrow) {
     return "y" %y)");
 }
 
+TEST(Widen, CastsAnOutputWhereItIsMade) {
+  ExpectRewrite(Widen, R"(
+    %x = input() type=f16[1,2,2]
+    %a = map(%x) expr={neg($0:f16)}
+    %b = matmul(%x, %x)
+    return "b" %b, "a" %a)",
+                R"(
+    %x = input() type=f16[1,2,2]
+    %wide = map(%x) expr={cast:f32($0:f16)}
+    %n = map(%wide) expr={neg($0:f32)}
+    %a = map(%n) expr={cast:f16($0:f32)}
+    %p = matmul(%wide, %wide)
+    %b = map(%p) expr={cast:f16($0:f32)}
+    return "b" %b, "a" %a)");
+}
+
 TEST(Widen, LeavesABitcastItsType) {
   const Graph graph = Parse(R"(
     %x = input() type=bf16[3]
