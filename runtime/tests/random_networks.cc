@@ -4,6 +4,7 @@
 #include <array>
 #include <memory>
 
+#include "support/arithmetic.h"
 #include "transforms/autodiff/autodiff.h"
 
 namespace tilewright {
@@ -27,7 +28,8 @@ class Network {
         &Network::Elementwise, &Network::Dense,  &Network::Dense,
         &Network::Conv,        &Network::Conv,   &Network::Reduction,
         &Network::Pool,        &Network::Line,   &Network::Rows,
-        &Network::Loop,        &Network::Branch, &Network::Gradient};
+        &Network::Loop,        &Network::Branch, &Network::Gradient,
+        &Network::LongSum};
     Builder& builder = g_.builder();
     builder.set_origin({"first", "Layer"});
     values_ = {Leaf(g_.Shape(g_.Between(1, 4), 12))};
@@ -103,6 +105,24 @@ class Network {
     const Value input = Factor(x);
     const Value product = Matmul(input, Factor(Leaf({x.dim(-1), width})));
     return Bounded(g_.OneIn(2) ? product + Leaf({width}) : product);
+  }
+
+  // A product that small chips must cut along its sum. Most weights are zero,
+  // so that the sum stays exact.
+  Value LongSum(Value x) {
+    x = Shortened(Bounded(x), 0, 4);
+    const int64_t rows = x.dim(0);
+    const int64_t own = x.elements() / rows;
+    const int64_t terms = g_.Between(kMaxTerms, 20 * kMaxTerms);
+    const int64_t copies = CeilDiv(terms, own);
+    x = BroadcastTo(Reshape(x, {rows, 1, own}), {rows, copies, own});
+    x = Factor(Shortened(Reshape(x, {rows, copies * own}), 1, terms));
+    std::vector<int64_t> is_kept(terms);
+    for (int64_t i = 0; i < kMaxTerms; ++i)
+      is_kept[g_.Between(0, terms - 1)] = 1;
+    const Value mask =
+        g_.builder().Constant(Tensor::FromInts({dtype_, {terms, 1}}, is_kept));
+    return Bounded(Matmul(x, Factor(Leaf({terms, g_.Between(1, 8)}) * mask)));
   }
 
   Value Conv(Value x) {
