@@ -8,6 +8,7 @@ import pytest
 import torch
 from onnx_models import by_onnxruntime, floats, parse, relative_error, with_weights
 from packed_formats import FORMATS, rounded
+from small_chips import small_chip
 
 import tilewright as tw
 from benchmarks import zoo
@@ -29,11 +30,6 @@ def run(model, feeds, **options):
 def read_back(w, **options):
     """The weights as the chip has them."""
     return run(matmul(len(w), w), {"x": np.eye(len(w), dtype=np.float32)}, **options)[0]
-
-
-def small_chip(kib, **fields):
-    code = {"resident_code_bytes": 0, "vertex_code_bytes": 8, "copy_code_bytes": 2}
-    return tw.target("tiny", tiles=4, tile_bytes=kib << 10, **code | fields)
 
 
 @pytest.mark.parametrize("name", FORMATS)

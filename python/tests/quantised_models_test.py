@@ -13,17 +13,11 @@ from onnx_models import (
     relative_error,
     with_weights,
 )
+from small_chips import small_chip
 
 import tilewright as tw
 
-SMALL = tw.target(
-    "tiny",
-    tiles=4,
-    tile_bytes=12 << 10,
-    resident_code_bytes=0,
-    vertex_code_bytes=8,
-    copy_code_bytes=2,
-)
+SMALL = small_chip(12)
 F32 = {"input": "f32", "partials": "f32", "block_in": 8, "block_out": 8, "macs_per_cycle": 16}
 TARGETS = {
     "integer modes": "tiny",

@@ -7,15 +7,10 @@ import onnx
 import pytest
 import torch
 from onnx_models import by_onnxruntime, floats, parse, relative_error, with_weights
+from small_chips import small_chip
 
 import tilewright as tw
 from benchmarks import large_tensors, zoo
-
-
-def chip(kib=32, **fields):
-    """Four tiles, with little room for code."""
-    code = {"resident_code_bytes": 0, "vertex_code_bytes": 8, "copy_code_bytes": 2}
-    return tw.target("tiny", **{"tiles": 4, "tile_bytes": kib << 10} | code | fields)
 
 
 def assert_sliced(report):
@@ -23,7 +18,7 @@ def assert_sliced(report):
 
 
 def check(model, feeds, tolerance=1e-5, **options):
-    session = tw.InferenceSession(model, checked=True, **{"target": chip()} | options)
+    session = tw.InferenceSession(model, checked=True, **{"target": small_chip()} | options)
     for ours, theirs in zip(session.run(None, feeds), by_onnxruntime(model, feeds), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance * np.abs(theirs).max())
     assert_sliced(session.report())
@@ -37,7 +32,7 @@ def check_training(example, ours=None, theirs=None, tolerance=1e-4, **options):
         tw.CrossEntropy("y"),
         ours or tw.SGD(lr=0.1),
         checked=True,
-        **{"target": chip()} | options,
+        **{"target": small_chip()} | options,
     )
     repeats = options.get("accumulation", 1) * options.get("batches_per_step", 1)
     repeats *= options.get("replicas", 1)
@@ -103,8 +98,8 @@ def test_training_matches_pytorch(name):
         {"accumulation": 2, "batches_per_step": 2},
         {"replicas": 2, "chips": 2},
         {"chips": 2},
-        {"io_tiles": 2, "target": chip(tiles=6, has_dma=False, io_tile_group=2)},
-        {"precision": "fp16", "loss_scale": 64, "tolerance": 3e-2, "target": chip(16)},
+        {"io_tiles": 2, "target": small_chip(tiles=6, has_dma=False, io_tile_group=2)},
+        {"precision": "fp16", "loss_scale": 64, "tolerance": 3e-2, "target": small_chip(16)},
     ],
     ids=lambda options: next(iter(options)),
 )
@@ -124,7 +119,9 @@ def test_an_update_with_state_is_sliced():
 def test_sgd_on_an_embedding_touches_only_its_rows(options):
     def cycles(rows):
         model = zoo.export_for_training(*large_tensors.embedding(rows, 16))
-        report = tw.estimate(model, tw.CrossEntropy("y"), tw.SGD(lr=0.1, **options), target=chip())
+        report = tw.estimate(
+            model, tw.CrossEntropy("y"), tw.SGD(lr=0.1, **options), target=small_chip()
+        )
         assert report["fits"]
         return report["cycles"]["total"]
 
@@ -148,7 +145,7 @@ def test_a_clipped_update_of_rows_is_that_of_the_whole_table():
         session.step({"x": ids, "labels": np.arange(64) % 10})
         return session.weights()["0.weight"]
 
-    np.testing.assert_allclose(table(chip()), table(chip(1024)), rtol=0, atol=3e-7)
+    np.testing.assert_allclose(table(small_chip()), table(small_chip(1024)), rtol=0, atol=3e-7)
 
 
 N = 100_003
@@ -229,7 +226,7 @@ def test_an_output_that_no_op_computes():
     weight = with_weights(parse("g () => (y) { y = Identity(w) }"), w=floats(301, 302))
     check(weight, {})
     passed_on = tw.InferenceSession(
-        parse("g (float[301,302] x) => (y) { y = Identity(x) }"), target=chip(), checked=True
+        parse("g (float[301,302] x) => (y) { y = Identity(x) }"), target=small_chip(), checked=True
     )
     np.testing.assert_array_equal(passed_on.run(None, {"x": floats(301, 302)})[0], floats(301, 302))
 
@@ -250,7 +247,7 @@ def test_the_attention_op_takes_one_pass_over_its_keys(mask):
         feeds["m"] = floats(1200, 1200) > 0
         feeds["m"][:600, :600] = False  # So some rows begin hidden, and some stay so.
     model = attention_op(1200, mask=mask)
-    session = tw.InferenceSession(model, target=chip(), checked=True)
+    session = tw.InferenceSession(model, target=small_chip(), checked=True)
     wanted = tw.InferenceSession(model, backend="host").run(None, feeds)[0]
     np.testing.assert_allclose(session.run(None, feeds)[0], wanted, rtol=0, atol=1e-4)
     assert session.report()["macs"] < 1.15 * 2 * (2 * 1200 * 1200 * 16)
@@ -261,7 +258,7 @@ def test_a_row_that_is_all_hidden_gives_nan_as_the_model_does():
         s = MatMul(q, k) t = Add(s, m) p = Softmax(t) y = MatMul(p, v) }""")
     feeds = {"q": floats(4, 8), "k": floats(8, 9000), "v": floats(9000, 8)}
     feeds["m"] = np.array([[0], [-np.inf], [0], [0]], np.float32)
-    ours = tw.InferenceSession(model, target=chip(), checked=True).run(None, feeds)[0]
+    ours = tw.InferenceSession(model, target=small_chip(), checked=True).run(None, feeds)[0]
     assert np.isnan(ours[1]).all()
     np.testing.assert_allclose(ours, by_onnxruntime(model, feeds)[0], rtol=0, atol=1e-5)
 
@@ -278,7 +275,7 @@ def test_attentions_memory_grows_with_the_tokens_and_its_program_does_not(trains
             w=floats(16, 16),
         )
         training = (tw.MeanSquaredError("y"), tw.SGD(lr=0.1)) if trains else ()
-        report = tw.estimate(model, *training, target=chip(64))
+        report = tw.estimate(model, *training, target=small_chip(64))
         assert report["fits"]
         return report
 
@@ -294,7 +291,7 @@ def test_dropout_draws_the_same_masks_in_slices():
         y = Dropout(x, ratio, training) }""")
     ours, whole = (
         tw.InferenceSession(model, target=target, checked=True).run(None, {"x": floats(301, 302)})
-        for target in (chip(), chip(1024))
+        for target in (small_chip(), small_chip(1024))
     )
     np.testing.assert_array_equal(ours, whole)
 
@@ -303,7 +300,7 @@ def test_slices_arrive_while_the_last_ones_compute():
     model = with_weights(
         parse("g (float[20000,64] x) => (y) { y = MatMul(x, w) }"), w=floats(64, 64)
     )
-    target = chip(128, host_bytes_per_second=3e9)
+    target = small_chip(128, host_bytes_per_second=3e9)
     overlapped, waiting = (
         tw.estimate(model, target=target, io_tiles=n)["cycles"] for n in (None, 0)
     )
@@ -315,12 +312,12 @@ def test_too_little_remote_memory_is_named():
         "g (float[301,302] x) => (y) { a = Softmax(x) t = Transpose(a) y = MatMul(a, t) }"
     )
     with pytest.raises(tw.DoesNotFit, match=r"of remote memory, and the target has 64\.0 KiB"):
-        tw.InferenceSession(model, target=chip(remote_bytes=64 << 10)).run(
+        tw.InferenceSession(model, target=small_chip(remote_bytes=64 << 10)).run(
             None, {"x": floats(301, 302)}
         )
 
 
 def test_code_that_does_not_fit_is_loaded_in_parts():
-    target = chip(24, vertex_code_bytes=400, copy_code_bytes=40)
+    target = small_chip(24, vertex_code_bytes=400, copy_code_bytes=40)
     report = check_training(EXAMPLES["cnn with batch norm"](), target=target, batches_per_step=2)
     assert any(words.startswith("Loaded the code in") for words in report["decisions"])
