@@ -2,6 +2,7 @@
 
 #include "absl/functional/overload.h"
 #include "ir/compose.h"
+#include "ir/wide.h"
 #include "support/text.h"
 
 namespace tilewright {
@@ -45,16 +46,12 @@ absl::StatusOr<int64_t> ClassAxis(const CrossEntropy& loss, const Dims& logits,
                  ToString(Without(logits, candidates[0])));
 }
 
-Value Widened(Value x) {
-  return BitsOf(x.dtype()) < 32 ? Cast(x, DType::kF32) : x;
-}
-
 Value BuildCrossEntropy(const CrossEntropy& loss, Value logits, Value labels) {
   Builder& builder = logits.builder();
   const absl::StatusOr<int64_t> axis =
       ClassAxis(loss, logits.shape(), labels.shape());
   if (!axis.ok()) return builder.Fail(axis.status());
-  const Value x = Widened(logits);
+  const Value x = Widen(logits);
   labels = Unsqueeze(labels, *axis);
   const Value shifted = x - Reduce(Fn::kMax, x, {*axis});
   const Value is_label = Equal(Iota(builder, x.shape(), *axis), labels);
@@ -115,13 +112,13 @@ Value BuildLoss(const Loss& loss, Value prediction,
         Invalid("the loss needs ", truth ? "floats" : "one float", ", but ",
                 Quoted(PredictionOf(loss)), " is ", prediction.type()));
   }
-  if (!truth) return Reshape(Widened(prediction), {});
+  if (!truth) return Reshape(Widen(prediction), {});
   if (const auto* one = std::get_if<CrossEntropy>(&loss)) {
     builder.set_origin({"loss", "CrossEntropy"});
     return Reshape(BuildCrossEntropy(*one, prediction, *truth), {});
   }
   builder.set_origin({"loss", "MeanSquaredError"});
-  const Value error = Widened(prediction) - Widened(*truth);
+  const Value error = Widen(prediction) - Widen(*truth);
   return Reshape(Mean(error * error, Range(0, error.rank())), {});
 }
 

@@ -29,11 +29,6 @@ Value Scaled(Value x, double factor) {
 
 }  // namespace
 
-Value Widen(Value x) {
-  return IsFloat(x.dtype()) && BitsOf(x.dtype()) < 32 ? Cast(x, DType::kF32)
-                                                      : x;
-}
-
 Value Vector(Builder& builder, DType type, absl::Span<const double> values) {
   return builder.Constant(
       Tensor::FromDoubles({type, {std::ssize(values)}}, values));

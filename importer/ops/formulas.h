@@ -7,6 +7,7 @@
 
 #include "absl/types/span.h"
 #include "importer/node.h"
+#include "ir/wide.h"  // IWYU pragma: export
 
 namespace tilewright::importer {
 
@@ -15,8 +16,6 @@ inline constexpr int64_t kMaxTableSize = int64_t{1} << 24;
 // The most taps of a filter along an axis, where each takes ops of its own.
 inline constexpr int64_t kMaxTaps = int64_t{1} << 16;
 
-// Casts a float narrower than f32 to f32.
-Value Widen(Value x);
 // A constant vector.
 Value Vector(Builder& builder, DType type, absl::Span<const double> values);
 // A tensor of `shape` that holds one number.

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "ir/compose.h"
+#include "ir/wide.h"
 #include "support/arithmetic.h"
 
 namespace tilewright {
@@ -43,10 +44,6 @@ Values AsSent(Values tensors, absl::Span<const DType> sent) {
 }
 
 Value Flat(Value x) { return Reshape(x, {x.elements()}); }
-
-Value Widen(Value x) {
-  return IsFloat(x.dtype()) ? Cast(x, WideType(x.dtype())) : x;
-}
 
 // A row for each replica's shard.
 Value Rows(Value x, int64_t replicas) {
