@@ -99,6 +99,36 @@ TEST(LowerTest, SmallTensorsDoNotCollectOnOneTile) {
   EXPECT_EQ(tiles.size(), 16);
 }
 
+TEST(LowerTest, AMapInSeveralStepsNeverSendsWhatItOverwrites) {
+  Target target = LoadTarget("tiny").value();
+  target.set_tiles(1);
+  LowerOptions options;
+  options.planning.temporary_bytes = 1;
+  ThreadPool pool(1);
+  for (const std::string_view shape : {"3,8,2", "3,2,8", "3,8,1", "8,3,2"}) {
+    const Graph graph =
+        ParseGraph(absl::StrCat("%x = input() type=f32[", shape, R"(]
+      %a = map(%x) expr={neg($0:f32)}
+      %r = reverse(%x) axes=[0,1,2]
+      %y = map(%a, %r) expr={add($0:f32, $1:f32)}
+      return "y" %y)"))
+            .value();
+    const Program program = Lower(graph, target, options, pool)->program;
+    int64_t fetches = 0;
+    for (const Step& step : program.steps) {
+      if (!step.compute) continue;
+      for (const Exchange& exchange : step.exchanges) {
+        ++fetches;
+        EXPECT_THAT(program.WritesOf(step),
+                    testing::Not(
+                        testing::Contains(program.BuffersOf(exchange.from)[0])))
+            << shape;
+      }
+    }
+    EXPECT_GT(fetches, 2) << shape;
+  }
+}
+
 TEST(LowerTest, AProgramDoesNotGrowWithTheElements) {
   auto bytes = [](int64_t n) {
     return EncodeProgram(

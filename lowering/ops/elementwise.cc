@@ -1,6 +1,7 @@
 #include "lowering/ops/elementwise.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "backend/target.h"
@@ -34,10 +35,16 @@ std::pair<int64_t, int64_t> Serialise(const Emitter& emitter, const Expr& expr,
   const int64_t wanted =
       std::clamp<int64_t>(CeilDiv(bytes, budget), 1, kMaxSteps);
   std::pair<int64_t, int64_t> best = {0, 1};
-  for (const int64_t axis : layout.order.sources()) {
-    const int64_t steps = std::min(
-        wanted, std::ranges::min(layout.axes[axis], {}, &Part::size).size);
-    if (steps > best.second) best = {axis, steps};
+  // A vertex reads a block in place only if its innermost axis is contiguous,
+  // so a cut leaves that axis two elements. Else an operand that is being
+  // overwritten would have to be sent in the same step.
+  bool may_be_innermost = true;
+  for (const int64_t axis : std::views::reverse(layout.order.sources())) {
+    const int64_t size =
+        std::ranges::min(layout.axes[axis], {}, &Part::size).size;
+    const int64_t steps = std::min(wanted, may_be_innermost ? size / 2 : size);
+    if (steps > 1 && steps >= best.second) best = {axis, steps};
+    may_be_innermost = may_be_innermost && size == 1;
   }
   return best;
 }
