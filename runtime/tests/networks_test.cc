@@ -52,7 +52,10 @@ void Squeeze(const Graph& graph, int64_t percent, Options& options) {
 // No resource is busy for longer than a run takes, and overlap never slows
 // runs.
 void ExpectSoundTimes(const Profile& profile) {
-  EXPECT_GE(profile.runs_per_second() * profile.seconds(), 1 - 1e-9);
+  // An input that is only passed on may take no cycles, and then has no rate.
+  if (profile.cycles().total() > 0) {
+    EXPECT_GE(profile.runs_per_second() * profile.seconds(), 1 - 1e-9);
+  }
   int64_t layers = 0;
   for (const Profile::Layer& layer : profile.layers()) layers += layer.cycles();
   if (profile.chips() == 1) {
